@@ -1,0 +1,74 @@
+"""Learn graphs from data by convex optimisation."""
+
+from . import datasets, metrics, recipes, simulate
+from .atoms.constraints import AllowedEdges, DegreeBounds, EdgeBounds, ForbiddenEdges, TotalWeight
+from .atoms.couplings import FusedCoupling, GroupCoupling, SquaredCoupling
+from .atoms.custom import Custom
+from .atoms.matrix import AlgebraicConnectivity, FastMixing, GaussianLikelihood, Reconstruction
+from .atoms.objectives import (
+    Entropy,
+    L1Sparsity,
+    LogDegree,
+    PriorGraph,
+    Smoothness,
+    SquaredFrobenius,
+)
+from .atoms.sets import AdjacencySet, LaplacianSet, PrecisionSet
+from .atoms.templates import Commutator, SpectralTemplate, TemplateDistance
+from .errors import (
+    ConvergenceError,
+    ConvergenceWarning,
+    GraphCVXError,
+    InfeasibleError,
+    InputError,
+    TooLargeError,
+    UnboundedError,
+    UnsupportedError,
+)
+from .model.problem import JointProblem, Problem
+from .model.result import Result
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AdjacencySet",
+    "AlgebraicConnectivity",
+    "AllowedEdges",
+    "Commutator",
+    "ConvergenceError",
+    "ConvergenceWarning",
+    "Custom",
+    "DegreeBounds",
+    "EdgeBounds",
+    "Entropy",
+    "FastMixing",
+    "ForbiddenEdges",
+    "FusedCoupling",
+    "GaussianLikelihood",
+    "GraphCVXError",
+    "GroupCoupling",
+    "InfeasibleError",
+    "InputError",
+    "JointProblem",
+    "L1Sparsity",
+    "LaplacianSet",
+    "LogDegree",
+    "PrecisionSet",
+    "PriorGraph",
+    "Problem",
+    "Reconstruction",
+    "Result",
+    "Smoothness",
+    "SpectralTemplate",
+    "SquaredCoupling",
+    "SquaredFrobenius",
+    "TemplateDistance",
+    "TooLargeError",
+    "TotalWeight",
+    "UnboundedError",
+    "UnsupportedError",
+    "datasets",
+    "metrics",
+    "recipes",
+    "simulate",
+]

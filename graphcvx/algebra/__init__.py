@@ -1,0 +1,1 @@
+"""The mathematics that every solver reads: blocks, views, functions and terms."""

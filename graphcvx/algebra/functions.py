@@ -1,0 +1,149 @@
+"""The interface of convex functions, and the norms."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from .support import Array
+from .views import multiply
+
+
+class Function(ABC):
+    """A closed convex function of one array.
+
+    Write ``value``, ``to_cvxpy`` and ``prox``. The other methods have defaults that suit a
+    finite function; they refine scaling, the certificate and the diagnosis of failures.
+    """
+
+    @abstractmethod
+    def value(self, x: Array) -> float:
+        """Return f(x). Constraints count as 0 here, and are measured by ``violation``."""
+
+    @abstractmethod
+    def to_cvxpy(self, x: Any) -> Any:
+        """Return a CVXPY expression, a constraint, or a list of both kinds."""
+
+    @abstractmethod
+    def prox(self, v: Array, step: float) -> Array:
+        """Return the x that minimises ``step * f(x) + ||x - v||**2 / 2``."""
+
+    def violation(self, x: Array, typical: Array) -> float:
+        """Return how far ``x`` breaks the constraints, relative to them or to ``typical``."""
+        return 0.0
+
+    def size(self, x: Array) -> float:
+        """Return the magnitude that an error in ``value(x)`` is compared with."""
+        return abs(self.value(x))
+
+    def unit(self, typical: Array) -> Any:
+        """Return the unit, one or per entry, in which to state the argument to a solver."""
+        return float(np.linalg.norm(typical)) or 1.0
+
+    def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
+        """Return the CVXPY form of f(unit * x), with its cones on the well-scaled ``x``."""
+        return self.to_cvxpy(multiply(unit, x))
+
+    def scale_range(self, x: Array) -> tuple[float, float]:
+        """Return roughly the factors t for which ``t * x`` meets the constraints."""
+        return 0.0, np.inf
+
+    def growth(self, direction: Array) -> float:
+        """Tell what f does far along ``direction``: falls forever (< 0), cannot rise (0), or may."""
+        return float(np.any(direction))
+
+    def cone_order(self, n: int) -> int:
+        """Return the order of the semidefinite cone in the CVXPY form, for ``n`` nodes."""
+        return 0
+
+
+@dataclass(frozen=True)
+class SumSquares(Function):
+    """The sum of the squared entries."""
+
+    def value(self, x: Array) -> float:
+        return float(np.vdot(x, x))
+
+    def to_cvxpy(self, x: Any) -> Any:
+        import cvxpy as cp
+
+        return cp.sum_squares(x)
+
+    def prox(self, v: Array, step: float) -> Array:
+        return v / (1 + 2 * step)
+
+    def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
+        return unit**2 * self.to_cvxpy(x)
+
+
+@dataclass(frozen=True)
+class ColumnNorms(Function):
+    """The sum of the Euclidean norms of the columns."""
+
+    def value(self, x: Array) -> float:
+        return float(np.linalg.norm(x, axis=0).sum())
+
+    def to_cvxpy(self, x: Any) -> Any:
+        import cvxpy as cp
+
+        return cp.sum(cp.norm(x, 2, axis=0))
+
+    def prox(self, v: Array, step: float) -> Array:
+        return v * (1 - step / np.maximum(np.linalg.norm(v, axis=0), step))
+
+    def unit(self, typical: Array) -> Any:
+        return float(np.abs(typical).max(initial=0.0)) or 1.0
+
+    def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
+        return unit * self.to_cvxpy(x)
+
+
+@dataclass(frozen=True)
+class Ball(Function):
+    """The constraint that a norm is at most ``radius``."""
+
+    radius: float
+    norm: Literal["fro", "max", "spectral"] = "fro"
+
+    def value(self, x: Array) -> float:
+        return 0.0
+
+    def to_cvxpy(self, x: Any) -> Any:
+        import cvxpy as cp
+
+        if self.radius == 0:  # a cone without interior would stall the solvers
+            return x == 0
+        if self.norm == "max":
+            return [x <= self.radius, x >= -self.radius]
+        length = cp.norm(cp.vec(x, order="F")) if self.norm == "fro" else cp.sigma_max(x)
+        return length <= self.radius
+
+    def prox(self, v: Array, step: float) -> Array:
+        if self.norm == "max":
+            return np.clip(v, -self.radius, self.radius)
+        if self.norm == "spectral":
+            left, values, right = np.linalg.svd(v, full_matrices=False)
+            return (left * np.minimum(values, self.radius)) @ right
+        length = self._length(v)
+        return v if length <= self.radius else v * (self.radius / length)
+
+    def violation(self, x: Array, typical: Array) -> float:
+        excess = self._length(x) - self.radius
+        return excess / max(self.radius, self._length(typical)) if excess > 0 else 0.0
+
+    def unit(self, typical: Array) -> Any:
+        return self._length(typical) or 1.0
+
+    def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
+        return Ball(self.radius / unit, self.norm).to_cvxpy(x)
+
+    def cone_order(self, n: int) -> int:
+        return 2 * n if self.norm == "spectral" and self.radius > 0 else 0
+
+    def _length(self, x: Array) -> float:
+        if self.norm == "max":
+            return float(np.abs(x).max())
+        return float(np.linalg.norm(x, 2 if self.norm == "spectral" else None))

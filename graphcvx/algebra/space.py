@@ -1,0 +1,60 @@
+"""The variable: named blocks of numbers, for one graph or several."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .support import Support
+
+WEIGHTS = "weights"
+DIAGONAL = "diagonal"
+
+
+class Block(NamedTuple):
+    """One vector of unknowns, belonging to one graph."""
+
+    name: str
+    graph: int = 0
+
+
+@dataclass(frozen=True)
+class Space:
+    """Each graph's weights live on its support; ``others`` gives the sizes of further blocks."""
+
+    supports: tuple[Support, ...]
+    others: Mapping[Block, int] = field(default_factory=dict)
+
+    @property
+    def n(self) -> int:
+        return self.supports[0].n
+
+    @property
+    def sizes(self) -> dict[Block, int]:
+        weights = {Block(WEIGHTS, g): len(support) for g, support in enumerate(self.supports)}
+        return {**weights, **self.others}
+
+    def zeros(self) -> Point:
+        return Point(self, {block: np.zeros(size) for block, size in self.sizes.items()})
+
+
+@dataclass(frozen=True)
+class Point:
+    """A value for every block: arrays, or CVXPY expressions."""
+
+    space: Space
+    values: Mapping[Block, Any]
+
+    def __getitem__(self, block: Block) -> Any:
+        return self.values[block]
+
+    def updated(self, values: Mapping[Block, Any]) -> Point:
+        return replace(self, values={**self.values, **values})
+
+    def jittered(self) -> Point:
+        """Return a point of the same size on which no view cancels by design."""
+        rng = np.random.default_rng(0)
+        return self.updated({b: x * rng.uniform(0.5, 1.5, x.shape) for b, x in self.values.items()})

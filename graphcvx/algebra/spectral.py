@@ -1,0 +1,203 @@
+"""Convex functions of the eigenvalues of a symmetric matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .functions import Function
+from .support import Array
+
+_ROUND_OFF = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class LogDetLoss(Function):
+    """tr(Cx) - log det x; if ``laplacian``, the determinant is that of x + 11'/n."""
+
+    covariance: Array
+    laplacian: bool = False
+
+    def value(self, x: Array) -> float:
+        try:
+            factor = np.linalg.cholesky(self._definite_part(x))
+        except np.linalg.LinAlgError:
+            return np.inf
+        log_det = 2 * np.log(np.diag(factor)).sum() + self._log_det_offset()
+        return float(np.vdot(self.covariance, x) - log_det)
+
+    def to_cvxpy(self, x: Any) -> Any:
+        return self.to_scaled_cvxpy(x, np.ones_like(self.covariance))
+
+    def prox(self, v: Array, step: float) -> Array:
+        def positive_root(values: Array) -> Array:
+            larger = (np.abs(values) + np.sqrt(values**2 + 4 * step)) / 2
+            return np.where(values >= 0, larger, step / larger)
+
+        return _map_spectrum(v - step * self.covariance, positive_root, self.laplacian)
+
+    def size(self, x: Array) -> float:
+        return abs(float(np.vdot(self.covariance, x))) + len(x)
+
+    def unit(self, typical: Array) -> Any:
+        return _congruence_unit(typical)
+
+    def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
+        import cvxpy as cp
+
+        offset = np.log(np.diag(self._definite_part(unit))).sum() + self._log_det_offset()
+        trace = (self.covariance * unit).ravel() @ cp.vec(x, order="C")
+        return trace - cp.log_det(self._definite_part(x)) - offset
+
+    def growth(self, direction: Array) -> float:
+        if not direction.any():
+            return 0.0
+        parts = self.covariance * direction
+        costless = parts.sum() <= _ROUND_OFF * np.abs(parts).sum()
+        return -1.0 if costless and Semidefinite().growth(direction) == 0 else 1.0
+
+    def cone_order(self, n: int) -> int:
+        return 2 * n
+
+    # By the matrix-tree theorem det(L + 11'/n) is n times a principal minor of L.
+    # The minor scales with L, whereas 11'/n would swamp it or vanish beside it.
+    def _definite_part(self, x: Any) -> Any:
+        return x[1:, 1:] if self.laplacian else x
+
+    def _log_det_offset(self) -> float:
+        return float(np.log(len(self.covariance))) if self.laplacian else 0.0
+
+
+@dataclass(frozen=True)
+class Semidefinite(Function):
+    """The constraint that no eigenvalue is negative."""
+
+    def value(self, x: Array) -> float:
+        return 0.0
+
+    def to_cvxpy(self, x: Any) -> Any:
+        return x >> 0
+
+    def prox(self, v: Array, step: float) -> Array:
+        return _map_spectrum(v, lambda values: np.maximum(values, 0), laplacian=False)
+
+    def violation(self, x: Array, typical: Array) -> float:
+        values = np.linalg.eigvalsh(x)
+        return float(-values[0] / np.abs(values).max()) if values[0] < 0 else 0.0
+
+    def unit(self, typical: Array) -> Any:
+        return _congruence_unit(typical)
+
+    def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
+        return self.to_cvxpy(x)
+
+    def growth(self, direction: Array) -> float:
+        return float(self.violation(direction, direction) > _ROUND_OFF)
+
+    def cone_order(self, n: int) -> int:
+        return n
+
+
+class _OfConnectivity(Function):
+    """Shared by the functions of a Laplacian's second eigenvalue."""
+
+    def unit(self, typical: Array) -> Any:
+        return float(np.diag(typical).mean()) or 1.0
+
+    def cone_order(self, n: int) -> int:
+        return n
+
+
+@dataclass(frozen=True)
+class NegativeConnectivity(_OfConnectivity):
+    """Minus the second smallest eigenvalue of a Laplacian."""
+
+    def value(self, x: Array) -> float:
+        return -_connectivity(x)
+
+    def to_cvxpy(self, x: Any) -> Any:
+        return self.to_scaled_cvxpy(x, 1.0)
+
+    def prox(self, v: Array, step: float) -> Array:
+        def fill(values: Array) -> Array:
+            # Pour `step` into the lowest eigenvalues until they are level.
+            levels = (np.cumsum(values) + step) / np.arange(1, values.size + 1)
+            return np.maximum(values, levels.min())
+
+        return _map_spectrum(v, fill, laplacian=True)
+
+    def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
+        import cvxpy as cp
+
+        level = cp.Variable(name="connectivity")
+        return [-unit * level, _connectivity_at_least(x, level)]
+
+    def growth(self, direction: Array) -> float:
+        return Semidefinite().growth(direction)
+
+
+@dataclass(frozen=True)
+class MinimumConnectivity(_OfConnectivity):
+    """The constraint that a Laplacian's second smallest eigenvalue is at least ``level``."""
+
+    level: float
+
+    def value(self, x: Array) -> float:
+        return 0.0
+
+    def to_cvxpy(self, x: Any) -> Any:
+        return self.to_scaled_cvxpy(x, 1.0)
+
+    def prox(self, v: Array, step: float) -> Array:
+        return _map_spectrum(v, lambda values: np.maximum(values, self.level), laplacian=True)
+
+    def violation(self, x: Array, typical: Array) -> float:
+        scale = max(self.level, 1e-3 * self.unit(x))
+        return max(0.0, self.level - _connectivity(x)) / scale
+
+    def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
+        return _connectivity_at_least(x, self.level / unit)
+
+    def scale_range(self, x: Array) -> tuple[float, float]:
+        return self.level / self.unit(x), np.inf
+
+    def growth(self, direction: Array) -> float:
+        return Semidefinite().growth(direction)
+
+
+def _connectivity(laplacian: Array) -> float:
+    basis = _basis_without_constant(len(laplacian))
+    return float(np.linalg.eigvalsh(basis.T @ laplacian @ basis)[0])
+
+
+def _connectivity_at_least(laplacian: Any, level: Any) -> Any:
+    # Both sides vanish on the constant vector, so a minor decides, and its cone has an interior.
+    n = laplacian.shape[0]
+    return laplacian[1:, 1:] - level * (np.eye(n - 1) - 1 / n) >> 0
+
+
+def _congruence_unit(typical: Array) -> Array:
+    roots = np.sqrt(np.where(np.diag(typical) > 0, np.diag(typical), 1.0))
+    return np.outer(roots, roots)
+
+
+def _basis_without_constant(n: int) -> Array:
+    """Return orthonormal columns orthogonal to 1, from a Householder reflection."""
+    normal = np.ones(n)
+    normal[0] += np.sqrt(n)
+    return (np.eye(n) - np.outer(normal, normal) / (n + np.sqrt(n)))[:, 1:]
+
+
+def _map_spectrum(matrix: Array, function: Callable[[Array], Array], laplacian: bool) -> Array:
+    """Apply ``function`` to the ascending eigenvalues; a Laplacian keeps 1 in its null space."""
+    matrix = (matrix + matrix.T) / 2
+    if laplacian:
+        basis = _basis_without_constant(len(matrix))
+        values, vectors = np.linalg.eigh(basis.T @ matrix @ basis)
+        vectors = basis @ vectors
+    else:
+        values, vectors = np.linalg.eigh(matrix)
+    return (vectors * function(values)) @ vectors.T

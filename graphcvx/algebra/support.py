@@ -1,0 +1,124 @@
+"""Sets of node pairs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array = NDArray[Any]
+
+
+def sorted_unique(keys: Array) -> Array:
+    """Return the distinct values in order; several times faster than ``np.unique``."""
+    keys = np.sort(keys)
+    return keys[np.r_[True, keys[1:] != keys[:-1]]] if keys.size else keys
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """A set of unordered pairs of ``n`` nodes, in row-major order of i < j.
+
+    It stores the keys ``i * n + j`` of its members or, if ``complement``, of its non-members,
+    so "all pairs" takes no memory until ``pairs`` is read.
+    """
+
+    n: int
+    listed: Array
+    complement: bool = False
+    #: Per-pair values that were costly to compute, by their source.
+    memo: dict[Any, Array] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def complete(cls, n: int) -> Support:
+        return cls(n, np.empty(0, np.int64), complement=True)
+
+    @classmethod
+    def of(cls, n: int, rows: Array, cols: Array) -> Support:
+        """Collect pairs given in either order, dropping repeats and self-loops."""
+        keys = np.minimum(rows, cols).astype(np.int64) * n + np.maximum(rows, cols)
+        return cls(n, sorted_unique(keys[rows != cols]))
+
+    def __len__(self) -> int:
+        everything = self.n * (self.n - 1) // 2
+        return everything - self.listed.size if self.complement else self.listed.size
+
+    def __invert__(self) -> Support:
+        return Support(self.n, self.listed, not self.complement)
+
+    def __and__(self, other: Support) -> Support:
+        if self.complement and other.complement:
+            return Support(self.n, sorted_unique(np.r_[self.listed, other.listed]), True)
+        few, many = (other, self) if self.complement else (self, other)
+        return Support(self.n, few.listed[many.contains(few)])
+
+    def __or__(self, other: Support) -> Support:
+        return ~(~self & ~other)
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self) == self.n * (self.n - 1) // 2
+
+    @cached_property
+    def pairs(self) -> tuple[Array, Array]:
+        """The two ends of every member."""
+        if not self.complement:
+            rows = self.listed // self.n
+            return rows, self.listed - rows * self.n
+        nodes = np.arange(self.n)
+        lengths = self.n - 1 - nodes
+        shifts = np.cumsum(lengths) - self.n  # position of pair (i, j) is shifts[i] + j
+        rows = np.repeat(nodes, lengths)
+        cols = np.arange(rows.size) - np.repeat(shifts, lengths)
+        if not self.listed.size:
+            return rows, cols
+        absent = shifts[self.listed // self.n] + self.listed % self.n
+        return np.delete(rows, absent), np.delete(cols, absent)
+
+    @property
+    def keys(self) -> Array:
+        return self.pairs[0] * self.n + self.pairs[1] if self.complement else self.listed
+
+    def locate(self, other: Support) -> tuple[Array, Array]:
+        """Find the pairs in both sets: their positions in this one and in ``other``."""
+        mine, theirs = self.keys, other.keys
+        if not mine.size:
+            return np.empty(0, int), np.empty(0, int)
+        positions = np.minimum(np.searchsorted(mine, theirs), mine.size - 1)
+        found = np.flatnonzero(mine[positions] == theirs)
+        return positions[found], found
+
+    def contains(self, other: Support) -> Array:
+        """Flag each pair of ``other`` that is a member."""
+        flags = np.full(len(other), self.complement)
+        flags[Support(self.n, self.listed).locate(other)[1]] = not self.complement
+        return flags
+
+    def subset(self, which: Array) -> Support:
+        """Keep the members at the given flags or ascending positions, with their memo."""
+        rows, cols = self.pairs
+        memo = {source: values[which] for source, values in self.memo.items()}
+        return Support(self.n, rows[which] * self.n + cols[which], memo=memo)
+
+    def node_sums(self, values: Array | float) -> Array:
+        """Add up each node's pairs. A scalar is summed without listing them."""
+        if isinstance(values, np.ndarray):
+            rows, cols = self.pairs
+            sums = np.bincount(rows, values, self.n) + np.bincount(cols, values, self.n)
+            return sums.astype(float, copy=False)
+        counts = np.bincount(np.concatenate(np.divmod(self.listed, self.n)), minlength=self.n)
+        counts = self.n - 1 - counts if self.complement else counts
+        return counts * np.where(counts > 0, values, 0.0)
+
+    def matrix(self, values: Array) -> sparse.csr_array:
+        """Return the symmetric matrix of the non-zero ``values``."""
+        kept = np.flatnonzero(values)
+        # scikit-learn refuses 64-bit indices.
+        index = np.int32 if max(self.n, 2 * kept.size) < 2**31 else np.int64
+        rows, cols = (ends[kept].astype(index) for ends in self.pairs)
+        upper = sparse.csr_array((values[kept], (rows, cols)), shape=(self.n, self.n))
+        return upper + upper.T

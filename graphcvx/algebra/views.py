@@ -1,0 +1,294 @@
+"""Linear maps from the blocks to the arguments of functions.
+
+``apply`` takes a point of arrays or of CVXPY expressions, so it is the CVXPY form too.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import reduce
+from operator import add, or_
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+from .space import DIAGONAL, WEIGHTS, Block, Point, Space
+from .support import Array, Support
+
+Gradient = dict[Block, Array]
+
+
+class View(ABC):
+    """A linear map of the variable (affine only for a matrix with a unit diagonal)."""
+
+    @abstractmethod
+    def apply(self, point: Point) -> Any:
+        """Return the view of ``point``."""
+
+    @abstractmethod
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        """Return the gradient of ``<y, apply(point)>``, for the blocks that the view reads."""
+
+    @abstractmethod
+    def nonzeros(self, space: Space) -> int:
+        """Estimate the entries of this map as a sparse matrix, without building it."""
+
+
+@dataclass(frozen=True)
+class Entries(View):
+    """One block as it is."""
+
+    block: Block
+
+    def apply(self, point: Point) -> Any:
+        return point[self.block]
+
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        return {self.block: y}
+
+    def nonzeros(self, space: Space) -> int:
+        return space.sizes[self.block]
+
+
+def edges(graph: int = 0) -> Entries:
+    """The weight of each allowed pair i < j."""
+    return Entries(Block(WEIGHTS, graph))
+
+
+@dataclass(frozen=True)
+class Degrees(View):
+    """Each node's summed weights."""
+
+    graph: int = 0
+
+    def apply(self, point: Point) -> Any:
+        support, weights = point.space.supports[self.graph], edges(self.graph).apply(point)
+        if isinstance(weights, np.ndarray):
+            return support.node_sums(weights)
+        return _scatter(support.n, support.pairs, (1.0, 1.0)) @ weights
+
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        rows, cols = space.supports[self.graph].pairs
+        return {Block(WEIGHTS, self.graph): y[rows] + y[cols]}
+
+    def nonzeros(self, space: Space) -> int:
+        return 2 * len(space.supports[self.graph])
+
+
+@dataclass(frozen=True)
+class Total(View):
+    """A multiple of the sum of a block, as a vector of length one."""
+
+    block: Block
+    factor: float = 1.0
+
+    def apply(self, point: Point) -> Any:
+        return np.full((1, self.nonzeros(point.space)), self.factor) @ point[self.block]
+
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        return {self.block: np.full(self.nonzeros(space), self.factor * y[0])}
+
+    def nonzeros(self, space: Space) -> int:
+        return space.sizes[self.block]
+
+
+def total_weight(graph: int = 0) -> Total:
+    """The sum of all entries of W, which counts each pair twice."""
+    return Total(Block(WEIGHTS, graph), 2.0)
+
+
+@dataclass(frozen=True)
+class Matrix(View):
+    """W if the diagonal is "zero"; otherwise that diagonal minus W."""
+
+    graph: int = 0
+    diagonal: Literal["zero", "degrees", "unit", "free"] = "zero"
+
+    def apply(self, point: Point) -> Any:
+        n = point.space.n
+        flat = reduce(add, (lift @ point[b] for b, lift in self._lifts(point.space).items()))
+        matrix = flat.reshape((n, n), order="C")
+        return matrix + np.eye(n) if self.diagonal == "unit" else matrix
+
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        return {block: lift.T @ y.ravel() for block, lift in self._lifts(space).items()}
+
+    def nonzeros(self, space: Space) -> int:
+        return space.n**2 + 2 * len(space.supports[self.graph])
+
+    def _lifts(self, space: Space) -> dict[Block, sparse.csc_array]:
+        n, (rows, cols) = space.n, space.supports[self.graph].pairs
+        places = [rows * n + cols, cols * n + rows]
+        signs = [1.0, 1.0] if self.diagonal == "zero" else [-1.0, -1.0]
+        if self.diagonal == "degrees":
+            places += [rows * (n + 1), cols * (n + 1)]
+            signs += [1.0, 1.0]
+        lifts = {Block(WEIGHTS, self.graph): _scatter(n * n, places, signs)}
+        if self.diagonal == "free":
+            lifts[Block(DIAGONAL, self.graph)] = _scatter(n * n, [np.arange(n) * (n + 1)], [1.0])
+        return lifts
+
+
+@dataclass(frozen=True, eq=False)
+class Combination(View):
+    """A sum of multiples of views."""
+
+    parts: tuple[tuple[float, View], ...]
+
+    def apply(self, point: Point) -> Any:
+        return reduce(add, (factor * view.apply(point) for factor, view in self.parts))
+
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        return _summed([view.adjoint(space, factor * y) for factor, view in self.parts])
+
+    def nonzeros(self, space: Space) -> int:
+        return sum(view.nonzeros(space) for _, view in self.parts)
+
+
+@dataclass(frozen=True, eq=False)
+class LeftProduct(View):
+    """A constant matrix times a matrix view."""
+
+    left: Any
+    inner: View
+
+    def apply(self, point: Point) -> Any:
+        return self.left @ self.inner.apply(point)
+
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        return self.inner.adjoint(space, self.left.T @ y)
+
+    def nonzeros(self, space: Space) -> int:
+        return self.inner.nonzeros(space) * max(1, self.left.size // self.left.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class CommutatorEntries(View):
+    """The entries of CS - SC above the diagonal; those below are their negatives."""
+
+    covariance: Array
+    shift: Matrix
+
+    def apply(self, point: Point) -> Any:
+        product = self.covariance @ self.shift.apply(point)
+        return (product - product.T)[np.triu_indices(point.space.n, 1)]
+
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        upper = np.zeros((space.n, space.n))
+        upper[np.triu_indices(space.n, 1)] = y
+        return self.shift.adjoint(space, self.covariance @ (upper - upper.T))
+
+    def nonzeros(self, space: Space) -> int:
+        return space.n * self.shift.nonzeros(space)
+
+
+@dataclass(frozen=True, eq=False)
+class TemplateResidual(View):
+    """SV - V diag(eigenvalues), whose part within the span of V may be weighted."""
+
+    templates: Array
+    weights: Array | None
+    shift: Matrix
+    eigenvalues: Block
+
+    def apply(self, point: Point) -> Any:
+        V, (n, k) = self.templates, self.templates.shape
+        spread = _scatter(k * k, [np.arange(k) * (k + 1)], [1.0]) @ point[self.eigenvalues]
+        moved = self.shift.apply(point) @ V
+        if self.weights is None:
+            return moved - V @ spread.reshape((k, k), order="C")
+        inside = V.T @ moved
+        weighted = multiply(self.weights, inside - spread.reshape((k, k), order="C"))
+        return V @ weighted if k == n else moved + V @ (weighted - inside)
+
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        V = self.templates
+        inside = V.T @ y
+        weighted = inside if self.weights is None else self.weights * inside
+        of_shift = self.shift.adjoint(space, (y + V @ (weighted - inside)) @ V.T)
+        return {**of_shift, self.eigenvalues: -np.diag(weighted)}
+
+    def nonzeros(self, space: Space) -> int:
+        per_entry = self.templates.shape[1] if self.weights is None else self.templates.size
+        return per_entry * self.shift.nonzeros(space)
+
+
+@dataclass(frozen=True, eq=False)
+class SpectrumResidual(View):
+    """S - V diag(eigenvalues) V', for a full basis V: its upper triangle, with the same norm.
+
+    It is a rotation of the unweighted ``TemplateResidual``, and far sparser as a linear map.
+    """
+
+    templates: Array
+    shift: Matrix
+    eigenvalues: Block
+
+    def apply(self, point: Point) -> Any:
+        upper, scale, outer = self._parts()
+        shift = self.shift.apply(point)[upper]
+        return multiply(scale, shift) - outer @ point[self.eigenvalues]
+
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        upper, scale, outer = self._parts()
+        matrix = np.zeros((space.n, space.n))
+        matrix[upper] = scale * y
+        return {**self.shift.adjoint(space, matrix), self.eigenvalues: -outer.T @ y}
+
+    def nonzeros(self, space: Space) -> int:
+        return space.n**3 // 2 + self.shift.nonzeros(space)
+
+    def _parts(self) -> tuple[tuple[Array, Array], Array, Array]:
+        rows, cols = np.triu_indices(len(self.templates))
+        scale = np.where(rows == cols, 1.0, np.sqrt(2))
+        return (rows, cols), scale, scale[:, None] * self.templates[rows] * self.templates[cols]
+
+
+@dataclass(frozen=True)
+class StackedEdges(View):
+    """A matrix with one row per graph and one column per pair that any graph allows."""
+
+    def apply(self, point: Point) -> Any:
+        lifts = self._lifts(point.space)
+        flat = reduce(add, (lift @ point[block] for block, lift in lifts.items()))
+        return flat.reshape((len(lifts), flat.size // len(lifts)), order="C")
+
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        return {block: lift.T @ y.ravel() for block, lift in self._lifts(space).items()}
+
+    def nonzeros(self, space: Space) -> int:
+        return sum(map(len, space.supports))
+
+    def _lifts(self, space: Space) -> dict[Block, sparse.csc_array]:
+        union: Support = reduce(or_, space.supports)
+        size = len(union) * len(space.supports)
+        return {
+            Block(WEIGHTS, g): _scatter(size, [g * len(union) + union.locate(support)[0]], [1.0])
+            for g, support in enumerate(space.supports)
+        }
+
+
+def multiply(constant: Any, x: Any) -> Any:
+    """Multiply entry by entry, whether ``x`` is an array or a CVXPY expression."""
+    if isinstance(x, np.ndarray) or np.ndim(constant) == 0:
+        return constant * x
+    import cvxpy as cp
+
+    return cp.multiply(constant, x)
+
+
+def _scatter(size: int, places: Any, signs: Any) -> sparse.csc_array:
+    """Build the matrix whose column k has ``signs[t]`` in row ``places[t][k]``."""
+    count = len(places[0])
+    entries = (np.tile(signs, count), np.ravel(places, "F"), len(signs) * np.arange(count + 1))
+    return sparse.csc_array(entries, shape=(size, count))
+
+
+def _summed(gradients: list[Gradient]) -> Gradient:
+    total: Gradient = {}
+    for gradient in gradients:
+        for block, values in gradient.items():
+            total[block] = total.get(block, 0.0) + values
+    return total

@@ -1,0 +1,1 @@
+"""The vocabulary of problems: objectives, sets, constraints and couplings."""

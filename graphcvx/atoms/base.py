@@ -1,0 +1,168 @@
+"""What all atoms share, and the arithmetic that makes objectives of them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from ..algebra.program import OpaqueTerm, Term
+from ..algebra.support import Support
+from ..data.labels import Nodes, PerNode
+from ..data.numbers import number
+from ..errors import InputError, UnsupportedError
+from .graph import GraphSpace
+
+Terms = Sequence[Term | OpaqueTerm]
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """A positive number that ``rule`` chooses when the problem is solved.
+
+    It can multiply an objective atom, or be an atom's setting. Equal ones share one value.
+    """
+
+    name: str
+    rule: Any
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Atom:
+    """A named piece of a problem."""
+
+    #: The atom's meaning in plain text, for ``explain()``.
+    formula = ""
+
+    def __repr__(self) -> str:
+        shown = [
+            repr(value) if isinstance(value, PerNode) else f"{name}={_short(value)}"
+            for name, value in vars(self).items()
+            if not name.startswith("_") and value is not None
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def settings(self, kind: type) -> list[Any]:
+        """Return the attributes of one type, such as those that are aligned by node."""
+        return [value for value in vars(self).values() if isinstance(value, kind)]
+
+    def with_values(self, values: Mapping[Deferred, float]) -> Self:
+        """Return a copy whose deferred settings are numbers."""
+        chosen = copy(self)
+        vars(chosen).update(
+            {k: values[v] for k, v in vars(self).items() if isinstance(v, Deferred)}
+        )
+        return chosen
+
+
+class GraphAtom(Atom, ABC):
+    """An atom about one graph."""
+
+    @abstractmethod
+    def terms(self, graph: GraphSpace) -> Terms:
+        """Lower to functions of linear views of ``graph``."""
+
+    def allowed_pairs(self, nodes: Nodes) -> Support:
+        """Return the pairs that may be edges."""
+        return Support.complete(len(nodes))
+
+    def required_pairs(self, nodes: Nodes) -> Support:
+        """Return the pairs that must be edges, so that no mask can silently remove them."""
+        return ~Support.complete(len(nodes))
+
+
+class Constraint(GraphAtom):
+    """Base of the atoms that restrict the graph."""
+
+
+@dataclass(frozen=True)
+class Summand:
+    """``weight * deferred * atom``."""
+
+    atom: Any
+    weight: float = 1.0
+    deferred: Deferred | None = None
+
+    def factors(self) -> list[str]:
+        return [f"{self.weight:g}"] * (self.weight != 1) + [f"{self.deferred}"] * bool(
+            self.deferred
+        )
+
+    def __repr__(self) -> str:
+        return " * ".join([*self.factors(), repr(self.atom)])
+
+
+class Additive:
+    """Adds to its like, and scales by non-negative numbers."""
+
+    __array_ufunc__ = None  # so that NumPy scalars defer to the operators below
+
+    @property
+    def summands(self) -> tuple[Summand, ...]:
+        return (Summand(self),)
+
+    def __add__(self, other: Any) -> Sum:
+        if isinstance(other, Real) and other == 0:  # the start of sum()
+            return Sum(self.summands)
+        if isinstance(other, Additive):
+            return Sum(self.summands + other.summands)
+        if isinstance(other, Constraint):
+            raise InputError(f"{other!r} is a constraint: list it with the constraints.")
+        return NotImplemented
+
+    def __mul__(self, factor: Any) -> Sum:
+        if isinstance(factor, Deferred):
+            if any(summand.deferred for summand in self.summands):
+                raise UnsupportedError(f"{self!r} already has a deferred coefficient.")
+            return Sum(tuple(replace(summand, deferred=factor) for summand in self.summands))
+        factor = number(factor, f"The coefficient of {self!r}", least=0)
+        return Sum(tuple(replace(s, weight=s.weight * factor) for s in self.summands))
+
+    def __truediv__(self, divisor: float) -> Sum:
+        return self * (1 / number(divisor, f"The divisor of {self!r}", above=0))
+
+    def __neg__(self) -> Sum:
+        return self * -1
+
+    def __sub__(self, other: Additive) -> Sum:
+        return self + -other
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def value(self, graph: Any, within: Any = None) -> float:
+        """Evaluate at an undirected graph; for a set ``within`` with a free diagonal, at its shift."""
+        from ..model.evaluation import value_at
+
+        return value_at(self, graph, within)
+
+
+@dataclass(frozen=True, repr=False)
+class Sum(Additive):
+    """A weighted sum of atoms."""
+
+    parts: tuple[Summand, ...] = ()
+
+    @property
+    def summands(self) -> tuple[Summand, ...]:
+        return self.parts
+
+    def __repr__(self) -> str:
+        return " + ".join(map(repr, self.parts)) or "0"
+
+
+class Objective(GraphAtom, Additive):
+    """Base of the atoms that are minimised."""
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return "x".join(map(str, value.shape))
+    return f"{value:g}" if isinstance(value, float) else getattr(value, "__name__", repr(value))

@@ -1,0 +1,126 @@
+"""Constraints on edge weights and degrees."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..algebra.program import Term
+from ..algebra.separable import Separable
+from ..algebra.support import Support
+from ..data.graphs import read_mask, read_node_values, read_pair_values
+from ..data.labels import Nodes, PerNode
+from ..data.numbers import number
+from ..errors import InputError
+from .base import Constraint, Terms
+from .graph import GraphSpace
+
+
+class _Bounds(Constraint):
+    _bounded: str
+    _read: Callable[..., Any]
+
+    def __init__(self, lower: Any = None, upper: Any = None) -> None:
+        if lower is None and upper is None:
+            raise InputError(f"{type(self).__name__} needs lower=, upper= or both.")
+        self.lower = None if lower is None else self._read(lower, "lower", allow=-np.inf)
+        self.upper = None if upper is None else self._read(upper, "upper", allow=np.inf)
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        sides = (side for side in (self.lower, self._bounded, self.upper) if side is not None)
+        return " <= ".join(
+            f"{s:g}" if isinstance(s, float) else getattr(s, "name", s) for s in sides
+        )
+
+    def _interval(self) -> tuple[Any, Any]:
+        lower = -np.inf if self.lower is None else self.lower
+        return lower, np.inf if self.upper is None else self.upper
+
+
+class DegreeBounds(_Bounds):
+    """Bounds on each node's summed weights (not on its number of neighbours).
+
+    Each side is optional, and is a number or one per node: a vector, a Series or a dict.
+    """
+
+    _bounded = "d_i"
+    _read = staticmethod(read_node_values)
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        lower, upper = map(graph.nodes.align, self._interval())
+        return [Term(Separable(lower=lower, upper=upper), graph.degrees)]
+
+
+class EdgeBounds(_Bounds):
+    """Bounds on each weight. Each side is optional, and is a number or one per pair.
+
+    A number applies to the allowed pairs only. A matrix applies to every pair, and the entries
+    that a sparse one leaves out are 0.
+    """
+
+    _bounded = "W_ij"
+    _read = staticmethod(read_pair_values)
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        lower, upper = self._interval()
+        form = Separable(
+            lower=graph.pair_values(lower, np.maximum), upper=graph.pair_values(upper, np.minimum)
+        )
+        return [Term(form, graph.edges)]
+
+    def required_pairs(self, nodes: Nodes) -> Support:
+        required = super().required_pairs(nodes)
+        for side, sign in ((self.lower, 1), (self.upper, -1)):
+            if isinstance(side, PerNode):
+                required |= Support.of(len(nodes), *(sign * nodes.align(side) > 0).nonzero())
+        return required
+
+
+class TotalWeight(Constraint):
+    """The sum of all entries of W, which counts each edge twice, equals ``s``."""
+
+    def __init__(self, s: float) -> None:
+        self.s = number(s, "The total weight")
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        return f"sum_ij W_ij = {self.s:g}"
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return [Term(Separable(lower=self.s, upper=self.s), graph.total)]
+
+
+class _Mask(Constraint):
+    def __init__(self, mask: Any) -> None:
+        self.mask = read_mask(mask)
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return []
+
+    def _marked(self, nodes: Nodes) -> Support:
+        return Support.of(len(nodes), *nodes.align(self.mask).nonzero())
+
+
+class AllowedEdges(_Mask):
+    """Only the marked pairs can be edges.
+
+    ``mask`` is a dense or sparse matrix, a graph, or pairs of labels. A pair is marked if either
+    of its two entries is non-zero.
+    """
+
+    formula = "W_ij = 0 outside the mask"
+
+    def allowed_pairs(self, nodes: Nodes) -> Support:
+        return self._marked(nodes)
+
+
+class ForbiddenEdges(_Mask):
+    """The marked pairs cannot be edges. ``mask`` is as in ``AllowedEdges``."""
+
+    formula = "W_ij = 0 inside the mask"
+
+    def allowed_pairs(self, nodes: Nodes) -> Support:
+        return ~self._marked(nodes)

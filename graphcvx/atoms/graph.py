@@ -1,0 +1,101 @@
+"""The unknown graph, as atoms see it when they lower to terms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from ..algebra.pairdata import pair_table
+from ..algebra.space import DIAGONAL, Block
+from ..algebra.support import Support
+from ..algebra.views import Degrees, Entries, Matrix, Total, edges, total_weight
+from ..data.labels import Nodes, PerNode
+from ..errors import UnsupportedError
+
+Diagonal = Literal["zero", "degrees", "unit", "free"]
+
+
+@dataclass(frozen=True, eq=False)
+class GraphSpace:
+    """The views of one unknown graph, whose set and masks are already fixed."""
+
+    nodes: Nodes
+    support: Support
+    set_name: str
+    diagonal_kind: Diagonal
+    signed: bool
+    index: int = 0
+    #: The sizes of the blocks beside the weights.
+    blocks: dict[Block, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.diagonal_kind == "free":
+            self.blocks[self.diagonal.block] = len(self.nodes)
+
+    def copy(self) -> GraphSpace:
+        return replace(self, blocks=dict(self.blocks))
+
+    @property
+    def edges(self) -> Entries:
+        """The weight of each allowed pair, once: half of a sum over the entries of W."""
+        return edges(self.index)
+
+    @property
+    def degrees(self) -> Degrees:
+        return Degrees(self.index)
+
+    @property
+    def total(self) -> Total:
+        """The sum of all entries of W."""
+        return total_weight(self.index)
+
+    @property
+    def adjacency(self) -> Matrix:
+        return Matrix(self.index, "zero")
+
+    @property
+    def laplacian(self) -> Matrix:
+        return Matrix(self.index, "degrees")
+
+    @property
+    def shift(self) -> Matrix:
+        return Matrix(self.index, self.diagonal_kind)
+
+    @property
+    def diagonal(self) -> Entries:
+        """The diagonal of the shift, in the sets where it is free."""
+        return Entries(Block(DIAGONAL, self.index))
+
+    def precision(self, atom: Any) -> Matrix:
+        """Return the precision matrix, which ``atom`` needs."""
+        if self.diagonal_kind == "zero":
+            raise UnsupportedError(
+                f"{atom!r} needs a precision matrix, and {self.set_name} defines none. "
+                "Add PrecisionSet() or LaplacianSet() to the constraints."
+            )
+        return self.shift
+
+    def require_non_negative(self, atom: Any) -> None:
+        """Refuse ``atom`` if the set allows negative weights."""
+        if self.signed:
+            raise UnsupportedError(
+                f"{atom!r} is undefined or not convex where weights can be negative, as in "
+                f"{self.set_name}. Use AdjacencySet() or LaplacianSet()."
+            )
+
+    def pair_values(self, setting: PerNode | float, combine: np.ufunc) -> Any:
+        """Align a number or a matrix, and combine the two entries that belong to each pair."""
+        if isinstance(setting, PerNode):
+            return pair_table(self.nodes.align(setting), combine)
+        return float(combine(setting, setting))
+
+    def new_block(self, name: str, size: int) -> Block:
+        """Add unknowns to the problem. They come back in ``Result.variables``."""
+        block, copy = Block(name, self.index), 1
+        while block in self.blocks:
+            copy += 1
+            block = Block(f"{name}_{copy}", self.index)
+        self.blocks[block] = size
+        return block

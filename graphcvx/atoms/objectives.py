@@ -1,0 +1,164 @@
+"""Objective atoms on edge weights and degrees.
+
+A sum over the entries of W meets each pair twice, hence the factors of 2.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..algebra.pairdata import DensePairs, PairData
+from ..algebra.program import Term
+from ..algebra.separable import Separable
+from ..algebra.support import Support
+from ..data import statistics
+from ..data.graphs import read_graph, read_pair_values, refuse_entries
+from ..data.labels import Nodes, PerNode
+from ..data.numbers import choice, count, number
+from ..data.signals import Signals, read_signals
+from ..neighbors.distances import Distances
+from .base import Objective, Terms
+from .graph import GraphSpace
+
+
+class Smoothness(Objective):
+    r"""How much the data varies along edges: :math:`\sum_{i<j} W_{ij} \|x_i - x_j\|^2`.
+
+    This is :math:`\operatorname{tr}(X L X^T)`. Gaps are handled pairwise: a distance uses the
+    samples that both nodes have, scaled up to the full count, and a pair that is never observed
+    together cannot be an edge.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        One observation per row and one node per column, or the reverse if ``nodes="rows"``.
+    squared_distances : square matrix
+        The values :math:`\|x_i - x_j\|^2`, in place of ``X``.
+    covariance : square matrix
+        In place of ``X``: the covariance of ``n_samples`` centred observations.
+
+    Examples
+    --------
+    >>> Smoothness([[0.0, 3.0]]).value([[0, 2], [2, 0]])
+    18.0
+    """
+
+    formula = "tr(X L X')"
+
+    def __init__(
+        self,
+        X: Any = None,
+        *,
+        squared_distances: Any = None,
+        covariance: Any = None,
+        n_samples: int = 1,
+        nodes: str = "columns",
+    ) -> None:
+        given = statistics.only_one(X=X, squared_distances=squared_distances, covariance=covariance)
+        self.data: PerNode
+        if given == "X":
+            self.data = read_signals(X, nodes)
+        elif given == "squared_distances":
+            self.data = statistics.read_squared_distances(squared_distances)
+        else:
+            read = statistics.read_covariance(covariance)
+            z = count(n_samples, "n_samples", 1) * statistics.distances_from_covariance(read.values)
+            self.data = PerNode(z, read.labels, read.name, read.role, square=True)
+
+    def allowed_pairs(self, nodes: Nodes) -> Support:
+        if isinstance(self.data, Signals) and self.data.has_gaps:
+            return ~statistics.never_together(nodes.align(self.data))
+        return super().allowed_pairs(nodes)
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        values = graph.nodes.align(self.data)
+        distances: PairData = DensePairs(values)
+        if isinstance(self.data, Signals):
+            distances = Distances(values, self.data.has_gaps)
+        return [Term(Separable(linear=distances), graph.edges)]
+
+
+class LogDegree(Objective):
+    r"""Barrier that keeps every node attached: :math:`-\sum_i \log d_i`.
+
+    It rules out isolated nodes, not separate components (Kalofolias, 2016).
+
+    Examples
+    --------
+    >>> round(LogDegree().value([[0, 2], [2, 0]]), 3)  # both degrees are 2
+    -1.386
+    """
+
+    formula = "-sum_i log d_i"
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return [Term(Separable(log=1.0), graph.degrees)]
+
+
+class L1Sparsity(Objective):
+    r"""The weighted size of the edges: :math:`\sum_{i \ne j} c_{ij} |W_{ij}|`.
+
+    ``weights`` holds the non-negative :math:`c`: a number, or one per pair. The default is 1.
+    """
+
+    def __init__(self, weights: Any = None) -> None:
+        self.weights = None if weights is None else read_pair_values(weights, "weights")
+        if isinstance(self.weights, PerNode):
+            refuse_entries(self.weights, lambda values: values < 0, "cannot be negative")
+        elif self.weights is not None:
+            number(self.weights, "weights", least=0)
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        return "sum_ij |W_ij|" if self.weights is None else "sum_ij weights_ij |W_ij|"
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        weights = graph.pair_values(1.0 if self.weights is None else self.weights, np.add)
+        form = Separable(absolute=weights) if graph.signed else Separable(linear=weights)
+        return [Term(form, graph.edges)]
+
+
+class SquaredFrobenius(Objective):
+    r""":math:`\|W\|_F^2`, or :math:`\|L\|_F^2` if ``of="laplacian"``. More of it is denser."""
+
+    def __init__(self, of: str = "adjacency") -> None:
+        self.of = choice(of, "of", ("adjacency", "laplacian"))
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        return "||W||_F^2" if self.of == "adjacency" else "||L||_F^2"
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        terms = [Term(Separable(quadratic=2.0), graph.edges)]
+        if self.of == "laplacian":
+            terms.append(Term(Separable(quadratic=1.0), graph.degrees))
+        return terms
+
+
+class PriorGraph(Objective):
+    r"""The squared distance to a known graph: :math:`\|W - W_0\|_F^2`."""
+
+    formula = "||W - W0||_F^2"
+
+    def __init__(self, graph: Any) -> None:
+        self.graph = read_graph(graph)
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        linear = -2.0 * graph.pair_values(self.graph, np.add)
+        constant = float((self.graph.values**2).sum())
+        return [Term(Separable(linear=linear, quadratic=2.0, constant=constant), graph.edges)]
+
+
+class Entropy(Objective):
+    r""":math:`\sum_{i \ne j} W_{ij} (\log W_{ij} - 1)`, which makes every allowed pair an edge.
+
+    With ``Smoothness`` it gives Gaussian kernel weights.
+    """
+
+    formula = "sum_ij W_ij (log W_ij - 1)"
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        graph.require_non_negative(self)
+        return [Term(Separable(linear=-2.0, entropy=2.0), graph.edges)]

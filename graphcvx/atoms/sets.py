@@ -1,0 +1,94 @@
+"""The sets of matrices that a problem searches. Each problem has exactly one."""
+
+from __future__ import annotations
+
+from ..algebra.program import Term
+from ..algebra.separable import Separable
+from ..algebra.spectral import Semidefinite
+from ..algebra.support import Support
+from ..algebra.views import Combination, Total
+from ..data.labels import Nodes
+from ..data.numbers import choice, number
+from ..errors import InfeasibleError
+from .base import Constraint, Terms
+from .graph import Diagonal, GraphSpace
+
+_LAPLACIANS: dict[str, tuple[Diagonal, str]] = {
+    "combinatorial": ("degrees", "S = diag(d) - W, W >= 0"),
+    "normalized": ("unit", "S = I - W is semidefinite, 0 <= W <= 1"),
+    "generalized": ("free", "S is semidefinite, W = -offdiag(S) >= 0"),
+    "diagonally_dominant": ("free", "S = L + diag(v), W >= 0, v >= 0"),
+}
+
+
+class GraphSet(Constraint):
+    """Base of the sets, which say how the shift matrix S follows from the weights W."""
+
+    _diagonal: Diagonal = "zero"
+    _signed = False
+
+    def space(self, nodes: Nodes, support: Support, index: int = 0) -> GraphSpace:
+        return GraphSpace(nodes, support, repr(self), self._diagonal, self._signed, index)
+
+
+class AdjacencySet(GraphSet):
+    """Symmetric non-negative weights with a zero diagonal. The shift is W. The default set."""
+
+    formula = "W >= 0, symmetric, zero diagonal"
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return [Term(Separable(lower=0.0), graph.edges)]
+
+
+class LaplacianSet(GraphSet):
+    """Laplacians S, whose off-diagonal is -W <= 0. S is also the precision of a likelihood.
+
+    Parameters
+    ----------
+    kind : str
+        ``"combinatorial"``: S = diag(d) - W. ``"normalized"``: S = I - W is semidefinite, with
+        W in [0, 1]. ``"generalized"``: S is semidefinite, with a free diagonal.
+        ``"diagonally_dominant"``: S = diag(d + v) - W with v >= 0.
+    trace : float, optional
+        The trace of S, which fixes the scale of the graph.
+    """
+
+    def __init__(self, kind: str = "combinatorial", trace: float | None = None) -> None:
+        self.kind = choice(kind, "kind", _LAPLACIANS)
+        self.trace = None if trace is None else number(trace, "trace", above=0)
+        self._diagonal = _LAPLACIANS[kind][0]
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        return _LAPLACIANS[self.kind][1] + (f", tr S = {self.trace:g}" if self.trace else "")
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        terms = [Term(Separable(lower=0.0), graph.edges)]
+        if self.kind == "normalized":
+            terms.append(Term(Separable(upper=1.0), graph.edges))
+        if self.kind in ("normalized", "generalized"):
+            terms.append(Term(Semidefinite(), graph.shift))
+        if self.kind == "diagonally_dominant":
+            self_loops = Combination(((1.0, graph.diagonal), (-1.0, graph.degrees)))
+            terms.append(Term(Separable(lower=0.0), self_loops))
+        if self.trace is None:
+            return terms
+        if self.kind != "normalized":
+            trace = graph.total if self.kind == "combinatorial" else Total(graph.diagonal.block)
+            terms.append(Term(Separable(lower=self.trace, upper=self.trace), trace))
+        elif self.trace != len(graph.nodes):
+            raise InfeasibleError(
+                f"{self!r} is empty: a unit diagonal has trace {len(graph.nodes)}. Leave trace out."
+            )
+        return terms
+
+
+class PrecisionSet(GraphSet):
+    """Positive definite precision matrices S. The weights W = -offdiag(S) have either sign."""
+
+    formula = "S is positive definite, W = -offdiag(S)"
+    _diagonal: Diagonal = "free"
+    _signed = True
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return [Term(Semidefinite(), graph.shift)]

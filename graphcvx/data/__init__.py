@@ -1,0 +1,1 @@
+"""The one place where data enters: checks, labels, gaps and files."""

@@ -1,0 +1,189 @@
+"""Intake of arguments with one value per node or per pair: graphs, masks, bounds, weights."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..algebra.support import Array
+from ..errors import InputError
+from .labels import Nodes, PerNode, Role, unique_labels
+from .numbers import is_a, number, numeric
+
+
+def read_matrix(graph: Any, name: str, role: Role = Role.SETTING) -> PerNode:
+    """Read a square array, sparse matrix or DataFrame, a Result, or a NetworkX or PyGSP graph."""
+    labels: Any = None
+    if is_a(graph, "networkx", "Graph"):
+        import networkx as nx
+
+        labels, role = list(graph), Role.GRAPH
+        graph = nx.to_scipy_sparse_array(graph) if labels else sparse.csr_array((0, 0))
+    elif is_a(graph, "pygsp.graphs", "Graph"):
+        graph = graph.W
+    elif is_a(graph, "graphcvx", "Result"):
+        graph, labels = graph.adjacency, graph.nodes
+    elif is_a(graph, "pandas", "DataFrame"):
+        graph, labels = _square_frame(graph, name)
+    values = numeric(graph, name)
+    if values.ndim != 2 or values.shape[0] != values.shape[1]:
+        raise InputError(
+            f"{name} must be a graph or a square matrix, but its shape is {values.shape}."
+        )
+    return PerNode(values.astype(float), labels, name, role, square=True)
+
+
+def read_graph(graph: Any, name: str = "graph") -> PerNode:
+    """Read a graph whose weights must all be finite."""
+    matrix = read_matrix(graph, name)
+    refuse_entries(matrix, lambda values: ~np.isfinite(values), "must be finite")
+    return matrix
+
+
+def read_mask(mask: Any, name: str = "mask") -> PerNode:
+    """Read a graph, or pairs of labels. Non-zero entries mark the pairs."""
+    if is_a(mask, "pandas", "DataFrame") and list(mask.columns[:2]) == ["source", "target"]:
+        mask = list(zip(mask["source"].tolist(), mask["target"].tolist(), strict=True))
+    elif isinstance(mask, np.ndarray) and mask.shape[1:] == (2,) and len(mask) != 2:
+        mask = [tuple(pair) for pair in mask.tolist()]
+    is_matrix = hasattr(mask, "shape") or is_a(mask, "networkx", "Graph")
+    if is_matrix or isinstance(mask, str) or not isinstance(mask, Iterable):
+        return read_graph(mask, name)
+    items = list(mask)
+    rows_of_matrix = all(isinstance(row, list) and len(row) == len(items) for row in items)
+    if items and rows_of_matrix and (len(items) != 2 or isinstance(items[0][0], bool)):
+        return read_graph(items, name)
+    return _from_pairs(items, name)
+
+
+def read_pair_values(values: Any, name: str, allow: float | None = None) -> PerNode | float:
+    """Read a number or one per pair. The diagonal is ignored; ``allow`` is a permitted infinity."""
+    if np.isscalar(values):
+        return allow if allow is not None and values == allow else number(values, name)
+    matrix = read_matrix(values, name)
+    if isinstance(matrix.values, np.ndarray):
+        np.fill_diagonal(matrix.values, 0.0)
+    refuse_entries(matrix, lambda v: ~np.isfinite(v) & (v != allow), "must be finite")
+    return matrix
+
+
+def read_node_values(values: Any, name: str, allow: float | None = None) -> PerNode | float:
+    """Read a number or one per node: a vector, a Series or a dict."""
+    if np.isscalar(values):
+        return read_pair_values(values, name, allow)
+    values, labels = _with_labels(values, name)
+    vector = PerNode(numeric(values, name).astype(float), labels, name)
+    if vector.values.ndim != 1:
+        raise InputError(
+            f"{name} must be a number or one per node, but its shape is {vector.values.shape}."
+        )
+    refuse_entries(vector, lambda v: ~np.isfinite(v) & (v != allow), "must be finite")
+    return vector
+
+
+def read_classes(classes: Any, name: str = "classes") -> PerNode:
+    """Read one value of any type per node: a vector, a Series or a dict."""
+    classes, labels = _with_labels(classes, name)
+    values = np.asarray(classes)
+    if values.ndim != 1:
+        raise InputError(f"{name} must have one value per node, but its shape is {values.shape}.")
+    return PerNode(values, labels, name)
+
+
+def read_node_table(table: Any, name: str, role: Role = Role.SETTING) -> PerNode:
+    """Read finite numbers with one row per node: an array, a DataFrame or a dict of rows."""
+    table, labels = _with_labels(table, name)
+    values = numeric(table, name)
+    if values.ndim != 2 or sparse.issparse(values) or not values.size:
+        raise InputError(
+            f"{name} must be dense with one row per node, not of shape {values.shape}."
+        )
+    rows = PerNode(values.astype(float), labels, name, role)
+    refuse_entries(rows, lambda v: ~np.isfinite(v), "must be finite")
+    return rows
+
+
+def symmetric_adjacency(graph: Any, name: str = "graph") -> tuple[sparse.csr_array, Nodes]:
+    """Read an undirected graph, without its self-loops."""
+    matrix = read_graph(graph, name)
+    nodes = Nodes.among([matrix])
+    return off_diagonal(nodes.align(symmetrized(matrix))), nodes
+
+
+def off_diagonal(matrix: Any) -> sparse.csr_array:
+    """Return the non-zeros of a dense or sparse matrix, without its diagonal."""
+    matrix = sparse.csr_array(matrix)
+    return matrix - sparse.diags_array(matrix.diagonal())
+
+
+def symmetrized(matrix: PerNode) -> PerNode:
+    """Remove asymmetry at the level of round-off, and refuse any more."""
+    values = matrix.values
+    roots = np.sqrt(np.abs(values.diagonal()))
+    dense_scale = isinstance(values, np.ndarray) and roots.all()
+    scale = np.outer(roots, roots) if dense_scale else abs(values).max() or 1.0
+    skew = abs(values - values.T) / scale
+    if skew.max() > 1e-6:
+        i, j = np.unravel_index(skew.argmax(), values.shape)
+        a, b = matrix.label(int(i)), matrix.label(int(j))
+        raise InputError(
+            f"{matrix.name} must be symmetric, but entry ({a!r}, {b!r}) is {values[i, j]:g} and "
+            f"entry ({b!r}, {a!r}) is {values[j, i]:g}."
+        )
+    return PerNode((values + values.T) / 2, matrix.labels, matrix.name, matrix.role, square=True)
+
+
+def refuse_entries(argument: PerNode, is_bad: Callable[[Array], Array], rule: str) -> None:
+    """Raise an error that names the first bad entry, if there is one."""
+    values = argument.values
+    if sparse.issparse(values):
+        entries = values.tocoo()
+        places = np.column_stack([entries.row, entries.col])[is_bad(entries.data)]
+    else:
+        places = np.argwhere(is_bad(values))
+    if len(places):
+        ends = places[0][: 1 + argument.square]
+        where = " and ".join(repr(argument.label(end)) for end in ends)
+        raise InputError(
+            f"{argument.name} {rule}, but has {values[tuple(places[0])]:g} at "
+            f"node{'s' * argument.square} {where}."
+        )
+
+
+def _with_labels(values: Any, name: str) -> tuple[Any, list[Any] | None]:
+    if isinstance(values, Mapping):
+        return list(values.values()), list(values)
+    if is_a(values, "pandas", "Series", "DataFrame"):
+        return values, unique_labels(values.index, name)
+    return values, None
+
+
+def _square_frame(frame: Any, name: str) -> tuple[Any, list[Any]]:
+    """Put a DataFrame's rows in the order of its columns."""
+    rows, columns = unique_labels(frame.index, name), unique_labels(frame.columns, name)
+    if set(rows) == set(columns):
+        return frame.iloc[frame.index.get_indexer(frame.columns)], columns
+    if rows == list(range(len(rows))) or len(rows) != len(columns):
+        return frame, columns
+    if columns == list(range(len(columns))):
+        return frame, rows
+    odd = next(label for label in rows if label not in columns)
+    raise InputError(f"{name} needs the same labels on both axes, but {odd!r} is only a row.")
+
+
+def _from_pairs(pairs: list[Any], name: str) -> PerNode:
+    index: dict[Any, int] = {}
+    ends = []
+    for pair in pairs:
+        if not isinstance(pair, (tuple, list, frozenset, set)) or len(pair) != 2:
+            raise InputError(
+                f"{name} must be a matrix, a graph, or pairs of labels such as [('a', 'b')], "
+                f"but it holds {pair!r}."
+            )
+        ends += [index.setdefault(label, len(index)) for label in pair]
+    rows, cols = np.array(ends, dtype=int).reshape(-1, 2).T
+    marks = sparse.csr_array((np.ones(len(pairs)), (rows, cols)), shape=(len(index), len(index)))
+    return PerNode(marks, list(index), name, Role.PAIRS, square=True)

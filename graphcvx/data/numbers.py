@@ -1,0 +1,107 @@
+"""From whatever holds numbers to a numeric array, or an error that says what is wrong."""
+
+from __future__ import annotations
+
+import sys
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..errors import InputError
+from .labels import named
+
+
+def is_a(value: Any, module: str, *classes: str) -> bool:
+    """Test a type without importing its package: if that is not loaded, the answer is no."""
+    loaded = sys.modules.get(module)
+    return any(isinstance(value, getattr(loaded, name, ())) for name in classes)
+
+
+def number(
+    value: Any, name: str, least: float = -np.inf, most: float = np.inf, above: float = -np.inf
+) -> float:
+    """Check one finite number against its range."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, Real) or not np.isfinite(float(value)):
+        raise InputError(f"{name} must be a finite number, not {value!r}.")
+    value = float(value)
+    for broken, rule in (
+        (value <= above, f"above {above:g}"),
+        (value < least, f"at least {least:g}"),
+        (value > most, f"at most {most:g}"),
+    ):
+        if broken:
+            raise InputError(f"{name} must be {rule}, not {value:g}.")
+    return value
+
+
+def count(value: Any, name: str, least: int = 0, most: float = np.inf) -> int:
+    """Check one whole number against its range."""
+    if not isinstance(value, Integral):
+        raise InputError(f"{name} must be a whole number, not {value!r}.")
+    return int(number(value, name, least, most))
+
+
+def choice(value: Any, name: str, options: Any) -> Any:
+    """Check that ``value`` is one of the named options."""
+    if not isinstance(value, str) or value not in options:
+        raise InputError(f"{name} must be one of {named(options, 20)}, not {value!r}.")
+    return value
+
+
+def numeric(data: Any, name: str) -> Any:
+    """Return a real array or a CSR array, with NaN for gaps. It may share memory with ``data``."""
+    if sparse.issparse(data):
+        if data.dtype.kind == "c":
+            raise InputError(f"{name} holds complex numbers; pass real ones.")
+        matrix = sparse.csr_array(data, dtype=float, copy=True)
+        matrix.sum_duplicates()
+        return matrix
+    if is_a(data, "pandas", "DataFrame"):
+        return _from_frame(data, name)
+    if is_a(data, "pandas", "Series"):
+        return _from_frame(data.to_frame(), name)[:, 0]
+    if is_a(data, "numpy.ma", "MaskedArray"):
+        return np.where(np.ma.getmaskarray(data), np.nan, numeric(data.data, name))
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise InputError(f"{name} is ragged: its rows are not all of one length.") from None
+    if array.dtype.kind in "biuf":
+        return array
+    if array.ndim not in (1, 2):
+        raise InputError(
+            f"{name} must be an array, a DataFrame or a sparse matrix, not {type(data).__name__}."
+        )
+    import pandas as pd
+
+    # Lists that mix numbers and text must keep their own types, so that the text can be found.
+    cells = array if isinstance(data, np.ndarray) else np.array(data, dtype=object)
+    return _from_frame(pd.DataFrame(cells), name).reshape(array.shape)
+
+
+def _from_frame(frame: Any, name: str) -> Any:
+    dtypes = set(frame.dtypes)
+    if len(dtypes) == 1 and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in dtypes):
+        return frame.to_numpy()
+    from pandas.api.types import infer_dtype
+
+    numbers = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind in "biuf":
+            continue
+        column = frame.iloc[:, position].dropna()
+        if (kind := infer_dtype(column)) not in numbers and len(column):
+            example = next((v for v in column if not isinstance(v, Real)), column.iloc[0])
+            cause = "dates" if "date" in kind or "period" in kind else f"{kind} values"
+            cause = "text" if isinstance(example, str) else cause
+            raise InputError(
+                f"Column {frame.columns.tolist()[position]!r} of {name} holds {cause} "
+                f"({str(example)!r}), not real numbers. Convert it, drop it, or make it the index."
+            )
+    if all(dtype.kind in "biuf" for dtype in dtypes):
+        return frame.to_numpy(dtype=float, na_value=np.nan)
+    return np.where(frame.isna(), np.nan, frame.to_numpy(dtype=object)).astype(float)

@@ -1,0 +1,126 @@
+"""Intake of observations: one series per node."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..algebra.support import Array
+from ..errors import InputError
+from .labels import PerNode, Role, named, unique_labels
+from .numbers import choice, is_a, numeric
+
+# Squares, and sums of squares, must stay within float64.
+_LARGEST, _SMALLEST = 1e100, 1e-100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Signals(PerNode):
+    """Checked data with one row of ``values`` per node. ``axis`` is what the user calls a node."""
+
+    has_gaps: bool = False
+    axis: str = "column"
+
+    def __repr__(self) -> str:
+        return f"{self.name}: {self.values.shape[1]}x{len(self)}"
+
+    def dense(self) -> Array:
+        return self.values.toarray() if sparse.issparse(self.values) else self.values.astype(float)
+
+    def refuse(self, flags: Array, cause: str, remedy: str) -> None:
+        """Raise an error that names the flagged nodes, if there are any."""
+        if flags.any():
+            labels = [self.label(position) for position in np.flatnonzero(flags)]
+            axis = self.axis + "s" * (len(labels) > 1)
+            raise InputError(f"{self.name} has {cause} in {axis} {named(labels)}. {remedy}")
+
+    def refuse_constant(self, remedy: str) -> None:
+        values = self.dense()
+        constant = np.nanmax(values, axis=1) == np.nanmin(values, axis=1)
+        self.refuse(constant, "a constant value", remedy)
+
+    def standardized(self) -> Signals:
+        """Give every node mean 0 and variance 1."""
+        self.refuse_constant("It cannot be standardized: drop it, or pass standardize=False.")
+        values = self.dense()
+        values -= np.nanmean(values, axis=1, keepdims=True)
+        return replace(self, values=values / np.nanstd(values, axis=1, keepdims=True))
+
+
+def read_signals(X: Any, nodes: str = "columns", name: str = "X") -> Signals:
+    """Check an array, a DataFrame or a sparse matrix whose ``nodes`` are columns or rows."""
+    if isinstance(X, Signals):
+        return X
+    by_column = choice(nodes, "nodes", ("columns", "rows")) == "columns"
+    labels = None
+    if is_a(X, "pandas", "DataFrame"):
+        labels = unique_labels(X.columns if by_column else X.index, name)
+    values = numeric(X, name)
+    if values.ndim != 2:
+        raise InputError(
+            f"{name} must be a table with one node per {nodes[:-1]}, but its shape is "
+            f"{values.shape}. For a single observation, pass [{name}]."
+        )
+    values = _own_copy(values.T if by_column else values)
+    if values.shape[1] == 0:
+        raise InputError(f"{name} has no {'rows' if by_column else 'columns'}, so no observations.")
+    if values.shape[0] < 2:
+        raise InputError(
+            f"{name} has {values.shape[0]} {nodes[:-1]}, and a graph needs at least 2 nodes. "
+            f"If the nodes run the other way, pass nodes={'rows' if by_column else 'columns'!r}."
+        )
+    signals = _checked(Signals(values, labels, name, Role.DATA, axis=nodes[:-1]))
+    _refuse_statistics(signals)
+    return signals
+
+
+def _own_copy(values: Any) -> Any:
+    """Copy, so that a problem does not change when the caller's array does."""
+    if sparse.issparse(values):
+        # Gaps need dense rows.
+        return values.tocsr() if np.isfinite(values.data).all() else values.toarray(order="C")
+    compact = values.dtype in (np.float32, np.uint8)
+    return np.array(values, dtype=values.dtype if compact else float, order="C")
+
+
+def _checked(signals: Signals) -> Signals:
+    values = signals.values
+    low, high = float(values.min()), float(values.max())
+    if not np.isfinite([low, high]).all():
+        signals.refuse(np.isinf(values).any(axis=1), "infinity", "Use NaN for a missing value.")
+        signals.refuse(np.isnan(values).all(axis=1), "only gaps", "Drop it.")
+        signals = replace(signals, has_gaps=True)
+        low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    largest = max(-low, high)
+    if largest > _LARGEST or 0 < largest < _SMALLEST:
+        raise InputError(
+            f"{signals.name} has values of size {largest:.0e}, too extreme to square safely. "
+            "Change its unit."
+        )
+    return signals
+
+
+def _refuse_statistics(signals: Signals) -> None:
+    """Catch a covariance or distance matrix passed in place of samples."""
+    matrix, n = signals.values, len(signals)
+    if sparse.issparse(matrix) or matrix.shape != (n, n) or n < 3:
+        return
+    slack = 1e-6 * float(np.abs(matrix[0]).max())
+    if not np.allclose(matrix[0], matrix[:, 0], atol=slack):
+        return
+    matrix, diagonal = signals.dense(), matrix.diagonal().astype(float)
+    if not np.allclose(matrix, matrix.T, atol=slack) or np.count_nonzero(matrix) <= n * (n - 1) / 2:
+        return
+    if (diagonal > 0).all() and (matrix**2 <= 1.001 * np.outer(diagonal, diagonal)).all():
+        kind, keyword = "a covariance matrix", "covariance"
+    elif not diagonal.any() and (matrix >= 0).all() and np.unique(matrix).size > 2:
+        kind, keyword = "a matrix of distances", "squared_distances"
+    else:
+        return
+    raise InputError(
+        f"{signals.name} looks like {kind}, not like samples: pass it as {keyword}=. "
+        "If these are samples, put them in another order."
+    )

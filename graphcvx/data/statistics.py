@@ -1,0 +1,111 @@
+"""Covariances and distances: estimated pairwise around gaps, or checked when precomputed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..algebra.support import Array, Support
+from ..errors import InputError
+from .graphs import read_matrix, refuse_entries, symmetrized
+from .labels import PerNode, Role
+from .signals import Signals
+
+
+def only_one(**sources: Any) -> str:
+    """Return the name of the one data argument that was given."""
+    given = [name for name, source in sources.items() if source is not None]
+    if len(given) != 1:
+        raise InputError(f"Pass exactly one of {', '.join(sources)}; got {len(given)}.")
+    return given[0]
+
+
+def read_covariance(covariance: Any, name: str = "covariance") -> PerNode:
+    """Check that a matrix is symmetric and positive semidefinite, up to round-off."""
+    matrix = _read_statistic(covariance, name)
+    values = matrix.values
+    if np.linalg.eigvalsh(correlations(values))[0] < -1e-6 * np.sqrt(len(values)):
+        raise InputError(
+            f"{name} must be positive semidefinite, but it has the eigenvalue "
+            f"{np.linalg.eigvalsh(values)[0]:.3g}. If it was estimated around gaps, pass the data."
+        )
+    return matrix
+
+
+def read_squared_distances(distances: Any, name: str = "squared_distances") -> PerNode:
+    """Check that a dense matrix is symmetric, non-negative and zero on its diagonal."""
+    if sparse.issparse(distances):
+        raise InputError(
+            f"{name} must be dense, since a missing entry would mean distance 0. "
+            "To use only some pairs, add AllowedEdges."
+        )
+    matrix = _read_statistic(distances, name)
+    slack = 1e-6 * np.abs(matrix.values).max()
+    refuse_entries(matrix, lambda z: z < -slack, "cannot be negative")
+    refuse_entries(matrix, lambda z: np.diag(np.diag(z) > slack), "must have a zero diagonal")
+    return replace(matrix, values=np.maximum(matrix.values, 0.0))
+
+
+def sample_covariance(signals: Signals) -> PerNode:
+    """Centre and divide by the sample count. With gaps: pairwise, then made definite."""
+    values = signals.dense()
+    # Shifting by a sample first leaves a constant node at exactly 0.
+    values -= np.nanmax(values, axis=1, keepdims=True)
+    values -= np.nanmean(values, axis=1, keepdims=True)
+    if signals.has_gaps:
+        seen = np.isfinite(values).astype(float)
+        values = np.nan_to_num(values)
+        covariance = _made_definite(values @ values.T / np.maximum(seen @ seen.T, 1))
+    else:
+        covariance = values @ values.T / values.shape[1]
+    return PerNode(covariance, signals.labels, "covariance", Role.DATA, square=True)
+
+
+def correlations(covariance: Array) -> Array:
+    """Scale to a unit diagonal, leaving constant nodes at 0."""
+    roots = np.sqrt(np.abs(np.diag(covariance)))
+    roots[roots == 0] = 1.0
+    return covariance / np.outer(roots, roots)
+
+
+def distances_from_covariance(covariance: Array) -> Array:
+    """Return the mean squared differences of the centred series."""
+    variances = np.diag(covariance)
+    return np.maximum(variances[:, None] + variances - 2 * covariance, 0.0)
+
+
+def never_together(values: Array) -> Support:
+    """Find the pairs of rows that have no sample in common."""
+    n, m = values.shape
+    seen = np.isfinite(values)
+    counts = seen.sum(axis=1)
+    suspects = np.flatnonzero(counts + counts.min() <= m)
+    flags = seen[suspects].astype(np.float32)
+    rows, cols = [np.empty(0, int)], [np.empty(0, int)]
+    for start in range(0, suspects.size, 256):
+        first, second = np.nonzero(flags[start : start + 256] @ flags.T == 0)
+        rows.append(suspects[start + first])
+        cols.append(suspects[second])
+    return Support.of(n, np.concatenate(rows), np.concatenate(cols))
+
+
+def _read_statistic(statistic: Any, name: str) -> PerNode:
+    matrix = read_matrix(statistic.toarray() if sparse.issparse(statistic) else statistic, name)
+    if len(matrix) < 2:
+        raise InputError(f"{name} covers {len(matrix)} node, and a graph needs at least 2.")
+    refuse_entries(matrix, lambda values: ~np.isfinite(values), "must be finite")
+    return replace(symmetrized(matrix), role=Role.DATA)
+
+
+def _made_definite(covariance: Array) -> Array:
+    """Lift the correlations' eigenvalues to the size of the most negative one; keep variances."""
+    values, vectors = np.linalg.eigh(correlations(covariance))
+    if values[0] >= 0:
+        return covariance
+    # A negative eigenvalue shows how large the error from the gaps is; smaller ones are noise.
+    lifted = correlations((vectors * np.maximum(values, -values[0])) @ vectors.T)
+    roots = np.sqrt(np.diag(covariance))
+    return (lifted + lifted.T) / 2 * np.outer(roots, roots)

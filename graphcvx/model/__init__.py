@@ -1,0 +1,1 @@
+"""Problems and results: what users hold, between the atoms and the solvers."""

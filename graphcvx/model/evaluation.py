@@ -1,0 +1,44 @@
+"""The value of an objective at a given graph."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..algebra.space import DIAGONAL, Block
+from ..algebra.views import SpectrumResidual, TemplateResidual, edges
+from ..atoms.base import Additive, Objective, Sum
+from ..atoms.sets import AdjacencySet, GraphSet
+from ..data.graphs import read_graph, symmetrized
+from ..data.labels import Nodes, PerNode
+from ..errors import UnsupportedError
+from .lowering import Lowering, Statement
+
+
+def value_at(objective: Additive, graph: Any, within: GraphSet | None) -> float:
+    """Evaluate ``objective``; ``graph`` is the adjacency, or the shift where its diagonal is free."""
+    if not all(isinstance(s.atom, Objective) and not s.deferred for s in objective.summands):
+        raise UnsupportedError(f"{objective!r} has no value at a single graph before it is solved.")
+    matrix = symmetrized(read_graph(graph))
+    arguments = [a for s in objective.summands for a in s.atom.settings(PerNode)]
+    nodes = Nodes.among([*arguments, matrix])
+    lowering = Lowering(
+        [Statement(Sum(objective.summands), (within or AdjacencySet(),), nodes)], Sum()
+    )
+    program = lowering.program({}, without=[p for p in lowering.pieces if p.is_constraint])
+    if program.opaque:
+        raise UnsupportedError("Custom atoms have no value outside a solve.")
+
+    values = nodes.align(matrix)
+    values = values if isinstance(values, np.ndarray) else values.toarray()
+    blocks = {edges().block: values[program.space.supports[0].pairs]}
+    if lowering.graphs[0].diagonal_kind == "free":
+        blocks = {edges().block: -blocks[edges().block], Block(DIAGONAL): np.diag(values)}
+    point, total = program.space.zeros().updated(blocks), 0.0
+    for term in program.terms:
+        if isinstance(view := term.view, (SpectrumResidual, TemplateResidual)):
+            V = view.templates
+            point = point.updated({view.eigenvalues: np.sum(V * (view.shift.apply(point) @ V), 0)})
+        total += term.weight * term.at(point.space).function.value(view.apply(point))
+    return float(total)

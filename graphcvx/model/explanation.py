@@ -1,0 +1,88 @@
+"""The text of ``explain()``."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from html import escape
+
+import numpy as np
+
+from ..algebra.program import Program, Term
+from ..algebra.separable import Separable
+from ..algebra.views import Degrees, edges, total_weight
+from ..atoms.base import Summand
+from ..solvers import router
+from .lowering import Lowering, Piece, Statement
+
+
+class Explanation(str):
+    """Text that shows itself unquoted at a prompt and in Jupyter."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(self)}</pre>"
+
+
+def formula(statement: Statement) -> list[str]:
+    """Write the objective and the constraints, each beside its atom."""
+    rows = [("minimise", s) for s in statement.objective.summands[:1]]
+    rows += [("       +", s) for s in statement.objective.summands[1:]]
+    rows += [("subject to" * (not k), Summand(a)) for k, a in enumerate(statement.restrictions)]
+    width = max(len(_maths(summand)) for _, summand in rows)
+    return [f"{lead:<10} {_maths(s):<{width}}   {s.atom!r}" for lead, s in rows]
+
+
+def explain(lowering: Lowering, keys: Sequence[Hashable] | None, solver: str) -> Explanation:
+    """Give the formula, the route, why the other solvers declined, and the idle terms."""
+    lines: list[str] = []
+    for statement, graph in zip(lowering.statements, lowering.graphs, strict=True):
+        name = "A graph" if keys is None else f"Graph {keys[graph.index]!r}"
+        lines.append(
+            f"{name} on {len(graph.nodes):,} nodes, with {len(graph.support):,} allowed pairs:"
+        )
+        lines += [f"  {line}" for line in formula(statement)]
+    lines += [f"Coupled by {_maths(s)}   {s.atom!r}" for s in lowering.coupling.summands]
+    lines += [f"{d.name} is chosen by solve(), for {d.rule}." for d in lowering.placeholders]
+
+    program = lowering.program(lowering.placeholders)
+    verdicts = router.verdicts(program, solver)
+    route = [candidate.describe(program) for candidate, refusals in verdicts if not refusals]
+    lines.append(f"Solver: {'; if it stalls, '.join(route) or 'none takes this problem'}.")
+    for candidate, refusals in verdicts:
+        lines += [f"  {candidate.name} declines: {refusal.text}." for refusal in refusals]
+    lines += dict.fromkeys(f"Note: {note}." for note in _idle_terms(lowering, program))
+    return Explanation("\n".join(lines))
+
+
+def _maths(summand: Summand) -> str:
+    text = summand.atom.formula or type(summand.atom).__name__
+    factors = summand.factors()
+    return " ".join([*factors, f"({text})" if factors and text.startswith("-") else text])
+
+
+def _idle_terms(lowering: Lowering, program: Program) -> Iterator[str]:
+    for piece in lowering.pieces:
+        if piece.is_constraint:
+            continue
+        if piece.summand.weight == 0:
+            yield f"{piece.summand.atom!r} does nothing, as its coefficient is 0"
+        elif reason := _why_constant(piece, program):
+            yield f"{piece.summand.atom!r} does nothing, as {reason}"
+
+
+def _why_constant(piece: Piece, program: Program) -> str | None:
+    if piece.graph is None or len(piece.terms) != 1 or not isinstance(term := piece.terms[0], Term):
+        return None
+    degree, total = program.form(Degrees(piece.graph)), program.form(total_weight(piece.graph))
+    degrees_fixed = np.all(degree.lower == degree.upper)
+    if term.view == Degrees(piece.graph) and degrees_fixed:
+        return "the degrees are fixed"
+    f = term.function
+    if term.view != edges(piece.graph) or not isinstance(f, Separable) or not np.isscalar(f.linear):
+        return None
+    is_plain_sum = not any(map(f.has, ("quadratic", "absolute", "log", "entropy")))
+    if is_plain_sum and (degrees_fixed or total.lower == total.upper):
+        return "the total weight is fixed"
+    return None

@@ -1,0 +1,76 @@
+"""Turns a solver's findings into errors that name the atoms and the nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+
+from ..algebra.program import Program
+from ..atoms.base import Deferred
+from ..atoms.sets import AdjacencySet
+from ..errors import GraphCVXError, InfeasibleError, UnboundedError
+from ..solvers import router
+from ..solvers.base import Budget, Finding, Infeasible, Unbounded
+from ..solvers.diagnosis import check_feasible
+from .lowering import Lowering, Piece
+
+Keys = Sequence[Hashable] | None
+
+
+def infeasible(
+    finding: Finding,
+    lowering: Lowering,
+    values: Mapping[Deferred, float],
+    keys: Keys,
+    budget: Budget,
+) -> InfeasibleError:
+    """Blame a set of atoms that conflict, and would not if any one of them were removed."""
+
+    def fails(test: Callable[[Program], object], without: list[Piece]) -> Finding | None:
+        try:
+            test(lowering.program(values, without))
+        except Infeasible as failure:
+            return failure.args[0]
+        except (Unbounded, GraphCVXError):
+            pass
+        return None
+
+    def solve(program: Program) -> None:
+        if budget.seconds_left > 0:
+            router.solve(program, "cvxpy", Budget(1e-4, time_limit=budget.seconds_left), {})
+
+    test = check_feasible if fails(check_feasible, []) else solve
+    objective = [piece for piece in lowering.pieces if not piece.is_constraint]
+    # Without the objective, each trial is a cheap test of feasibility.
+    innocent = objective if fails(test, objective) else []
+    for piece in lowering.pieces:
+        if piece not in innocent and (found := fails(test, [*innocent, piece])):
+            innocent, finding = [*innocent, piece], found
+    blamed = [piece.summand.atom for piece in lowering.pieces if piece not in innocent]
+    if len(blamed) > 2:  # that weights are non-negative goes without saying
+        blamed = [atom for atom in blamed if not isinstance(atom, AdjacencySet)]
+    names = list(dict.fromkeys(map(repr, blamed)))
+    subject = (
+        f"{', '.join(names[:-1])} and {names[-1]} conflict"
+        if names[1:]
+        else f"{names[0]} cannot be met"
+    )
+    remedy = "Loosen or remove one of them." if names[1:] else "Loosen or remove it."
+    return InfeasibleError(f"{subject}: {_worded(finding, lowering, keys)}. {remedy}")
+
+
+def unbounded(finding: Finding, lowering: Lowering, keys: Keys) -> UnboundedError:
+    """Say which objective has no optimum, and what would give it one."""
+    objective = lowering.statements[finding.graph or 0].objective
+    remedy = "Add SquaredFrobenius, L1Sparsity or an upper bound, or remove the cause."
+    return UnboundedError(
+        f"No optimum exists for {objective!r}: {_worded(finding, lowering, keys)}. {remedy}"
+    )
+
+
+def _worded(finding: Finding, lowering: Lowering, keys: Keys) -> str:
+    text = finding.text.format(*(repr(lowering.nodes.labels[i]) for i in finding.nodes))
+    return (
+        text
+        if keys is None or finding.graph is None
+        else f"in graph {keys[finding.graph]!r}, {text}"
+    )

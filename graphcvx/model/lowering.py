@@ -1,0 +1,164 @@
+"""From atoms to a program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import and_
+from typing import Any
+
+from ..algebra.program import OpaqueTerm, Program, Term
+from ..algebra.space import Space
+from ..atoms.base import Constraint, Deferred, GraphAtom, Sum, Summand, Terms
+from ..atoms.graph import GraphSpace
+from ..atoms.sets import AdjacencySet, GraphSet
+from ..data.labels import Nodes, PerNode, named
+from ..errors import InputError
+from ..solvers.base import Finding, Infeasible
+
+
+@dataclass(frozen=True)
+class Statement:
+    """The atoms about one graph."""
+
+    objective: Sum
+    constraints: tuple[Constraint, ...]
+    given_nodes: Nodes | None = None
+
+    @property
+    def graph_set(self) -> GraphSet:
+        return next(
+            (atom for atom in self.constraints if isinstance(atom, GraphSet)), AdjacencySet()
+        )
+
+    @property
+    def restrictions(self) -> list[Constraint]:
+        """The set, then the other constraints."""
+        return [self.graph_set, *(a for a in self.constraints if not isinstance(a, GraphSet))]
+
+    @property
+    def atoms(self) -> list[GraphAtom]:
+        return [*(summand.atom for summand in self.objective.summands), *self.restrictions]
+
+    def nodes(self) -> Nodes:
+        arguments = [argument for atom in self.atoms for argument in atom.settings(PerNode)]
+        given = self.given_nodes
+        if given is None:
+            nodes = Nodes.among(arguments)
+        elif isinstance(given.labels, range) and any(
+            a.labels and len(a) == len(given) for a in arguments
+        ):
+            nodes = Nodes.among(arguments)  # a count agrees with any labels
+        else:
+            nodes = given
+        if len(nodes) < 2:
+            raise InputError(f"A graph needs at least 2 nodes, and this problem has {len(nodes)}.")
+        return nodes
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """One atom of one graph (or a coupling, of none), with its terms."""
+
+    summand: Summand
+    graph: int | None
+    is_constraint: bool
+    terms: Terms
+    #: The graph as it was before this atom added blocks, to lower it again.
+    before: GraphSpace | None = None
+
+    @property
+    def deferred(self) -> list[Deferred]:
+        coefficient = self.summand.deferred
+        return [*([coefficient] if coefficient else []), *self.summand.atom.settings(Deferred)]
+
+    def weighted_terms(self, values: Mapping[Deferred, float]) -> Iterator[Term | OpaqueTerm]:
+        atom, terms = self.summand.atom, self.terms
+        if self.before is not None and atom.settings(Deferred):
+            terms = atom.with_values(values).terms(self.before.copy())
+        weight = self.summand.weight * (
+            values[self.summand.deferred] if self.summand.deferred else 1
+        )
+        for term in terms if weight else ():
+            term = replace(term, weight=weight * term.weight, source=repr(atom))
+            yield (
+                replace(term, is_constraint=self.is_constraint)
+                if isinstance(term, OpaqueTerm)
+                else term
+            )
+
+
+class Lowering:
+    """The graphs of a problem and their terms. It allocates nothing of size n squared."""
+
+    def __init__(self, statements: Sequence[Statement], coupling: Sum) -> None:
+        self.statements, self.coupling = statements, coupling
+        self.graphs: list[GraphSpace] = []
+        self.pieces: list[Piece] = []
+        for index, (statement, nodes) in enumerate(
+            zip(statements, _common(statements), strict=True)
+        ):
+            support = reduce(and_, (atom.allowed_pairs(nodes) for atom in statement.atoms))
+            graph = statement.graph_set.space(nodes, support, index)
+            self.graphs.append(graph)
+            self.pieces += [_piece(s, graph, False) for s in statement.objective.summands]
+            self.pieces += [_piece(Summand(atom), graph, True) for atom in statement.restrictions]
+        for summand in coupling.summands:
+            self.pieces.append(Piece(summand, None, False, summand.atom.terms(len(statements))))
+        blocks = {block: size for graph in self.graphs for block, size in graph.blocks.items()}
+        self.space = Space(tuple(graph.support for graph in self.graphs), blocks)
+
+    @property
+    def nodes(self) -> Nodes:
+        return self.graphs[0].nodes
+
+    @property
+    def placeholders(self) -> dict[Deferred, float]:
+        """A value of 1 for each deferred number, which is enough to show the structure."""
+        return {deferred: 1.0 for piece in self.pieces for deferred in piece.deferred}
+
+    def program(self, values: Mapping[Deferred, float], without: Sequence[Piece] = ()) -> Program:
+        """Return the program at these values of the deferred numbers."""
+        pieces = [piece for piece in self.pieces if piece not in without]
+        space = self.space if not without else replace(self.space, supports=self._supports(pieces))
+        for piece in pieces:
+            if piece.is_constraint and piece.graph is not None:
+                needed = piece.summand.atom.required_pairs(self.graphs[piece.graph].nodes)
+                if len(lost := needed & ~space.supports[piece.graph]):
+                    text = "the edge between {} and {} is both required and ruled out"
+                    raise Infeasible(Finding(text, tuple(e[0] for e in lost.pairs), piece.graph))
+        terms = [term for piece in pieces for term in piece.weighted_terms(values)]
+        opaque = tuple(term for term in terms if isinstance(term, OpaqueTerm))
+        return Program(space, tuple(term for term in terms if isinstance(term, Term)), opaque)
+
+    def _supports(self, pieces: list[Piece]) -> tuple[Any, ...]:
+        return tuple(
+            reduce(
+                and_,
+                (
+                    p.summand.atom.allowed_pairs(graph.nodes)
+                    for p in pieces
+                    if p.graph == graph.index
+                ),
+                AdjacencySet().allowed_pairs(graph.nodes),
+            )
+            for graph in self.graphs
+        )
+
+
+def _piece(summand: Summand, graph: GraphSpace, is_constraint: bool) -> Piece:
+    before, atom = graph.copy(), summand.atom
+    terms = atom.with_values(dict.fromkeys(atom.settings(Deferred), 1.0)).terms(graph)
+    return Piece(summand, graph.index, is_constraint, terms, before)
+
+
+def _common(statements: Sequence[Statement]) -> list[Nodes]:
+    """Put every graph's nodes in the order of the first."""
+    first, *others = (statement.nodes() for statement in statements)
+    for nodes in others:
+        if odd := [
+            n for a, b in ((first, nodes), (nodes, first)) for n in a.labels if n not in b.index
+        ]:
+            raise InputError(f"Joint graphs need the same nodes, but only some have {named(odd)}.")
+    return [first, *(Nodes(first.labels, nodes.labels) for nodes in others)]

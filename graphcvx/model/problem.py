@@ -1,0 +1,292 @@
+"""``Problem`` and ``JointProblem``."""
+
+from __future__ import annotations
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+from ..atoms.base import Additive, Constraint, Objective, Sum
+from ..atoms.couplings import Coupling
+from ..atoms.sets import GraphSet
+from ..data.labels import Nodes
+from ..data.numbers import count, number
+from ..errors import ConvergenceError, ConvergenceWarning, InputError
+from ..solvers.base import Budget, Infeasible, Unbounded
+from . import failures
+from .explanation import Explanation, explain, formula
+from .lowering import Lowering, Statement
+from .readout import read_out, starting_multipliers
+from .result import Result
+from .search import Search
+
+
+class _Solvable(ABC):
+    _keys: list[Hashable] | None = None
+
+    @abstractmethod
+    def _lower(self) -> Lowering: ...
+
+    @abstractmethod
+    def _fixed_params(self) -> dict[str, Any]: ...
+
+    def solve(
+        self,
+        solver: str = "auto",
+        tol: float = 1e-6,
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        warm_start: Result | None = None,
+        progress: bool | str = "auto",
+    ) -> Result:
+        """Find the optimal graph, and certify it.
+
+        Parameters
+        ----------
+        solver : str
+            ``"auto"``, a dedicated solver's name, ``"cvxpy"`` for the conic route, or one of its
+            back ends, ``"clarabel"`` and ``"scs"``. A forced solver refuses; it never falls back.
+        tol : float
+            The largest acceptable ``Result.gap``.
+        max_iter, time_limit : optional
+            Limits on a solver's iterations, and in seconds on the whole call. With either set,
+            a solve that misses ``tol`` warns and returns ``converged=False``.
+        warm_start : Result, optional
+            An earlier answer to start from. It is matched by label, so nodes may come and go.
+        progress : bool or "auto"
+            Whether to show a bar. ``"auto"`` shows one on long solves that someone is watching.
+
+        Raises
+        ------
+        ConvergenceError
+            If ``tol`` is missed and no limit was set. The best answer is its ``result``.
+        """
+        budget = Budget(
+            number(tol, "tol", above=0, most=0.5),
+            None if max_iter is None else count(max_iter, "max_iter", least=1),
+            None if time_limit is None else number(time_limit, "time_limit", above=0),
+            progress,
+        )
+        lowering = self._lower()
+        search = Search(lowering, solver, budget, starting_multipliers(warm_start, lowering))
+        with self._naming_the_cause(search):
+            solution = search.run()
+        if solution is None:
+            raise ConvergenceError(
+                "The solvers found no usable point. The constraints may be barely feasible or the "
+                "objective unbounded: loosen the bounds, or add a small SquaredFrobenius term."
+            )
+        result = read_out(solution, search, self._keys, self._fixed_params())
+        if not result.converged:
+            missed = f"{result.solver} stopped at a gap of {result.gap:.1e}, above tol={tol:g}."
+            if not budget.is_limited:
+                remedy = "Raise tol, or use the best answer found, which is this error's `result`."
+                raise ConvergenceError(f"{missed} {remedy}", result)
+            warnings.warn(
+                f"{missed} Raise max_iter or time_limit.", ConvergenceWarning, stacklevel=2
+            )
+        return result
+
+    def explain(self, solver: str = "auto") -> Explanation:
+        """Give the formula, the solver, why the others decline, and any term that does nothing."""
+        search = Search(self._lower(), solver, Budget(), {})
+        with self._naming_the_cause(search):
+            return explain(search.lowering, self._keys, solver)
+
+    def to_cvxpy(self) -> Any:
+        """Return this problem as a plain, unscaled ``cvxpy.Problem`` with the same optimal value.
+
+        Its variable ``"weights"`` has one entry per allowed pair i < j, in row-major order.
+        What a recipe chooses from the data is chosen first, by solving.
+        """
+        from ..solvers.conic.model import ConicModel
+        from ..solvers.router import vet
+
+        search = Search(self._lower(), "auto", Budget(), {})
+        with self._naming_the_cause(search):
+            if search.values:
+                search.run()
+            program = search.lowering.program(search.values)
+            vet(program, "cvxpy")
+        return ConicModel(program).problem
+
+    @contextmanager
+    def _naming_the_cause(self, search: Search) -> Iterator[None]:
+        try:
+            yield
+        except Infeasible as failure:
+            raise failures.infeasible(
+                failure.args[0], search.lowering, search.values, self._keys, search.budget
+            ) from None
+        except Unbounded as failure:
+            raise failures.unbounded(failure.args[0], search.lowering, self._keys) from None
+        finally:
+            search.budget.close()
+
+
+class Problem(_Solvable):
+    """Minimise a sum of objective atoms over the graphs that meet the constraints.
+
+    A problem is immutable: ``problem + atom`` and ``subject_to`` return new ones.
+
+    Parameters
+    ----------
+    objective : a sum of non-negative multiples of objective atoms, or None
+    constraints : list of constraint atoms
+        At most one is a set; the default is ``AdjacencySet()``.
+    nodes : int or list of labels, optional
+        Needed only if no atom tells what the nodes are.
+
+    Examples
+    --------
+    >>> import graphcvx as gc
+    >>> cost = 2 * gc.Smoothness([[0.0, 1.0]]) + 6 * gc.LogDegree() + 0.5 * gc.SquaredFrobenius()
+    >>> gc.Problem(cost).solve().adjacency.toarray().round(4)
+    array([[0., 2.],
+           [2., 0.]])
+    """
+
+    def __init__(self, objective: Any = None, constraints: Any = (), nodes: Any = None) -> None:
+        given = None if nodes is None else Nodes.given(nodes)
+        self._statement = Statement(
+            _sum_of(Objective, objective), _constraints([constraints]), given
+        )
+        self._params: dict[str, Any] = {}
+
+    @property
+    def objective(self) -> Sum:
+        return self._statement.objective
+
+    @property
+    def constraints(self) -> tuple[Constraint, ...]:
+        return self._statement.constraints
+
+    @property
+    def nodes(self) -> list[Hashable]:
+        return list(self._statement.nodes().labels)
+
+    def __add__(self, objective: Any) -> Self:
+        return self._with(objective=self.objective + _sum_of(Objective, objective))
+
+    def subject_to(self, *constraints: Any) -> Self:
+        """Return this problem with more constraints."""
+        return self._with(constraints=_constraints([*self.constraints, *constraints]))
+
+    def reporting(self, **params: Any) -> Self:
+        """Return this problem with settings that ``Result.params`` will show. For recipes."""
+        problem = copy(self)
+        problem._params = {**self._params, **params}
+        return problem
+
+    def __repr__(self) -> str:
+        return f"Problem({self.objective!r}, {list(self.constraints)!r})"
+
+    def _repr_html_(self) -> str:
+        return Explanation("\n".join(formula(self._statement)))._repr_html_()
+
+    def _with(self, **changes: Any) -> Self:
+        problem = copy(self)
+        problem._statement = replace(self._statement, **changes)
+        return problem
+
+    def _lower(self) -> Lowering:
+        return Lowering([self._statement], Sum())
+
+    def _fixed_params(self) -> dict[str, Any]:
+        return self._params
+
+
+class JointProblem(_Solvable):
+    """Several problems on the same nodes, plus a coupling that makes their graphs alike.
+
+    The result's ``graphs`` are named by its ``keys``. Atoms added with ``+`` or ``subject_to``
+    apply to every graph. Recipes that ask for the same ``k`` share one coefficient, chosen for
+    the mean over their graphs.
+
+    Parameters
+    ----------
+    problems : list or dict of Problem
+    coupling : a multiple of SquaredCoupling, FusedCoupling or GroupCoupling, or a sum of them
+    """
+
+    def __init__(self, problems: Iterable[Problem] | Mapping[Any, Problem], coupling: Any) -> None:
+        if not isinstance(problems, Mapping):
+            problems = dict(enumerate(problems if isinstance(problems, Iterable) else ()))
+        if not problems or not all(isinstance(problem, Problem) for problem in problems.values()):
+            raise InputError("JointProblem takes a list or a dict of one or more Problems.")
+        self._problems, self._coupling = dict(problems), _sum_of(Coupling, coupling)
+        self._keys = list(problems)
+
+    @property
+    def problems(self) -> dict[Hashable, Problem]:
+        return dict(self._problems)
+
+    @property
+    def coupling(self) -> Sum:
+        return self._coupling
+
+    def __add__(self, objective: Any) -> JointProblem:
+        summands = _sum_of(Additive, objective).summands
+        couplings = Sum(tuple(s for s in summands if isinstance(s.atom, Coupling)))
+        each = Sum(tuple(s for s in summands if not isinstance(s.atom, Coupling)))
+        return JointProblem(
+            {k: p + each for k, p in self._problems.items()}, self.coupling + couplings
+        )
+
+    def subject_to(self, *constraints: Any) -> JointProblem:
+        """Return this problem with more constraints on every graph."""
+        problems = {key: p.subject_to(*constraints) for key, p in self._problems.items()}
+        return JointProblem(problems, self.coupling)
+
+    def __repr__(self) -> str:
+        return f"JointProblem({len(self._problems)} problems, {self.coupling!r})"
+
+    def _repr_html_(self) -> str:
+        lines = [repr(self)]
+        for key, problem in self._problems.items():
+            lines += [f"{key!r}:", *(f"  {line}" for line in formula(problem._statement))]
+        return Explanation("\n".join(lines))._repr_html_()
+
+    def _lower(self) -> Lowering:
+        return Lowering([problem._statement for problem in self._problems.values()], self.coupling)
+
+    def _fixed_params(self) -> dict[str, Any]:
+        first, *others = (problem._params for problem in self._problems.values())
+        return {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
+
+
+def _sum_of(kind: type, objective: Any) -> Sum:
+    if objective is None or (isinstance(objective, int) and objective == 0):
+        return Sum()
+    summands = objective.summands if isinstance(objective, Additive) else ()
+    wrong = [s.atom for s in summands if not isinstance(s.atom, kind)]
+    for atom in wrong if isinstance(objective, Additive) else [objective]:
+        wanted = "a coupling" if kind is Coupling else "an objective atom"
+        raise InputError(f"{atom!r} is not {wanted}. {_where_it_belongs(atom)}")
+    return Sum(summands)
+
+
+def _constraints(given: list[Any]) -> tuple[Constraint, ...]:
+    atoms = [a for item in given for a in (item if isinstance(item, (list, tuple)) else [item])]
+    for atom in atoms:
+        if not isinstance(atom, Constraint):
+            raise InputError(f"{atom!r} is not a constraint. {_where_it_belongs(atom)}")
+    if len(sets := [atom for atom in atoms if isinstance(atom, GraphSet)]) > 1:
+        raise InputError(f"A problem has one set, but this has {sets[0]!r} and {sets[1]!r}.")
+    return tuple(atoms)
+
+
+def _where_it_belongs(atom: Any) -> str:
+    if isinstance(atom, type):
+        return f"Call it: {atom.__name__}(...)."
+    if isinstance(atom, Coupling):
+        return "Give it to JointProblem."
+    if isinstance(atom, Additive):
+        return "Add it to the objective of a Problem."
+    if isinstance(atom, Constraint):
+        return "List it with the constraints, or use subject_to()."
+    return "Use graphcvx's atoms, and wrap CVXPY code in Custom."

@@ -1,0 +1,238 @@
+"""A learned graph, with its certificate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from html import escape
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..algebra.support import Array, Support
+from ..data.labels import named
+from ..data.numbers import choice, count, number
+from ..errors import InputError, UnsupportedError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """One learned graph, or several on the same nodes.
+
+    Attributes
+    ----------
+    nodes : list
+        The labels, in the order of the matrices.
+    precision : array or None
+        The precision matrix of a likelihood model, in the data's units.
+    objective, gap : float
+        The objective's value; and the larger of the relative duality gap and the worst relative
+        constraint violation. Both are NaN for a graph derived from a result.
+    converged : bool
+        Whether ``gap`` is within the tolerance.
+    exact : bool
+        False only if some allowed pairs were never examined.
+    params : dict
+        The recipe's settings: ``recipe(X, **params)`` gives this graph without any search.
+    history : list of dict
+        The solver, iteration and error at each check of progress.
+    variables : dict
+        Whatever else was estimated.
+    notes : list of str
+        What the summary points out, such as a ``k`` that could not be reached.
+    """
+
+    _adjacency: sparse.csr_array | None
+    nodes: list[Hashable]
+    precision: Array | None = None
+    objective: float = np.nan
+    gap: float = np.nan
+    converged: bool = True
+    exact: bool = True
+    solver: str = ""
+    params: dict[str, Any] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+    variables: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    _parts: Mapping[Hashable, Result] = field(default_factory=dict)
+    _multipliers: Mapping[Any, Array] = field(default_factory=dict)
+
+    @property
+    def adjacency(self) -> sparse.csr_array:
+        """The weights, with exact zeros. Under ``PrecisionSet``, signed partial correlations."""
+        if self._adjacency is None:
+            raise UnsupportedError(
+                f"This result holds {len(self._parts)} graphs ({named(self.keys)}). "
+                "Pick one from `graphs`."
+            )
+        return self._adjacency
+
+    @cached_property
+    def laplacian(self) -> sparse.csr_array:
+        """diag(degrees) - adjacency."""
+        return sparse.csr_array(sparse.diags_array(self.degrees) - self.adjacency)
+
+    @property
+    def degrees(self) -> Array:
+        """Each node's summed weights."""
+        return self.adjacency.sum(axis=1)
+
+    @property
+    def n_edges(self) -> int:
+        return sum(graph.adjacency.nnz for graph in self.graphs) // 2
+
+    @property
+    def graphs(self) -> list[Result]:
+        """The graphs of a joint problem, or just this one."""
+        return list(self._parts.values()) or [self]
+
+    @property
+    def keys(self) -> list[Hashable]:
+        """The names of ``graphs``."""
+        return list(self._parts) or [0]
+
+    def edges(self) -> Any:
+        """Return a DataFrame of source, target and weight; for several graphs, also graph."""
+        import pandas as pd
+
+        if self._parts:
+            frames = [g.edges().assign(graph=[key] * g.n_edges) for key, g in self._parts.items()]
+            return pd.concat(frames, ignore_index=True)
+        pairs, weights = self._edge_list()
+        labels = pd.Index(self.nodes, tupleize_cols=False)
+        rows, cols = pairs.pairs
+        return pd.DataFrame({"source": labels[rows], "target": labels[cols], "weight": weights})
+
+    def to_frame(self, which: str = "adjacency") -> Any:
+        """Return "adjacency", "laplacian", "precision" or a square variable as a labelled DataFrame."""
+        import pandas as pd
+
+        n = len(self.nodes)
+        square = {"precision": self.precision, **self.variables}
+        square = {name: x for name, x in square.items() if np.shape(x) == (n, n)}
+        choice(which, "which", ["adjacency", "laplacian", *square])
+        values = square[which] if which in square else getattr(self, which).toarray()
+        labels = pd.Index(self.nodes, tupleize_cols=False)
+        return pd.DataFrame(values, labels, labels, copy=True)
+
+    def to_networkx(self) -> Any:
+        """Return a ``networkx.Graph`` with every node, and a ``weight`` on each edge."""
+        import networkx as nx
+
+        pairs, weights = self._edge_list()
+        ends = ([self.nodes[i] for i in side.tolist()] for side in pairs.pairs)
+        graph = nx.Graph()
+        graph.add_nodes_from(self.nodes)
+        graph.add_weighted_edges_from(zip(*ends, weights.tolist(), strict=True))
+        return graph
+
+    def to_pygsp(self) -> Any:
+        """Return a ``pygsp.graphs.Graph``, whose nodes are in the order of ``nodes``."""
+        try:
+            from pygsp.graphs import Graph
+        except ImportError:
+            raise UnsupportedError("to_pygsp() needs PyGSP: pip install pygsp") from None
+        return Graph(sparse.csr_matrix(self.adjacency, copy=True))
+
+    def plot(self, positions: Any = None, color: Any = None, ax: Any = None) -> Any:
+        """Draw the graph and return the Matplotlib axes (an array of them for several graphs).
+
+        Parameters
+        ----------
+        positions : DataFrame, dict or array, optional
+            Two coordinates per node. Columns named longitude and latitude are drawn as a map.
+        color : Series, dict, array or a colour, optional
+            A number or a class for each node.
+        ax : Axes, optional
+        """
+        from ..display.graph import plot_graphs
+
+        return plot_graphs(self, positions, color, ax)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write an edge list (.csv), GraphML (.graphml) or Matrix Market (.mtx), by extension."""
+        from .saving import save
+
+        save(self, path)
+
+    def components(self) -> list[list[Hashable]]:
+        """Return the labels in each connected component, the largest first."""
+        from scipy.sparse.csgraph import connected_components
+
+        n_components, which = connected_components(self.adjacency, directed=False)
+        groups: list[list[Hashable]] = [[] for _ in range(n_components)]
+        for label, component in zip(self.nodes, which.tolist(), strict=True):
+            groups[component].append(label)
+        return sorted(groups, key=len, reverse=True)
+
+    def threshold(self, weight: float | None = None, n_edges: int | None = None) -> Result:
+        """Keep the edges whose size is at least ``weight``, or the ``n_edges`` largest."""
+        if (weight is None) == (n_edges is None):
+            raise InputError("Pass either weight= or n_edges=.")
+        if weight is not None:
+            least = number(weight, "weight", least=0)
+            return self._reweighted(lambda w: w * (np.abs(w) >= least))
+        kept = count(n_edges, "n_edges")
+        return self._reweighted(
+            lambda w: w * (np.argsort(np.argsort(-abs(w), kind="stable")) < kept)
+        )
+
+    def positive(self) -> Result:
+        """Keep the edges of positive weight."""
+        return self._reweighted(lambda weights: np.maximum(weights, 0))
+
+    def absolute(self) -> Result:
+        """Drop the signs of the weights."""
+        return self._reweighted(np.abs)
+
+    def subgraph(self, node: Hashable, hops: int = 1) -> Result:
+        """Keep the nodes within ``hops`` edges of ``node``, and the edges among them."""
+        from scipy.sparse.csgraph import dijkstra
+
+        if node not in self.nodes:
+            raise InputError(f"{node!r} is not a node. The nodes are {named(self.nodes, 3)}.")
+        source, limit = self.nodes.index(node), count(hops, "hops")
+        distances = dijkstra(abs(self.adjacency), indices=source, unweighted=True, limit=limit)
+        kept = np.flatnonzero(np.isfinite(distances))
+        return self._derived(self.adjacency[kept][:, kept], [self.nodes[i] for i in kept])
+
+    def summary(self) -> str:
+        """Describe the result in one line."""
+        n, n_graphs = len(self.nodes), len(self.graphs)
+        text = f"{n_graphs} graphs on " * bool(self._parts)
+        text += (
+            f"{n:,} nodes, {self.n_edges:,} edges ({2 * self.n_edges / n / n_graphs:.1f} per node)"
+        )
+        if not np.isnan(self.gap):
+            verdict = "solved" if self.converged else "NOT converged"
+            text += f"; {verdict} by {self.solver}, gap {self.gap:.0e}"
+        numbers = (f"{k}={v:.6g}" for k, v in self.params.items() if isinstance(v, float))
+        return "; ".join([text, *numbers, *self.notes])
+
+    def __repr__(self) -> str:
+        return f"<Result: {self.summary()}>"
+
+    def _repr_html_(self) -> str:
+        edges = self.edges()
+        strongest = edges.loc[edges["weight"].abs().nlargest(5).index]
+        return f"<p>{escape(self.summary())}. Strongest edges:</p>{strongest.to_html(index=False)}"
+
+    def _edge_list(self) -> tuple[Support, Array]:
+        upper = sparse.triu(self.adjacency, 1, format="csr").sorted_indices().tocoo()
+        return Support.of(len(self.nodes), upper.row, upper.col), upper.data
+
+    def _reweighted(self, change: Callable[[Array], Array]) -> Result:
+        if self._parts:
+            parts = {key: graph._reweighted(change) for key, graph in self._parts.items()}
+            return replace(self._derived(None, self.nodes), _parts=parts)
+        pairs, weights = self._edge_list()
+        return self._derived(pairs.matrix(change(weights)), self.nodes)
+
+    def _derived(self, adjacency: sparse.csr_array | None, nodes: list[Hashable]) -> Result:
+        """Return a graph that is no longer the optimum, and so carries no certificate."""
+        return Result(
+            adjacency, list(nodes), converged=self.converged, exact=self.exact, solver=self.solver
+        )

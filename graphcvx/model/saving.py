@@ -1,0 +1,82 @@
+"""Writes results in standard formats."""
+
+from __future__ import annotations
+
+import csv
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    from .result import Result
+
+FORMATS = (".csv", ".graphml", ".mtx")
+_FORMULA = re.compile(r"\s*[=@]|\s*[+-](?!\d+\.?\d*$)|[\t\r]")
+
+
+def save(result: Result, path: str | os.PathLike[str]) -> None:
+    """Write ``result`` in the format that the extension names."""
+    suffix = checked_suffix(path, FORMATS)
+    with replacing(path) as draft:
+        if suffix == ".csv":
+            with draft.open("w", newline="", encoding="utf-8") as stream:
+                write_csv(result, stream)
+        elif suffix == ".graphml":
+            import networkx as nx
+
+            nx.write_graphml(result.to_networkx(), draft)
+        else:
+            from scipy.io import mmwrite
+
+            with draft.open("wb") as binary:
+                mmwrite(binary, result.adjacency, symmetry="symmetric")
+
+
+def write_csv(result: Result, stream: TextIO) -> None:
+    """Write the edge list, with weights in full precision."""
+    edges = result.edges()
+    as_text = {label: _as_text(label) for label in [*result.nodes, *result.keys]}
+    columns = [
+        edges[name].tolist() if name == "weight" else map(as_text.get, edges[name].tolist())
+        for name in edges
+    ]
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(edges.columns)
+    writer.writerows(zip(*columns, strict=True))
+
+
+def checked_suffix(path: str | os.PathLike[str], known: Any) -> str:
+    """Return the extension of a file that can be written."""
+    target = Path(path)
+    if target.suffix.lower() not in known:
+        raise InputError(f"Cannot write {target}: its extension must be one of {', '.join(known)}.")
+    if not target.parent.is_dir() or target.is_dir():
+        cause = "it is a folder" if target.is_dir() else f"there is no folder {target.parent}"
+        raise InputError(f"Cannot write {target}: {cause}.")
+    return target.suffix.lower()
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a draft file that takes the place of ``path`` only once it is complete."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}")
+    try:
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _as_text(label: Any) -> Any:
+    """Keep a spreadsheet from running a label as a formula."""
+    return f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else label

@@ -1,0 +1,113 @@
+"""Solves a lowered problem, choosing its deferred numbers on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from ..algebra.program import Program
+from ..algebra.support import Array
+from ..algebra.views import View
+from ..atoms.base import Deferred
+from ..solvers import router
+from ..solvers.base import Budget, Solution
+from .lowering import Lowering
+
+_MOST_PASSES = 4
+
+
+class Rule(Protocol):
+    """Chooses the value of a ``Deferred``. Rules that compare equal must choose alike."""
+
+    def first_guess(self, trials: Trials) -> float:
+        """Return a value from ``trials.program``, without solving."""
+
+    def choose(self, trials: Trials, guess: float) -> float:
+        """Return the value, after as many calls of ``trials.solve`` as it takes."""
+
+    def remark(self, trials: Trials, value: float) -> str | None:
+        """Say what the user should know about the choice, if anything."""
+
+
+class _OutOfBudget(Exception):
+    pass
+
+
+class Search:
+    """Holds the current values, and every solution tried, so that none is computed twice."""
+
+    def __init__(
+        self, lowering: Lowering, solver: str, budget: Budget, start: Mapping[View, Array]
+    ) -> None:
+        self.lowering, self.solver, self.budget = lowering, solver, budget
+        self.values = lowering.placeholders
+        self.remarks: list[str] = []
+        self._start = start
+        self._solutions: dict[tuple[float, ...], Solution | None] = {}
+
+    def run(self) -> Solution | None:
+        """Return the solution at the chosen values."""
+        if not self.values:
+            return self.solution()
+        # Refusals and plain contradictions come first, before a rule spends any time.
+        router.vet(self.lowering.program(self.values), self.solver)
+        trials = {deferred: Trials(self, deferred) for deferred in self.values}
+        for deferred, its_trials in trials.items():
+            self.values[deferred] = deferred.rule.first_guess(its_trials)
+        try:
+            # Several numbers affect each other, so they are chosen in turn until they settle.
+            for _ in range(_MOST_PASSES if len(trials) > 1 else 1):
+                before = dict(self.values)
+                for deferred, its_trials in trials.items():
+                    self.values[deferred] = deferred.rule.choose(its_trials, self.values[deferred])
+                if self.values == before:
+                    break
+            remarks = (
+                d.rule.remark(its_trials, self.values[d]) for d, its_trials in trials.items()
+            )
+            self.remarks = [remark for remark in remarks if remark]
+        except _OutOfBudget:
+            pass
+        return self.solution()
+
+    def solution(self) -> Solution | None:
+        key = tuple(self.values.values())
+        if key not in self._solutions:
+            first_step = len(self.budget.history)
+            program = self.lowering.program(self.values)
+            solution = self._solutions[key] = router.solve(
+                program, self.solver, self.budget, self._start
+            )
+            for step in self.budget.history[first_step:]:
+                step.update({deferred.name: value for deferred, value in self.values.items()})
+            if solution is not None and solution.gap <= self.budget.tol:
+                self._start = solution.multipliers
+        return self._solutions[key]
+
+
+@dataclass(frozen=True)
+class Trials:
+    """What a rule may ask about the problem, as the user has extended it."""
+
+    search: Search
+    deferred: Deferred
+
+    @property
+    def graphs(self) -> list[int]:
+        """The graphs whose atoms use the deferred number."""
+        pieces = [piece for piece in self.search.lowering.pieces if self.deferred in piece.deferred]
+        return sorted({piece.graph for piece in pieces if piece.graph is not None})
+
+    def program(self, value: float) -> Program:
+        return self.search.lowering.program({**self.search.values, self.deferred: value})
+
+    def solve(self, value: float) -> Solution | None:
+        """Return the certified solution at ``value``, or None if the solvers fail there."""
+        self.search.values[self.deferred] = value
+        solution = self.search.solution()
+        if solution is not None and solution.gap <= self.search.budget.tol:
+            return solution
+        if self.search.budget.seconds_left <= 0 or (solution is not None and solution.cut_short):
+            raise _OutOfBudget
+        return None

@@ -1,0 +1,1 @@
+"""Distances between nodes, and the search for near pairs."""

@@ -1,0 +1,30 @@
+"""Each node's cheapest pairs among those listed."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..algebra.support import Array, Support
+
+
+def lowest_pairs(
+    support: Support,
+    cost: Array,
+    count: int,
+    credit: Array | None = None,
+    below: float = np.inf,
+    skip: Array | None = None,
+) -> tuple[Array, Array]:
+    """Find each node's ``count`` lowest values of ``cost - credit[i] - credit[j]``.
+
+    Returns them in ascending rows, with their positions in ``support``. A node that has fewer
+    values under ``below`` is padded with ``below`` and position -1.
+    """
+    from .kernels import keep_lowest
+
+    shape = (support.n, min(count, support.n - 1))
+    values, positions = np.full(shape, below), np.full(shape, -1)
+    credit = np.zeros(support.n) if credit is None else credit
+    skip = np.zeros(len(support), bool) if skip is None else skip
+    keep_lowest(*support.pairs, cost, credit, skip, values, positions)
+    return values, positions

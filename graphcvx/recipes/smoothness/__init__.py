@@ -1,0 +1,1 @@
+"""Graphs on which the data is smooth."""

@@ -1,0 +1,170 @@
+"""The log-degree and l2-degree models of Kalofolias (2016)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...atoms.base import Deferred
+from ...atoms.constraints import TotalWeight
+from ...atoms.objectives import LogDegree, Smoothness, SquaredFrobenius
+from ...data.numbers import number
+from ...data.signals import read_signals
+from ...errors import InputError
+from ...model.problem import Problem
+from ...tuning.degree import AlphaForDegree, ThetaForDegree
+
+
+def log_degree(
+    X: Any = None,
+    k: float | None = None,
+    *,
+    theta: float | None = None,
+    alpha: float | None = None,
+    beta: float | None = None,
+    standardize: bool = False,
+    nodes: str = "columns",
+    squared_distances: Any = None,
+    covariance: Any = None,
+    n_samples: int = 1,
+) -> Problem:
+    r"""Learn a sparse graph on which the data is smooth and no node is isolated.
+
+    .. math:: \min_{w \ge 0} \; 2 z^T w - \alpha \sum_i \log d_i + \beta \|w\|^2
+
+    Here w and z hold each pair's weight and squared distance, and d the degrees.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        One observation per row and one node per column. Gaps are handled pairwise.
+    k : float
+        Mean number of neighbours, met within 5% unless ties or constraints prevent it.
+        The default is 10, or the square root of the number of nodes if that is less.
+    theta : float
+        Factor on z, with alpha = beta = 1. Larger is sparser. This is what k chooses.
+    alpha : float
+        Weight of the barrier, in place of k or theta. It is 1 if only beta is given.
+    beta : float
+        Weight of the squared norm, in place of k or theta. It is 1 if only alpha is given.
+    standardize : bool
+        Give every node mean 0 and variance 1 first.
+    nodes : str
+        Whether the nodes are the "columns" or the "rows".
+    squared_distances, covariance, n_samples
+        Statistics in place of X, as in ``Smoothness``.
+
+    References
+    ----------
+    Kalofolias (2016), How to learn a graph from smooth signals. Kalofolias and Perraudin (2019),
+    Large scale graph learning from smooth signals.
+
+    Examples
+    --------
+    >>> log_degree([[0.0, 1.0, 5.0, 6.0]], k=1).solve().edges()[["source", "target"]]
+       source  target
+    0       0       1
+    1       2       3
+    """
+    _at_most_one(k=k, theta=theta, **{"alpha and beta": beta if alpha is None else alpha})
+    smoothness = _smoothness(X, standardize, nodes, squared_distances, covariance, n_samples)
+    params: dict[str, Any] = {}
+    scale: Deferred | float = 1.0
+    if alpha is not None or beta is not None:
+        params["alpha"] = number(1 if alpha is None else alpha, "alpha", above=0)
+        params["beta"] = number(1 if beta is None else beta, "beta", least=0)
+    elif theta is not None:
+        scale = params["theta"] = number(theta, "theta", least=0)
+    else:
+        scale = Deferred("theta", ThetaForDegree(_mean_degree(k, len(smoothness.data))))
+    objective = (
+        2 * smoothness * scale
+        + params.get("alpha", 1) * LogDegree()
+        + params.get("beta", 1) / 2 * SquaredFrobenius()
+    )
+    return Problem(objective).reporting(**params, **_if_set(standardize=standardize))
+
+
+def l2_degree(
+    X: Any = None,
+    k: float | None = None,
+    *,
+    alpha: float | None = None,
+    total_weight: float | None = None,
+    standardize: bool = False,
+    nodes: str = "columns",
+    squared_distances: Any = None,
+    covariance: Any = None,
+    n_samples: int = 1,
+) -> Problem:
+    r"""Learn a graph of fixed total weight on which the data is smooth. Nodes may be isolated.
+
+    .. math:: \min_{w \ge 0} \; 2 z^T w + \alpha \|L\|_F^2 \quad \text{s.t.} \quad \sum_{ij} W_{ij} = s
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        One observation per row and one node per column. Gaps are handled pairwise.
+    k : float
+        Mean number of neighbours, met within 5% unless ties or constraints prevent it.
+        The default is 10, or the square root of the number of nodes if that is less.
+    alpha : float
+        Weight of the squared Laplacian. Larger is denser. This is what k chooses.
+    total_weight : float
+        The sum s of all entries of W. The default is the number of nodes.
+    standardize : bool
+        Give every node mean 0 and variance 1 first.
+    nodes : str
+        Whether the nodes are the "columns" or the "rows".
+    squared_distances, covariance, n_samples
+        Statistics in place of X, as in ``Smoothness``.
+
+    References
+    ----------
+    Kalofolias (2016), How to learn a graph from smooth signals.
+    """
+    _at_most_one(k=k, alpha=alpha)
+    smoothness = _smoothness(X, standardize, nodes, squared_distances, covariance, n_samples)
+    n = len(smoothness.data)
+    params = _if_set(standardize=standardize)
+    if total_weight is not None:
+        params["total_weight"] = number(total_weight, "total_weight", above=0)
+    weight: Deferred | float
+    if alpha is None:
+        weight = Deferred("alpha", AlphaForDegree(_mean_degree(k, n)))
+    else:
+        weight = params["alpha"] = number(alpha, "alpha", least=0)
+    objective = 2 * smoothness + weight * SquaredFrobenius(of="laplacian")
+    return Problem(objective, [TotalWeight(params.get("total_weight", n))]).reporting(**params)
+
+
+def _smoothness(
+    X: Any, standardize: bool, nodes: str, squared_distances: Any, covariance: Any, n_samples: int
+) -> Smoothness:
+    if standardize:
+        if X is None:
+            raise InputError("standardize=True needs the data X, not a statistic of it.")
+        X = read_signals(X, nodes).standardized()
+    return Smoothness(
+        X,
+        squared_distances=squared_distances,
+        covariance=covariance,
+        n_samples=n_samples,
+        nodes=nodes,
+    )
+
+
+def _mean_degree(k: float | None, n: int) -> float:
+    if k is None:
+        return min(10, round(n**0.5))
+    if number(k, "k", above=0) > n - 1:
+        raise InputError(f"k is {k:g}, but each of {n} nodes can have at most {n - 1} neighbours.")
+    return k
+
+
+def _at_most_one(**ways: Any) -> None:
+    if len(given := [name for name, value in ways.items() if value is not None]) > 1:
+        raise InputError(f"Pass either {given[0]}, or {given[1]}: each of them sets the density.")
+
+
+def _if_set(**flags: bool) -> dict[str, Any]:
+    return {name: True for name, flag in flags.items() if flag}

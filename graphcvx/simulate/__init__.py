@@ -1,0 +1,16 @@
+"""Random graphs, and signals drawn from the models that the methods assume."""
+
+from .graphs import barabasi_albert, erdos_renyi, grid, path, random_geometric, stochastic_block
+from .signals import gmrf_signals, smooth_signals, stationary_signals
+
+__all__ = [
+    "barabasi_albert",
+    "erdos_renyi",
+    "gmrf_signals",
+    "grid",
+    "path",
+    "random_geometric",
+    "smooth_signals",
+    "stationary_signals",
+    "stochastic_block",
+]

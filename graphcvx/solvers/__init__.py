@@ -1,0 +1,1 @@
+"""Solvers, the router that picks one, and the certificate. They know nothing of labels."""

@@ -1,0 +1,1 @@
+"""The route through CVXPY to Clarabel and SCS, for any convex program."""

@@ -1,0 +1,123 @@
+"""Runs Clarabel or SCS on a compiled cone program, and bounds its optimum from the multipliers.
+
+The back ends are called directly, since CVXPY drops the iterate of a run that fails.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from ...algebra.support import Array
+from ..base import Budget
+
+_SCS_ITERATIONS = 50_000
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """A back end's primal, slack and dual vectors, and the status that it claims for them."""
+
+    x: Array
+    s: Array
+    y: Array
+    status: str
+    iterations: int
+    #: Whether the back end ran out of iterations.
+    exhausted: bool = False
+
+
+class ConeProgram:
+    """Minimise x'Px/2 + c'x + offset subject to Ax + s = b, with s in a cone."""
+
+    def __init__(self, problem: cp.Problem, backend: str) -> None:
+        self.problem, self.backend = problem, backend
+        data, self._chain, self._inverse = problem.get_problem_data(
+            backend.upper(), ignore_dpp=True, solver_opts={}
+        )
+        self.A, self.b, self.c, self.cones = data["A"], data["b"], data["c"], data["dims"]
+        self.P = data["P"] if "P" in data else sparse.csc_array((self.c.size, self.c.size))
+        self._offset = float(self._inverse[-1]["offset"])
+
+    def run(self, accuracy: float, budget: Budget, done: int, start: Iterate | None) -> Iterate:
+        limit = max(budget.iterations_left(done), 1)
+        seconds = max(budget.seconds_left, 1e-6)
+        if self.backend == "clarabel":
+            return self._run_clarabel(accuracy, int(min(limit, 200)), seconds, budget)
+        return self._run_scs(accuracy, int(min(limit, _SCS_ITERATIONS)), seconds, start)
+
+    def assign(self, iterate: Iterate) -> None:
+        """Give the CVXPY variables the values of ``iterate``, whatever its status."""
+        if self.backend == "clarabel":
+            raw: Any = SimpleNamespace(
+                status="Solved", x=iterate.x, z=iterate.y, obj_val=0.0, solve_time=0.0, iterations=0
+            )
+        else:
+            info = {"status_val": 1, "pobj": 0.0, "solve_time": 0.0, "setup_time": 0.0, "iter": 0}
+            raw = {"x": iterate.x, "y": iterate.y, "info": info}
+        values = self._chain.invert(raw, self._inverse).primal_vars
+        for variable in self.problem.variables():
+            variable.save_value(values[variable.id])
+
+    def lower_bound(self, iterate: Iterate) -> tuple[float, float]:
+        """Return the dual objective, and how much its residual could hide.
+
+        With residual r, the optimum is at least the dual objective plus r'x at the optimum.
+        """
+        x, y = iterate.x, iterate.y
+        curvature = self.P @ x
+        residual = np.abs(curvature + self.c + self.A.T @ y)
+        doubt = residual @ np.abs(x) + residual.max()
+        return float(self._offset - self.b @ y - x @ curvature / 2), float(doubt)
+
+    def _run_clarabel(self, accuracy: float, limit: int, seconds: float, budget: Budget) -> Iterate:
+        import clarabel
+        from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
+
+        settings = clarabel.DefaultSettings()
+        settings.verbose, settings.max_iter, settings.time_limit = False, limit, seconds
+        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = accuracy
+        matrices = (sparse.triu(self.P, format="csc"), self.c, self.A, self.b)
+        solver = clarabel.DefaultSolver(*matrices, dims_to_solver_cones(self.cones), settings)
+        raw = solver.solve()
+        status = str(raw.status)
+        claim = (
+            "infeasible" if "PrimalInf" in status else "unbounded" if "DualInf" in status else ""
+        )
+        claim = claim and claim + "?" * status.startswith("Almost")
+        return Iterate(np.array(raw.x), np.array(raw.s), np.array(raw.z), claim, raw.iterations)
+
+    def _run_scs(
+        self, accuracy: float, limit: int, seconds: float, start: Iterate | None
+    ) -> Iterate:
+        import scs
+        from cvxpy.reductions.solvers.conic_solvers.scs_conif import dims_to_solver_dict
+
+        data = {"P": self.P, "A": self.A, "b": self.b, "c": self.c}
+        if start is not None:
+            data.update(x=start.x, s=start.s, y=start.y)
+        raw = scs.solve(
+            data,
+            dims_to_solver_dict(self.cones),
+            eps_abs=accuracy,
+            eps_rel=accuracy,
+            max_iters=limit,
+            time_limit_secs=seconds if np.isfinite(seconds) else 0,
+            verbose=False,
+        )
+        code = raw["info"]["status_val"]
+        if code == scs.SIGINT:  # SCS catches Ctrl-C and reports it as a status
+            raise KeyboardInterrupt
+        claims = {
+            scs.INFEASIBLE: "infeasible",
+            scs.UNBOUNDED: "unbounded",
+            scs.INFEASIBLE_INACCURATE: "infeasible?",
+            scs.UNBOUNDED_INACCURATE: "unbounded?",
+        }
+        done = raw["info"]["iter"]
+        return Iterate(raw["x"], raw["s"], raw["y"], claims.get(code, ""), done, done >= limit)

@@ -1,0 +1,167 @@
+"""A program written in CVXPY."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from ...algebra.program import OpaqueTerm, Program, Term
+from ...algebra.separable import Separable
+from ...algebra.space import Block, Point
+from ...algebra.views import Entries, multiply
+from ...errors import InputError, UnsupportedError
+from ..certificate import CANCELLED_SHARE, Assessment
+from .scaling import Scaling
+
+
+class ConicModel:
+    """``problem`` is the program as a ``cvxpy.Problem``, in the units of ``scaling`` if given.
+
+    Data enters as constants: a vector ``Parameter`` would cost memory quadratic in its length.
+    """
+
+    def __init__(self, program: Program, scaling: Scaling | None = None) -> None:
+        space, self._scaling = program.space, scaling
+        several = len(space.supports) > 1
+        self._variables = {
+            block: cp.Variable(size, name=f"{block.name}_{block.graph}" if several else block.name)
+            for block, size in space.sizes.items()
+            if size
+        }
+        self._units: dict[Block, Any] = (
+            scaling.units if scaling else dict.fromkeys(space.sizes, 1.0)
+        )
+        in_units = {
+            b: multiply(self._units[b], x) if scaling else x for b, x in self._variables.items()
+        }
+        self._point = space.zeros().updated(in_units)
+        self.extras: dict[tuple[int, str], Any] = {}
+        self._opaque = [(term, self._opaque_parts(term)) for term in program.opaque]
+
+        parts = [(term.weight, part) for term, built in self._opaque for part in built]
+        parts += [
+            (term.weight, part) for term in program.merged for part in self._parts(term.at(space))
+        ]
+        constraints = [part for _, part in parts if isinstance(part, cp.Constraint)]
+        costs = [(w, part) for w, part in parts if not isinstance(part, cp.Constraint)]
+        self.size = (scaling.objective_size if scaling else 0.0) or float(space.n)
+        self.objective_unit = self.size / space.n if scaling else 1.0
+        constant = sum(w * part for w, part in costs if not isinstance(part, cp.Expression))
+        expressions = [
+            part if w == self.objective_unit else w / self.objective_unit * part
+            for w, part in costs
+            if isinstance(part, cp.Expression)
+        ]
+        objective = sum(expressions, cp.Constant(constant / self.objective_unit))
+        self.problem = cp.Problem(cp.Minimize(objective), constraints)
+
+    def opaque_cone_order(self) -> int:
+        """Return the order of the largest semidefinite cone that the opaque terms need."""
+        return max((_cone_order(part) for _, built in self._opaque for part in built), default=0)
+
+    def read(self) -> Point:
+        """Return the variables' values in the program's units."""
+        solved = {b: x for b, x in self._variables.items() if x.value is not None}
+        return self._point.space.zeros().updated(
+            {b: self._units[b] * x.value for b, x in solved.items()}
+        )
+
+    def assess_opaque(self, point: Point) -> Assessment:
+        """Evaluate the opaque terms at ``point``, and at the solved values of their own variables."""
+        if not self._opaque:
+            return Assessment()
+        assert self._scaling is not None
+        parts = [(term.weight, part) for term, built in self._opaque for part in built]
+        ours = {x.id for x in self._variables.values()}
+        solved = {x: x.value for _, part in parts for x in part.variables() if x.id not in ours}
+        with np.errstate(all="ignore"):
+            # Sides that cancel to 0 are judged by their size at a typical point.
+            self._assign(self._scaling.typical)
+            shift = max(
+                (np.mean(unit) for unit in self._units.values() if np.size(unit)), default=1
+            )
+            for variable, value in solved.items():
+                variable.save_value(value + shift)
+            typical = [_magnitude(part) for _, part in parts]
+            self._assign(point)
+            for variable, value in solved.items():
+                variable.save_value(value)
+            total = Assessment()
+            for (weight, part), usual in zip(parts, typical, strict=True):
+                if isinstance(part, cp.Constraint):
+                    excess = float(np.max(part.violation(), initial=0.0))
+                    total += Assessment(violation=excess and excess / max(_magnitude(part), usual))
+                else:
+                    size = max(_magnitude(part), CANCELLED_SHARE * usual)
+                    total += Assessment(weight * np.asarray(part.value).item(), weight * size)
+        return total
+
+    def _assign(self, point: Point) -> None:
+        for block, variable in self._variables.items():
+            variable.save_value(point[block] / self._units[block])
+
+    def _parts(self, term: Term) -> list[Any]:
+        function, view = term.function, term.view
+        if (
+            isinstance(function, Separable)
+            and isinstance(view, Entries)
+            and view.block in self._variables
+        ):
+            # On a bare variable, squares and bounds need no further unknowns.
+            return function.to_scaled_cvxpy(self._variables[view.block], self._units[view.block])
+        x = view.apply(self._point)
+        if x.size == 0:
+            return [function.value(np.empty(x.shape))]
+        x = x if isinstance(x, cp.Expression) else cp.Constant(x)
+        if self._scaling is None:
+            return _flat(function.to_cvxpy(x))
+        unit = function.unit(view.apply(self._scaling.typical))
+        return _flat(function.to_scaled_cvxpy(multiply(1 / unit, x), unit))
+
+    def _opaque_parts(self, term: OpaqueTerm) -> list[Any]:
+        symbolic = {
+            b: cp.Constant(x) for b, x in self._point.values.items() if b not in self._variables
+        }
+        parts = _flat(term.build(self._point.updated(symbolic), self.extras))
+        kind = cp.Constraint if term.is_constraint else cp.Expression
+        for part in parts:
+            if not isinstance(part, kind) or not (term.is_constraint or part.is_scalar()):
+                need = "CVXPY constraints" if term.is_constraint else "a scalar CVXPY expression"
+                place = "among the constraints" if term.is_constraint else "in the objective"
+                raise InputError(
+                    f"{term.source} is {place}, so it must return {need}, not {part!r}."
+                )
+            convex = part.is_dcp() if term.is_constraint else part.is_convex()
+            if not convex or any(
+                x.attributes["integer"] or x.attributes["boolean"] for x in part.variables()
+            ):
+                raise UnsupportedError(
+                    f"{term.source} is not convex by CVXPY's rules. Rewrite it with convex atoms "
+                    "of continuous variables."
+                )
+        return parts
+
+
+def _flat(parts: Any) -> list[Any]:
+    return list(parts) if isinstance(parts, (list, tuple)) else [parts]
+
+
+def _magnitude(part: Any) -> float:
+    """Return the size of the sides of a constraint, or of the summands of an expression."""
+    if isinstance(part, (cp.Constraint, cp.atoms.affine.add_expr.AddExpression)):
+        return sum(_magnitude(side) for side in part.args)
+    values = np.abs(
+        np.asarray(part.value, dtype=float) if not hasattr(part.value, "nnz") else part.value.data
+    )
+    return float(values[np.isfinite(values)].max(initial=0.0))
+
+
+def _cone_order(node: Any) -> int:
+    order = max(map(_cone_order, node.args), default=0)
+    if isinstance(node, cp.Variable) and (node.attributes["PSD"] or node.attributes["NSD"]):
+        return int(node.shape[0])
+    if isinstance(node, cp.constraints.PSD):
+        return max(order, node.shape[0])
+    return max(order, sum(node.args[0].shape)) if type(node) in cp.atoms.PSD_ATOMS else order

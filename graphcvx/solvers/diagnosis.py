@@ -1,0 +1,156 @@
+"""Quick proofs that a program has no optimum, which can name the node at fault.
+
+Solvers cannot be relied on for these: a logarithm that runs away leaves them no certificate.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..algebra.pairdata import PairData, extent, read
+from ..algebra.program import Program
+from ..algebra.space import DIAGONAL, Block, Point
+from ..algebra.spectral import LogDetLoss, MinimumConnectivity
+from ..algebra.support import Array, Support
+from ..algebra.views import Degrees, Matrix, edges, total_weight
+from .base import Finding, Infeasible, Unbounded
+
+_MOST_PAIRS_READ = 3e7
+_SLACK = 1 + 1e-12
+
+
+def check_feasible(program: Program) -> None:
+    """Raise ``Infeasible`` if the bounds or the masks plainly contradict each other."""
+    for graph in range(len(program.space.supports)):
+        for finding in _contradictions(program, graph):
+            raise Infeasible(finding._replace(graph=graph))
+
+
+def check_bounded(program: Program) -> None:
+    """Raise ``Unbounded`` if the objective falls forever along one of the usual directions."""
+    if program.opaque:
+        return
+    for graph, support in enumerate(program.space.supports):
+        form = program.form(edges(graph))
+        if extent(form.quadratic + form.entropy)[0] > 0 or len(support) > _MOST_PAIRS_READ:
+            continue
+        for finding, direction in _suspects(program, graph):
+            if _falls_forever(program, direction):
+                raise Unbounded(finding._replace(graph=graph))
+
+
+def _contradictions(program: Program, graph: int) -> Iterator[Finding]:
+    support = program.space.supports[graph]
+    edge, degree, total = map(program.form, (edges(graph), Degrees(graph), total_weight(graph)))
+    lower, upper = _bound(edge.lower, support, 0), _bound(edge.upper, support, 1)
+    if len(support) and np.any(lower > upper):
+        if np.ndim(lower > upper) == 0:
+            yield Finding(f"every weight must be at least {lower:g} and at most {upper:g}")
+        yield Finding(
+            "the bounds on the edge between {} and {} cross", _ends(support, lower > upper)
+        )
+
+    least, most = support.node_sums(lower), support.node_sums(upper)
+    for i in np.flatnonzero((most <= 0) & ((degree.lower > 0) | (degree.log > 0))):
+        yield Finding("node {} needs a positive degree, but can have no edge", (i,))
+    least, most = np.maximum(least, degree.lower), np.minimum(most, degree.upper)
+    for i in np.flatnonzero(_exceeds(least, most) | ((most <= 0) & (degree.log > 0))):
+        need = "positive" if least[i] <= most[i] else f"at least {least[i]:g}"
+        yield Finding(f"the degree of node {{}} must be {need} and at most {most[i]:g}", (i,))
+
+    least, most = max(least.sum(), total.lower), min(most.sum(), total.upper)
+    if _exceeds(least, most) or (most <= 0 and degree.has("log")):
+        need = "positive" if least <= most else f"at least {least:g}"
+        yield Finding(f"the total weight must be {need} and at most {most:g}")
+
+    if any(
+        isinstance(term.function, (LogDetLoss, MinimumConnectivity))
+        and term.view == Matrix(graph, "degrees")
+        for term in program.terms
+    ):
+        from scipy.sparse.csgraph import connected_components
+
+        usable = np.broadcast_to(upper > 0, len(support)).astype(float)
+        count, component = connected_components(support.matrix(usable))
+        if count > 1:
+            sizes = np.bincount(component)[component]
+            apart = sizes.argmin(), np.flatnonzero(component != component[sizes.argmin()])[0]
+            yield Finding("the graph must be connected, but no path can join {} and {}", apart)
+
+
+def _bound(bound: Any, support: Support, loose_end: int) -> Any:
+    """Read a bound on the weights, or loosen it to one number if there are too many pairs."""
+    if isinstance(bound, PairData) and len(support) > _MOST_PAIRS_READ:
+        return bound.extent()[loose_end]
+    return read(bound, support)
+
+
+def _exceeds(first: Any, second: Any) -> Any:
+    return first > np.where(second > 0, second * _SLACK, second / _SLACK)
+
+
+def _ends(support: Support, scores: Array) -> tuple[int, ...]:
+    return tuple(ends[scores.argmax()] for ends in support.pairs)
+
+
+def _suspects(program: Program, graph: int) -> Iterator[tuple[Finding, Point]]:
+    """Yield the directions in which graph problems usually run away."""
+    space, support = program.space, program.space.supports[graph]
+    weights, diagonal = edges(graph).block, Block(DIAGONAL, graph)
+    cost = read(program.form(edges(graph)).linear, support) + np.zeros(len(support))
+    for term in program.terms:
+        if not isinstance(term.function, LogDetLoss) or weights not in (
+            slopes := term.view.adjoint(space, term.function.covariance)
+        ):
+            continue
+        cost += term.weight * slopes[weights]
+        if diagonal in slopes:
+            for finding, vector in _null_vectors(term.function.covariance):
+                rank_one = {weights: -np.prod(vector[[*support.pairs]], 0), diagonal: vector**2}
+                yield finding, space.zeros().updated(rank_one)
+    if not len(support):
+        return
+    if cost.max() > 0:
+        one_edge = np.arange(cost.size) == cost.argmin()
+        text = (
+            "the edge between {} and {} costs nothing (their data are identical?) and has no limit"
+        )
+        yield (
+            Finding(text, _ends(support, one_edge)),
+            space.zeros().updated({weights: 1.0 * one_edge}),
+        )
+    else:
+        text = "nothing limits the weights"
+        yield Finding(text), space.zeros().updated({weights: np.ones(cost.size)})
+
+
+def _null_vectors(covariance: Array) -> Iterator[tuple[Finding, Array]]:
+    """Yield the directions in which the data may not vary, the simplest first."""
+    n, deviations = len(covariance), np.sqrt(np.abs(np.diag(covariance)))
+    i = int(deviations.argmin())
+    yield Finding("node {} is constant, so its precision grows without limit", (i,)), np.eye(n)[i]
+    deviations[deviations == 0] = 1.0
+    correlation = covariance / np.outer(deviations, deviations)
+    pair = np.unravel_index(np.abs(np.triu(correlation, 1)).argmax(), (n, n))
+    vector = np.zeros(n)
+    vector[[*pair]] = 1, -np.sign(correlation[pair])
+    yield (
+        Finding("nodes {} and {} are perfectly correlated", tuple(map(int, pair))),
+        vector / deviations,
+    )
+    text = "the covariance is singular (too few samples, or dependent columns)"
+    yield Finding(text), np.linalg.eigh(correlation)[1][:, 0] / deviations
+
+
+def _falls_forever(program: Program, direction: Point) -> bool:
+    origin, falls = program.space.zeros(), False
+    for term in program.merged:
+        change = term.view.apply(direction) - term.view.apply(origin)
+        growth = term.at(program.space).function.growth(change)
+        if growth > 0:
+            return False
+        falls |= growth < 0
+    return falls

@@ -1,0 +1,63 @@
+"""Picks the solver for a program, from the structure of its terms."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..algebra.program import Program
+from ..algebra.support import Array
+from ..algebra.views import View
+from ..data.numbers import choice
+from ..errors import TooLargeError, UnsupportedError
+from .base import Budget, Refusal, Solution, Solver
+from .conic.solver import Conic
+from .diagnosis import check_bounded, check_feasible
+from .separable.ascent import DualAscent
+
+# In order of preference. One that stalls hands over to the next that takes the program.
+_AUTOMATIC: tuple[Solver, ...] = (DualAscent(), Conic("cvxpy"))
+SOLVERS = {s.name: s for s in (*_AUTOMATIC, Conic("clarabel"), Conic("scs"))}
+
+
+def verdicts(program: Program, solver: str = "auto") -> list[tuple[Solver, list[Refusal]]]:
+    """Ask each candidate whether it takes ``program``. This serves solve() and explain()."""
+    choice(solver, "solver", ["auto", *SOLVERS])
+    candidates = _AUTOMATIC if solver == "auto" else (SOLVERS[solver],)
+    return [(candidate, candidate.refusals(program)) for candidate in candidates]
+
+
+def vet(program: Program, solver: str) -> list[Solver]:
+    """Return the solvers to try in turn, or raise if there are none or nothing is feasible."""
+    check_feasible(program)
+    answers = verdicts(program, solver)
+    if willing := [candidate for candidate, refusals in answers if not refusals]:
+        return willing
+    lines = []
+    for candidate, refusals in answers:
+        lines += [f'Solver "{candidate.name}" cannot take this problem.']
+        lines += [f"  {refusal.text}." for refusal in refusals]
+    if all(refusal.too_large for refusal in answers[-1][1]):
+        other = "" if solver == "auto" else "leave `solver` out to have one chosen, or "
+        remedy = f"To solve it, {other}use fewer nodes, or fewer pairs through AllowedEdges."
+        raise TooLargeError("\n".join([*lines, remedy]))
+    remedy = 'Use solver="cvxpy", or leave `solver` out to have one chosen.'
+    raise UnsupportedError("\n".join([*lines, remedy]))
+
+
+def solve(
+    program: Program, solver: str, budget: Budget, start: Mapping[View, Array]
+) -> Solution | None:
+    """Return the first solution that reaches the tolerance, or else the best one."""
+    candidates = vet(program, solver)
+    check_bounded(program)
+    best = None
+    for candidate in candidates:
+        solution = candidate.solve(program, budget, start)
+        if solution is None:
+            continue
+        if best is None or solution.gap < best.gap:
+            best = solution
+        if solution.gap <= budget.tol or solution.cut_short:
+            break
+        start = solution.multipliers
+    return best

@@ -1,0 +1,161 @@
+"""Chooses a coefficient so that the nodes have k neighbours on average."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ..algebra.pairdata import PairData
+from ..algebra.program import Program
+from ..algebra.support import Array
+from ..algebra.views import edges, total_weight
+from ..model.search import Trials
+from ..neighbors.lowest import lowest_pairs
+from ..solvers.base import Solution
+
+_AIM, _PROMISE = 0.02, 0.05
+_MOST_TRIALS = 40
+
+
+@dataclass(frozen=True)
+class _MeanDegree(ABC):
+    """A secant search on the logarithms of the coefficient and of the mean degree."""
+
+    k: float
+    #: The usual slope of one logarithm against the other.
+    _slope: ClassVar[float]
+
+    def __str__(self) -> str:
+        return f"a mean of {self.k:g} neighbours"
+
+    @abstractmethod
+    def _from_nearest(self, nearest: Array, program: Program, graph: int) -> float:
+        """Guess from each node's ascending distances; NaN if they say nothing."""
+
+    def first_guess(self, trials: Trials) -> float:
+        program, guesses = trials.program(1.0), []
+        for graph in trials.graphs:
+            support = program.space.supports[graph]
+            distances = _distances(program, graph).at(support)
+            nearest = lowest_pairs(support, distances, max(2, round(self.k)) + 1)[0]
+            with np.errstate(all="ignore"):
+                guess = self._from_nearest(nearest, program, graph)
+                if not 0 < guess < np.inf:  # ties everywhere: only the scale is known
+                    scale = distances.max(initial=0.0) or 1.0
+                    guess = scale ** np.sign(self._slope)
+            guesses.append(guess)
+        return float(np.exp(np.mean(np.log(guesses))))
+
+    def choose(self, trials: Trials, guess: float) -> float:
+        supports = [trials.program(guess).space.supports[graph] for graph in trials.graphs]
+        n_nodes = sum(support.n for support in supports)
+        densest = 2 * sum(map(len, supports)) / n_nodes
+        target = min(self.k, densest)
+        tried: list[tuple[float, float]] = []  # the logarithm of each value, and its mean degree
+        value, best, least_miss = guess, guess, np.inf
+        while len(tried) < _MOST_TRIALS and (solution := trials.solve(value)) is not None:
+            degree = self._counted_degree(trials, solution)
+            if (miss := abs(degree - target)) < least_miss:
+                best, least_miss = value, miss
+            tried.append((np.log(value), degree))
+            if miss <= max(_AIM * target, 1.001 / n_nodes):
+                break
+            if (position := self._next(tried, target, densest)) is None:
+                break
+            value = float(np.exp(position))
+        return best
+
+    def remark(self, trials: Trials, value: float) -> str | None:
+        if (solution := trials.solve(value)) is None:
+            return None
+        counts = [np.count_nonzero(edges(graph).apply(solution.point)) for graph in trials.graphs]
+        degree = 2 * np.mean(counts) / solution.point.space.n
+        if abs(degree - self.k) <= _PROMISE * self.k:
+            return None
+        return (
+            f"ties, constraints or the model keep the mean degree at {degree:.3g}, not k={self.k:g}"
+        )
+
+    def _counted_degree(self, trials: Trials, solution: Solution) -> float:
+        """Count at most k of a node's identical twins, so that they leave edges for the others."""
+        program, degrees = trials.program(1.0), []
+        for graph in trials.graphs:
+            support = solution.point.space.supports[graph]
+            is_edge = edges(graph).apply(solution.point) != 0
+            twins = support.node_sums(
+                1.0 * (is_edge & (_distances(program, graph).at(support) == 0))
+            )
+            degrees.append((2 * is_edge.sum() - np.maximum(twins - self.k, 0).sum()) / support.n)
+        return float(np.mean(degrees))
+
+    def _next(
+        self, tried: list[tuple[float, float]], target: float, densest: float
+    ) -> float | None:
+        """Return the logarithm of the next value, or None if the target is out of reach."""
+        position, degree = tried[-1]
+        needed, slope = np.log(target / max(degree, 0.05 * target)), self._slope
+        before, earlier = tried[-2] if len(tried) > 1 else (position, degree)
+        moved = abs(position - before)
+        if moved and degree * earlier > 0:
+            slope = np.log(degree / earlier) / (position - before)
+        across = [x for x, other in tried if (other > target) != (degree > target)]
+        if across:
+            other_end = min(across, key=lambda x: abs(x - position))
+            if abs(other_end - position) < 1e-4:
+                return None  # the degree jumps over the target
+            share = needed / slope / (other_end - position) if slope else 0.5
+            return position + (share if 0.05 < share < 0.95 else 0.5) * (other_end - position)
+        is_flat = slope / self._slope < 0.02
+        if is_flat and (moved > 40 or (target < degree < densest and moved > 1)):
+            return None
+        reach = max(2 * moved, 2.0)
+        step = (
+            needed / slope if not is_flat else np.sign(needed / self._slope) * max(3 * moved, 0.1)
+        )
+        return float(np.clip(position + np.clip(step, -reach, reach), -600, 600))
+
+
+class ThetaForDegree(_MeanDegree):
+    """For the factor on the distances in the log-degree model; a larger one is sparser."""
+
+    _slope = -0.6
+
+    def _from_nearest(self, nearest: Array, program: Program, graph: int) -> float:
+        # A lone node has k neighbours below the bound u_k (Kalofolias and Perraudin, 2019).
+        ranks = np.arange(1, nearest.shape[1] + 1)
+        bounds = 1 / np.sqrt(nearest) / np.sqrt(_shortfall(nearest, ranks))
+        return _mean_of_last_two(bounds)
+
+
+class AlphaForDegree(_MeanDegree):
+    """For the weight of the squared Laplacian in the l2-degree model; a larger one is denser."""
+
+    _slope = 0.5
+
+    def _from_nearest(self, nearest: Array, program: Program, graph: int) -> float:
+        # A lone node's weights are (level - z) / (2 alpha), and sum to the mean degree.
+        mean_degree = program.form(total_weight(graph)).lower / len(nearest)
+        ranks = np.arange(1, nearest.shape[1] + 1)
+        return _mean_of_last_two(_shortfall(nearest, ranks)) / (2 * mean_degree)
+
+
+def _shortfall(nearest: Array, ranks: Array) -> Array:
+    """Sum how much nearer the earlier neighbours are than each one; 0 where they all tie."""
+    total = ranks * nearest - np.cumsum(nearest, axis=1)
+    return np.where(total > 1e-9 * nearest, total, 0.0)
+
+
+def _mean_of_last_two(columns: Array) -> float:
+    """Take the median over nodes, which outliers and near ties cannot move, then the geometric mean."""
+    usable = [column[np.isfinite(column) & (column > 0)] for column in columns.T]
+    medians = [np.median(column) for column in usable if column.size][-2:]
+    return float(np.exp(np.mean(np.log(medians)))) if medians else np.nan
+
+
+def _distances(program: Program, graph: int) -> PairData:
+    """Return the recipe's own distances, which are its first table on the edges."""
+    tables = (getattr(t.function, "linear", None) for t in program.terms if t.view == edges(graph))
+    return next(table for table in tables if isinstance(table, PairData))
