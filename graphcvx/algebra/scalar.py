@@ -44,35 +44,25 @@ def _stationary_point(linear: float, quadratic: float, log: float, entropy: floa
 
 
 @kernel
-def minimise(
-    linear: float, more_quadratic: float, table: Array, row: int
-) -> tuple[float, float, float]:
+def minimise(linear: float, more_quadratic: float, table: Array, row: int) -> tuple[float, float]:
     """Minimise linear x + more_quadratic x**2 plus the function in ``table[row]``.
 
-    Returns x, then the slope and curvature of the table's function there. At a kink or a
-    bound the curvature is infinite and the slope is NaN.
+    Returns x, and the curvature of the table's function there: infinite at a kink or a bound.
     """
     quadratic, absolute, centre = table[row, QUADRATIC], table[row, ABSOLUTE], table[row, CENTRE]
     log, entropy = table[row, LOG], table[row, ENTROPY]
     lower, upper = table[row, LOWER], table[row, UPPER]
-    slope = absolute
-    x = _stationary_point(linear + slope, quadratic + more_quadratic, log, entropy)
+    x = _stationary_point(linear + absolute, quadratic + more_quadratic, log, entropy)
     if absolute > 0 and x <= centre:
-        slope = -absolute
-        x = _stationary_point(linear + slope, quadratic + more_quadratic, log, entropy)
+        x = _stationary_point(linear - absolute, quadratic + more_quadratic, log, entropy)
         if x >= centre:
-            return min(max(centre, lower), upper), math.nan, math.inf
+            return min(max(centre, lower), upper), math.inf
     if x <= lower or x >= upper:
-        return min(max(x, lower), upper), math.nan, math.inf
-    slope += 2 * quadratic * x
+        return min(max(x, lower), upper), math.inf
     curvature = 2 * quadratic
-    if log > 0:
-        slope -= log / x
-        curvature += log / x / x
-    if entropy > 0:
-        slope += entropy * (1 + math.log(x))
-        curvature += entropy / x
-    return x, slope, curvature
+    if log > 0 or entropy > 0:
+        curvature += (log / x + entropy) / x
+    return x, curvature
 
 
 @kernel

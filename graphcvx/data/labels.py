@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from numbers import Integral
@@ -115,6 +115,14 @@ class Nodes:
             return sparse.csr_array(moved, shape=(len(self), len(self)))
         order = np.argsort(places)
         return values[np.ix_(order, order)] if argument.square else values[order]
+
+    def pick(self, argument: PerNode) -> Any:
+        """Align the rows of an argument that may have labels beyond these nodes."""
+        wanted = [k for k, label in enumerate(argument.labels or ()) if label in self.index]
+        if argument.labels is None or not wanted:
+            return self.align(argument)
+        labels = [argument.labels[k] for k in wanted]
+        return self.align(replace(argument, values=argument.values[wanted], labels=labels))
 
     def _places(self, argument: PerNode) -> Array | None:
         """Return where each of the argument's nodes belongs, or None if all are in place."""

@@ -49,7 +49,7 @@ def choice(value: Any, name: str, options: Any) -> Any:
     """Check that ``value`` is one of the named options."""
     if not isinstance(value, str) or value not in options:
         raise InputError(f"{name} must be one of {named(options, 20)}, not {value!r}.")
-    return value
+    return str(value)
 
 
 def numeric(data: Any, name: str) -> Any:

@@ -5,6 +5,8 @@ The back ends are called directly, since CVXPY drops the iterate of a run that f
 
 from __future__ import annotations
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -21,12 +23,12 @@ _SCS_ITERATIONS = 50_000
 
 @dataclass(frozen=True)
 class Iterate:
-    """A back end's primal, slack and dual vectors, and the status that it claims for them."""
+    """A back end's primal, slack and dual vectors, and any verdict: infeasible or unbounded."""
 
     x: Array
     s: Array
     y: Array
-    status: str
+    verdict: str
     iterations: int
     #: Whether the back end ran out of iterations.
     exhausted: bool = False
@@ -48,7 +50,7 @@ class ConeProgram:
         limit = max(budget.iterations_left(done), 1)
         seconds = max(budget.seconds_left, 1e-6)
         if self.backend == "clarabel":
-            return self._run_clarabel(accuracy, int(min(limit, 200)), seconds, budget)
+            return self._run_clarabel(accuracy, int(min(limit, 200)), seconds)
         return self._run_scs(accuracy, int(min(limit, _SCS_ITERATIONS)), seconds, start)
 
     def assign(self, iterate: Iterate) -> None:
@@ -75,7 +77,7 @@ class ConeProgram:
         doubt = residual @ np.abs(x) + residual.max()
         return float(self._offset - self.b @ y - x @ curvature / 2), float(doubt)
 
-    def _run_clarabel(self, accuracy: float, limit: int, seconds: float, budget: Budget) -> Iterate:
+    def _run_clarabel(self, accuracy: float, limit: int, seconds: float) -> Iterate:
         import clarabel
         from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
 
@@ -84,13 +86,10 @@ class ConeProgram:
         settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = accuracy
         matrices = (sparse.triu(self.P, format="csc"), self.c, self.A, self.b)
         solver = clarabel.DefaultSolver(*matrices, dims_to_solver_cones(self.cones), settings)
-        raw = solver.solve()
-        status = str(raw.status)
-        claim = (
-            "infeasible" if "PrimalInf" in status else "unbounded" if "DualInf" in status else ""
-        )
-        claim = claim and claim + "?" * status.startswith("Almost")
-        return Iterate(np.array(raw.x), np.array(raw.s), np.array(raw.z), claim, raw.iterations)
+        raw = _interruptibly(solver)
+        verdicts = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
+        verdict = verdicts.get(str(raw.status).removeprefix("Almost"), "")
+        return Iterate(np.array(raw.x), np.array(raw.s), np.array(raw.z), verdict, raw.iterations)
 
     def _run_scs(
         self, accuracy: float, limit: int, seconds: float, start: Iterate | None
@@ -113,11 +112,18 @@ class ConeProgram:
         code = raw["info"]["status_val"]
         if code == scs.SIGINT:  # SCS catches Ctrl-C and reports it as a status
             raise KeyboardInterrupt
-        claims = {
-            scs.INFEASIBLE: "infeasible",
-            scs.UNBOUNDED: "unbounded",
-            scs.INFEASIBLE_INACCURATE: "infeasible?",
-            scs.UNBOUNDED_INACCURATE: "unbounded?",
-        }
+        verdict = {scs.INFEASIBLE: "infeasible", scs.UNBOUNDED: "unbounded"}.get(code, "")
         done = raw["info"]["iter"]
-        return Iterate(raw["x"], raw["s"], raw["y"], claims.get(code, ""), done, done >= limit)
+        return Iterate(raw["x"], raw["s"], raw["y"], verdict, done, done >= limit)
+
+
+def _interruptibly(solver: Any) -> Any:
+    """Run Clarabel in a thread, since Python sees Ctrl-C only between calls."""
+    abandoned = threading.Event()
+    solver.set_termination_callback(lambda info: abandoned.is_set())
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(solver.solve).result()
+    finally:
+        abandoned.set()
+        pool.shutdown(wait=False)

@@ -38,10 +38,9 @@ class ConicModel:
         }
         self._point = space.zeros().updated(in_units)
         self.extras: dict[tuple[int, str], Any] = {}
-        self._opaque = [(term, self._opaque_parts(term)) for term in program.opaque]
+        self._opaque = [(t.weight, part) for t in program.opaque for part in self._opaque_parts(t)]
 
-        parts = [(term.weight, part) for term, built in self._opaque for part in built]
-        parts += [
+        parts = self._opaque + [
             (term.weight, part) for term in program.merged for part in self._parts(term.at(space))
         ]
         constraints = [part for _, part in parts if isinstance(part, cp.Constraint)]
@@ -59,7 +58,7 @@ class ConicModel:
 
     def opaque_cone_order(self) -> int:
         """Return the order of the largest semidefinite cone that the opaque terms need."""
-        return max((_cone_order(part) for _, built in self._opaque for part in built), default=0)
+        return max((_cone_order(part) for _, part in self._opaque), default=0)
 
     def read(self) -> Point:
         """Return the variables' values in the program's units."""
@@ -68,37 +67,44 @@ class ConicModel:
             {b: self._units[b] * x.value for b, x in solved.items()}
         )
 
-    def assess_opaque(self, point: Point) -> Assessment:
-        """Evaluate the opaque terms at ``point``, and at the solved values of their own variables."""
-        if not self._opaque:
-            return Assessment()
-        assert self._scaling is not None
-        parts = [(term.weight, part) for term, built in self._opaque for part in built]
-        ours = {x.id for x in self._variables.values()}
-        solved = {x: x.value for _, part in parts for x in part.variables() if x.id not in ours}
+    def opaque_values(self, point: Point) -> list[float]:
+        """Evaluate the opaque objectives at ``point``, with their own variables at 0."""
+        costs = [(w, part) for w, part in self._opaque if not isinstance(part, cp.Constraint)]
+        self._assign(point, {x: np.zeros(x.shape) for x in self._own_variables()})
         with np.errstate(all="ignore"):
-            # Sides that cancel to 0 are judged by their size at a typical point.
-            self._assign(self._scaling.typical)
-            shift = max(
-                (np.mean(unit) for unit in self._units.values() if np.size(unit)), default=1
-            )
-            for variable, value in solved.items():
-                variable.save_value(value + shift)
-            typical = [_magnitude(part) for _, part in parts]
-            self._assign(point)
-            for variable, value in solved.items():
-                variable.save_value(value)
-            total = Assessment()
-            for (weight, part), usual in zip(parts, typical, strict=True):
+            return [weight * np.asarray(part.value).item() for weight, part in costs]
+
+    def assess_opaque(self, point: Point) -> Assessment:
+        """Evaluate the opaque terms at ``point``, and at the solved values of their variables."""
+        total = Assessment()
+        if not self._opaque:
+            return total
+        own = {variable: variable.value for variable in self._own_variables()}
+        is_empty = not any(x.any() for x in point.values.values())
+        rough = self._scaling.typical if is_empty and self._scaling else point
+        offset = max(np.abs(x).max(initial=0.0) for x in rough.values.values())
+        with np.errstate(all="ignore"):
+            # What cancels at the optimum is judged by its size at a point nearby.
+            nearby = {b: x + np.abs(x).sum() / max(x.size, 1) for b, x in rough.values.items()}
+            self._assign(rough.updated(nearby).jittered(), {x: v + offset for x, v in own.items()})
+            usual = [_magnitude(part) for _, part in self._opaque]
+            self._assign(point, own)
+            for (weight, part), size in zip(self._opaque, usual, strict=True):
                 if isinstance(part, cp.Constraint):
                     excess = float(np.max(part.violation(), initial=0.0))
-                    total += Assessment(violation=excess and excess / max(_magnitude(part), usual))
+                    total += Assessment(violation=excess and excess / max(_magnitude(part), size))
                 else:
-                    size = max(_magnitude(part), CANCELLED_SHARE * usual)
+                    size = max(_magnitude(part), 0.0 if is_empty else CANCELLED_SHARE * size)
                     total += Assessment(weight * np.asarray(part.value).item(), weight * size)
         return total
 
-    def _assign(self, point: Point) -> None:
+    def _own_variables(self) -> list[Any]:
+        ours = {variable.id for variable in self._variables.values()}
+        return [x for _, part in self._opaque for x in part.variables() if x.id not in ours]
+
+    def _assign(self, point: Point, own: dict[Any, Any]) -> None:
+        for variable, value in own.items():
+            variable.save_value(value)
         for block, variable in self._variables.items():
             variable.save_value(point[block] / self._units[block])
 

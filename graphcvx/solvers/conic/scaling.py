@@ -5,17 +5,23 @@ The back ends report "optimal" on badly scaled problems while far from the optim
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from ...algebra.functions import Function
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, WEIGHTS, Block, Point
 from ...algebra.spectral import LogDetLoss
 from ...algebra.support import Array, Support
 from ...algebra.views import edges
+
+#: The values of the opaque objectives at a point.
+OpaqueValues = Callable[[Point], list[float]]
+_TYPICAL_NEIGHBOURS = 4
 
 
 @dataclass(frozen=True)
@@ -27,46 +33,45 @@ class Scaling:
     objective_size: float
 
     @classmethod
-    def guess(cls, program: Program) -> Scaling:
-        """Estimate the scale before any solve."""
+    def guess(cls, program: Program, opaque: OpaqueValues) -> Scaling:
+        """Estimate the scale before any solve, as the best multiple of a guessed shape."""
         space = program.space
         terms = [term.at(space) for term in program.merged]
-        shapes = [_shape(program, terms, graph) for graph in range(len(space.supports))]
-        values = {}
-        for shape in shapes:
-            ray = space.zeros().updated(shape)
-            factor = _best_multiple(terms, ray)
-            values.update({block: factor * x for block, x in shape.items()})
-        return cls._around(program, space.zeros().updated(values))
+        typical = space.zeros()
+        for graph in range(len(space.supports)):
+            shape = _shape(program, terms, graph)
+            factor = _best_multiple(terms, opaque, space.zeros().updated(shape).jittered())
+            typical = typical.updated({block: factor * x for block, x in shape.items()})
+        return cls._around(program, opaque, typical)
 
     @classmethod
-    def from_answer(cls, program: Program, answer: Point) -> Scaling:
-        """Take the scale from a rough solution."""
+    def from_answer(cls, program: Program, opaque: OpaqueValues, answer: Point) -> Scaling:
+        """Take the scale from a rough solution. The zero point gives units near 1."""
         values = {}
         for graph, support in enumerate(answer.space.supports):
             degrees = support.node_sums(np.abs(answer[Block(WEIGHTS, graph)]))
-            if (diagonal := Block(DIAGONAL, graph)) in answer.values:
-                degrees = values[diagonal] = np.maximum(np.abs(answer[diagonal]), 1e-300)
             degrees = np.maximum(degrees, 1e-6 * degrees.max() or 1.0)
+            if (diagonal := Block(DIAGONAL, graph)) in answer.values:
+                degrees = np.where(answer[diagonal] > 0, answer[diagonal], degrees)
+                values[diagonal] = degrees
             values[Block(WEIGHTS, graph)] = _weights_under(degrees, support)
-        return cls._around(program, answer.updated(values))
+        return cls._around(program, opaque, answer.space.zeros().updated(values))
 
     @classmethod
-    def _around(cls, program: Program, typical: Point) -> Scaling:
-        space, units, values = program.space, {}, {}
+    def _around(cls, program: Program, opaque: OpaqueValues, typical: Point) -> Scaling:
+        space, units = program.space, {}
         for block, size in space.sizes.items():
-            support, weights = space.supports[block.graph], typical[Block(WEIGHTS, block.graph)]
-            degrees = typical.values.get(Block(DIAGONAL, block.graph), support.node_sums(weights))
             if block.name == WEIGHTS:
                 # The typical point spreads each degree over all pairs; an optimum, over a few.
-                units[block] = weights * max(1.0, 2 * size / space.n / 4)
+                units[block] = typical[block] * max(1.0, 2 * size / space.n / _TYPICAL_NEIGHBOURS)
             elif block.name == DIAGONAL:
-                units[block] = degrees
+                units[block] = typical[block]
             else:
-                units[block] = values[block] = np.full(size, degrees.mean() or 1.0)
-        typical = typical.updated(values)
-        rough = typical.jittered()
-        sizes = (t.weight * t.at(space).function.size(t.view.apply(rough)) for t in program.merged)
+                units[block] = np.full(size, _matching_unit(program, typical, block))
+        others = {block: units[block] for block in space.others}
+        rough = typical.updated(others).jittered()
+        sizes = [t.weight * t.at(space).function.size(t.view.apply(rough)) for t in program.merged]
+        sizes += [abs(value) for value in opaque(rough) if np.isfinite(value)]
         return cls(rough, units, sum(sizes))
 
 
@@ -74,9 +79,7 @@ def _shape(program: Program, terms: list[Term], graph: int) -> dict[Block, Array
     """Guess a graph's blocks up to a factor: under a barrier, the inverses of their costs."""
     space, support = program.space, program.space.supports[graph]
     weights, diagonal = Block(WEIGHTS, graph), Block(DIAGONAL, graph)
-    costs = {
-        block: np.zeros(space.sizes[block]) for block in (weights, diagonal) if block in space.sizes
-    }
+    costs = {b: np.zeros(size) for b, size in space.sizes.items() if b in (weights, diagonal)}
     for term in terms:
         if isinstance(term.function, LogDetLoss):
             for block, slope in term.view.adjoint(space, term.function.covariance).items():
@@ -85,66 +88,77 @@ def _shape(program: Program, terms: list[Term], graph: int) -> dict[Block, Array
         elif isinstance(term.function, Separable) and term.view == edges(graph):
             costs[weights] += term.function.linear
     if diagonal in costs:
-        sizes = _inverse(costs[diagonal], 0.0)
+        sizes = _inverse(costs[diagonal])
         return {diagonal: sizes, weights: _weights_under(sizes, support)}
     cost = np.maximum(costs[weights], 0.0)
-    return {weights: _inverse(cost, np.median(cost) if cost.size else 0.0) / space.n}
+    return {weights: _inverse(cost + (np.median(cost) if cost.size else 0.0)) / space.n}
 
 
-def _inverse(cost: Array, floor: float) -> Array:
-    cost = cost + floor
+def _inverse(cost: Array) -> Array:
     return 1 / np.where(cost > 0, cost, cost.max(initial=0.0) or 1.0)
 
 
 def _weights_under(sizes: Array, support: Support) -> Array:
     """Return weights small enough that the diagonal ``sizes`` keeps the matrix definite."""
     rows, cols = support.pairs
-    return np.sqrt(sizes[rows]) * np.sqrt(sizes[cols]) / (2 * support.node_sums(1.0).max() or 1)
+    return np.sqrt(sizes[rows]) * np.sqrt(sizes[cols]) / (4 * support.node_sums(1.0).max() or 1)
 
 
-def _best_multiple(terms: list[Term], ray: Point) -> float:
+def _matching_unit(program: Program, typical: Point, block: Block) -> float:
+    """Return the unit at which an extra block moves its first view as much as the graph does."""
+    origin = program.space.zeros()
+    ones = origin.updated({block: np.ones(program.space.sizes[block])})
+    for term in program.merged:
+        if effect := np.linalg.norm(term.view.apply(ones) - term.view.apply(origin)):
+            return float(np.linalg.norm(term.view.apply(typical)) / effect) or 1.0
+    return 1.0
+
+
+def _best_multiple(terms: list[Term], opaque: OpaqueValues, ray: Point) -> float:
     """Return, to within a factor of 2, the best multiple of ``ray`` that the bounds allow."""
     origin, lines = ray.space.zeros(), []
-    rough = ray.jittered()
     for term in terms:
-        base = term.view.apply(origin)
-        if (direction := term.view.apply(rough) - base).any():
-            lines.append((term, base, direction))
-    ranges = np.array([(0, np.inf)] + [t.function.scale_range(x) for t, _, x in lines])
+        base, f = term.view.apply(origin), term.function
+        if (direction := term.view.apply(ray) - base).any():
+            # A constant would drown small changes.
+            f = replace(f, constant=0.0) if isinstance(f, Separable) else f
+            lines.append((term.weight, f, base, direction))
+    ranges = np.array([(0, np.inf)] + [f.scale_range(x) for _, f, _, x in lines])
     least, most = ranges[:, 0].max(), ranges[:, 1].min()
     if least >= most:
         return float(np.sqrt(least * most))
 
-    def rises(exponent: float) -> bool:
-        t = 2.0**exponent
+    def values(t: float) -> Array:
+        own = [weight * f.value(base + t * x) for weight, f, base, x in lines]
+        return np.array(own + opaque(ray.updated({b: t * x for b, x in ray.values.items()})))
+
+    def falls(exponent: float) -> bool:
         with np.errstate(all="ignore"):
-            change = sum(
-                term.weight
-                * (term.function.value(base + 2 * t * x) - term.function.value(base + t * x))
-                for term, base, x in lines
-            )
-        return not change < 0
+            here, further = values(2.0**exponent), values(2.0 ** (exponent + 1))
+            return bool(np.sum(further - here) < -1e-13 * np.abs(here).sum())
 
     # Gallop out from 1 to bracket the minimum, then bisect.
-    low, high = (np.log2(np.clip(end, 1e-300, 1e300)) for end in (least, most))
-    probe, step = float(np.clip(0.0, low, high)), 1.0
+    low, high = (np.log2(np.clip(end, 1e-120, 1e120)) for end in (least, most))
+    probe, step = float(np.clip(0.0, low, high)), 2.0
     while high - low > 1:
-        if rises(probe):
-            high, probe = probe, max(probe - step, (low + probe) / 2)
-        else:
+        if falls(probe):
             low, probe = probe, min(probe + step, (high + probe) / 2)
+        else:
+            high, probe = probe, max(probe - step, (low + probe) / 2)
         step *= 4
-    if -900 < high < 900:
+    if 1e-118 < 2.0**high < 1e118:
         return float(np.clip(2.0**high, least, most))
-    return _fallback_multiple(lines, most)
+    return min(most, _multiple_for_prior([(f, x) for _, f, _, x in lines]) or _finite_or_one(most))
 
 
-def _fallback_multiple(lines: list[tuple[Term, Array, Array]], most: float) -> float:
-    """Scale a ray along which the objective has no interior minimum, such as for a sparse prior."""
-    for term, _, x in lines:
-        f = term.function
-        if isinstance(f, Separable) and f.has("quadratic") and f.has("linear"):
-            wanted = np.maximum(-f.linear, 0) / np.maximum(2 * f.quadratic, 1e-300) + 0 * x
-            if wanted.any():
-                return float(min(wanted.sum() / np.abs(x).sum(), most))
-    return most if np.isfinite(most) else 1.0
+def _multiple_for_prior(lines: list[tuple[Function, Array]]) -> float:
+    """Scale by the few weights that want to be positive, though on average none do."""
+    for f, x in lines:
+        if isinstance(f, Separable) and np.all(f.quadratic > 0) and np.any(f.linear < 0):
+            wanted = np.maximum(-f.linear, 0) / (2 * f.quadratic) + np.zeros(x.shape)
+            return float(wanted.sum() / np.abs(x).sum())
+    return 0.0
+
+
+def _finite_or_one(value: float) -> float:
+    return value if np.isfinite(value) else 1.0

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ...algebra.separable import Separable
 from ...algebra.support import Array, Support
 from ...algebra.views import Degrees, View, total_weight
 from ...runtime import memory_shortfall
+from ..acceleration import Anderson
 from ..base import Budget, Refusal, Solution
 from . import structure
 from .pricing import BYTES_PER_LISTED_PAIR, WorkingSet
@@ -22,7 +24,8 @@ from .structure import SeparableProgram
 
 _ROUGH = 3e-2  # the imbalance at which prices are good enough to choose pairs
 _MOST_SWEEPS = 20_000
-_MEMORY = 8
+_SLOW = 0.5  # the rate per sweep at which extrapolation starts to pay
+_TINY_DEGREE = 1e-3
 
 
 class DualAscent:
@@ -113,9 +116,10 @@ class _Ascent:
             problem.has_total,
         )
         self.scratch = np.empty(others.size if problem.has_total else n)
-        self.sums, self.imbalances = np.zeros((2, n + 1))
+        self.sums, self.imbalances, self.before = np.zeros((3, n + 1))
+        self.anderson: Anderson | None = None
         # A barrier makes even a tiny degree matter.
-        self.floor = np.r_[np.where(degree.log > 0, 1e-3, 1.0) + np.zeros(n), 1.0]
+        self.floor = np.r_[np.where(degree.log > 0, _TINY_DEGREE, 1.0) + np.zeros(n), 1.0]
 
     def sweep(self, prices: Array) -> float:
         """Improve ``prices`` in place; return the largest relative imbalance that was met."""
@@ -131,15 +135,31 @@ class _Ascent:
         """Sweep until the imbalance is under ``target``, or ``most`` sweeps have run."""
         imbalance, sweeps = np.inf, 0
         while imbalance > target and sweeps < min(most, max(1, budget.iterations_left(done))):
+            if self.anderson is not None:
+                prices[:] = self.anderson.next_input(self.before, prices)
+            self.before[:], earlier = prices, imbalance
             imbalance = self.sweep(prices)
             sweeps += 1
+            if self.anderson is None and sweeps > 3 and imbalance > _SLOW * earlier:
+                self.anderson = Anderson(
+                    prices.size, partial(self.problem.dual_value, self.pairs, self.edge)
+                )
         return imbalance, sweeps
 
     def solution(self, prices: Array, solver: str, working: WorkingSet | None = None) -> Solution:
-        rows, cols = self.pairs.pairs
-        credit = self.problem.credit(prices)
-        weights = self.edge.minimiser(credit[rows] + credit[cols])
-        bound = (
-            self.problem.dual_value(self.pairs, self.edge, prices) if working is None else -np.inf
-        )
-        return self.problem.solution(self.pairs, weights, prices, bound, solver)
+        problem = self.problem
+        surplus = problem.surplus(self.pairs, self.edge, prices)
+        weights = replace(self.edge, linear=0.0).minimiser(surplus)
+        self._restore_far_nodes(weights, surplus, prices)
+        bound = problem.dual_value(self.pairs, self.edge, prices) if working is None else -np.inf
+        return problem.solution(self.pairs, weights, prices, bound, solver)
+
+    def _restore_far_nodes(self, weights: Array, surplus: Array, prices: Array) -> None:
+        """Give tiny degrees their due: as differences of huge prices, their weights are lost."""
+        wanted = self.problem.degree.minimiser(-prices[:-1])
+        is_far = (self.problem.degree.log > 0) & (wanted < _TINY_DEGREE * self.sums[:-1].mean())
+        for node in np.flatnonzero(is_far & (np.diff(self.starts) > 0)):
+            own = self.positions[self.starts[node] : self.starts[node + 1]]
+            if not weights[own].any():
+                weights[own[surplus[own].argmax()]] = wanted[node]
+            weights[own] *= wanted[node] / weights[own].sum()

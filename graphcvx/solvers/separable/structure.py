@@ -63,18 +63,22 @@ class SeparableProgram:
     def credit(prices: Array) -> Array:
         return prices[:-1] + prices[-1]
 
-    def dual_value(self, pairs: Support, edge: Separable, prices: Array) -> float:
-        """Return a lower bound on the optimum, provided that no pair outside ``pairs`` would enter."""
-        earned = Degrees().adjoint(Space((pairs,)), self.credit(prices))[edges().block]
-        return edge.least_value(earned) + self.node_value(prices)
+    @staticmethod
+    def surplus(pairs: Support, edge: Separable, prices: Array) -> Array:
+        """Return what each pair earns over its linear cost, computed as the sweeps do."""
+        first, second = (prices[ends] for ends in pairs.pairs)
+        larger, smaller = np.maximum(first, second), np.minimum(first, second)
+        return (larger - edge.linear) + (smaller + 2 * prices[-1])
 
-    def node_value(self, prices: Array) -> float:
-        """Return the part of the dual that comes from the degrees and the total."""
-        # Weights are non-negative, so degrees are; saying so keeps the bound finite.
-        degree, total = (
-            replace(f, lower=np.maximum(f.lower, 0.0)) for f in (self.degree, self.total)
+    def dual_value(self, pairs: Support, edge: Separable, prices: Array) -> float:
+        """Return a lower bound on the optimum, provided that no pair left out would enter."""
+        nodes = (
+            _with_finite_dual(self.degree, prices[:-1]),
+            _with_finite_dual(self.total, prices[-1:]),
         )
-        return degree.least_value(-prices[:-1]) + total.least_value(-prices[-1:])
+        prices = np.concatenate([price for _, price in nodes])
+        of_edges = replace(edge, linear=0.0).least_value(self.surplus(pairs, edge, prices))
+        return of_edges + sum(form.least_value(-price) for form, price in nodes)
 
     def solution(
         self, pairs: Support, weights: Array, prices: Array, lower_bound: float, solver: str
@@ -87,3 +91,10 @@ class SeparableProgram:
         return Solution(
             point, assessment.objective, assessment.gap(lower_bound), solver, multipliers
         )
+
+
+def _with_finite_dual(form: Separable, prices: Array) -> tuple[Separable, Array]:
+    """Undo the round-off that would let a sum of weights run off to either infinity."""
+    runs_away = np.isinf(form.upper) & (form.quadratic + form.entropy == 0)
+    least = np.where(runs_away, -(form.linear + form.absolute), -np.inf)
+    return replace(form, lower=np.maximum(form.lower, 0.0)), np.maximum(prices, least)

@@ -43,92 +43,75 @@ def list_by_node(rows: Array, cols: Array, starts: Array, others: Array, positio
 
 @vector_kernel
 def _supply(
-    offsets: Array, count: int, price: float, table: Array, first: int, plain: bool
+    surplus: Array, count: int, change: float, table: Array, first: int, plain: bool
 ) -> tuple[float, float]:
-    """Return the summed weights of some pairs at ``price``, and its derivative."""
+    """Return the summed weights of some pairs once each earns ``change`` more, and its slope."""
     total, slope = 0.0, 0.0
     if plain:
         rate, lower, upper = 0.5 / table[0, QUADRATIC], table[0, LOWER], table[0, UPPER]
         for k in range(count):
-            weight = (offsets[k] + price) * rate
+            weight = (surplus[k] + change) * rate
             total += min(max(weight, lower), upper)
             slope += rate if (weight > lower) & (weight < upper) else 0.0
         return total, slope
     stride = int(len(table) > 1)
     for k in range(count):
-        weight, _, curvature = minimise(-(offsets[k] + price), 0.0, table, (first + k) * stride)
+        weight, curvature = minimise(-(surplus[k] + change), 0.0, table, (first + k) * stride)
         total += weight
         slope += 1 / curvature
     return total, slope
 
 
 @kernel
-def _balance(
-    offsets: Array,
+def balance(
+    surplus: Array,
     count: int,
     first: int,
     edge_table: Array,
     plain: bool,
     gain: float,
-    price: float,
     linear: float,
     table: Array,
     row: int,
 ) -> tuple[float, float, float]:
-    """Find the price at which the weights supplied sum to what the function in ``row`` demands.
+    """Find the rise in price at which some pairs supply the sum that a function demands.
 
-    A pair earns ``offsets + gain * price``. This is Newton's method on the supply, with the
-    demand kept exact, inside a bracket. Returns the price, the sum, and the initial imbalance.
+    Each pair then earns ``surplus + gain * rise`` over its cost. The function is ``table[row]``,
+    with ``linear`` holding the present price. This is Newton's method on the supply, with the
+    demand kept exact, inside a bracket. Returns the rise, the sum, and the initial imbalance.
     """
-    low, high = -math.inf, math.inf
     edge_row = first if len(edge_table) > 1 and count > 0 else 0
     entropy = edge_table[edge_row, ENTROPY]
     flat_slope = gain / (2 * edge_table[edge_row, QUADRATIC] + entropy)
     reach = 8 * entropy if entropy > 0 else math.inf  # an exponential outruns its tangent
-    supply, slope = _supply(offsets, count, gain * price, edge_table, first, plain)
-    demand, imbalance = supply, 0.0
+    rise, low, high, imbalance = 0.0, -math.inf, math.inf, 0.0
+    supply, slope = _supply(surplus, count, 0.0, edge_table, first, plain)
     for attempt in range(100):
-        flat = not slope > 0
-        slope = flat_slope if flat else gain * slope
-        demand, marginal, _ = minimise(linear + price - supply / slope, 0.5 / slope, table, row)
-        # The slope gives the same price without cancellation, and exactly feasible.
+        is_flat = not slope > 0
+        slope = flat_slope if is_flat else gain * slope
+        demand, curvature = minimise(linear + rise - supply / slope, 0.5 / slope, table, row)
         step = (demand - supply) / slope
-        target = price + step if math.isnan(marginal) else -(linear + marginal)
         if attempt == 0:
-            noise = 0.0 if flat else 4 * _EPSILON * abs(price) * slope
-            imbalance = max(abs(demand - supply) - noise, 0.0)
-        if target == price:
+            round_off = 0.0 if is_flat else 4 * _EPSILON * abs(linear) * slope
+            imbalance = max(abs(demand - supply) - round_off, 0.0)
+        low, high = (rise, high) if step > 0 else (low, rise)
+        target, is_newton = rise + step, True
+        if math.isfinite(high - low) and (not low < target < high or attempt % 8 == 7):
+            target, is_newton = (low + high) / 2, False
+        if abs(target - rise) > reach:
+            target, is_newton, reach = rise + math.copysign(reach, step), False, 4 * reach
+        if rise + step == rise or not low < target < high:
             break
-        low, high = (price, high) if target > price else (low, price)
-        bracketed = math.isfinite(high - low)
-        exact = low < target < high and not (bracketed and attempt > 8 and attempt % 2 == 0)
-        if not exact:
-            target = (low + high) / 2 if bracketed else price + 2 * step
-        if not abs(target - price) <= reach:
-            exact, target, reach = False, price + math.copysign(reach, target - price), 4 * reach
-        if not low < target < high:
+        before, rise = supply, target
+        supply, slope = _supply(surplus, count, gain * rise, edge_table, first, plain)
+        if is_newton and abs(supply - demand) <= 1e-3 * imbalance + 8 * _EPSILON * demand:
             break
-        before, price = supply, target
-        supply, slope = _supply(offsets, count, gain * price, edge_table, first, plain)
-        if exact and abs(supply - demand) <= 1e-3 * imbalance + 8 * _EPSILON * demand:
-            break
-        if flat:
+        if is_flat:
             flat_slope /= 16
-            if (
-                supply == before
-                and math.isnan(marginal)
-                and _is_stuck(offsets, count, step, edge_table, first, plain, supply)
-            ):
-                break  # these pairs cannot meet the demand; the higher price will draw in others
-    return price, supply, imbalance
-
-
-@kernel
-def _is_stuck(
-    offsets: Array, count: int, step: float, table: Array, first: int, plain: bool, supply: float
-) -> bool:
-    """Tell whether no price in the direction of ``step`` would change the supply."""
-    return _supply(offsets, count, math.copysign(1e300, step), table, first, plain)[0] == supply
+            utmost = _supply(surplus, count, math.copysign(1e300, step), edge_table, first, plain)
+            if before == supply == utmost[0] and math.isinf(curvature):
+                break  # these pairs cannot meet the demand; the new price will draw in others
+    return rise, supply, imbalance
 
 
 @kernel
@@ -142,25 +125,35 @@ def sweep(
     node_table: Array,
     has_total: bool,
     prices: Array,
-    offsets: Array,
+    surplus: Array,
     sums: Array,
     imbalances: Array,
 ) -> None:
     """Balance the total, then each degree in turn. The total is the last node in every array."""
     n = starts.size - 1
     for turn in range(0 if has_total else 1, n + 1):
-        node = n if turn == 0 else turn - 1
-        if node == n:
-            first, count, gain = 0, others.size, 2.0
-            for i in range(n):
-                for k in range(starts[i], starts[i + 1]):
-                    offsets[k] = prices[i] + prices[others[k]] - edge_linear[k]
-        else:
-            first, count, gain = starts[node], starts[node + 1] - starts[node], 1.0
-            shared = 2 * prices[n]
-            for k in range(count):
-                offsets[k] = prices[others[first + k]] + shared - edge_linear[first + k]
-        prices[node], sums[node], imbalances[node] = _balance(
-            offsets, count, np.int64(first), edge_table, plain, gain,
-            prices[node], node_linear[node], node_table, node,
-        )  # fmt: skip
+        node = turn - 1 if turn else n
+        begin, end = (node, node + 1) if turn else (0, n)
+        first, count = starts[begin], starts[end] - starts[begin]
+        for i in range(begin, end):
+            own, shared = prices[i], 2 * prices[n]
+            for k in range(starts[i], starts[i + 1]):
+                # A far node's price nearly equals its cost, so these two must cancel first.
+                other = prices[others[k]]
+                surplus[k - first] = (max(own, other) - edge_linear[k]) + (min(own, other) + shared)
+        price, gain = prices[node], 1.0 if turn else 2.0
+        rise, sums[node], imbalances[node] = balance(
+            surplus,
+            count,
+            first,
+            edge_table,
+            plain,
+            gain,
+            node_linear[node] + price,
+            node_table,
+            node,
+        )
+        # Round down: one digit too many in a far node's price would give it a heavy edge.
+        prices[node] = price + rise
+        if prices[node] - price > rise:
+            prices[node] = np.nextafter(prices[node], -math.inf)

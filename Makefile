@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark clean
+
+demo: .venv/installed
+	mkdir -p demo
+	$(BIN)/graphcvx run log_degree --k 6 --output demo/edges.csv --plot demo/map.png
+	@echo "Wrote demo/edges.csv and demo/map.png"
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest -q
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy graphcvx
+
+benchmark: benchmarks/.venv/installed
+	benchmarks/.venv/bin/python -m benchmarks $(ONLY)
+
+clean:
+	rm -rf .venv benchmarks/.venv demo
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/python -m pip install -q -e ".[dev]"
+	touch $@
+
+# The LTS4 package pins an old NumPy that it does not need.
+benchmarks/.venv/installed: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv benchmarks/.venv
+	benchmarks/.venv/bin/python -m pip install -q -e . -r benchmarks/requirements.txt
+	benchmarks/.venv/bin/python -m pip install -q --no-deps graph-structure-learning==0.1.3
+	touch $@
