@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import inspect
+import io
 import os
 import re
 import sys
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from . import __version__, datasets, recipes
-from .data.tables import Layout, read_table
+from .data.tables import Layout, Table
 from .errors import GraphCVXError, InputError
 from .model import saving
 
@@ -63,7 +64,7 @@ def _run(arguments: argparse.Namespace) -> None:
     layout = Layout(**{field.name: given[field.name] for field in fields(Layout)})
     notes, positions = [], None
     for name, path in files.items():
-        table = read_table(path, layout)
+        table = Table(path, layout)
         options[name] = table.frame
         notes += table.notes
     if not files:
@@ -72,15 +73,15 @@ def _run(arguments: argparse.Namespace) -> None:
         options[data_name] = weather.signals.T if by_row else weather.signals
         positions, notes = weather.coordinates, ["data: NOAA GHCN-Daily temperatures, 2025"]
     if arguments.positions:
-        positions = read_table(
-            arguments.positions, Layout(labels=1, encoding=layout.encoding)
-        ).frame
+        positions = Table(arguments.positions, Layout(labels=1, encoding=layout.encoding)).frame
 
     problem = arguments.recipe(**options)
     graph = problem.solve(arguments.solver, arguments.tol, time_limit=arguments.time_limit)
     if arguments.output:
         graph.save(arguments.output)
     else:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
         saving.write_csv(graph, sys.stdout)
     if arguments.plot:
         from .display.graph import save_picture

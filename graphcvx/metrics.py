@@ -52,7 +52,7 @@ def f_score(found: Any, truth: Any) -> float:
 def relative_error(found: Any, truth: Any, rescale: bool = True) -> float:
     """Return ||found - truth||_F / ||truth||_F.
 
-    Most methods fix the scale arbitrarily, so by default ``found`` first gets the truth's total weight.
+    Most methods fix the scale arbitrarily, so ``rescale`` first equalises the total weights.
     """
     first, second = _aligned(found, truth)
     if not second.nnz:

@@ -19,9 +19,12 @@ def symmetric(rng, n, low, high):
 
 def solved(objective, constraints):
     problem = cp.Problem(cp.Minimize(objective), constraints)
-    problem.solve(solver=cp.CLARABEL)
+    try:
+        problem.solve(solver=cp.CLARABEL)
+    except cp.SolverError:
+        problem.solve(solver=cp.SCS, eps=1e-9)
     assert problem.status in ("optimal", "optimal_inaccurate")
-    return problem.value
+    return problem.solution.opt_val
 
 
 class Graph:
@@ -106,7 +109,7 @@ def separable_atoms(rng, g):
         (gc.DegreeBounds(lower=0.8 * d, upper=1.1 * d), [g.d >= 0.8 * d, g.d <= 1.1 * d]),
         (gc.DegreeBounds(lower=d.min()), [g.d >= d.min()]),
         (gc.EdgeBounds(upper=0.3), [g.W <= 0.3]),
-        (gc.EdgeBounds(0.1 * witness, witness + 0.1), [g.W >= 0.1 * witness, g.W <= witness + 0.1]),
+        (gc.EdgeBounds(0.1 * witness, witness + 0.1), [0.1 * witness <= g.W, witness + 0.1 >= g.W]),
         (gc.TotalWeight(d.sum()), [cp.sum(g.W) == d.sum()]),
         (gc.AllowedEdges(mask), [g.W[~mask] == 0]),
         (gc.ForbiddenEdges(~mask), [g.W[~mask] == 0]),
@@ -167,3 +170,13 @@ def random_matrix_case(seed):
     if kind == "normalized":  # the witness has degrees above 1, which this set may not allow
         constraints, limits = constraints[-2:] + constraints[3:4], limits[:1]
     return assembled(rng, g, chosen, some(rng, limits, 0.4) + some(rng, constraints, 0.2))
+
+
+def dense(result):
+    return result.adjacency.toarray()
+
+
+def assert_same_graph(first, second, atol=1e-5):
+    first, second = dense(first), dense(second)
+    np.testing.assert_array_equal(first != 0, second != 0)
+    np.testing.assert_allclose(first, second, atol=atol * np.abs(second).max())

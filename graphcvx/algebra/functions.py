@@ -52,7 +52,7 @@ class Function(ABC):
         return 0.0, np.inf
 
     def growth(self, direction: Array) -> float:
-        """Tell what f does far along ``direction``: falls forever (< 0), cannot rise (0), or may."""
+        """Tell if, along ``direction``, f falls forever (< 0), cannot rise (0), or may (> 0)."""
         return float(np.any(direction))
 
     def cone_order(self, n: int) -> int:

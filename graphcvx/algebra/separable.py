@@ -33,7 +33,7 @@ class Separable(Function):
     entropy: Any = 0.0
     lower: Any = -np.inf
     upper: Any = np.inf
-    constant: float = 0.0
+    constant: Any = 0.0
 
     def has(self, name: str) -> bool:
         """Tell whether a coefficient differs from its default anywhere."""

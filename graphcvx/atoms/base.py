@@ -138,7 +138,7 @@ class Additive:
     __rmul__ = __mul__
 
     def value(self, graph: Any, within: Any = None) -> float:
-        """Evaluate at an undirected graph; for a set ``within`` with a free diagonal, at its shift."""
+        """Evaluate at a graph; if the set ``within`` has a free diagonal, at its shift matrix."""
         from ..model.evaluation import value_at
 
         return value_at(self, graph, within)

@@ -60,7 +60,7 @@ class FusedCoupling(_OfDifferences):
 
 
 class GroupCoupling(Coupling):
-    r""":math:`\sum_{i \ne j} \|(W_{1,ij}, W_{2,ij}, \dots)\|_2`: the same edges, with any weights."""
+    r""":math:`\sum_{i \ne j} \|(W_{1,ij}, W_{2,ij}, \dots)\|_2`: shared edges, any weights."""
 
     formula = "sum_ij sqrt(sum_t W_t,ij^2)"
 

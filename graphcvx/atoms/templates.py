@@ -26,7 +26,7 @@ class _Templates(GraphAtom):
         error = np.abs(self.templates.values.T @ self.templates.values - np.eye(k)).max()
         if error > 1e-5:
             raise InputError(
-                f"The columns of V must be orthonormal, but V'V is off the identity by {error:.2g}. "
+                f"The columns of V must be orthonormal, but V'V differs from I by {error:.2g}. "
                 "Use the eigenvectors from numpy.linalg.eigh, or numpy.linalg.qr(V).Q."
             )
         self.weights = None if weights is None else _checked_weights(weights, k)

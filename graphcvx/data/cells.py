@@ -55,8 +55,8 @@ def read_rows(path: Path, encoding: str | None, sheet: str | None) -> tuple[list
             text = path.read_text(encoding or "utf-8-sig")
         except (UnicodeError, LookupError) as error:
             raise InputError(
-                f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as UTF-8 CSV or .xlsx, "
-                "or name its encoding, as in --encoding cp1252."
+                f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as UTF-8 CSV "
+                "or .xlsx, or name its encoding, as in --encoding cp1252."
             ) from None
         separator = _separator(text)
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)

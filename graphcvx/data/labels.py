@@ -60,7 +60,7 @@ class PerNode:
     def __repr__(self) -> str:
         return f"{self.name}: {'x'.join(map(str, self.values.shape))}"
 
-    def label(self, position: int) -> Hashable:
+    def label(self, position: Any) -> Hashable:
         return int(position) if self.labels is None else self.labels[position]
 
 

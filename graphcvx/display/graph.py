@@ -83,7 +83,7 @@ def _draw_edges(ax: Any, adjacency: sparse.csr_array, xy: Array, heavy: float) -
     colors = to_rgba_array([_POSITIVE, _NEGATIVE])[(upper.data[order] < 0).astype(int)]
     colors[:, 3] = 0.25 + 0.65 * strength
     widths = (0.4 + 2.2 * strength) * np.clip((500 / max(order.size, 1)) ** 0.4, 0.12, 1.0)
-    segments = np.stack([xy[upper.row[order]], xy[upper.col[order]]], axis=1)
+    segments: Any = np.stack([xy[upper.row[order]], xy[upper.col[order]]], axis=1)
     ax.add_collection(LineCollection(segments, colors=colors, linewidths=widths, zorder=1))
 
 
@@ -100,9 +100,9 @@ def _draw_nodes(ax: Any, nodes: Nodes, xy: Array, color: Any) -> None:
         classes, which = np.unique(
             color if color.dtype.kind in "iu" else color.astype(str), return_inverse=True
         )
-        palette = colormaps["tab10" if classes.size <= 10 else "tab20"].colors
+        palette = colormaps["tab10" if classes.size <= 10 else "tab20"]
         dots = [
-            ax.scatter(*xy[which == k].T, color=palette[k % len(palette)], **style)
+            ax.scatter(*xy[which == k].T, color=palette(k % palette.N), **style)
             for k in range(classes.size)
         ]
         if classes.size <= _MOST_IN_LEGEND:

@@ -17,7 +17,7 @@ from .lowering import Lowering, Statement
 
 
 def value_at(objective: Additive, graph: Any, within: GraphSet | None) -> float:
-    """Evaluate ``objective``; ``graph`` is the adjacency, or the shift where its diagonal is free."""
+    """Evaluate ``objective`` at an adjacency, or at a shift whose diagonal is free."""
     if not all(isinstance(s.atom, Objective) and not s.deferred for s in objective.summands):
         raise UnsupportedError(f"{objective!r} has no value at a single graph before it is solved.")
     matrix = symmetrized(read_graph(graph))

@@ -107,7 +107,7 @@ class Result:
         return pd.DataFrame({"source": labels[rows], "target": labels[cols], "weight": weights})
 
     def to_frame(self, which: str = "adjacency") -> Any:
-        """Return "adjacency", "laplacian", "precision" or a square variable as a labelled DataFrame."""
+        """Return "adjacency", "laplacian", "precision" or a square variable as a DataFrame."""
         import pandas as pd
 
         n = len(self.nodes)

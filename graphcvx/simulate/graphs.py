@@ -7,6 +7,7 @@ draws again until the graph is connected. ``random_state`` is a seed or a NumPy 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def stochastic_block(
 
     def draw() -> sparse.csr_array:
         ends = []
-        for a, b in zip(*np.triu_indices(len(sizes)), strict=True):
+        for a, b in combinations_with_replacement(range(len(sizes)), 2):
             cells = int(sizes[a]) * int(sizes[b])
             picks = rng.choice(cells, rng.binomial(cells, chances[int(a != b)]), replace=False)
             rows, cols = starts[a] + picks // sizes[b], starts[b] + picks % sizes[b]

@@ -39,7 +39,7 @@ class Finding(NamedTuple):
     """A reason in words, with ``{}`` where the labels of ``nodes`` belong."""
 
     text: str
-    nodes: tuple[int, ...] = ()
+    nodes: tuple[Any, ...] = ()
     graph: int | None = None
 
 
@@ -81,7 +81,7 @@ class Budget:
         return np.inf if self.max_iter is None else self.max_iter - done
 
     def record(self, solver: str, iteration: int, error: float) -> None:
-        """Add a step to the history. ``error`` is the solver's own measure, which must reach tol."""
+        """Add a step to the history. ``error`` is the solver's own measure of progress."""
         self.history.append({"solver": solver, "iteration": iteration, "error": float(error)})
         self.show(solver, np.log(np.clip(error, self.tol, 1.0)) / np.log(self.tol))
 
@@ -112,7 +112,9 @@ class Refusal(NamedTuple):
 class Solver(Protocol):
     """A method for the programs of some structure."""
 
-    name: str
+    @property
+    def name(self) -> str:
+        """What ``solve(solver=)`` and ``Result.solver`` call it."""
 
     def refusals(self, program: Program) -> list[Refusal]:
         """Say why this solver cannot take ``program``, without allocating anything large."""

@@ -30,7 +30,7 @@ class Assessment:
     def gap(self, lower_bound: float, doubt: float = 0.0, least_size: float = 0.0) -> float:
         """Return the larger of the relative duality gap and the violation.
 
-        ``doubt`` is how far ``lower_bound`` may be off, when the multipliers are not quite feasible.
+        ``doubt`` is how far ``lower_bound`` may be off, if its multipliers are not quite feasible.
         """
         distance, size = abs(self.objective - lower_bound) + doubt, max(self.size, least_size)
         if not np.isfinite([distance, size, self.violation]).all() or (distance and not size):

@@ -16,7 +16,7 @@ from .separable.ascent import DualAscent
 
 # In order of preference. One that stalls hands over to the next that takes the program.
 _AUTOMATIC: tuple[Solver, ...] = (DualAscent(), Conic("cvxpy"))
-SOLVERS = {s.name: s for s in (*_AUTOMATIC, Conic("clarabel"), Conic("scs"))}
+SOLVERS: dict[str, Solver] = {s.name: s for s in (*_AUTOMATIC, Conic("clarabel"), Conic("scs"))}
 
 
 def verdicts(program: Program, solver: str = "auto") -> list[tuple[Solver, list[Refusal]]]:

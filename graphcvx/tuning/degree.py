@@ -109,7 +109,8 @@ class _MeanDegree(ABC):
             share = needed / slope / (other_end - position) if slope else 0.5
             return position + (share if 0.05 < share < 0.95 else 0.5) * (other_end - position)
         is_flat = slope / self._slope < 0.02
-        if is_flat and (moved > 40 or (target < degree < densest and moved > 1)):
+        recedes = abs(degree - target) > abs(earlier - target) + 0.2 * target
+        if is_flat and (recedes or moved > 40 or (target < degree < densest and moved > 1)):
             return None
         reach = max(2 * moved, 2.0)
         step = (
@@ -149,7 +150,7 @@ def _shortfall(nearest: Array, ranks: Array) -> Array:
 
 
 def _mean_of_last_two(columns: Array) -> float:
-    """Take the median over nodes, which outliers and near ties cannot move, then the geometric mean."""
+    """Take medians over nodes, which outliers and ties cannot move, then a geometric mean."""
     usable = [column[np.isfinite(column) & (column > 0)] for column in columns.T]
     medians = [np.median(column) for column in usable if column.size][-2:]
     return float(np.exp(np.mean(np.log(medians)))) if medians else np.nan

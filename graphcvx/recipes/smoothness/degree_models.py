@@ -98,7 +98,7 @@ def l2_degree(
 ) -> Problem:
     r"""Learn a graph of fixed total weight on which the data is smooth. Nodes may be isolated.
 
-    .. math:: \min_{w \ge 0} \; 2 z^T w + \alpha \|L\|_F^2 \quad \text{s.t.} \quad \sum_{ij} W_{ij} = s
+    .. math:: \min_{w \ge 0} \; 2 z^T w + \alpha \|L\|_F^2 , \quad \sum_{ij} W_{ij} = s
 
     Parameters
     ----------

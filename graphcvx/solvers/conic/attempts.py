@@ -17,7 +17,7 @@ from .model import ConicModel
 from .scaling import Scaling
 
 # What to ask of a back end, in multiples of tol. SCS resumes, so asking in steps wastes nothing.
-_ACCURACIES = {"clarabel": (1e-3, 1e-5), "scs": (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)}
+_ACCURACIES = {"clarabel": (2e-3, 1e-5), "scs": (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)}
 # Entries below these multiples of their unit are tried as zeros, the boldest first.
 _ZERO_LEVELS = (1e-5, 1e-6, 1e-7, 1e-8, 1e-10, 0.0)
 _SCALINGS_PER_BACKEND = 3
@@ -68,7 +68,8 @@ class Attempts:
         self._scaling, self._model = scaling, ConicModel(self._program, scaling)
 
     def _solve(self, backend: str) -> None:
-        cones, budget = ConeProgram(self._model.problem, backend), self._budget
+        model, budget = self._model, self._budget
+        cones = ConeProgram(model.problem, backend, model.size / model.objective_unit)
         iterate, done = None, 0
         for accuracy in _ACCURACIES[backend]:
             iterate = cones.run(accuracy * budget.tol, budget, done, iterate)

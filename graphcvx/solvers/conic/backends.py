@@ -30,15 +30,18 @@ class Iterate:
     y: Array
     verdict: str
     iterations: int
-    #: Whether the back end ran out of iterations.
+    #: Whether the back end stopped short of the accuracy, so that asking for more is futile.
     exhausted: bool = False
 
 
 class ConeProgram:
-    """Minimise x'Px/2 + c'x + offset subject to Ax + s = b, with s in a cone."""
+    """Minimise x'Px/2 + c'x + offset subject to Ax + s = b, with s in a cone.
 
-    def __init__(self, problem: cp.Problem, backend: str) -> None:
-        self.problem, self.backend = problem, backend
+    ``size`` is the expected size of the objective's terms.
+    """
+
+    def __init__(self, problem: cp.Problem, backend: str, size: float) -> None:
+        self.problem, self.backend, self._size = problem, backend, size
         data, self._chain, self._inverse = problem.get_problem_data(
             backend.upper(), ignore_dpp=True, solver_opts={}
         )
@@ -83,13 +86,24 @@ class ConeProgram:
 
         settings = clarabel.DefaultSettings()
         settings.verbose, settings.max_iter, settings.time_limit = False, limit, seconds
-        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = accuracy
+        # Its relative gap divides by the objective, which may be near 0, or mostly a constant.
+        settings.tol_gap_abs, settings.tol_gap_rel = accuracy * self._size, 1e-3 * accuracy
+        settings.tol_feas = accuracy
+        if not self.cones.psd and self.A.nnz < 8 * self.A.shape[0]:
+            settings.direct_solve_method = "qdldl"  # the supernodal default is slow on edge lists
         matrices = (sparse.triu(self.P, format="csc"), self.c, self.A, self.b)
         solver = clarabel.DefaultSolver(*matrices, dims_to_solver_cones(self.cones), settings)
         raw = _interruptibly(solver)
         verdicts = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
         verdict = verdicts.get(str(raw.status).removeprefix("Almost"), "")
-        return Iterate(np.array(raw.x), np.array(raw.s), np.array(raw.z), verdict, raw.iterations)
+        return Iterate(
+            np.array(raw.x),
+            np.array(raw.s),
+            np.array(raw.z),
+            verdict,
+            raw.iterations,
+            str(raw.status) != "Solved",
+        )
 
     def _run_scs(
         self, accuracy: float, limit: int, seconds: float, start: Iterate | None

@@ -21,7 +21,6 @@ from ...algebra.views import edges
 
 #: The values of the opaque objectives at a point.
 OpaqueValues = Callable[[Point], list[float]]
-_TYPICAL_NEIGHBOURS = 4
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,8 @@ class Scaling:
         space, units = program.space, {}
         for block, size in space.sizes.items():
             if block.name == WEIGHTS:
-                # The typical point spreads each degree over all pairs; an optimum, over a few.
-                units[block] = typical[block] * max(1.0, 2 * size / space.n / _TYPICAL_NEIGHBOURS)
+                # The typical point spreads each degree over all pairs; an optimum may use one.
+                units[block] = typical[block] * max(1.0, 2 * size / space.n)
             elif block.name == DIAGONAL:
                 units[block] = typical[block]
             else:

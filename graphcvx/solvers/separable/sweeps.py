@@ -12,7 +12,7 @@ from ...runtime import kernel, vector_kernel
 
 # Numba's cache does not notice a change in a kernel called from another file. A test ties this
 # digest to algebra/scalar.py, so that a change there changes this file too.
-SCALAR_DIGEST = ""
+SCALAR_DIGEST = "ea782aed63f4281d"
 
 _EPSILON = 2.0**-52
 

@@ -1,0 +1,1 @@
+"""graphcvx beside its peers. Run ``make benchmark``, or ``make benchmark ONLY=word``."""

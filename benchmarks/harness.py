@@ -1,0 +1,79 @@
+"""Times both sides of a comparison, each in a process of its own."""
+
+import gc
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+REPEAT_FOR_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    megabytes: float
+    #: What the side's answer scored; lower is better.
+    error: float
+    remark: str = ""
+
+
+class Job:
+    """One comparison. Subclasses make the input in ``prepare``, and score answers in ``error``."""
+
+    title: str
+    peer_name: str = ""
+    #: The least acceptable ratio of the peer's time to ours, if there is one.
+    target: float | None = None
+    #: How much worse our error may be, for round-off.
+    slack: float = 0.0
+    #: Whether the work, and so the memory, is that of a child process.
+    in_subprocess = False
+
+    def prepare(self) -> None:
+        """Make the input, the same in every process. Not timed."""
+
+    def warm_up(self, side: Callable[[], Any]) -> None:
+        """Load code and caches. Jobs that take long do it on a smaller input."""
+        side()
+
+    def ours(self) -> Any:
+        raise NotImplementedError
+
+    def peers(self) -> list[Callable[[], Any]]:
+        """Return the peer's variants; the fastest counts."""
+        return []
+
+    def error(self, answer: Any) -> float:
+        return 0.0
+
+    def remark(self, answer: Any) -> str:
+        return ""
+
+
+def measure(job: Job, variant: int | None) -> Timing:
+    """Time our side (``variant`` None) or one of the peer's, in a fresh process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_measure, job, variant).result()
+
+
+def _measure(job: Job, variant: int | None) -> Timing:
+    job.prepare()
+    side = job.ours if variant is None else job.peers()[variant]
+    job.warm_up(side)
+    times: list[float] = []
+    while sum(times) < REPEAT_FOR_SECONDS:
+        answer = None
+        gc.collect()
+        started = time.perf_counter()
+        answer = side()
+        times.append(time.perf_counter() - started)
+    who = resource.RUSAGE_CHILDREN if job.in_subprocess else resource.RUSAGE_SELF
+    peak = resource.getrusage(who).ru_maxrss
+    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
+    remark = job.remark(answer) if variant is None else ""
+    return Timing(sorted(times)[len(times) // 2], megabytes, job.error(answer), remark)

@@ -1,0 +1,139 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import graphcvx as gc
+from graphcvx.cli import main
+from graphcvx.data.tables import Layout, Table
+
+TABLE = pd.DataFrame(
+    {"Zürich": [1.5, -2.25, 3, 4, 0], "b": [1, np.nan, 1234.5, 4.5, 1], "c c": [0.125, 2, 3, 7, 1]}
+)
+CLEAN = TABLE.to_csv(index=False)
+DATED = TABLE.set_axis(pd.date_range("2020", periods=5, name="when"))
+
+
+def run(capsys, *arguments):
+    status = main(["run", "log_degree", *map(str, arguments)])
+    return status, *capsys.readouterr()
+
+
+def test_bundled_data_gives_the_librarys_graph_and_a_map(weather, tmp_path, capsys):
+    status, out, err = run(capsys, "--k", 6, "--plot", tmp_path / "map.png")
+    expected = gc.recipes.log_degree(weather.signals, k=6).solve().edges()
+    assert status == 0
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(out)), expected)
+    assert err.count("\n") == 1
+    assert "dual_ascent" in err
+    assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_list_names_every_recipe(capsys):
+    assert main(["list"]) == 0
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == gc.recipes.__all__
+
+
+def test_options_come_from_the_signature(frame, tmp_path, capsys):
+    frame.T.to_csv(tmp_path / "rows.csv")
+    frame.cov().to_csv(tmp_path / "cov.csv")
+    for arguments, problem in (
+        (
+            [tmp_path / "rows.csv", "--nodes", "rows", "--standardize"],
+            {"X": frame, "standardize": True},
+        ),
+        (["--covariance", tmp_path / "cov.csv"], {"covariance": frame.cov()}),
+    ):
+        assert run(capsys, *arguments, "--alpha", 9, "--output", tmp_path / "out.csv")[:2] == (
+            0,
+            "",
+        )
+        expected = gc.recipes.log_degree(**problem, alpha=9).solve().edges()
+        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out.csv"), expected)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        TABLE.to_csv(sep=";", decimal=",", index=False).replace("1234,5", "1.234,5"),
+        TABLE.to_csv(sep="\t", index=False, na_rep="NA"),
+        TABLE.to_csv(sep=" ", index=False, na_rep="n/a"),
+        CLEAN.replace("1234.5", '"1,234.5"'),
+        "Readings, 2020\n\nby station\n" + CLEAN + "\nSource: us\n",
+        CLEAN.replace("\n", ",,\n") + ",,,,\n",
+        CLEAN.replace(",", " ,  "),
+        CLEAN.replace("c c\n", "c c\nK,K,mm\n"),
+        TABLE.to_csv(),
+        TABLE.to_csv(index_label=False),
+        DATED.to_csv() + "Total,1,2,3\n",
+        TABLE.assign(remarks="fine").to_csv(index=False),
+    ],
+)
+def test_tables_are_read_as_people_save_them(text, tmp_path):
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    pd.testing.assert_frame_equal(Table(tmp_path / "t.csv").frame.reset_index(drop=True), TABLE)
+
+
+def test_workbooks_and_other_encodings(tmp_path):
+    DATED.to_excel(tmp_path / "t.xlsx", startrow=1)
+    (tmp_path / "t.csv").write_text(CLEAN, "cp1252")
+    for table in (Table(tmp_path / "t.xlsx"), Table(tmp_path / "t.csv", Layout(encoding="cp1252"))):
+        pd.testing.assert_frame_equal(table.frame.reset_index(drop=True), TABLE)
+
+
+def test_numbers_as_names_and_no_names(X, tmp_path):
+    pd.DataFrame(X).to_csv(tmp_path / "named.csv", index=False)
+    np.savetxt(tmp_path / "bare.txt", X)
+    for name in ("named.csv", "bare.txt"):
+        np.testing.assert_array_equal(Table(tmp_path / name).frame, X)
+
+
+def test_what_is_set_aside_is_reported(tmp_path, capsys):
+    (tmp_path / "t.csv").write_text("A title\n" + DATED.to_csv(), "utf-8")
+    assert "skipped line 1; taken as row labels: 'when'" in run(capsys, tmp_path / "t.csv")[2]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("4.5,7", "about 4,7"), "line 5: column 'b' holds 'about 4'"),
+        (CLEAN + "1,2\n1,2,3\n", "line 7: most rows have 3 cells"),
+        (CLEAN.replace("-2.25", "-999"), "--missing=-999"),
+        ("1,2,3\n4,5,6\n7,8,1\n", "--header or --no-header"),
+        ('a,b\n"1,234","2,345"\n"3,456","1,111"\n', "--decimal"),
+        (CLEAN.replace("ü", "\udcfc"), "--encoding"),
+        (CLEAN.replace("c c", "b"), "duplicate labels: 'b'"),
+        ("", "no table"),
+    ],
+)
+def test_errors_are_one_line_and_leave_the_output_alone(text, message, tmp_path, capsys):
+    (tmp_path / "t.csv").write_text(text, "utf-8", "surrogateescape")
+    (tmp_path / "out.csv").write_text("old")
+    status, out, err = run(capsys, tmp_path / "t.csv", "--output", tmp_path / "out.csv")
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert message in err
+    assert (tmp_path / "out.csv").read_text() == "old"
+
+
+def test_the_input_is_never_overwritten(tmp_path, capsys):
+    (tmp_path / "t.csv").write_text(CLEAN, "utf-8")
+    assert run(capsys, tmp_path / "t.csv", "--output", tmp_path / "t.csv")[0] == 1
+    assert (tmp_path / "t.csv").read_text("utf-8") == CLEAN
+
+
+def test_a_real_file_with_semicolons_and_sentinels(real_data):
+    table = Table(real_data / "raw/AirQualityUCI.csv", Layout(missing=["-200"])).frame
+    assert table.shape == (9357, 13)
+    assert table.iloc[0, [0, 12]].tolist() == [2.6, 0.7578]
+    assert table.min().min() > -200
+
+
+def test_importing_loads_no_heavy_dependency():
+    heavy = "{'cvxpy', 'numba', 'pandas', 'matplotlib', 'sklearn', 'networkx', 'scipy.linalg'}"
+    code = f"import sys, graphcvx.cli; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -1,0 +1,101 @@
+"""Problems without an optimum get an error that names the atoms and the nodes."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import graphcvx as gc
+from graphcvx.recipes import l2_degree, log_degree
+
+ONLY_A = [("a", other) for other in "bcdefghijkl"]
+BYSTANDER = gc.ForbiddenEdges([("c", "d")])
+
+
+@pytest.mark.parametrize(
+    ("constraints", "blamed", "cause"),
+    [
+        ([gc.ForbiddenEdges(ONLY_A)], ["LogDegree", "ForbiddenEdges"], "node 'a'"),
+        ([gc.DegreeBounds(2, 1)], ["DegreeBounds"], "at least 2 and at most 1"),
+        ([gc.DegreeBounds(upper=0)], ["LogDegree", "DegreeBounds"], "positive"),
+        ([gc.EdgeBounds(upper=-1)], ["AdjacencySet", "EdgeBounds"], "at most -1"),
+        ([gc.DegreeBounds(2), gc.EdgeBounds(upper=0.1)], ["DegreeBounds", "EdgeBounds"], "1.1"),
+        ([gc.DegreeBounds(upper=1), gc.TotalWeight(13)], ["DegreeBounds", "TotalWeight"], "12"),
+        ([gc.LaplacianSet(trace=3), gc.TotalWeight(4)], ["LaplacianSet", "TotalWeight"], "total"),
+        (
+            [gc.AllowedEdges(ONLY_A), gc.DegreeBounds(1, 2)],
+            ["AllowedEdges", "DegreeBounds"],
+            "no graph",
+        ),
+        (
+            [gc.AlgebraicConnectivity(3), gc.TotalWeight(1)],
+            ["AlgebraicConnectivity", "TotalWeight"],
+            "no graph",
+        ),
+        (
+            [gc.Custom(lambda g: g.degrees[0] >= 2), gc.DegreeBounds(upper=1)],
+            ["Custom", "DegreeBounds"],
+            "no graph",
+        ),
+    ],
+)
+def test_contradictions_name_just_the_atoms_in_conflict(frame, constraints, blamed, cause):
+    with pytest.raises(gc.InfeasibleError) as caught:
+        log_degree(frame, k=3).subject_to(BYSTANDER, *constraints).solve()
+    message = str(caught.value)
+    assert cause in message
+    assert [name for name in gc.__all__ if f"{name}(" in message] == sorted(blamed)
+
+
+def test_a_mask_cannot_silently_remove_a_required_edge(frame):
+    lower = np.zeros((12, 12))
+    lower[2, 3] = 0.5
+    with pytest.raises(gc.InfeasibleError, match=r"ForbiddenEdges.*EdgeBounds.*'c' and 'd'"):
+        log_degree(frame).subject_to(BYSTANDER, gc.EdgeBounds(lower)).solve()
+
+
+def test_a_mask_that_disconnects_a_laplacian_likelihood(frame):
+    problem = gc.Problem(
+        gc.GaussianLikelihood(frame), [gc.LaplacianSet(), gc.ForbiddenEdges(ONLY_A)]
+    )
+    with pytest.raises(gc.InfeasibleError, match=r"GaussianLikelihood.*ForbiddenEdges.*join 'a'"):
+        problem.solve()
+
+
+def test_the_infeasible_graph_of_a_joint_problem_is_named(frame):
+    problems = {"fine": l2_degree(frame), "bad": l2_degree(frame).subject_to(gc.DegreeBounds(2))}
+    with pytest.raises(gc.InfeasibleError, match="in graph 'bad'"):
+        gc.JointProblem(problems, gc.FusedCoupling()).solve()
+
+
+@pytest.mark.parametrize("solver", ["auto", "scs"])
+def test_likelihoods_without_an_optimum_name_the_cause(frame, solver):
+    def solve(data, graph_set, alpha=0):
+        return gc.Problem(gc.GaussianLikelihood(data) + alpha * gc.L1Sparsity(), graph_set).solve(
+            solver
+        )
+
+    with pytest.raises(gc.UnboundedError, match="node 'c' is constant"):
+        solve(frame.assign(c=0.1), gc.PrecisionSet(), alpha=0.1)
+    with pytest.raises(gc.UnboundedError, match="singular"):
+        solve(frame[:5], gc.PrecisionSet())
+    for graph_set in (
+        gc.PrecisionSet(),
+        *map(gc.LaplacianSet, ("combinatorial", "generalized", "diagonally_dominant")),
+    ):
+        with pytest.raises(gc.UnboundedError, match="'b' and 'e'"):
+            solve(frame.assign(e=frame.b), graph_set)
+    assert solve(frame.assign(e=frame.b), gc.PrecisionSet(), alpha=0.1).converged
+    assert solve(frame[:5], gc.LaplacianSet("generalized")).converged
+
+
+def test_weights_that_nothing_limits(frame):
+    with pytest.raises(gc.UnboundedError, match="'b' and 'e'"):
+        log_degree(frame.assign(e=frame.b), beta=0).solve()
+    for objective in (gc.LogDegree(), gc.FastMixing(), gc.Custom(lambda g: -cp.sum(g.weights))):
+        with pytest.raises(gc.UnboundedError, match="No optimum"):
+            gc.Problem(objective, nodes=4).solve()
+
+
+def test_an_unbounded_custom_logarithm_is_never_called_converged():
+    with pytest.raises((gc.UnboundedError, gc.ConvergenceError)):
+        gc.Problem(gc.Custom(lambda g: -cp.sum(cp.log(g.degrees))), nodes=4).solve()

@@ -1,0 +1,110 @@
+import matplotlib.pyplot as plt
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import io, sparse
+
+import graphcvx as gc
+
+from .plain import dense
+
+HOSTILE = ["<b>", "$x_$", "=1+1", "-5", 'é,"q"']
+
+
+def known(labels="abcde"):
+    """A path with weights 3, 1, 2, and a node apart."""
+    W = np.diag([3.0, 1, 2, 0], 1)
+    return gc.Problem(gc.PriorGraph(W + W.T), nodes=list(labels)).solve()
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def test_views_of_the_graph_agree():
+    result = known()
+    assert type(result.adjacency) is type(result.laplacian) is sparse.csr_array
+    assert result.edges().values.tolist() == [["a", "b", 3], ["b", "c", 1], ["c", "d", 2]]
+    assert result.to_frame("laplacian").loc["b"].tolist() == [-3, 4, -1, 0, 0]
+    assert_allclose(nx.to_numpy_array(result.to_networkx(), list("abcde")), dense(result))
+    assert_allclose(result.to_pygsp().L.toarray(), result.laplacian.toarray())
+    assert result.components() == [list("abcd"), ["e"]]
+    with pytest.raises(gc.InputError, match="'adjacency', 'laplacian'"):
+        result.to_frame("precision")
+
+
+def test_derived_graphs_carry_no_certificate():
+    result = known()
+    assert result.threshold(weight=2).edges().weight.tolist() == [3, 2]
+    assert result.threshold(n_edges=1).edges().weight.tolist() == [3]
+    assert result.subgraph("b").edges().values.tolist() == [["a", "b", 3], ["b", "c", 1]]
+    assert result.subgraph("a", hops=3).nodes == list("abcd")
+    assert np.isnan(result.threshold(n_edges=1).gap)
+    assert result.n_edges == 3
+
+
+def test_signs_can_be_dropped(X):
+    result = gc.Problem(gc.GaussianLikelihood(X[:, :5]), gc.PrecisionSet()).solve()
+    assert dense(result).min() < 0
+    assert_allclose(dense(result.positive()), np.maximum(dense(result), 0))
+    assert_allclose(dense(result.absolute()), np.abs(dense(result)))
+    assert result.positive().adjacency.nnz == (dense(result) > 0).sum()
+
+
+def test_saved_graphs_read_back_exactly(frame, tmp_path):
+    result = gc.recipes.log_degree(frame).solve()
+    for name in ("g.csv", "g.graphml", "g.mtx"):
+        result.save(tmp_path / name)
+    assert pd.read_csv(tmp_path / "g.csv", converters={"weight": float}).equals(result.edges())
+    assert np.array_equal(nx.to_numpy_array(nx.read_graphml(tmp_path / "g.graphml")), dense(result))
+    assert np.array_equal(io.mmread(tmp_path / "g.mtx").toarray(), dense(result))
+    with pytest.raises(gc.InputError, match=r"\.csv, \.graphml, \.mtx"):
+        result.save(tmp_path / "g.npz")
+
+
+def test_a_failed_save_leaves_the_old_file(X, tmp_path):
+    joint = gc.JointProblem([gc.recipes.log_degree(X, theta=0.02)] * 2, gc.GroupCoupling()).solve()
+    (tmp_path / "g.mtx").write_text("old")
+    with pytest.raises(gc.UnsupportedError):
+        joint.save(tmp_path / "g.mtx")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_labels_stay_text(tmp_path):
+    result = known(HOSTILE)
+    result.save(tmp_path / "g.csv")
+    ax = result.plot(color=dict(zip(HOSTILE, HOSTILE, strict=True)))
+    ax.figure.canvas.draw()  # "$x_$" would fail here if it were read as mathematics
+
+    assert pd.read_csv(tmp_path / "g.csv").target.tolist() == ["$x_$", "'=1+1", "-5"]
+    assert "<b>" not in result._repr_html_()
+    assert "&lt;b&gt;" in result._repr_html_()
+    assert [text.get_text() for text in ax.texts] == HOSTILE
+    joint = gc.JointProblem({"<b>": gc.Problem(gc.LogDegree(), nodes=3)}, gc.GroupCoupling())
+    assert "<b>" not in joint._repr_html_() + joint.explain()._repr_html_()
+
+
+def test_plot_puts_labelled_coordinates_on_a_map(weather):
+    result = gc.recipes.log_degree(weather.signals.iloc[:, :100], k=4).solve()
+    ax = result.plot(positions=weather.node_info[::-1], color=weather.signals.mean())
+    edges, nodes = ax.collections
+    assert len(edges.get_segments()) == result.n_edges
+    assert_allclose(nodes.get_offsets(), weather.coordinates[:100])
+    assert_allclose(nodes.get_array(), weather.signals.mean()[:100])
+    assert ax.get_xlabel() == "longitude"
+
+
+def test_automatic_layout_keeps_neighbours_close():
+    result = gc.Problem(gc.PriorGraph(gc.simulate.grid(6, 6))).solve()
+    lengths = [np.linalg.norm(a - b) for a, b in result.plot().collections[0].get_segments()]
+    assert max(lengths) < 1.3 * min(lengths)
+
+
+def test_joint_and_empty_graphs_plot(X):
+    joint = gc.JointProblem([gc.recipes.log_degree(X, theta=0.02)] * 2, gc.GroupCoupling()).solve()
+    assert [ax.get_title()[:2] for ax in joint.plot()] == ["0:", "1:"]
+    assert known().threshold(n_edges=0).plot().get_title() == "5 nodes, 0 edges"

@@ -1,0 +1,42 @@
+"""Random combinations of atoms, on each route, against their formulas in plain CVXPY."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from .plain import dense, random_matrix_case, random_separable_case, solved
+
+pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+
+
+@pytest.mark.parametrize("seed", [*range(80), 1014, 1035, 2053])
+def test_dedicated_and_conic_routes_agree_with_the_formula(seed):
+    case = random_separable_case(seed)
+    value, W = case.reference()
+
+    ascent, conic = case.problem.solve("dual_ascent"), case.problem.solve("cvxpy")
+
+    assert case.problem.solve().solver == "dual_ascent"
+    for result in (ascent, conic):
+        assert result.gap <= 1e-6
+        assert result.objective == pytest.approx(value, rel=1e-5, abs=1e-5)
+        assert_allclose(dense(result), W, atol=1e-3)
+    clear = (dense(ascent) == 0) | (dense(ascent) > 1e-4)
+    assert np.array_equal(dense(ascent)[clear] != 0, dense(conic)[clear] != 0)
+
+
+@pytest.mark.parametrize("seed", [*range(60), 87, 92, 96, 596])
+def test_matrix_atoms_agree_with_the_formula(seed):
+    case = random_matrix_case(seed)
+    expected = pytest.approx(case.reference()[0], rel=1e-5, abs=1e-5)
+    plain = case.problem.to_cvxpy()
+    assert case.problem.solve("cvxpy").objective == expected
+    assert solved(plain.objective.expr, plain.constraints) == expected
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_scs_agrees_with_the_formula(seed):
+    case = random_matrix_case(100 + seed)
+    result = case.problem.solve("scs")
+    assert result.solver == "scs"
+    assert result.objective == pytest.approx(case.reference()[0], rel=1e-5, abs=1e-5)
