@@ -1,6 +1,6 @@
 """Learn graphs from data by convex optimisation."""
 
-from . import datasets, metrics, recipes, simulate
+from . import datasets, metrics, recipes, signal, simulate
 from .atoms.constraints import AllowedEdges, DegreeBounds, EdgeBounds, ForbiddenEdges, TotalWeight
 from .atoms.couplings import FusedCoupling, GroupCoupling, SquaredCoupling
 from .atoms.custom import Custom
@@ -70,5 +70,6 @@ __all__ = [
     "datasets",
     "metrics",
     "recipes",
+    "signal",
     "simulate",
 ]

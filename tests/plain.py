@@ -180,3 +180,9 @@ def assert_same_graph(first, second, atol=1e-5):
     first, second = dense(first), dense(second)
     np.testing.assert_array_equal(first != 0, second != 0)
     np.testing.assert_allclose(first, second, atol=atol * np.abs(second).max())
+
+
+def manifold(rng, n, m, dimension=4):
+    """Return points near a curved sheet in m dimensions."""
+    waves = rng.random((n, dimension)) @ rng.standard_normal((dimension, m)) + rng.uniform(0, 6, m)
+    return np.sin(waves) + 0.01 * rng.standard_normal((n, m))

@@ -40,3 +40,18 @@ def test_scs_agrees_with_the_formula(seed):
     result = case.problem.solve("scs")
     assert result.solver == "scs"
     assert result.objective == pytest.approx(case.reference()[0], rel=1e-5, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_interior_point_agrees_with_the_formula(seed):
+    case = random_separable_case(seed, strictly_convex=seed % 2 == 0)
+    if "Entropy" in repr(case.problem):
+        assert "interior_point declines" in case.problem.explain()
+        return
+    result = case.problem.solve("interior_point")
+    assert result.objective == pytest.approx(case.reference()[0], rel=1e-5, abs=1e-5)
+    conic = dense(case.problem.solve("cvxpy"))
+    assert_allclose(dense(result), conic, atol=1e-3)
+    clear = (conic == 0) | (conic > 1e-4)
+    assert not np.any((dense(result)[clear] > 1e-4) != (conic[clear] != 0))
+    assert result.n_edges <= np.count_nonzero(conic) / 2 + 1

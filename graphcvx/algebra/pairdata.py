@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -144,6 +145,32 @@ def extent(data: Any) -> tuple[float, float]:
     if isinstance(data, np.ndarray):
         return data.min(initial=np.inf), data.max(initial=-np.inf)
     return data, data
+
+
+def summands(data: Any) -> tuple[float, tuple[tuple[float, PairData], ...]]:
+    """Split a number or a table into a constant and multiples of other tables."""
+    if not isinstance(data, PairData):
+        return data, ()
+    total = data._as_sum()
+    return total.constant, total.parts
+
+
+def exceptions(data: Any, n: int) -> Support:
+    """Return the pairs at which the sparse parts of a table have entries."""
+    if isinstance(data, SparsePairs):
+        return data.support
+    inner = [part for _, part in data.parts] if isinstance(data, WeightedSum) else []
+    inner += [data.first, data.second] if isinstance(data, _Extreme) else []
+    return reduce(or_, (exceptions(part, n) for part in inner), ~Support.complete(n))
+
+
+def without_exceptions(data: Any) -> Any:
+    """Return what a table is at all other pairs."""
+    if isinstance(data, WeightedSum):
+        return sum((w * without_exceptions(part) for w, part in data.parts), data.constant)
+    if isinstance(data, _Extreme):
+        return extreme(data.pick, without_exceptions(data.first), without_exceptions(data.second))
+    return 0.0 if isinstance(data, SparsePairs) else data
 
 
 def pair_table(matrix: Any, combine: np.ufunc) -> PairData:

@@ -43,6 +43,16 @@ class Support:
         keys = np.minimum(rows, cols).astype(np.int64) * n + np.maximum(rows, cols)
         return cls(n, sorted_unique(keys[rows != cols]))
 
+    @classmethod
+    def with_values(cls, n: int, rows: Array, cols: Array, values: Array) -> tuple[Support, Array]:
+        """Collect pairs as ``of`` does, and return one of the values given for each."""
+        keys = np.minimum(rows, cols).astype(np.int64) * n + np.maximum(rows, cols)
+        order = np.flatnonzero(rows != cols)
+        order = order[np.argsort(keys[order])]
+        keys = keys[order]
+        is_first = np.r_[True, keys[1:] != keys[:-1]][: keys.size]
+        return cls(n, keys[is_first]), values[order[is_first]]
+
     def __len__(self) -> int:
         everything = self.n * (self.n - 1) // 2
         return everything - self.listed.size if self.complement else self.listed.size
@@ -95,6 +105,8 @@ class Support:
     def contains(self, other: Support) -> Array:
         """Flag each pair of ``other`` that is a member."""
         flags = np.full(len(other), self.complement)
+        if not self.listed.size:
+            return flags
         flags[Support(self.n, self.listed).locate(other)[1]] = not self.complement
         return flags
 
@@ -102,7 +114,10 @@ class Support:
         """Keep the members at the given flags or ascending positions, with their memo."""
         rows, cols = self.pairs
         memo = {source: values[which] for source, values in self.memo.items()}
-        return Support(self.n, rows[which] * self.n + cols[which], memo=memo)
+        rows, cols = rows[which], cols[which]
+        subset = Support(self.n, rows * self.n + cols, memo=memo)
+        vars(subset)["pairs"] = rows, cols  # spares the division
+        return subset
 
     def node_sums(self, values: Array | float) -> Array:
         """Add up each node's pairs. A scalar is summed without listing them."""

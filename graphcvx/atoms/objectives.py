@@ -19,6 +19,8 @@ from ..data.labels import Nodes, PerNode
 from ..data.numbers import choice, count, number
 from ..data.signals import Signals, read_signals
 from ..neighbors.distances import Distances
+from ..neighbors.finder import SEARCHES
+from ..neighbors.points import Points
 from .base import Objective, Terms
 from .graph import GraphSpace
 
@@ -38,6 +40,9 @@ class Smoothness(Objective):
         The values :math:`\|x_i - x_j\|^2`, in place of ``X``.
     covariance : square matrix
         In place of ``X``: the covariance of ``n_samples`` centred observations.
+    search : {"auto", "exact", "approximate"}
+        Whether the dedicated solvers prove optimality over all pairs, or examine only likely
+        neighbours. ``"auto"`` is exact unless that would take over a minute or so.
 
     Examples
     --------
@@ -55,7 +60,9 @@ class Smoothness(Objective):
         covariance: Any = None,
         n_samples: int = 1,
         nodes: str = "columns",
+        search: str = "auto",
     ) -> None:
+        self._search = choice(search, "search", SEARCHES)
         given = statistics.only_one(X=X, squared_distances=squared_distances, covariance=covariance)
         self.data: PerNode
         if given == "X":
@@ -76,8 +83,11 @@ class Smoothness(Objective):
         values = graph.nodes.align(self.data)
         distances: PairData = DensePairs(values)
         if isinstance(self.data, Signals):
-            distances = Distances(values, self.data.has_gaps)
+            distances = self._distances(Points(values, self.data.has_gaps))
         return [Term(Separable(linear=distances), graph.edges)]
+
+    def _distances(self, points: Points) -> Distances:
+        return Distances(points, self._search)
 
 
 class LogDegree(Objective):

@@ -88,6 +88,8 @@ def read_classes(classes: Any, name: str = "classes") -> PerNode:
     """Read one value of any type per node: a vector, a Series or a dict."""
     classes, labels = _with_labels(classes, name)
     values = np.asarray(classes)
+    if values.dtype.kind == "U" and not isinstance(classes, np.ndarray):
+        values = np.array(classes, dtype=object)  # or -1 among names would become "-1"
     if values.ndim != 1:
         raise InputError(f"{name} must have one value per node, but its shape is {values.shape}.")
     return PerNode(values, labels, name)

@@ -15,6 +15,7 @@ from .numbers import choice, is_a, numeric
 
 # Squares, and sums of squares, must stay within float64.
 _LARGEST, _SMALLEST = 1e100, 1e-100
+_MOST_COPIED = 2**21
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,6 +24,9 @@ class Signals(PerNode):
 
     has_gaps: bool = False
     axis: str = "column"
+    is_standardized: bool = False
+    #: A DataFrame's labels for the samples.
+    samples: Any = None
 
     def __repr__(self) -> str:
         return f"{self.name}: {self.values.shape[1]}x{len(self)}"
@@ -47,17 +51,20 @@ class Signals(PerNode):
         self.refuse_constant("It cannot be standardized: drop it, or pass standardize=False.")
         values = self.dense()
         values -= np.nanmean(values, axis=1, keepdims=True)
-        return replace(self, values=values / np.nanstd(values, axis=1, keepdims=True))
+        return replace(
+            self, values=values / np.nanstd(values, axis=1, keepdims=True), is_standardized=True
+        )
 
 
-def read_signals(X: Any, nodes: str = "columns", name: str = "X") -> Signals:
+def read_signals(X: Any, nodes: str = "columns", name: str = "X", least: int = 2) -> Signals:
     """Check an array, a DataFrame or a sparse matrix whose ``nodes`` are columns or rows."""
     if isinstance(X, Signals):
         return X
     by_column = choice(nodes, "nodes", ("columns", "rows")) == "columns"
-    labels = None
+    labels = samples = None
     if is_a(X, "pandas", "DataFrame"):
         labels = unique_labels(X.columns if by_column else X.index, name)
+        samples = X.index if by_column else X.columns
     values = numeric(X, name)
     if values.ndim != 2:
         raise InputError(
@@ -67,23 +74,27 @@ def read_signals(X: Any, nodes: str = "columns", name: str = "X") -> Signals:
     values = _own_copy(values.T if by_column else values)
     if values.shape[1] == 0:
         raise InputError(f"{name} has no {'rows' if by_column else 'columns'}, so no observations.")
-    if values.shape[0] < 2:
+    if values.shape[0] < least:
         raise InputError(
             f"{name} has {values.shape[0]} {nodes[:-1]}, and a graph needs at least 2 nodes. "
-            f"If the nodes run the other way, pass nodes={'rows' if by_column else 'columns'!r}."
+            "If the nodes run the other way, transpose it."
         )
-    signals = _checked(Signals(values, labels, name, Role.DATA, axis=nodes[:-1]))
-    _refuse_statistics(signals)
+    signals = _checked(Signals(values, labels, name, Role.DATA, axis=nodes[:-1], samples=samples))
+    if least > 1:
+        _refuse_statistics(signals)
     return signals
 
 
 def _own_copy(values: Any) -> Any:
-    """Copy, so that a problem does not change when the caller's array does."""
+    """Copy small data to float64. Large data keeps its type and, if it can, its memory."""
     if sparse.issparse(values):
         # Gaps need dense rows.
         return values.tocsr() if np.isfinite(values.data).all() else values.toarray(order="C")
-    compact = values.dtype in (np.float32, np.uint8)
-    return np.array(values, dtype=values.dtype if compact else float, order="C")
+    if values.size <= _MOST_COPIED or values.dtype.itemsize > 8:
+        return np.array(values, dtype=float, order="C")
+    values = values.view(np.uint8) if values.dtype == bool else values
+    dtype = np.float32 if values.dtype == np.float16 else values.dtype.newbyteorder("=")
+    return np.ascontiguousarray(values, dtype)
 
 
 def _checked(signals: Signals) -> Signals:

@@ -16,6 +16,7 @@ from ..algebra.views import Degrees, View
 from ..atoms.graph import GraphSpace
 from ..errors import InputError
 from ..solvers.base import Solution
+from .attaching import Attacher
 from .lowering import Lowering
 from .result import Result
 from .search import Search
@@ -37,11 +38,12 @@ def read_out(
         solver=solution.solver,
         params={**{d.name: v for d, v in search.values.items() if uses[d.name] == 1}, **params},
         history=search.budget.history,
-        notes=search.remarks,
+        notes=[*solution.notes, *search.remarks],
     )
     graphs = [_one_graph(whole, solution, search, graph) for graph in lowering.graphs]
     if keys is None:
-        return replace(graphs[0], _multipliers=solution.multipliers)
+        attacher = Attacher.of(lowering, lowering.program(search.values), solution)
+        return replace(graphs[0], _multipliers=solution.multipliers, _attacher=attacher)
     return replace(whole, _parts=dict(zip(keys, graphs, strict=True)))
 
 

@@ -58,6 +58,7 @@ class Result:
     variables: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     _parts: Mapping[Hashable, Result] = field(default_factory=dict)
+    _attacher: Any = None
     _multipliers: Mapping[Any, Array] = field(default_factory=dict)
 
     @property
@@ -157,6 +158,20 @@ class Result:
         from .saving import save
 
         save(self, path)
+
+    def attach(self, points: Any, nodes: str | None = None) -> sparse.csr_array:
+        """Return the weights from new points to this graph's nodes, one row per point.
+
+        Each point gets the edges that are optimal for it, while the graph's own multipliers and
+        scales stay fixed. Points are laid out like the data that the graph was learned from,
+        unless ``nodes`` says that they are the "rows" or the "columns".
+        """
+        if self._attacher is None:
+            raise UnsupportedError(
+                "attach() needs a graph learned from data by a dedicated solver, with one "
+                "Smoothness term and no per-node or per-pair setting, which new points would lack."
+            )
+        return self._attacher(points, nodes)
 
     def components(self) -> list[list[Hashable]]:
         """Return the labels in each connected component, the largest first."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeGuard
 
 from ..algebra.program import Program
 from ..algebra.support import Array
@@ -56,19 +56,20 @@ class Search:
         for deferred, its_trials in trials.items():
             self.values[deferred] = deferred.rule.first_guess(its_trials)
         try:
-            # Several numbers affect each other, so they are chosen in turn until they settle.
-            for _ in range(_MOST_PASSES if len(trials) > 1 else 1):
-                before = dict(self.values)
-                for deferred, its_trials in trials.items():
-                    self.values[deferred] = deferred.rule.choose(its_trials, self.values[deferred])
-                if self.values == before:
-                    break
+            # On a large problem, rough answers bring the rules near before anything is proved.
+            self.budget.is_rehearsal = True
+            self._choose(trials)
+            self.budget.is_rehearsal = False
+            if any(found and found.is_rough for found in self._solutions.values()):
+                self._solutions.clear()
+                self._choose(trials)
             remarks = (
                 d.rule.remark(its_trials, self.values[d]) for d, its_trials in trials.items()
             )
             self.remarks = [remark for remark in remarks if remark]
         except _OutOfBudget:
-            pass
+            self.budget.is_rehearsal = False
+            self._solutions = {k: s for k, s in self._solutions.items() if s and not s.is_rough}
         return self.solution()
 
     def solution(self) -> Solution | None:
@@ -76,14 +77,25 @@ class Search:
         if key not in self._solutions:
             first_step = len(self.budget.history)
             program = self.lowering.program(self.values)
-            solution = self._solutions[key] = router.solve(
-                program, self.solver, self.budget, self._start
-            )
+            solution = router.solve(program, self.solver, self.budget, self._start)
             for step in self.budget.history[first_step:]:
                 step.update({deferred.name: value for deferred, value in self.values.items()})
-            if solution is not None and solution.gap <= self.budget.tol:
+            if self.is_usable(solution):
                 self._start = solution.multipliers
+            self._solutions[key] = solution
         return self._solutions[key]
+
+    def is_usable(self, solution: Solution | None) -> TypeGuard[Solution]:
+        return solution is not None and (solution.is_rough or solution.gap <= self.budget.tol)
+
+    def _choose(self, trials: Mapping[Deferred, Trials]) -> None:
+        # Several numbers affect each other, so they are chosen in turn until they settle.
+        for _ in range(_MOST_PASSES if len(trials) > 1 else 1):
+            before = dict(self.values)
+            for deferred, its_trials in trials.items():
+                self.values[deferred] = deferred.rule.choose(its_trials, self.values[deferred])
+            if self.values == before:
+                break
 
 
 @dataclass(frozen=True)
@@ -99,14 +111,18 @@ class Trials:
         pieces = [piece for piece in self.search.lowering.pieces if self.deferred in piece.deferred]
         return sorted({piece.graph for piece in pieces if piece.graph is not None})
 
+    @property
+    def budget(self) -> Budget:
+        return self.search.budget
+
     def program(self, value: float) -> Program:
         return self.search.lowering.program({**self.search.values, self.deferred: value})
 
     def solve(self, value: float) -> Solution | None:
-        """Return the certified solution at ``value``, or None if the solvers fail there."""
+        """Return the solution at ``value``, or None if the solvers fail there."""
         self.search.values[self.deferred] = value
         solution = self.search.solution()
-        if solution is not None and solution.gap <= self.search.budget.tol:
+        if self.search.is_usable(solution):
             return solution
         if self.search.budget.seconds_left <= 0 or (solution is not None and solution.cut_short):
             raise _OutOfBudget

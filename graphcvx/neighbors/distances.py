@@ -1,72 +1,73 @@
-"""Squared distances between the nodes' data, computed on demand."""
+"""Squared distances between the nodes' data, as a table over pairs."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from ..algebra.pairdata import PairData
 from ..algebra.support import Array, Support
+from .finder import Finder
+from .points import Points
+from .threads import Watch, unwatched
 
-# Below this share of the two squared norms, a distance from a Gram matrix has lost too many digits.
-_TRUSTED = 1e-5
+SCALE_NEIGHBOURS = 10
 
 
-@dataclass(frozen=True, eq=False)
 class Distances(PairData):
-    """||x_i - x_j||**2 for the rows of ``points``, a dense or sparse matrix.
+    """||x_i - x_j||**2. ``search`` says how hard a solver must look among the pairs."""
 
-    With ``gaps``, a pair uses the samples that both nodes have, scaled up to the full count.
-    """
+    def __init__(self, points: Points, search: str = "auto") -> None:
+        self.points, self.search = points, search
 
-    points: Any
-    gaps: bool = False
+    @cached_property
+    def finder(self) -> Finder:
+        return Finder(self.points, self.search, self)
+
+    def scales(self, watch: Watch = unwatched) -> Array:
+        """Return the s for which this table is the squared distance over s_i s_j."""
+        return np.ones(len(self.points))
 
     def at(self, support: Support) -> Array:
         if self not in support.memo:
-            most_pairs = len(support) > support.n**2 / 16 and self.points.shape[1] > 16
-            compute = self._from_gram if most_pairs else self._from_differences
-            support.memo[self] = compute(*support.pairs)
+            if len(support) > support.n**2 / 16 and self.points.dimension > 16:
+                everyone = np.arange(support.n)
+                support.memo[self] = self.points.tile(everyone, everyone)[support.pairs]
+            else:
+                support.memo[self] = self.points.distances(*support.pairs)
         return support.memo[self]
 
     def extent(self) -> tuple[float, float]:
         return 0.0, np.inf
 
-    def _from_differences(self, rows: Array, cols: Array) -> Array:
-        from .kernels import squared_distances
 
-        out = np.empty(rows.size)
-        if not sparse.issparse(self.points):
-            squared_distances(self.points, rows, cols, self.gaps, out)
-            return out
-        step = 1 + 2**22 * self.points.shape[0] // (self.points.nnz + 1)
-        for start in range(0, rows.size, step):
-            part = slice(start, start + step)
-            out[part] = (self.points[rows[part]] - self.points[cols[part]]).power(2).sum(axis=1)
-        return out
+class LocalDistances(Distances):
+    """Squared distances over s_i s_j; s_i**2 is their mean to the 10 nearest distinct points."""
 
-    def _from_gram(self, rows: Array, cols: Array) -> Array:
-        points = self.points
-        if self.gaps:
-            seen = np.isfinite(points).astype(float)
-            centre = np.nansum(points, axis=0, dtype=float) / np.maximum(seen.sum(axis=0), 1)
-            points = np.nan_to_num(points - centre)
-            share = (seen @ seen.T)[rows, cols] / points.shape[1]
-            squares = points**2 @ seen.T
-            norms = (squares[rows, cols] + squares[cols, rows]) / share
-            products = (points @ points.T)[rows, cols] / share
-        else:
-            if sparse.issparse(points):
-                gram = (points @ points.T).toarray()
-            else:
-                points = points - points.mean(axis=0, dtype=float)
-                gram = points @ points.T
-            squares = gram.diagonal().copy()
-            norms, products = squares[rows] + squares[cols], gram[rows, cols]
-        distances = norms - 2 * products
-        doubtful = np.flatnonzero(distances < _TRUSTED * norms)
-        distances[doubtful] = self._from_differences(rows[doubtful], cols[doubtful])
-        return distances
+    def __init__(self, points: Points, search: str = "auto") -> None:
+        super().__init__(points, search)
+        self._plain = Distances(points, search)
+        self._scales: Array | None = None
+
+    @cached_property
+    def finder(self) -> Finder:
+        return self._plain.finder
+
+    def scales(self, watch: Watch = unwatched) -> Array:
+        if self._scales is None:
+            self._scales = local_scales(self.finder.nearest(SCALE_NEIGHBOURS, watch)[1])
+        return self._scales
+
+    def at(self, support: Support) -> Array:
+        if self not in support.memo:
+            (rows, cols), inverse = support.pairs, 1 / self.scales()
+            support.memo[self] = self._plain.at(support) * inverse[rows] * inverse[cols]
+        return support.memo[self]
+
+
+def local_scales(nearest: Array) -> Array:
+    """Return the root of each row's mean, over its positive finite entries."""
+    found = np.isfinite(nearest) & (nearest > 0)
+    means = np.where(found, nearest, 0.0).sum(axis=1) / np.maximum(found.sum(axis=1), 1)
+    return np.sqrt(np.where(means > 0, means, means.max() or 1.0))

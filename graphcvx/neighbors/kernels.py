@@ -9,19 +9,22 @@ from ..runtime import kernel, vector_kernel
 
 
 @vector_kernel
-def squared_distances(points: Array, rows: Array, cols: Array, gaps: bool, out: Array) -> None:
-    """Fill ``out`` from differences in float64; with gaps, scaled up from the shared samples."""
+def squared_distances(
+    points: Array, scales: Array, rows: Array, cols: Array, gaps: bool, out: Array
+) -> None:
+    """Fill ``out`` from differences in float64. ``scales``, unless empty, multiplies the rows."""
     m = points.shape[1]
     for k in range(rows.size):
         first, second = points[rows[k]], points[cols[k]]
+        a, b = (scales[rows[k]], scales[cols[k]]) if scales.size else (1.0, 1.0)
         total, shared = 0.0, 0.0
-        if gaps:
+        if gaps or scales.size:
             for s in range(m):
-                difference = np.float64(first[s]) - np.float64(second[s])
+                difference = a * np.float64(first[s]) - b * np.float64(second[s])
                 seen = difference == difference
                 total += difference * difference if seen else 0.0
                 shared += 1.0 if seen else 0.0
-            total *= m / shared
+            total = total * (m / shared) if shared else np.inf
         else:
             for s in range(m):
                 difference = np.float64(first[s]) - np.float64(second[s])
@@ -59,3 +62,60 @@ def keep_lowest(
         if value < ceiling[j] and not skip[k]:
             _offer(values, indices, j, value, k)
             ceiling[j] = values[j, -1]
+
+
+@kernel
+def keep_lowest_in_rows(
+    tile: Array,
+    by_row: Array,
+    by_column: Array,
+    owners: Array,
+    first: int,
+    values: Array,
+    indices: Array,
+) -> None:
+    """Offer ``tile[r, c] + by_row[r] + by_column[c]``, as index ``first + c``, to ``owners[r]``."""
+    width = tile.shape[1]
+    flags = np.zeros(8 * (width // 8 + 1), np.uint8)
+    words = flags.view(np.uint64)
+    for r in range(tile.shape[0]):
+        node, row, shift = owners[r], tile[r], by_row[r]
+        # In stages, so that the ceiling has fallen before most entries are looked at.
+        begin, end = 0, min(64, width) if np.isinf(values[node, -1]) else width
+        while begin < width:
+            ceiling = values[node, -1] - shift
+            part, added, marks = row[begin:end], by_column[begin:end], flags[begin:end]
+            for c in range(end - begin):
+                marks[c] = part[c] + added[c] < ceiling
+            for word in range(begin // 8, (end + 7) // 8):
+                if words[word]:
+                    for c in range(8 * word, 8 * word + 8):
+                        value = row[c] + by_column[c] + shift if flags[c] else np.inf
+                        if value < values[node, -1]:
+                            _offer(values, indices, node, value, first + c)
+            begin, end = end, min(4 * end, width)
+
+
+@kernel
+def second_neighbours(
+    starts: Array,
+    others: Array,
+    listed_starts: Array,
+    listed: Array,
+    begin: int,
+    end: int,
+    out: Array,
+) -> int:
+    """List as keys the unlisted pairs i < j two hops apart, for i in a range; return how many."""
+    n, count = starts.size - 1, 0
+    seen_from = np.full(n, -1, np.int32)
+    for i in range(begin, end):
+        for k in range(listed_starts[i], listed_starts[i + 1]):
+            seen_from[listed[k]] = i
+        for middle in others[starts[i] : starts[i + 1]]:
+            for j in others[starts[middle] : starts[middle + 1]]:
+                if j > i and seen_from[j] != i:
+                    seen_from[j] = i
+                    out[count] = i * n + j
+                    count += 1
+    return count

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -33,6 +33,9 @@ class Solution:
     exact: bool = True
     #: Whether the caller's ``max_iter`` or ``time_limit`` ended the solve.
     cut_short: bool = False
+    #: Whether this is only an estimate, from a rehearsal. It has no certificate.
+    is_rough: bool = False
+    notes: Sequence[str] = ()
 
 
 class Finding(NamedTuple):
@@ -63,6 +66,10 @@ class Budget:
     ) -> None:
         self.tol, self.max_iter = tol, max_iter
         self.is_limited = max_iter is not None or time_limit is not None
+        #: While set, a solver may return a rough answer if a certified one would take long.
+        self.is_rehearsal = False
+        #: Whether another solver waits to take over, so that this one should give up early.
+        self.has_fallback = False
         self.history: list[dict[str, Any]] = []
         self._started = time.monotonic()
         self._deadline = self._started + (np.inf if time_limit is None else time_limit)
@@ -84,6 +91,11 @@ class Budget:
         """Add a step to the history. ``error`` is the solver's own measure of progress."""
         self.history.append({"solver": solver, "iteration": iteration, "error": float(error)})
         self.show(solver, np.log(np.clip(error, self.tol, 1.0)) / np.log(self.tol))
+
+    def watch(self, stage: str, share: float) -> bool:
+        """Show the progress of a search among the pairs, and tell whether it may go on."""
+        self.show(stage, share)
+        return self.seconds_left > 0
 
     def show(self, stage: str, share: float) -> None:
         """Move the progress bar, which appears once a solve has taken a while."""

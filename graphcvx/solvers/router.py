@@ -13,9 +13,10 @@ from .base import Budget, Refusal, Solution, Solver
 from .conic.solver import Conic
 from .diagnosis import check_bounded, check_feasible
 from .separable.ascent import DualAscent
+from .separable.interior import InteriorPoint
 
 # In order of preference. One that stalls hands over to the next that takes the program.
-_AUTOMATIC: tuple[Solver, ...] = (DualAscent(), Conic("cvxpy"))
+_AUTOMATIC: tuple[Solver, ...] = (DualAscent(), InteriorPoint(), Conic("cvxpy"))
 SOLVERS: dict[str, Solver] = {s.name: s for s in (*_AUTOMATIC, Conic("clarabel"), Conic("scs"))}
 
 
@@ -52,9 +53,12 @@ def solve(
     check_bounded(program)
     best = None
     for candidate in candidates:
+        budget.has_fallback = candidate is not candidates[-1]
         solution = candidate.solve(program, budget, start)
         if solution is None:
             continue
+        if solution.is_rough:
+            return solution
         if best is None or solution.gap < best.gap:
             best = solution
         if solution.gap <= budget.tol or solution.cut_short:

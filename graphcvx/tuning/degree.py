@@ -10,11 +10,13 @@ import numpy as np
 
 from ..algebra.pairdata import PairData
 from ..algebra.program import Program
+from ..algebra.separable import Separable
 from ..algebra.support import Array
 from ..algebra.views import edges, total_weight
 from ..model.search import Trials
 from ..neighbors.lowest import lowest_pairs
 from ..solvers.base import Solution
+from ..solvers.separable.pool import pool_of
 
 _AIM, _PROMISE = 0.02, 0.05
 _MOST_TRIALS = 40
@@ -38,9 +40,11 @@ class _MeanDegree(ABC):
     def first_guess(self, trials: Trials) -> float:
         program, guesses = trials.program(1.0), []
         for graph in trials.graphs:
-            support = program.space.supports[graph]
-            distances = _distances(program, graph).at(support)
-            nearest = lowest_pairs(support, distances, max(2, round(self.k)) + 1)[0]
+            table, count = _distances(program, graph), max(2, round(self.k)) + 1
+            allowed, cost = program.space.supports[graph], Separable(linear=table)
+            listed = pool_of(allowed, cost, trials.budget, int(1.5 * count)).listed
+            distances = table.at(listed)
+            nearest = lowest_pairs(listed, distances, count)[0][:: 1 + listed.n // 20_000]
             with np.errstate(all="ignore"):
                 guess = self._from_nearest(nearest, program, graph)
                 if not 0 < guess < np.inf:  # ties everywhere: only the scale is known
@@ -61,7 +65,7 @@ class _MeanDegree(ABC):
             if (miss := abs(degree - target)) < least_miss:
                 best, least_miss = value, miss
             tried.append((np.log(value), degree))
-            if miss <= max(_AIM * target, 1.001 / n_nodes):
+            if miss <= max((_AIM / 2 if solution.is_rough else _AIM) * target, 1.001 / n_nodes):
                 break
             if (position := self._next(tried, target, densest)) is None:
                 break
@@ -138,7 +142,7 @@ class AlphaForDegree(_MeanDegree):
 
     def _from_nearest(self, nearest: Array, program: Program, graph: int) -> float:
         # A lone node's weights are (level - z) / (2 alpha), and sum to the mean degree.
-        mean_degree = program.form(total_weight(graph)).lower / len(nearest)
+        mean_degree = program.form(total_weight(graph)).lower / program.space.n
         ranks = np.arange(1, nearest.shape[1] + 1)
         return _mean_of_last_two(_shortfall(nearest, ranks)) / (2 * mean_degree)
 

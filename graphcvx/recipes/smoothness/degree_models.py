@@ -21,6 +21,7 @@ def log_degree(
     theta: float | None = None,
     alpha: float | None = None,
     beta: float | None = None,
+    search: str = "auto",
     standardize: bool = False,
     nodes: str = "columns",
     squared_distances: Any = None,
@@ -46,6 +47,9 @@ def log_degree(
         Weight of the barrier, in place of k or theta. It is 1 if only beta is given.
     beta : float
         Weight of the squared norm, in place of k or theta. It is 1 if only alpha is given.
+    search : str
+        "exact" proves optimality over all pairs; "approximate" examines only likely neighbours;
+        "auto" is exact unless that would take over a minute or so.
     standardize : bool
         Give every node mean 0 and variance 1 first.
     nodes : str
@@ -65,8 +69,14 @@ def log_degree(
     0       0       1
     1       2       3
     """
-    _at_most_one(k=k, theta=theta, **{"alpha and beta": beta if alpha is None else alpha})
-    smoothness = _smoothness(X, standardize, nodes, squared_distances, covariance, n_samples)
+    at_most_one(k=k, theta=theta, **{"alpha and beta": beta if alpha is None else alpha})
+    smoothness = Smoothness(
+        _prepared(X, nodes, standardize),
+        squared_distances=squared_distances,
+        covariance=covariance,
+        n_samples=n_samples,
+        search=search,
+    )
     params: dict[str, Any] = {}
     scale: Deferred | float = 1.0
     if alpha is not None or beta is not None:
@@ -75,7 +85,7 @@ def log_degree(
     elif theta is not None:
         scale = params["theta"] = number(theta, "theta", least=0)
     else:
-        scale = Deferred("theta", ThetaForDegree(_mean_degree(k, len(smoothness.data))))
+        scale = Deferred("theta", ThetaForDegree(mean_degree(k, len(smoothness.data))))
     objective = (
         2 * smoothness * scale
         + params.get("alpha", 1) * LogDegree()
@@ -90,6 +100,7 @@ def l2_degree(
     *,
     alpha: float | None = None,
     total_weight: float | None = None,
+    search: str = "auto",
     standardize: bool = False,
     nodes: str = "columns",
     squared_distances: Any = None,
@@ -111,6 +122,9 @@ def l2_degree(
         Weight of the squared Laplacian. Larger is denser. This is what k chooses.
     total_weight : float
         The sum s of all entries of W. The default is the number of nodes.
+    search : str
+        "exact" proves optimality over all pairs; "approximate" examines only likely neighbours;
+        "auto" is exact unless that would take over a minute or so.
     standardize : bool
         Give every node mean 0 and variance 1 first.
     nodes : str
@@ -122,38 +136,35 @@ def l2_degree(
     ----------
     Kalofolias (2016), How to learn a graph from smooth signals.
     """
-    _at_most_one(k=k, alpha=alpha)
-    smoothness = _smoothness(X, standardize, nodes, squared_distances, covariance, n_samples)
+    at_most_one(k=k, alpha=alpha)
+    smoothness = Smoothness(
+        _prepared(X, nodes, standardize),
+        squared_distances=squared_distances,
+        covariance=covariance,
+        n_samples=n_samples,
+        search=search,
+    )
     n = len(smoothness.data)
     params = _if_set(standardize=standardize)
     if total_weight is not None:
         params["total_weight"] = number(total_weight, "total_weight", above=0)
     weight: Deferred | float
     if alpha is None:
-        weight = Deferred("alpha", AlphaForDegree(_mean_degree(k, n)))
+        weight = Deferred("alpha", AlphaForDegree(mean_degree(k, n)))
     else:
         weight = params["alpha"] = number(alpha, "alpha", least=0)
     objective = 2 * smoothness + weight * SquaredFrobenius(of="laplacian")
     return Problem(objective, [TotalWeight(params.get("total_weight", n))]).reporting(**params)
 
 
-def _smoothness(
-    X: Any, standardize: bool, nodes: str, squared_distances: Any, covariance: Any, n_samples: int
-) -> Smoothness:
-    if standardize:
-        if X is None:
-            raise InputError("standardize=True needs the data X, not a statistic of it.")
-        X = read_signals(X, nodes).standardized()
-    return Smoothness(
-        X,
-        squared_distances=squared_distances,
-        covariance=covariance,
-        n_samples=n_samples,
-        nodes=nodes,
-    )
+def _prepared(X: Any, nodes: str, standardize: bool) -> Any:
+    if X is None and standardize:
+        raise InputError("standardize=True needs the data X, not a statistic of it.")
+    signals = None if X is None else read_signals(X, nodes)
+    return signals.standardized() if signals and standardize else signals
 
 
-def _mean_degree(k: float | None, n: int) -> float:
+def mean_degree(k: float | None, n: int) -> float:
     if k is None:
         return min(10, round(n**0.5))
     if number(k, "k", above=0) > n - 1:
@@ -161,7 +172,7 @@ def _mean_degree(k: float | None, n: int) -> float:
     return k
 
 
-def _at_most_one(**ways: Any) -> None:
+def at_most_one(**ways: Any) -> None:
     if len(given := [name for name, value in ways.items() if value is not None]) > 1:
         raise InputError(f"Pass either {given[0]}, or {given[1]}: each of them sets the density.")
 

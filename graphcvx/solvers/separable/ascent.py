@@ -14,16 +14,16 @@ import numpy as np
 from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.support import Array, Support
-from ...algebra.views import Degrees, View, total_weight
-from ...runtime import memory_shortfall
+from ...algebra.views import View
 from ..acceleration import Anderson
 from ..base import Budget, Refusal, Solution
 from . import structure
-from .pricing import BYTES_PER_LISTED_PAIR, WorkingSet
 from .structure import SeparableProgram
 
-_ROUGH = 3e-2  # the imbalance at which prices are good enough to choose pairs
-_MOST_SWEEPS = 20_000
+# The imbalances at which prices are good enough to choose among listed pairs, and to scan.
+_ROUGH, _SETTLED = 3e-2, 2e-3
+# Sweeps allowed when alone, when another solver can take over, and in a rehearsal.
+_MOST_SWEEPS, _PATIENCE, _MOST_ROUGH = 20_000, 600, 16
 _SLOW = 0.5  # the rate per sweep at which extrapolation starts to pay
 _TINY_DEGREE = 1e-3
 
@@ -36,11 +36,8 @@ class DualAscent:
     def refusals(self, program: Program) -> list[Refusal]:
         if reasons := structure.refusals(program):
             return reasons
-        problem = SeparableProgram.of(program)
-        if not problem.is_strictly_convex:
+        if not SeparableProgram.of(program).is_strictly_convex:
             return [Refusal("it needs SquaredFrobenius, PriorGraph or Entropy on the weights")]
-        if shortfall := memory_shortfall(BYTES_PER_LISTED_PAIR * len(problem.support)):
-            return [Refusal(f"listing {len(problem.support):,} pairs {shortfall}", too_large=True)]
         return []
 
     def describe(self, program: Program) -> str:
@@ -48,45 +45,44 @@ class DualAscent:
 
     def solve(self, program: Program, budget: Budget, start: Mapping[View, Array]) -> Solution:
         problem = SeparableProgram.of(program)
-        prices = np.r_[start.get(Degrees(), np.zeros(program.space.n)), 0.0]
-        if problem.has_total:
-            prices[-1:] = start.get(total_weight(), 0.0)
-        working = WorkingSet(problem.support, problem.edge, problem.credit(prices))
-        if not start and problem.degree.has("log"):
-            prices[:-1] = np.maximum(working.cheapest, 0) / 2
-
+        prices, working = problem.start(start, budget)
+        is_rough = budget.is_rehearsal and not working.pool.is_closed
+        fine = _SETTLED if is_rough else budget.tol / 10
+        most = _MOST_ROUGH if is_rough else _PATIENCE if budget.has_fallback else _MOST_SWEEPS
         ascent = _Ascent(problem, working.pairs, working.edge)
-        fine = budget.tol / 10
         target, done, stretch, previous = max(_ROUGH, fine), 0, 16, np.inf
         while True:
             imbalance, sweeps = ascent.run(prices, target, stretch, budget, done)
             done += sweeps
             budget.record(self.name, done, imbalance)
-            cut_short = budget.iterations_left(done) <= 0
-            if working.grow(problem.credit(prices)):
-                if cut_short:
-                    solution = ascent.solution(prices, self.name, working)
-                    return replace(solution, cut_short=True)
+            is_last = imbalance <= fine or budget.iterations_left(done) <= 0
+            if imbalance > target and not is_last:
+                is_last = _would_not_finish(previous, imbalance, fine, sweeps, most - done)
+                previous, stretch = imbalance, 2 * stretch
+            may_scan = is_last or target <= _SETTLED or imbalance > target
+            has_grown = working.grow(problem.credit(prices), may_scan)
+            if has_grown and budget.iterations_left(done) > 0:
                 ascent, previous = _Ascent(problem, working.pairs, working.edge), np.inf
-                continue
-            if imbalance <= target and target > fine and not cut_short:
-                target = fine
-                continue
-            stalled = imbalance > target and _would_not_finish(
-                previous, imbalance, fine, sweeps, done
-            )
-            if imbalance <= target or stalled or cut_short:
-                return replace(ascent.solution(prices, self.name), cut_short=cut_short)
-            previous, stretch = imbalance, 2 * stretch
+            elif is_last:
+                break
+            elif imbalance <= target:
+                target = max(_SETTLED, fine) if target > _SETTLED else fine
+
+        # Only a limit leaves pairs that would enter, and the bound must then count them.
+        examined = (
+            (working.listed, working.listed_edge) if has_grown else (ascent.pairs, ascent.edge)
+        )
+        bound = None if is_rough else problem.dual_value(*examined, prices)
+        solution = problem.solution(ascent.pairs, ascent.weights(prices), prices, self.name, bound)
+        return structure.with_coverage(solution, working.pool, budget, done)
 
 
-def _would_not_finish(before: float, after: float, target: float, sweeps: int, done: int) -> bool:
-    """Tell whether the rate over the last ``sweeps`` is too slow to reach ``target``."""
-    if not np.isfinite(after) or done >= _MOST_SWEEPS:
+def _would_not_finish(before: float, after: float, target: float, sweeps: int, left: int) -> bool:
+    """Tell whether the rate over the last ``sweeps`` is too slow for those that are left."""
+    if not np.isfinite(after) or left <= 0:
         return True
-    return (
-        sweeps >= 1000 and np.log(before / after) * _MOST_SWEEPS < np.log(after / target) * sweeps
-    )
+    is_fair_trial = 20 * sweeps >= left
+    return is_fair_trial and np.log(before / after) * left < np.log(after / target) * sweeps
 
 
 class _Ascent:
@@ -146,20 +142,16 @@ class _Ascent:
                 )
         return imbalance, sweeps
 
-    def solution(self, prices: Array, solver: str, working: WorkingSet | None = None) -> Solution:
-        problem = self.problem
-        surplus = problem.surplus(self.pairs, self.edge, prices)
+    def weights(self, prices: Array) -> Array:
+        surplus = self.problem.surplus(self.pairs, self.edge, prices)
         weights = replace(self.edge, linear=0.0).minimiser(surplus)
         self._restore_far_nodes(weights, surplus, prices)
-        bound = problem.dual_value(self.pairs, self.edge, prices) if working is None else -np.inf
-        return problem.solution(self.pairs, weights, prices, bound, solver)
+        return weights
 
     def _restore_far_nodes(self, weights: Array, surplus: Array, prices: Array) -> None:
         """Give tiny degrees their due: as differences of huge prices, their weights are lost."""
+        from .sweeps import rescale_nodes
+
         wanted = self.problem.degree.minimiser(-prices[:-1])
         is_far = (self.problem.degree.log > 0) & (wanted < _TINY_DEGREE * self.sums[:-1].mean())
-        for node in np.flatnonzero(is_far & (np.diff(self.starts) > 0)):
-            own = self.positions[self.starts[node] : self.starts[node + 1]]
-            if not weights[own].any():
-                weights[own[surplus[own].argmax()]] = wanted[node]
-            weights[own] *= wanted[node] / weights[own].sum()
+        rescale_nodes(np.flatnonzero(is_far), wanted, self.starts, self.positions, surplus, weights)

@@ -5,54 +5,84 @@ from __future__ import annotations
 import numpy as np
 
 from ...algebra.separable import Separable
-from ...algebra.support import Array, Support
+from ...algebra.support import Array
 from ...neighbors.lowest import lowest_pairs
+from .pool import Pool
 
-BYTES_PER_LISTED_PAIR = 80
 _SEEDS_PER_NODE = 16
 _MOST_RANKED = 128
+_SATURATED = 0.75
 
 
 class WorkingSet:
-    """Pairs chosen from ``allowed``. One left out stays at 0 while its cost covers its credit."""
+    """Pairs chosen from a pool. One left out stays at 0 while its cost covers its credit."""
 
-    def __init__(self, allowed: Support, edge: Separable, credit: Array) -> None:
-        self._listed, self._edge = allowed, edge.at(allowed)
-        self._cost = entry_cost(self._edge, len(allowed))
-        self._chosen = np.isneginf(self._cost)
-        self._per_node = _SEEDS_PER_NODE
-        reduced = self._choose_lowest(credit, np.inf)
-        #: Each node's lowest cost of entry, less the credit that the set was seeded with.
-        self.cheapest = np.nan_to_num(reduced[:, 0], posinf=0.0)
+    def __init__(self, pool: Pool, edge: Separable, credit: Array) -> None:
+        self.pool, self._lazy_edge, self._per_node = pool, edge, _SEEDS_PER_NODE
+        self._read_pool()
+        if len(self.listed) <= _SEEDS_PER_NODE * self.listed.n:
+            self._chosen[:] = True
+        else:
+            self._choose_lowest(credit, np.inf)
         self._refresh()
 
-    def grow(self, credit: Array) -> bool:
+    def cheapest(self) -> Array:
+        """Return each node's lowest cost of entry, or 0 if that is not positive and finite."""
+        lowest = lowest_pairs(self.pairs, entry_cost(self.edge, len(self.pairs)), 1)[0][:, 0]
+        return np.where(np.isfinite(lowest) & (lowest > 0), lowest, 0.0)
+
+    def grow(self, credit: Array, may_scan: bool = True) -> bool:
         """Add pairs that would enter at ``credit``, the keenest first; tell if there were any."""
+        from .sweeps import largest_surplus
+
+        while not self._add_entering(credit):
+            if self.pool.is_closed:
+                return False
+            surplus = np.zeros(credit.size)
+            n_edges = largest_surplus(*self.listed.pairs, self._cost, credit, surplus)
+            has_widened = n_edges > _SATURATED * len(self.listed) and self.pool.widen()
+            if not (has_widened or (may_scan and self.pool.extend(credit, surplus))):
+                return False
+            self._read_pool()
+            self._chosen[self.listed.locate(self.pairs)[0]] = True
+        return True
+
+    def _read_pool(self) -> None:
+        self.listed = self.pool.listed
+        self.listed_edge = self._lazy_edge.at(self.listed)
+        self._cost = entry_cost(self.listed_edge, len(self.listed))
+        self._chosen = np.isneginf(self._cost)
+
+    def _add_entering(self, credit: Array) -> bool:
         from .sweeps import flag_entering
 
-        entering = np.empty(len(self._listed), bool)
-        count = flag_entering(*self._listed.pairs, self._cost, credit, self._chosen, entering)
+        if len(self.pairs) == len(self.listed):
+            return False
+        entering = np.empty(len(self.listed), bool)
+        count = flag_entering(*self.listed.pairs, self._cost, credit, self._chosen, entering)
         if not count:
             return False
         # Early prices overshoot, and would let in far more pairs than the optimum has.
-        if count > self._listed.n * self._per_node and self._per_node <= _MOST_RANKED:
+        if count > self.listed.n * self._per_node and self._per_node <= _MOST_RANKED:
             self._choose_lowest(credit, 0.0)
             self._per_node *= 2
+        elif len(self.listed) < 1.5 * len(self.pairs):
+            self._chosen[:] = True  # cheaper than another round
         else:
             self._chosen |= entering
         self._refresh()
         return True
 
-    def _choose_lowest(self, credit: Array, below: float) -> Array:
-        reduced, positions = lowest_pairs(
-            self._listed, self._cost, self._per_node, credit, below, self._chosen
-        )
+    def _choose_lowest(self, credit: Array, below: float) -> None:
+        count, skip = self._per_node, self._chosen
+        positions = lowest_pairs(self.listed, self._cost, count, credit, below, skip)[1]
         self._chosen[positions[positions >= 0]] = True
-        return reduced
 
     def _refresh(self) -> None:
-        positions = np.flatnonzero(self._chosen)
-        self.pairs, self.edge = self._listed.subset(positions), self._edge.take(positions)
+        self.pairs, self.edge = self.listed, self.listed_edge
+        if not self._chosen.all():
+            positions = np.flatnonzero(self._chosen)
+            self.pairs, self.edge = self.listed.subset(positions), self.listed_edge.take(positions)
 
 
 def entry_cost(edge: Separable, size: int) -> Array:

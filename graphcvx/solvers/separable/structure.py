@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,9 +12,13 @@ from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.space import Point, Space
 from ...algebra.support import Array, Support
-from ...algebra.views import Degrees, edges, total_weight
-from ..base import Refusal, Solution
+from ...algebra.views import Degrees, View, edges, total_weight
+from ...neighbors.finder import BYTES_PER_LISTED_PAIR
+from ...runtime import memory_shortfall
+from ..base import Budget, Refusal, Solution
 from ..certificate import assess
+from .pool import Pool, is_searchable, pool_of
+from .pricing import WorkingSet
 
 
 def refusals(program: Program) -> list[Refusal]:
@@ -29,6 +34,10 @@ def refusals(program: Program) -> list[Refusal]:
             reasons.append(f"{term.source} has a function that the compiled kernels cannot call")
     if not reasons and len(program.merged) > len({term.view for term in program.merged}):
         reasons.append("it has absolute values about two different centres")
+    support, edge = program.space.supports[0], program.form(edges())
+    if not reasons and not is_searchable(support, edge):
+        if shortfall := memory_shortfall(BYTES_PER_LISTED_PAIR * len(support)):
+            return [Refusal(f"listing {len(support):,} pairs {shortfall}", too_large=True)]
     return [Refusal(reason) for reason in dict.fromkeys(reasons)]
 
 
@@ -80,17 +89,39 @@ class SeparableProgram:
         of_edges = replace(edge, linear=0.0).least_value(self.surplus(pairs, edge, prices))
         return of_edges + sum(form.least_value(-price) for form, price in nodes)
 
+    def start(self, multipliers: Mapping[View, Array], budget: Budget) -> tuple[Array, WorkingSet]:
+        """Return the first prices, and the pairs to begin with."""
+        prices = np.r_[multipliers.get(Degrees(), np.zeros(self.support.n)), 0.0]
+        if self.has_total:
+            prices[-1:] = multipliers.get(total_weight(), 0.0)
+        working = WorkingSet(
+            pool_of(self.support, self.edge, budget), self.edge, self.credit(prices)
+        )
+        if not multipliers and self.degree.has("log"):
+            prices[:-1] = working.cheapest() / 2
+        return prices, working
+
     def solution(
-        self, pairs: Support, weights: Array, prices: Array, lower_bound: float, solver: str
+        self, pairs: Support, weights: Array, prices: Array, solver: str, lower_bound: float | None
     ) -> Solution:
-        """Certify ``weights``, and keep only the pairs that are edges."""
-        is_edge = weights != 0
-        point = Point(Space((pairs.subset(is_edge),)), {edges().block: weights[is_edge]})
-        assessment = assess(self.program, point)
+        """Certify ``weights``, unless there is no bound, and keep only the pairs that are edges."""
+        kept = np.flatnonzero(weights)
+        point = Point(Space((pairs.subset(kept),)), {edges().block: weights[kept]})
         multipliers = {Degrees(): prices[:-1], total_weight(): prices[-1:]}
+        if lower_bound is None:
+            return Solution(point, np.nan, np.inf, solver, multipliers, is_rough=True)
+        assessment = assess(self.program, point)
         return Solution(
             point, assessment.objective, assessment.gap(lower_bound), solver, multipliers
         )
+
+
+def with_coverage(solution: Solution, pool: Pool, budget: Budget, done: int) -> Solution:
+    """Record what the solver examined, and whether a limit stopped it."""
+    # A search that ran out of time has not examined what it set out to.
+    gap = np.inf if budget.seconds_left <= 0 and not pool.is_exact else solution.gap
+    cut_short = budget.iterations_left(done) <= 0
+    return replace(solution, gap=gap, exact=pool.is_exact, notes=pool.notes, cut_short=cut_short)
 
 
 def _with_finite_dual(form: Separable, prices: Array) -> tuple[Separable, Array]:

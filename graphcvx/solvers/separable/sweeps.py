@@ -30,6 +30,19 @@ def flag_entering(
 
 
 @kernel
+def largest_surplus(rows: Array, cols: Array, cost: Array, credit: Array, out: Array) -> int:
+    """Raise each node's ``out`` to the most that its pairs earn; count the pairs that earn."""
+    count = 0
+    for k in range(rows.size):
+        i, j = rows[k], cols[k]
+        surplus = credit[i] + credit[j] - cost[k]
+        if 0 < surplus < math.inf:
+            out[i], out[j] = max(out[i], surplus), max(out[j], surplus)
+            count += 1
+    return count
+
+
+@kernel
 def list_by_node(rows: Array, cols: Array, starts: Array, others: Array, positions: Array) -> None:
     """List each pair under both its ends: the other end, and the position of the pair."""
     free = starts[:-1].copy()
@@ -157,3 +170,43 @@ def sweep(
         prices[node] = price + rise
         if prices[node] - price > rise:
             prices[node] = np.nextafter(prices[node], -math.inf)
+
+
+@kernel
+def rescale_nodes(
+    nodes: Array, degrees: Array, starts: Array, positions: Array, surplus: Array, weights: Array
+) -> None:
+    """Scale each node's weights to its degree; one without any gets its best pair."""
+    for node in nodes:
+        total, best = 0.0, -1
+        for k in positions[starts[node] : starts[node + 1]]:
+            total += weights[k]
+            best = k if best < 0 or surplus[k] > surplus[best] else best
+        if total > 0:
+            for k in positions[starts[node] : starts[node + 1]]:
+                weights[k] *= degrees[node] / total
+        elif best >= 0:
+            weights[best] = degrees[node]
+
+
+@kernel
+def attach_rows(surplus: Array, edge_table: Array, linear: float, node_table: Array) -> None:
+    """Raise each row of ``surplus`` by the price that balances a new node with those pairs."""
+    for row in surplus:
+        price = -row.max()
+        row += price
+        for _ in range(4):  # each gains three digits
+            first = np.int64(0)
+            rise = balance(
+                row,
+                row.size,
+                first,
+                edge_table,
+                row.size > 0,
+                1.0,
+                linear + price,
+                node_table,
+                first,
+            )[0]
+            row += rise
+            price += rise

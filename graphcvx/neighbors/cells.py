@@ -1,0 +1,204 @@
+"""The index for many dimensions: k-means cells of embedded points, compared by matrix products."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ..algebra.support import Array
+from .embedding import ROUNDING, Embedding
+from .points import Points
+from .reach import Reach, ranked_pairs, within
+from .threads import Watch, for_slices, in_threads, slices
+
+_PROBES = 5
+_LARGEST_CELL = 768
+_OPERATIONS_PER_TASK = 2e10
+# A squared distance is taken as (1 - _SPARE) of its float32 value, less the rounding over _SPARE.
+_SPARE = 1e-3
+
+
+class CellIndex:
+    """Points are stored cell by cell. A scan skips what lies far apart along the line of centres."""
+
+    def __init__(self, points: Points, members: Array) -> None:
+        self._points, embedding = points, Embedding.fit(points, members)
+        embedded = embedding(points, members)
+        centres = _k_means(embedded, int(np.clip(members.size / 256, 1, 2.2 * members.size**0.5)))
+        probes = _nearest_centres(embedded, centres, min(_PROBES, len(centres)))
+        order = np.argsort(probes[:, 0], kind="stable")
+        self._unit, self._members = embedding.unit, members[order]
+        self._embedded, self._probes = embedded[order], probes[order]
+        #: Where each k-means cell starts; and each piece of one, none too large for a tile.
+        self._cell_starts = np.searchsorted(self._probes[:, 0], np.arange(len(centres) + 1))
+        pieces = [
+            np.linspace(a, b, 1 + -(-(b - a) // _LARGEST_CELL)).astype(np.int64)
+            for a, b in zip(self._cell_starts[:-1], self._cell_starts[1:], strict=True)
+        ]
+        self._starts = np.unique(np.concatenate(pieces))
+
+    def likely(self, count: int, watch: Watch) -> tuple[Array, Array]:
+        from .kernels import keep_lowest_in_rows
+
+        embedded, starts = self._embedded, self._cell_starts
+        values = np.full((len(embedded), count + 1), np.inf, np.float32)
+        ranks = np.full(values.shape, -1, np.int32)
+
+        def offer(task: list[tuple[int, Array]]) -> None:
+            for cell, queries in task:
+                for start in range(starts[cell], starts[cell + 1], _LARGEST_CELL):
+                    inside = embedded[start : min(start + _LARGEST_CELL, starts[cell + 1])]
+                    outside, inside = embedded[queries] - inside[0], inside - inside[0]
+                    squares = [np.einsum("ij,ij->i", x, x) for x in (outside, inside)]
+                    tile = outside @ (-2 * inside).T
+                    keep_lowest_in_rows(tile, *squares, queries, start, values, ranks)
+
+        # Within a round each point asks one cell, so no two tasks share a row of the tables.
+        for done, wanted in enumerate(self._probes.T, 1):
+            order = np.argsort(wanted, kind="stable")
+            groups = np.split(order, np.searchsorted(wanted[order], np.arange(1, starts.size - 1)))
+            tiles = [
+                (cell, group[part])
+                for cell, group in enumerate(groups)
+                for part in slices(group.size, _LARGEST_CELL)
+            ]
+            for _ in in_threads(offer, [tiles[part] for part in slices(len(tiles), 8)]):
+                pass
+            if not watch("neighbours", done / self._probes.shape[1]):
+                break
+        rows, cols = ranked_pairs(self._members, ranks, self._members)
+        # A point alone in its cells still needs a pair.
+        lonely = np.flatnonzero(ranks[:, 1] < 0)
+        return np.r_[rows, self._members[lonely]], np.r_[cols, self._members[lonely - 1]]
+
+    def work(self, reach: Reach) -> float:
+        from .cell_kernels import count_pairs
+
+        balls, n_cells = self._balls(reach), self._starts.size - 1
+        near, everyone = self._near_cells(balls), np.ones(len(balls), bool)
+        homes = np.arange(n_cells)[:: 1 + n_cells // 24]
+        arguments = (self._embedded, self._starts, self._geometry[0], balls, everyone)
+        pairs = sum(count_pairs(*arguments, home, np.flatnonzero(near[home])) for home in homes)
+        # Half of the pairs, at two operations a column, and as much again for the exact checks.
+        return 2 * pairs * n_cells / homes.size * (self._embedded.shape[1] + 16)
+
+    def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array, Array, Array]]:
+        from .cell_kernels import scan_cells
+
+        members, balls, sizes = self._members, self._balls(reach), np.diff(self._starts)
+        near, asked = self._near_cells(balls), stale[members]
+        is_full = bool(asked.mean() > 0.35)
+        near, asked = (np.triu(near), np.ones_like(asked)) if is_full else (near, asked)
+        rounding = 2 * (ROUNDING * self._lengths) ** 2 / _SPARE
+        radii = reach.radii[members] / self._unit**2
+        scales = np.zeros(members.size) if reach.scales is None else reach.scales[members]
+        middle = np.median(scales) or 1.0
+        # The limit is the largest of ball[i], ball[j] and left[i] * right[j] + right[i] * left[j].
+        columns = (radii * (reach.scales is None), radii * scales * middle, scales / middle)
+        limits = np.clip([*columns, rounding], -1e18, 1e18).astype(np.float32)
+        limits[0, np.abs(columns[:2]).max(axis=0) >= 1e18] = np.inf
+        tasks = []
+        for home, count in enumerate(np.add.reduceat(asked, self._starts[:-1], dtype=int)):
+            others = np.flatnonzero(near[home]) if count else np.empty(0, int)
+            cost = np.cumsum(sizes[others]) * 2.0 * (count + 40) * (self._embedded.shape[1] + 16)
+            cuts = np.flatnonzero(np.diff(cost // _OPERATIONS_PER_TASK)) + 1
+            tasks += [(home, part) for part in np.split(others, cuts) if part.size]
+        arguments = (
+            self._embedded,
+            self._starts,
+            self._geometry[0],
+            balls,
+            asked,
+            limits,
+            1 - _SPARE,
+            is_full,
+        )
+
+        def search(task: tuple[int, Array]) -> list[tuple[Array, Array, Array]]:
+            (home, others), found = task, []
+            passed, progress = (
+                np.empty((2, _LARGEST_CELL**2 + 2**16), np.int32),
+                np.zeros(1, np.int64),
+            )
+            while progress[0] < others.size:
+                rows, cols = members[
+                    passed[:, : scan_cells(*arguments, home, others, progress, passed)]
+                ]
+                found.append(within(reach, rows, cols, self._points.distances(rows, cols, False)))
+            return found
+
+        for done, batches in enumerate(in_threads(search, tasks), 1):
+            for batch in batches:
+                yield done / len(tasks), *batch
+
+    @cached_property
+    def _lengths(self) -> Array:
+        return np.sqrt(np.einsum("ij,ij->i", self._embedded, self._embedded).astype(float))
+
+    @cached_property
+    def _geometry(self) -> tuple[Array, Array]:
+        """The cells' centres, and a lower bound on the distance between any two cells."""
+        embedded, starts = self._embedded, self._starts
+        cells = [embedded[a:b] for a, b in zip(starts[:-1], starts[1:], strict=True)]
+        centres = np.array([cell.mean(axis=0, dtype=float) for cell in cells], np.float32)
+        clear = np.empty((len(cells), len(cells)), np.float32)
+
+        def fill(part: slice) -> None:
+            for home in range(part.start, part.stop):
+                offsets, axes = cells[home] - centres[home], centres - centres[home]
+                spans = np.sqrt(np.einsum("ij,ij->i", axes, axes))
+                reach = (offsets @ axes.T).max(axis=0) / np.maximum(spans, 1e-30)
+                radius = np.sqrt(np.einsum("ij,ij->i", offsets, offsets).max())
+                clear[home] = spans / 2 - reach - _SPARE * (spans + radius)
+
+        for_slices(fill, len(cells), 8)
+        return centres, clear + clear.T
+
+    def _balls(self, reach: Reach) -> Array:
+        """Return each point's radius in the embedding, with room for rounding at both ends."""
+        radii = np.sqrt(reach.balls()[self._members]) / self._unit
+        return np.minimum(radii * (1 + _SPARE) + 2 * ROUNDING * self._lengths, 1e30).astype(
+            np.float32
+        )
+
+    def _near_cells(self, balls: Array) -> Array:
+        widest = np.maximum.reduceat(balls, self._starts[:-1])
+        return self._geometry[1] <= np.maximum(widest[:, None], widest)
+
+
+def _k_means(embedded: Array, count: int) -> Array:
+    """Run a few of Lloyd's steps on a sample. Any centres are valid; good ones are faster."""
+    rng = np.random.default_rng(0)
+    sample = embedded[rng.choice(len(embedded), min(len(embedded), 32 * count), replace=False)]
+    centres = sample[:count].copy()
+    for _ in range(4):
+        nearest = _nearest_centres(sample, centres, 1)[:, 0]
+        sizes, everyone = np.bincount(nearest, minlength=count), np.arange(len(sample))
+        means = sparse.csr_array(
+            (1 / sizes[nearest], (nearest, everyone)), (count, len(sample)), np.float32
+        )
+        centres[sizes > 0] = (means @ sample)[sizes > 0]
+    return centres
+
+
+def _nearest_centres(embedded: Array, centres: Array, count: int) -> Array:
+    from .kernels import keep_lowest_in_rows
+
+    values = np.full((len(embedded), count), np.inf, np.float32)
+    ranks = np.zeros(values.shape, np.int32)
+    squares, doubled = np.einsum("ij,ij->i", centres, centres), np.ascontiguousarray(-2 * centres.T)
+    rows_per_tile = max(64, 2**17 // len(centres))
+
+    def fill(part: slice) -> None:
+        for start in range(part.start, part.stop, rows_per_tile):
+            owners = np.arange(start, min(start + rows_per_tile, part.stop))
+            tile = embedded[start : start + owners.size] @ doubled
+            keep_lowest_in_rows(
+                tile, np.zeros(owners.size, np.float32), squares, owners, 0, values, ranks
+            )
+
+    for_slices(fill, len(embedded), 8 * rows_per_tile)
+    return ranks

@@ -1,0 +1,95 @@
+"""Short float32 vectors whose distances bound the true ones from below."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..algebra.support import Array
+from .points import Points
+from .threads import for_slices
+
+_SAMPLE, _QUERIES, _USUAL_NEIGHBOURS = 3000, 192, 15
+_WIDTHS = (16, 32, 48, 64, 96, 128, 192, 256)
+_FARTHEST = 1e15  # clipping cannot lengthen a distance, and keeps the squares finite
+#: Rounding moves an embedded point by at most this share of its length.
+ROUNDING = 3e-7
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Coordinates on the top principal directions, then the length of the rest; or all of them.
+
+    Distances between embedded points, times ``unit``, are at most the true ones.
+    """
+
+    centre: Array
+    unit: float
+    basis: Array | None
+
+    @classmethod
+    def fit(cls, points: Points, members: Array) -> Embedding:
+        rng = np.random.default_rng(0)
+        sample = points.rows(
+            np.sort(rng.choice(members, min(members.size, _SAMPLE), replace=False))
+        )
+        # Medians, and directions rather than lengths, keep outliers from deciding anything.
+        centre = np.median(sample[:: 1 + len(sample) // 200], axis=0)
+        sample -= centre
+        lengths = np.sqrt(np.einsum("ij,ij->i", sample, sample))
+        unit = float(np.median(lengths) or lengths.max() or 1.0)
+        if points.dimension <= _WIDTHS[2]:
+            return cls(centre, unit, None)
+        sample = (sample / np.maximum(lengths, 3 * unit)[:, None] * 3).astype(np.float32)
+        basis = _principal_directions(
+            sample - sample.mean(axis=0), min(_WIDTHS[-1], points.dimension)
+        )
+        centre += sample.mean(axis=0) * unit
+        width = _cheapest_width(
+            sample - sample.mean(axis=0), basis.astype(np.float32), members.size
+        )
+        return cls(
+            centre, unit, None if width is None else np.ascontiguousarray(basis[:, : width - 1])
+        )
+
+    def __call__(self, points: Points, which: Array) -> Array:
+        width = points.dimension if self.basis is None else self.basis.shape[1] + 1
+        embedded = np.empty((which.size, width), np.float32)
+
+        def fill(part: slice) -> None:
+            rows = points.rows(which[part])
+            rows -= self.centre
+            if self.basis is not None:
+                top = rows @ self.basis
+                squares = np.einsum("ij,ij->i", rows, rows) - np.einsum("ij,ij->i", top, top)
+                rows = np.column_stack([top, np.sqrt(np.maximum(squares, 0.0))])
+            embedded[part] = np.clip(rows / self.unit, -_FARTHEST, _FARTHEST)
+
+        for_slices(fill, which.size, max(256, 2**18 // points.dimension))
+        return embedded
+
+
+def _principal_directions(sample: Array, count: int) -> Array:
+    """Return orthonormal columns near the top directions, by one step of subspace iteration."""
+    start = sample[:: max(1, len(sample) // count)][:count].T
+    basis = np.linalg.qr((sample.T @ (sample @ start)).astype(float))[0]
+    coordinates = sample @ basis.astype(np.float32)
+    return basis @ np.linalg.eigh((coordinates.T @ coordinates).astype(float))[1][:, ::-1]
+
+
+def _cheapest_width(sample: Array, basis: Array, n: int) -> int | None:
+    """Weigh the cost of a wider product against that of the pairs which a narrow one lets pass."""
+    m, step = sample.shape[1], 1 + len(sample) // _QUERIES
+    squares, top = np.einsum("ij,ij->i", sample, sample), sample @ basis
+    norms = squares[::step, None] + squares
+    rank = min(max(1, _USUAL_NEIGHBOURS * len(sample) // n), len(sample) - 1)
+    radii = np.partition(norms - 2 * sample[::step] @ sample.T, rank, axis=1)[:, [rank]]
+    costs: dict[int | None, float] = {None: m + 16}
+    for width in (w for w in _WIDTHS if w < min(m, basis.shape[1] + 1)):
+        head = top[:, : width - 1]
+        rest = np.sqrt(np.maximum(squares - np.einsum("ij,ij->i", head, head), 0))
+        bounds = norms - 2 * (head[::step] @ head.T + np.outer(rest[::step], rest))
+        # Checking one pair in full costs as much as this many columns of the product.
+        costs[width] = width + 16 + np.mean(bounds < radii) * (6 * m + 1500)
+    return min(costs, key=costs.__getitem__)

@@ -1,0 +1,216 @@
+"""The growing list of near pairs, and the record of which pairs it is known to hold."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..algebra.support import Array, Support
+from ..errors import TooLargeError
+from ..runtime import memory_shortfall
+from .lowest import lowest_pairs
+from .points import Points
+from .reach import Index, Reach, within
+from .threads import Watch, in_threads
+from .tree import MOST_DIMENSIONS, TreeIndex
+from .twins import Twins
+
+SEARCHES = ("auto", "exact", "approximate")
+BYTES_PER_LISTED_PAIR = 100
+# About a minute of float32 matrix products on two cores.
+_AFFORDABLE_WORK = 1.2e13
+_MOST_DENSE_COLUMNS = 4096
+_HOP_NEIGHBOURS = 12
+
+
+class Finder:
+    """Lists pairs of ``points``; ``memo_key`` is the table whose values it leaves in their memo."""
+
+    def __init__(self, points: Points, search: str, memo_key: Any) -> None:
+        self._points, self._search, self._key, n = points, search, memo_key, len(points)
+        self.twins = Twins(points, thin_crowds=search != "exact")
+        self.skips_proof = search == "approximate"
+        self.count = 0  # how many likely neighbours each point has been given
+        # The list of pairs of leaders. It holds every pair within the reach of these radii.
+        self._pairs, self._covered = ~Support.complete(n), np.full(n, -np.inf)
+        self._pairs.memo[memo_key] = np.empty(0)
+        self._listed: Support | None = None
+        self._n_scans = 0
+        leaders = self.twins.leaders
+        is_small = leaders.size <= (3000 if points.dimension >= 200 else 800)
+        if (is_small and not self.skips_proof) or leaders.size <= 16:
+            rows, cols = Support.complete(leaders.size).pairs
+            everything = (
+                Support(n, leaders[rows] * n + leaders[cols])
+                if self.twins.any
+                else Support.complete(n)
+            )
+            memo_key.at(everything)
+            self._pairs, self._covered, self.count = everything, np.full(n, np.inf), n
+
+    @property
+    def has_everything(self) -> bool:
+        return self.count >= len(self._points)
+
+    @property
+    def scans_cheaply(self) -> bool:
+        return isinstance(self._index, TreeIndex)
+
+    @property
+    def listed(self) -> Support:
+        """The pairs found so far, with their distances in the memo."""
+        if not self.twins.any:
+            return self._pairs
+        if self._listed is None:
+            _require_room(self.twins.count_pairs(self._pairs))
+            self._listed, distances = self.twins.expand(self._pairs, self._pairs.memo[self._key])
+            self._listed.memo[self._key] = distances
+        return self._listed
+
+    def add_likely(self, count: int, watch: Watch) -> None:
+        """List about ``count`` likely neighbours of each point."""
+        if count > self.count and not self.has_everything:
+            self.count, leaders = min(count, len(self._points) - 1), self.twins.leaders
+            distinct = min(max(int(count / self.twins.mean_size), min(count, 12)), leaders.size - 1)
+            _require_room(leaders.size * distinct)
+            self._add(Support.of(len(self._points), *self._index.likely(distinct, watch)))
+
+    def nearest(self, count: int, watch: Watch) -> tuple[Array, Array]:
+        """Return each point's ``count`` nearest other leaders, and their squared distances.
+
+        Where there are fewer, the rows are padded with -1 and infinity.
+        """
+
+        def lowest() -> tuple[Array, Array]:
+            return lowest_pairs(self._pairs, self._pairs.memo[self._key], count)
+
+        self.add_likely(count + 6, watch)
+        if not self.has_everything:
+            radii = lowest()[0][:, -1]
+            reach = Reach(np.where(self.twins.leader == np.arange(radii.size), radii, 0.0))
+            if self._can_afford(reach):
+                self.skips_proof = not self._scan(reach, np.ones(radii.size, bool), np.inf, watch)
+            else:
+                for _ in range(3):
+                    self.add_second_neighbours(Reach(lowest()[0][:, -1]), watch)
+        distances, positions = lowest()
+        both_ends = np.r_[np.add(*self._pairs.pairs), 0][positions]
+        others = np.where(positions < 0, -1, both_ends - np.arange(len(positions))[:, None])
+        return others[self.twins.leader], distances[self.twins.leader]
+
+    def cover(self, needed: Reach, margins: Array, watch: Watch) -> bool:
+        """List the pairs within reach; tell whether all of them are now known to be listed.
+
+        The scan looks ``margins`` further, so that radii that grow a little need no other.
+        """
+        radii = self.twins.largest(needed.radii)
+        stale = (radii > self._covered) & (self.twins.leader == np.arange(radii.size))
+        if not stale.any():
+            return True
+        wider = self.twins.largest(needed.radii + margins * 1.5**self._n_scans)
+        reach = Reach(
+            np.where(stale, wider, np.minimum(self._covered, wider + margins)), needed.scales
+        )
+        if not self._can_afford(reach):
+            self.add_second_neighbours(Reach(radii, needed.scales), watch)
+            return False
+        # Radii from a poor list can take in far too much. Part of it is enough to shrink them.
+        if not self._scan(reach, stale, 4 * len(self._pairs) + 16 * radii.size, watch):
+            return False
+        self._covered, self._n_scans = reach.radii, self._n_scans + 1
+        return True
+
+    def add_second_neighbours(self, reach: Reach, watch: Watch) -> None:
+        """List the neighbours of neighbours that are within reach."""
+        from .kernels import second_neighbours
+
+        pairs, n = self._pairs, len(self._points)
+        positions = lowest_pairs(pairs, pairs.memo[self._key], _HOP_NEIGHBOURS)[1]
+        flags = np.zeros(len(pairs))
+        flags[positions[positions >= 0]] = 1.0
+        graph, listed_starts = (
+            pairs.matrix(flags),
+            np.searchsorted(pairs.pairs[0], np.arange(n + 1)),
+        )
+        paths = np.cumsum(graph @ np.diff(graph.indptr))
+        cuts = np.flatnonzero(np.diff(paths // (2**27 // (self._points.dimension + 100)))) + 1
+
+        def search(part: tuple[int, int]) -> tuple[Array, Array, Array]:
+            keys = np.empty(
+                int(paths[part[1] - 1] - (paths[part[0] - 1] if part[0] else 0)), np.int64
+            )
+            count = second_neighbours(
+                graph.indptr, graph.indices, listed_starts, pairs.pairs[1], *part, keys
+            )
+            rows, cols = np.divmod(keys[:count], n)
+            return within(reach, rows, cols, self._points.distances(rows, cols, threaded=False))
+
+        parts = list(zip(np.r_[0, cuts], np.r_[cuts, n], strict=True))
+        found = []
+        for batch in in_threads(search, parts):
+            found.append(batch)
+            if not watch("neighbours", len(found) / len(parts)):
+                break
+        self._add_found(found)
+
+    @cached_property
+    def _index(self) -> Index:
+        from .cells import CellIndex
+        from .tiles import TileIndex
+
+        points = self._points
+        if points.gaps or (points.is_sparse and points.dimension > _MOST_DENSE_COLUMNS):
+            return TileIndex(points, self.twins.leaders)
+        kind = TreeIndex if points.dimension <= MOST_DIMENSIONS else CellIndex
+        return kind(points, self.twins.leaders)
+
+    def _can_afford(self, reach: Reach) -> bool:
+        n, is_open = self.twins.leaders.size, self._search == "auto" and not self._n_scans
+        if (
+            is_open
+            and not self.skips_proof
+            and 2 * n**2 * (self._points.dimension + 16) > _AFFORDABLE_WORK
+        ):
+            self.skips_proof = self._index.work(reach) > _AFFORDABLE_WORK
+        return not self.skips_proof
+
+    def _scan(self, reach: Reach, stale: Array, most: float, watch: Watch) -> bool:
+        found, count, is_whole = [], 0, True
+        for share, *batch in self._index.scan(reach, stale):
+            found.append(batch)
+            count += batch[0].size
+            if not watch("scan", share) or count > most:
+                is_whole = False
+                break
+        self._add_found(found)
+        return is_whole
+
+    def _add_found(self, batches: list[Any]) -> None:
+        if batches:
+            columns = map(np.concatenate, zip(*batches, strict=True))
+            self._add(*Support.with_values(len(self._points), *columns))
+
+    def _add(self, pairs: Support, distances: Array | None = None) -> None:
+        old = self._pairs
+        is_new = np.flatnonzero(~old.contains(pairs))
+        if not is_new.size:
+            return
+        _require_room(len(old) + is_new.size)
+        new = pairs if is_new.size == len(pairs) else pairs.subset(is_new)
+        distances = self._points.distances(*new.pairs) if distances is None else distances[is_new]
+        if len(old):
+            places = np.searchsorted(old.keys, new.keys)
+            new = Support(old.n, np.insert(old.keys, places, new.keys))
+            distances = np.insert(old.memo[self._key], places, distances)
+        new.memo[self._key] = distances
+        self._pairs, self._listed = new, None
+
+
+def _require_room(n_pairs: int) -> None:
+    if shortfall := memory_shortfall(BYTES_PER_LISTED_PAIR * n_pairs):
+        raise TooLargeError(
+            f"The optimum is too dense: listing {n_pairs:,} pairs {shortfall}. "
+            "Ask for a sparser graph, or remove repeated points."
+        )

@@ -1,0 +1,66 @@
+"""What a scan looks for, and the interface of the indexes that run one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..algebra.support import Array
+from .threads import Watch
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The pairs whose squared distance is under a limit that their two nodes set.
+
+    The limit is ``scales[i] * scales[j] * (radii[i] + radii[j])``. Without ``scales`` it is the
+    larger of the two radii, which is the test for nearest neighbours.
+    """
+
+    radii: Array
+    scales: Array | None = None
+
+    def limit(self, rows: Any, cols: Any) -> Array:
+        if self.scales is None:
+            return np.maximum(self.radii[rows], self.radii[cols])
+        return self.scales[rows] * self.scales[cols] * (self.radii[rows] + self.radii[cols])
+
+    def balls(self) -> Array:
+        """Return squared radii such that every pair within reach lies in the ball of one end."""
+        radii = np.maximum(self.radii, 0.0)
+        if self.scales is None or np.ptp(self.scales) == 0:
+            return radii if self.scales is None else 2 * self.scales**2 * radii
+        # s_i s_j r_i <= (s_i**2 r_i**2 / c + s_j**2 c) / 2 for any c > 0.
+        usual = np.median(radii) or radii.max() or 1.0
+        return self.scales**2 * (radii * (radii / usual) + usual)
+
+
+class Index(Protocol):
+    """A search structure over some of the points. Pairs are given by the points' own numbers."""
+
+    def likely(self, count: int, watch: Watch) -> tuple[Array, Array]:
+        """Return pairs that hold most of each point's ``count`` nearest neighbours."""
+
+    def work(self, reach: Reach) -> float:
+        """Estimate a full scan, in operations of a float32 matrix product."""
+
+    def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array, Array, Array]]:
+        """Yield the share done, and pairs within reach with their squared distances.
+
+        Every such pair that has a ``stale`` end comes at least once, unless ``likely`` gave it.
+        """
+
+
+def within(reach: Reach, rows: Array, cols: Array, distances: Array) -> tuple[Array, Array, Array]:
+    """Keep the pairs that are within reach."""
+    kept = (distances < reach.limit(rows, cols)) & (rows != cols)
+    return rows[kept], cols[kept], distances[kept]
+
+
+def ranked_pairs(owners: Array, ranks: Array, members: Array) -> tuple[Array, Array]:
+    """Turn a table of positions in ``members``, padded with -1, into pairs."""
+    found = ranks >= 0
+    return np.repeat(owners, found.sum(axis=1)), members[ranks[found]]

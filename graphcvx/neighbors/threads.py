@@ -1,0 +1,84 @@
+"""Short tasks on all cores. Kernels drop the GIL, so plain threads suffice."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+#: Told the stage and the share of it that is done; returns False once time is up.
+Watch = Callable[[str, float], bool]
+
+_lock = threading.Lock()
+_users = 0
+_limits: Any = None
+
+
+def unwatched(stage: str, share: float) -> bool:
+    return True
+
+
+def in_threads(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    """Yield ``task(item)`` in order. Only a few run ahead, so the caller can stop at any time."""
+    items = list(items)
+    if len(items) <= 1:
+        yield from map(task, items)
+        return
+    pending: deque[Future[T]] = deque()
+    pool = ThreadPoolExecutor(_n_cores())
+    with _serial_blas():
+        try:
+            for item in items:
+                pending.append(pool.submit(task, item))
+                if len(pending) > 4 * _n_cores():
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def for_slices(task: Callable[[slice], Any], size: int, step: int) -> None:
+    """Run ``task`` on consecutive slices of ``range(size)``."""
+    deque(in_threads(task, slices(size, step)), maxlen=0)
+
+
+def slices(size: int, step: int) -> list[slice]:
+    step = max(int(step), 1)
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
+@cache
+def _n_cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (loads the BLAS that kernels call)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _serial_blas() -> Iterator[None]:
+    """Keep BLAS from starting threads of its own, until the last overlapping caller is done."""
+    global _users, _limits
+    with _lock:
+        _limits = _limits if _users else _blas().limit(limits=1)
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _limits.restore_original_limits()

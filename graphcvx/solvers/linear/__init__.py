@@ -1,0 +1,1 @@
+"""Linear systems on the nodes of a graph."""

@@ -1,0 +1,60 @@
+"""Conjugate gradients for a diagonally dominant matrix with one entry per pair."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...algebra.support import Array
+
+
+class GraphSystem:
+    """The matrix has ``diagonal``, ``values`` at the pairs, and perhaps a dense last row.
+
+    The preconditioner is the diagonal plus a spanning forest of the heaviest pairs, which is
+    solved exactly. Heavy pairs among light ones are what make such a system ill-conditioned.
+    """
+
+    def __init__(
+        self, rows: Array, cols: Array, values: Array, diagonal: Array, border: Array | None = None
+    ) -> None:
+        from .kernels import factor_forest
+
+        self._matrix, self._border = (rows, cols, values, diagonal), border
+        sizes, roots = np.abs(values), np.sqrt(diagonal)
+        heavy = np.flatnonzero(sizes > 0.1 * roots[rows] * roots[cols])
+        self._forest = (*np.empty((2, diagonal.size), np.int64), *np.empty((2, diagonal.size)))
+        factor_forest(*self._matrix, heavy[np.argsort(-sizes[heavy])], *self._forest)
+
+    def solve(
+        self, right: Array, allowed: Array, most_steps: int, guess: Array | None = None
+    ) -> Array:
+        """Iterate until no residual exceeds its entry of ``allowed``."""
+        from .kernels import precondition
+
+        x = np.zeros(right.size) if guess is None else guess.copy()
+        residual = right.copy() if guess is None else right - self._times(x)
+        direction, product = np.zeros(x.size), np.inf
+        for _ in range(most_steps):
+            if not np.any(np.abs(residual) > allowed):
+                break
+            image = residual.copy()
+            precondition(*self._forest, image)
+            before, product = product, np.einsum("i,i", residual, image)
+            direction *= product / before
+            direction += image
+            image = self._times(direction)
+            if not (curvature := np.einsum("i,i", direction, image)) > 0:
+                break
+            x += product / curvature * direction
+            residual -= product / curvature * image
+        return x
+
+    def _times(self, x: Array) -> Array:
+        from .kernels import multiply
+
+        out = np.empty(x.size)
+        multiply(*self._matrix, x, out)
+        if self._border is not None:
+            out[:-1] += x[-1] * self._border
+            out[-1] += np.einsum("i,i", self._border, x[:-1])
+        return out

@@ -1,0 +1,99 @@
+"""The edges of new nodes, while the prices of the old ones stay fixed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from ...algebra.pairdata import summands
+from ...algebra.program import Program
+from ...algebra.separable import Separable
+from ...algebra.support import Array
+from ...algebra.views import Degrees, edges, total_weight
+from ...neighbors.distances import SCALE_NEIGHBOURS, Distances, LocalDistances, local_scales
+from ...neighbors.points import Points
+from ...neighbors.threads import in_threads, slices
+from ..base import Solution
+
+_DISTANCES_PER_TASK = 2**24
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """What a solved program keeps in order to take new points."""
+
+    points: Points
+    slope: float
+    #: What each old node adds to a new pair's earnings, less the constant part of its cost.
+    credit: Array
+    edge: Separable
+    degree: Separable
+    #: With local scaling: the old scales, and flags on the points that repeat another.
+    local: tuple[Array, Array] | None
+
+    @classmethod
+    def of(cls, program: Program, solution: Solution) -> Attachment | None:
+        """Return None unless the program's costs are distances and its other settings numbers."""
+        edge, degree = program.form(edges()), program.form(Degrees())
+        constant, parts = summands(edge.linear)
+        edge = replace(edge, linear=0.0)
+        is_uniform = all(map(np.isscalar, [*vars(edge).values(), *vars(degree).values()]))
+        is_plain = (
+            is_uniform
+            and edge.quadratic > 0
+            and not any(map(edge.has, ("absolute", "log", "entropy")))
+        )
+        if not (
+            solution.multipliers
+            and is_plain
+            and len(parts) == 1
+            and isinstance(table := parts[0][1], Distances)
+        ):
+            return None
+        local = None
+        if isinstance(table, LocalDistances):
+            local = table.scales(), table.finder.twins.leader != np.arange(program.space.n)
+        credit = (
+            solution.multipliers[Degrees()] + 2 * solution.multipliers[total_weight()] - constant
+        )
+        return cls(table.points, parts[0][0], credit, edge, degree, local)
+
+    def weights(self, new: Points) -> sparse.csr_array:
+        from .sweeps import attach_rows
+
+        old, n = self.points, len(self.points)
+        new = new if old.scales is None else replace(new, scales=1 / new.lengths())
+
+        def attach(part: slice) -> sparse.csr_array:
+            which = np.arange(part.start, part.stop)
+            surplus = np.empty((which.size, n))
+            for block in slices(n, max(256, 2**19 // old.dimension)):
+                surplus[:, block] = new.tile(which, np.arange(block.start, block.stop), old)
+            if self.local is not None:
+                surplus /= self._new_scales(surplus, self.local[1])[:, None]
+                surplus /= self.local[0]
+            surplus *= -self.slope
+            surplus += self.credit
+            attach_rows(surplus, self.edge.table(), float(self.degree.linear), self.degree.table())
+            rows, cols = np.nonzero(surplus > (0 if self.edge.lower == 0 else -np.inf))
+            entries = (
+                self.edge.minimiser(surplus[rows, cols]),
+                (rows.astype(np.int32), cols.astype(np.int32)),
+            )
+            return sparse.csr_array(entries, shape=surplus.shape)
+
+        step = min(512, _DISTANCES_PER_TASK // n)
+        return sparse.vstack(list(in_threads(attach, slices(len(new), step))), format="csr")
+
+    @staticmethod
+    def _new_scales(distances: Array, is_repeat: Array) -> Array:
+        from ...neighbors.kernels import keep_lowest_in_rows
+
+        nearest = np.full((len(distances), SCALE_NEIGHBOURS + 1), np.inf)
+        shifts = np.zeros(len(distances)), np.where(is_repeat, np.inf, 0.0)
+        owners, unused = np.arange(len(distances)), np.empty(nearest.shape, np.int32)
+        keep_lowest_in_rows(distances, *shifts, owners, 0, nearest, unused)
+        # A point that repeats an old one is no neighbour of it.
+        return local_scales(np.where(nearest[:, :1] == 0, nearest[:, 1:], nearest[:, :-1]))

@@ -1,0 +1,77 @@
+"""A primal-dual interior-point method, for separable programs that are nearly linear.
+
+There the optimum is almost a matching, prices can trade against each other at no cost, and
+first-order methods stall. Weights come from the primal side, so a far node keeps its edge.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ...algebra.program import Program
+from ...algebra.support import Array
+from ...algebra.views import View
+from ..base import Budget, Refusal, Solution
+from . import structure
+from .central_path import CentralPath
+from .structure import SeparableProgram
+
+_MOST_STEPS = 100
+_SETTLED = 1e-3  # the error at which prices are good enough to choose pairs
+
+
+class InteriorPoint:
+    """For separable programs without kinks, whether strictly convex or not."""
+
+    name = "interior_point"
+
+    def refusals(self, program: Program) -> list[Refusal]:
+        if reasons := structure.refusals(program):
+            return reasons
+        problem = SeparableProgram.of(program)
+        forms = (problem.edge, problem.degree, problem.total)
+        if any(form.has("absolute") or form.has("entropy") for form in forms):
+            return [Refusal("it takes neither Entropy nor absolute values about a centre")]
+        return []
+
+    def describe(self, program: Program) -> str:
+        return f"{self.name} (a primal-dual interior-point method)"
+
+    def solve(
+        self, program: Program, budget: Budget, start: Mapping[View, Array]
+    ) -> Solution | None:
+        problem = SeparableProgram.of(program)
+        prices, working = problem.start(start, budget)
+        done = 0
+        while len(working.pairs):
+            path, has_grown = CentralPath(problem, working.pairs, working.edge), False
+            for target in (_SETTLED, 1e-5 * budget.tol):
+                while path.error > target and path.is_moving and path.steps < _MOST_STEPS:
+                    path.step()
+                    done += 1
+                    budget.record(self.name, done, path.error)
+                    if budget.iterations_left(done) <= 0:
+                        break
+                # There is no warm start, so it pays to look for missing pairs early.
+                has_grown = working.grow(problem.credit(path.prices))
+                if has_grown or budget.iterations_left(done) <= 0:
+                    break
+            if has_grown and budget.iterations_left(done) > 0:
+                continue
+            weights = path.weights()
+            degrees = path.pairs.node_sums(weights)
+            pairs, edge = (
+                (working.listed, working.listed_edge) if has_grown else (path.pairs, path.edge)
+            )
+            # No weight exceeds its ends' degrees. Saying so keeps round-off out of the bound.
+            room = 2 * np.where(problem.degree.log > 0, degrees, degrees.max() or np.inf)
+            upper = np.minimum(edge.upper, np.minimum(*(room[ends] for ends in pairs.pairs)))
+            bound = problem.dual_value(
+                pairs, replace(edge, upper=np.maximum(upper, edge.lower)), path.prices
+            )
+            solution = problem.solution(path.pairs, weights, path.prices, self.name, bound)
+            return structure.with_coverage(solution, working.pool, budget, done)
+        return None

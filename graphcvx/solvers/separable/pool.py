@@ -1,0 +1,142 @@
+"""The pairs that have been examined. For distances, a few stand for all: the rest are too far."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...algebra.pairdata import PairData, exceptions, extent, summands, without_exceptions
+from ...algebra.separable import Separable
+from ...algebra.support import Array, Support
+from ...neighbors.distances import Distances
+from ...neighbors.reach import Reach
+from ..base import Budget
+
+_LIKELY_NEIGHBOURS = 16
+_MARGIN = 0.1
+
+
+class Pool:
+    """All allowed pairs, listed outright."""
+
+    def __init__(self, allowed: Support) -> None:
+        self.listed = allowed
+        #: Whether every allowed pair is listed, or known not to enter at the last prices.
+        self.is_exact = True
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether there is nothing more to list."""
+        return True
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about the pairs that were left out."""
+        return []
+
+    def extend(self, credit: Array, surplus: Array) -> bool:
+        """List pairs that may enter at ``credit``; ``surplus`` is each node's largest so far."""
+        return False
+
+    def widen(self) -> bool:
+        """List more likely neighbours, since too many of the present ones are edges."""
+        return False
+
+
+class DistancePool(Pool):
+    """Pairs whose cost of entry is at least ``slope * distance + floor``, but for a listed few."""
+
+    def __init__(self, allowed: Support, edge: Separable, budget: Budget, count: int) -> None:
+        self._slope, self._table, self._floor = _cost_bound(edge)  # type: ignore[misc]
+        self._allowed, self._budget, self._finder = allowed, budget, self._table.finder
+        self._special = ~Support.complete(allowed.n)
+        for coefficient in vars(edge).values():
+            self._special |= exceptions(coefficient, allowed.n)
+        self._scales = self._table.scales(budget.watch)
+        barred = np.quantile((~allowed).node_sums(1.0), 0.99) if not allowed.is_complete else 0
+        self._finder.add_likely(count + int(min(barred, 200)), budget.watch)
+        self._rounds, self._source = 0, None
+        self._relist()
+        self.is_exact = self._finder.has_everything and not self._finder.twins.n_in_crowds
+
+    @property
+    def is_closed(self) -> bool:
+        return self._finder.has_everything or self._budget.seconds_left <= 0
+
+    @property
+    def notes(self) -> list[str]:
+        notes, proof = [], 'for the proven optimum, pass search="exact"'
+        if self._finder.skips_proof and not self.is_exact:
+            notes.append(f"approximate, as only likely neighbours were examined ({proof})")
+        if count := self._finder.twins.n_in_crowds:
+            notes.append(f"{count:,} repeated points are joined in rings, not cliques ({proof})")
+        return notes
+
+    def extend(self, credit: Array, surplus: Array) -> bool:
+        finder = self._finder
+        if (self._budget.is_rehearsal and not finder.scans_cheaply) or self._rounds < 0:
+            return False
+        radii = (credit - self._floor / 2) / self._slope
+        radii += 1e-9 * np.abs(radii)
+        margins = _MARGIN * np.maximum(surplus, 0) / self._slope + 1e-4 * np.abs(radii)
+        before = len(self.listed)
+        is_covered = finder.cover(Reach(radii, self._scales), margins, self._budget.watch)
+        self.is_exact = is_covered and not finder.skips_proof and not finder.twins.n_in_crowds
+        has_grown = self._relist()
+        self._rounds += 1
+        # Without a proof to reach, stop once a round brings little.
+        if finder.skips_proof and (
+            len(self.listed) - before < 0.01 * credit.size or self._rounds > 5
+        ):
+            self._rounds = -1
+        return has_grown
+
+    def widen(self) -> bool:
+        self._finder.add_likely(2 * self._finder.count, self._budget.watch)
+        return self._relist()
+
+    def _relist(self) -> bool:
+        if self._finder.listed is self._source:
+            return False
+        self._source = listed = self._finder.listed
+        if len(self._special):
+            listed = listed | self._special
+        self.listed = (
+            listed if self._allowed.is_complete else listed.subset(self._allowed.contains(listed))
+        )
+        return True
+
+
+def pool_of(allowed: Support, edge: Separable, budget: Budget, count: int = 0) -> Pool:
+    """Return the pool for these pairs and costs, with at least ``count`` neighbours per node."""
+    if not is_searchable(allowed, edge):
+        return Pool(allowed)
+    return DistancePool(allowed, edge, budget, max(count, _LIKELY_NEIGHBOURS))
+
+
+def is_searchable(allowed: Support, edge: Separable) -> bool:
+    """Tell whether most pairs are allowed, and cost more the farther apart their points are."""
+    return (
+        allowed.complement and 16 * allowed.listed.size < allowed.n**2 and bool(_cost_bound(edge))
+    )
+
+
+def _cost_bound(edge: Separable) -> tuple[float, Distances, float] | None:
+    usual = replace(edge, **{name: without_exceptions(value) for name, value in vars(edge).items()})
+    if extent(usual.lower)[1] > 0 or usual.has("entropy") or usual.has("log"):
+        return None
+    constant, parts = summands(usual.linear)
+    chosen = next((part for part in parts if part[0] > 0 and isinstance(part[1], Distances)), None)
+    if chosen is None:
+        return None
+    others: list[PairData | float] = [
+        weight * table for weight, table in parts if table is not chosen[1]
+    ]
+    floor = constant + sum(extent(other)[0] for other in others)
+    floor += (
+        extent(usual.absolute)[0] if extent(usual.centre)[1] <= 0 else -extent(usual.absolute)[1]
+    )
+    slope = sum(weight for weight, table in parts if table is chosen[1])
+    assert isinstance(chosen[1], Distances)
+    return (slope, chosen[1], floor) if np.isfinite(floor) else None
