@@ -52,6 +52,13 @@ def test_value_is_the_formula(atom, expected):
     assert atom.value(W) == pytest.approx(expected)
 
 
+def test_value_of_a_signed_graph():
+    assert gc.L1Sparsity().value(-W) == pytest.approx(W.sum())
+    atom = gc.GaussianLikelihood(DATA)
+    result = gc.Problem(atom, gc.PrecisionSet()).solve()
+    assert atom.value(result, gc.PrecisionSet()) == pytest.approx(result.objective)
+
+
 def test_likelihood_value_is_the_formula_in_each_set():
     atom, precision = gc.GaussianLikelihood(DATA), L + np.eye(6)
     on_laplacian = np.trace(C @ L) - np.linalg.slogdet(L + 1 / 6)[1]
@@ -146,6 +153,8 @@ def test_atoms_undefined_or_not_convex_on_the_set_are_refused(objective, constra
         (lambda: gc.Problem(None, [gc.AdjacencySet(), gc.PrecisionSet()]), "one set"),
         (lambda: gc.Problem(gc.LogDegree()).solve(), "nodes="),
         (lambda: gc.L1Sparsity(-ANY), "negative.*nodes 0 and 1"),
+        (lambda: gc.PriorGraph(nx.Graph([(0, 1, {"weight": "x"})])), "weight of .0, 1. is 'x'"),
+        (lambda: gc.Problem(gc.Custom(lambda g: np.nan * g.weights[0]), nodes=3).solve(), "NaN"),
         (lambda: gc.DegreeBounds(), "lower=, upper="),
         (lambda: gc.DegreeBounds(upper=[1, np.nan]), "finite.*node 1"),
         (lambda: gc.LaplacianSet("signed"), "kind must be one of"),

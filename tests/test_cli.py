@@ -69,6 +69,12 @@ def test_options_come_from_the_signature(frame, tmp_path, capsys):
         CLEAN.replace(",", " ,  "),
         CLEAN.replace("c c\n", "c c\nK,K,mm\n"),
         TABLE.to_csv(),
+        TABLE.to_csv(sep=" ", decimal=",", index=False, na_rep="NA"),
+        "# " + CLEAN,
+        DATED.to_csv() + "Mean,1,2,3\nStd,1,2,3\n",
+        TABLE.assign(Total=TABLE.sum(axis=1)).to_csv(index=False),
+        TABLE.set_axis([72010, 93130, 50002, 60001, 41000]).to_csv(index_label="station"),
+        CLEAN.replace("0.125", "12.5%").replace("\n0.0,1.0", "\nFalse,True"),
         TABLE.to_csv(index_label=False),
         DATED.to_csv() + "Total,1,2,3\n",
         TABLE.assign(remarks="fine").to_csv(index=False),
@@ -93,6 +99,14 @@ def test_numbers_as_names_and_no_names(X, tmp_path):
         np.testing.assert_array_equal(Table(tmp_path / name).frame, X)
 
 
+def test_small_units_and_leading_gaps_lose_nothing(tmp_path):
+    table = pd.concat([DATED[:2] * np.nan, DATED * 1e-9])
+    table.to_csv(tmp_path / "t.csv", na_rep="NA")
+    (DATED * 1e-9).to_csv(tmp_path / "u.csv", index=False)
+    np.testing.assert_allclose(Table(tmp_path / "t.csv").frame, table)
+    np.testing.assert_allclose(Table(tmp_path / "u.csv").frame, table[2:])
+
+
 def test_what_is_set_aside_is_reported(tmp_path, capsys):
     (tmp_path / "t.csv").write_text("A title\n" + DATED.to_csv(), "utf-8")
     assert "skipped line 1; taken as row labels: 'when'" in run(capsys, tmp_path / "t.csv")[2]
@@ -108,6 +122,8 @@ def test_what_is_set_aside_is_reported(tmp_path, capsys):
         ('a,b\n"1,234","2,345"\n"3,456","1,111"\n', "--decimal"),
         (CLEAN.replace("ü", "\udcfc"), "--encoding"),
         (CLEAN.replace("c c", "b"), "duplicate labels: 'b'"),
+        ("a;b\n1.234;987\n1.500;850\n", "--decimal"),
+        ("a,a,c,d\nm,kg,s,K\n1,2,3,4\n2,5,1,1\n", "duplicate labels: 'a'"),
         ("", "no table"),
     ],
 )

@@ -99,3 +99,23 @@ def test_weights_that_nothing_limits(frame):
 def test_an_unbounded_custom_logarithm_is_never_called_converged():
     with pytest.raises((gc.UnboundedError, gc.ConvergenceError)):
         gc.Problem(gc.Custom(lambda g: -cp.sum(cp.log(g.degrees))), nodes=4).solve()
+
+
+def test_a_barrier_that_runs_away_where_a_residual_vanishes_is_never_called_converged():
+    W = gc.simulate.path(6).toarray()
+    for residual in (
+        gc.TemplateDistance(np.linalg.eigh(W)[1]),
+        gc.Commutator(W @ W + W + 3 * np.eye(6)),
+    ):
+        with pytest.raises((gc.UnboundedError, gc.ConvergenceError), match=r"unbounded|No optimum"):
+            gc.Problem(gc.LogDegree() + residual).solve()
+
+
+def test_twins_are_named_in_joint_and_custom_problems(frame):
+    problem = gc.Problem(
+        gc.GaussianLikelihood(frame.iloc[:, :5].assign(e=frame.b)), gc.LaplacianSet()
+    )
+    with pytest.raises(gc.UnboundedError, match="'b' and 'e'"):
+        gc.JointProblem([problem, problem], gc.SquaredCoupling()).solve()
+    with pytest.raises(gc.ConvergenceError, match="'b' and 'e'"):
+        problem.subject_to(gc.Custom(lambda g: g.weights >= 0)).solve()

@@ -294,7 +294,7 @@ def test_the_graph_is_a_precomputed_affinity_for_scikit_learn():
     from sklearn.metrics import adjusted_rand_score
 
     points, digits = load_digits(return_X_y=True)
-    affinity = neighbor_graph(points, k=20).solve().adjacency
+    affinity = neighbor_graph(points).solve().adjacency
     found = SpectralClustering(10, affinity="precomputed", random_state=0).fit_predict(affinity)
     assert adjusted_rand_score(digits, found) > 0.7
     assert SpectralEmbedding(affinity="precomputed").fit_transform(affinity).shape == (1797, 2)

@@ -1,3 +1,4 @@
+import contextlib
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -284,3 +285,57 @@ def test_progress_bar_appears_only_when_asked_for(X, capsys):
     assert capsys.readouterr().err == ""
     log_degree(X).solve(progress=True)
     assert "dual_ascent" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("distance", [1e3, 1e4, 1e5, 1e6])
+@pytest.mark.parametrize(
+    "build", [lambda X: log_degree(X, theta=0.2), lambda X: l2_degree(X, alpha=1)]
+)
+def test_a_far_node_that_must_have_an_edge_does_not_hide_errors_among_the_others(distance, build):
+    def solve(distance, *more):
+        X = np.random.default_rng(0).normal(size=(5, 20))
+        X[:, 0] *= distance
+        return dense(build(X).subject_to(gc.DegreeBounds(lower=0.5), *more).solve())
+
+    expected = solve(100)
+    assert_allclose(solve(distance), expected, atol=1e-3)
+    assert np.array_equal(solve(distance) > 0, expected > 0)
+    with contextlib.suppress(gc.ConvergenceError):
+        assert_allclose(solve(distance, gc.Custom(lambda g: g.weights >= 0)), expected, atol=1e-2)
+
+
+PATH = gc.simulate.path(6).toarray()
+
+
+@pytest.mark.parametrize("unit", [1e-8, 1, 10, 1e8])
+@pytest.mark.parametrize("total", [False, True])
+def test_zeros_that_cost_nothing_to_leave_are_exact_too(unit, total):
+    covariance = np.linalg.pinv(np.diag(PATH.sum(axis=1)) - PATH) / unit
+    constraints = [gc.LaplacianSet(trace=10 * unit if total else None)]
+    for objective in (
+        gc.PriorGraph(unit * PATH),
+        gc.GaussianLikelihood(covariance=covariance, n_samples=9),
+    ):
+        assert gc.metrics.f_score(gc.Problem(objective, constraints).solve("cvxpy"), PATH) == 1
+
+
+def test_signed_degrees_can_be_held_at_zero_and_a_huge_penalty_empties_the_graph(X):
+    balanced = lasso(X[:, :6], 0).subject_to(gc.DegreeBounds(0, 0)).solve().precision
+    assert_allclose(balanced.sum(axis=1), np.diag(balanced), atol=1e-6)
+    empty = lasso(1e-5 * X[:, :6], 0.1).solve().precision
+    assert_allclose(empty, np.diag(1e10 / X[:, :6].var(axis=0)), rtol=1e-3)
+
+
+def test_unlabelled_settings_follow_the_data_even_if_nodes_reorders_it(frame):
+    lower = np.zeros((12, 12))
+    lower[0, 2] = 5
+    problem = gc.Problem(
+        log_degree(frame, theta=0.02).objective, gc.EdgeBounds(lower), frame.columns[::-1]
+    )
+    assert problem.solve().to_frame().loc["a", "c"] == 5
+
+
+def test_custom_variable_with_a_sparse_value():
+    fit = gc.Custom(lambda g: cp.sum_squares(g.variable("c", (6, 6), diag=True) - g.laplacian))
+    result = gc.Problem(fit + gc.PriorGraph(PATH)).solve()
+    assert_allclose(result.variables["c"], np.diag(PATH.sum(axis=1) / 2), atol=1e-4)

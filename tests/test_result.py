@@ -108,3 +108,11 @@ def test_joint_and_empty_graphs_plot(X):
     joint = gc.JointProblem([gc.recipes.log_degree(X, theta=0.02)] * 2, gc.GroupCoupling()).solve()
     assert [ax.get_title()[:2] for ax in joint.plot()] == ["0:", "1:"]
     assert known().threshold(n_edges=0).plot().get_title() == "5 nodes, 0 edges"
+
+
+def test_colours_are_colours_and_not_class_names():
+    faces = known().plot(color=["red", "blue", "red", "red", "red"]).collections[1].get_facecolors()
+    assert faces[:2, :3].tolist() == [[1, 0, 0], [0, 0, 1]]
+    assert known().plot(color=(0, 1, 0)).collections[1].get_facecolors().tolist() == [[0, 1, 0, 1]]
+    with pytest.raises(gc.InputError, match="color must be"):
+        known().plot(color="degree")

@@ -16,7 +16,7 @@ def test_dedicated_and_conic_routes_agree_with_the_formula(seed):
 
     ascent, conic = case.problem.solve("dual_ascent"), case.problem.solve("cvxpy")
 
-    assert case.problem.solve().solver == "dual_ascent"
+    assert case.problem.solve().history[0]["solver"] == "dual_ascent"
     for result in (ascent, conic):
         assert result.gap <= 1e-6
         assert result.objective == pytest.approx(value, rel=1e-5, abs=1e-5)

@@ -76,6 +76,7 @@ def test_scores_match_scikit_learn_over_pairs(seed):
 
 def test_scores_align_labels():
     assert metrics.f_score(nx.path_graph("abcd"), nx.Graph(["cd", "ab", "cb"])) == 1
+    assert metrics.f_score(nx.Graph(["ab", "cd"]), nx.Graph(["ab", "ed"])) == 0.5
     classes = {"d": 1, "a": 0, "b": 0, "c": 0}
     assert metrics.edge_accuracy(nx.path_graph("abcd"), classes) == pytest.approx(2 / 3)
 

@@ -39,6 +39,11 @@ class Function(ABC):
         """Return the magnitude that an error in ``value(x)`` is compared with."""
         return abs(self.value(x))
 
+    @property
+    def is_barrier(self) -> bool:
+        """Whether f holds a logarithm, whose size does not vanish at any optimum."""
+        return False
+
     def unit(self, typical: Array) -> Any:
         """Return the unit, one or per entry, in which to state the argument to a solver."""
         return float(np.linalg.norm(typical)) or 1.0

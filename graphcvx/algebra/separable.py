@@ -152,10 +152,21 @@ class Separable(Function):
         return float((excess[broken] / np.maximum(np.abs(bound), np.abs(typical).mean())).max())
 
     def size(self, x: Array) -> float:
+        slopes, amounts = np.abs(self.linear) + self.absolute + self.entropy, np.abs(x)
+        straight = _dot(slopes, amounts)
+        if np.ndim(slopes) and straight:
+            # A far node that is forced to have an edge pays more than all others together, and
+            # would hide their errors. It counts only for its round-off.
+            paying = np.where(slopes > 0, amounts, 0.0)
+            usual = np.exp(_dot(paying, np.log(np.where(slopes > 0, slopes, 1.0))) / paying.sum())
+            straight = max(_dot(np.minimum(slopes, 100 * usual), amounts), 1e-8 * straight)
         # A logarithm counts by its coefficient: its value shifts with the unit.
-        slopes = np.abs(self.linear) + self.absolute + self.entropy
         logs = _dot(self.log, np.ones(x.shape)) if self.has("log") else 0.0
-        return _dot(slopes, np.abs(x)) + _dot(self.quadratic, x * x) + logs
+        return straight + _dot(self.quadratic, x * x) + logs
+
+    @property
+    def is_barrier(self) -> bool:
+        return self.has("log")
 
     def unit(self, typical: Array) -> Any:
         if self.has("log") and np.all(typical > 0):

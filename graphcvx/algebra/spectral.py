@@ -42,6 +42,10 @@ class LogDetLoss(Function):
     def size(self, x: Array) -> float:
         return abs(float(np.vdot(self.covariance, x))) + len(x)
 
+    @property
+    def is_barrier(self) -> bool:
+        return True
+
     def unit(self, typical: Array) -> Any:
         return _congruence_unit(typical)
 

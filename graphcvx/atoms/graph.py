@@ -73,7 +73,7 @@ class GraphSpace:
         if self.diagonal_kind == "zero":
             raise UnsupportedError(
                 f"{atom!r} needs a precision matrix, and {self.set_name} defines none. "
-                "Add PrecisionSet() or LaplacianSet() to the constraints."
+                "Add PrecisionSet() or LaplacianSet() to the constraints (for value(), as within=)."
             )
         return self.shift
 

@@ -12,7 +12,7 @@ from ..algebra.program import Term
 from ..algebra.spectral import LogDetLoss, MinimumConnectivity, NegativeConnectivity
 from ..algebra.views import LeftProduct
 from ..data import statistics
-from ..data.numbers import number
+from ..data.numbers import count, number
 from ..data.signals import read_signals
 from .base import Constraint, Objective, Terms
 from .graph import GraphSpace
@@ -25,11 +25,20 @@ class GaussianLikelihood(Objective):
     ``LaplacianSet``. For a combinatorial Laplacian the determinant is that of
     :math:`L + 11^T/n`. Pass the data ``X`` or its ``covariance``. From data, C is centred and
     divided by the sample count; with gaps it is estimated pairwise and made definite.
+    The loss is per sample, so ``n_samples`` does not change it.
     """
 
     formula = "tr(C S) - log det S"
 
-    def __init__(self, X: Any = None, *, covariance: Any = None, nodes: str = "columns") -> None:
+    def __init__(
+        self,
+        X: Any = None,
+        *,
+        covariance: Any = None,
+        n_samples: int | None = None,
+        nodes: str = "columns",
+    ) -> None:
+        self.n_samples = None if n_samples is None else count(n_samples, "n_samples", 1)
         if statistics.only_one(X=X, covariance=covariance) == "X":
             self.covariance = statistics.sample_covariance(read_signals(X, nodes))
         else:

@@ -27,6 +27,10 @@ class GraphSet(Constraint):
     _diagonal: Diagonal = "zero"
     _signed = False
 
+    @property
+    def has_free_diagonal(self) -> bool:
+        return self._diagonal == "free"
+
     def space(self, nodes: Nodes, support: Support, index: int = 0) -> GraphSpace:
         return GraphSpace(nodes, support, repr(self), self._diagonal, self._signed, index)
 

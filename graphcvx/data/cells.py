@@ -58,6 +58,7 @@ def read_rows(path: Path, encoding: str | None, sheet: str | None) -> tuple[list
                 f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as UTF-8 CSV "
                 "or .xlsx, or name its encoding, as in --encoding cp1252."
             ) from None
+        text = re.sub(r"^# ", "", text, flags=re.M)  # as numpy.savetxt marks its header
         separator = _separator(text)
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         try:
@@ -73,7 +74,11 @@ def _separator(text: str) -> str:
         line for line in re.sub(r'"[^"]*"', "x", text[:2_000_000]).splitlines() if line.strip()
     ]
     counts = {mark: sum(mark in line.strip(" ") for line in lines) for mark in "\t;|,"}
-    most = max(counts.values())
+    if sum(bool(re.search(r"\d,\d+ +-?\d", line)) for line in lines) > len(lines) / 2 > sum(
+        ", " in line for line in lines
+    ) and not re.search(r"\d:\d", lines[-1]):
+        counts[","] = 0  # numbers with decimal commas, and spaces between them
+    most = max(counts.values()) or 1
     return next((mark for mark, n in counts.items() if n >= 0.7 * most and 3 * n > len(lines)), " ")
 
 
@@ -115,6 +120,11 @@ class NumberFormat:
         cell = cell.lower().replace("\N{MINUS SIGN}", "-")
         if cell in self._gaps:
             return np.nan
+        if cell in ("true", "false"):
+            return float(cell == "true")
+        if cell.endswith("%"):
+            share = self.read(cell[:-1].strip() or "x")
+            return share and share / 100
         if not self._pattern.fullmatch(cell):
             return None
         return float("".join(c for c in cell if c not in self._groups).replace(self._decimal, "."))
@@ -144,13 +154,13 @@ def decimal_mark(rows: list[Row], separator: str | None, path: Path) -> str:
             readings = point.read(cell) is not None, comma.read(cell) is not None
             if readings[0] != readings[1]:
                 votes["." if readings[0] else ","] += 1
-            elif readings[0] and "," in cell:
+            elif readings[0] and ("," in cell or separator == ";"):
                 doubtful = doubtful or (row.line, cell)
         if sum(votes.values()) > 1000:
             break
-    if not any(votes.values()) and doubtful and separator != ";":
+    if not any(votes.values()) and doubtful:
         raise InputError(
-            f"{path}, line {doubtful[0]}: the comma in {doubtful[1]!r} may mark decimals or "
+            f"{path}, line {doubtful[0]}: the mark in {doubtful[1]!r} may mark decimals or "
             "thousands. Name the decimal mark with --decimal."
         )
-    return "," if votes[","] > votes["."] or (doubtful and not votes["."]) else "."
+    return "," if votes[","] > votes["."] else "."

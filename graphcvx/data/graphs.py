@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ def read_matrix(graph: Any, name: str, role: Role = Role.SETTING) -> PerNode:
         import networkx as nx
 
         labels, role = list(graph), Role.GRAPH
+        for *ends, weight in graph.edges(data="weight", default=1):
+            if not isinstance(weight, (Real, np.bool_)):
+                raise InputError(
+                    f"In {name}, the weight of {tuple(ends)!r} is {weight!r}, not a number."
+                )
         graph = nx.to_scipy_sparse_array(graph) if labels else sparse.csr_array((0, 0))
     elif is_a(graph, "pygsp.graphs", "Graph"):
         graph = graph.W
@@ -47,14 +53,14 @@ def read_mask(mask: Any, name: str = "mask") -> PerNode:
     """Read a graph, or pairs of labels. Non-zero entries mark the pairs."""
     if is_a(mask, "pandas", "DataFrame") and list(mask.columns[:2]) == ["source", "target"]:
         mask = list(zip(mask["source"].tolist(), mask["target"].tolist(), strict=True))
-    elif isinstance(mask, np.ndarray) and mask.shape[1:] == (2,) and len(mask) != 2:
+    elif isinstance(mask, np.ndarray) and mask.shape[1:] == (2,) and not _is_two_node_mask(mask):
         mask = [tuple(pair) for pair in mask.tolist()]
     is_matrix = hasattr(mask, "shape") or is_a(mask, "networkx", "Graph")
     if is_matrix or isinstance(mask, str) or not isinstance(mask, Iterable):
         return read_graph(mask, name)
     items = list(mask)
     rows_of_matrix = all(isinstance(row, list) and len(row) == len(items) for row in items)
-    if items and rows_of_matrix and (len(items) != 2 or isinstance(items[0][0], bool)):
+    if items and rows_of_matrix and (len(items) != 2 or _is_two_node_mask(np.array(items))):
         return read_graph(items, name)
     return _from_pairs(items, name)
 
@@ -153,6 +159,11 @@ def refuse_entries(argument: PerNode, is_bad: Callable[[Array], Array], rule: st
             f"{argument.name} {rule}, but has {values[tuple(places[0])]:g} at "
             f"node{'s' * argument.square} {where}."
         )
+
+
+def _is_two_node_mask(table: Array) -> bool:
+    """Tell a 2 x 2 mask from two pairs of labels, of which one at least is not 0 or 1."""
+    return len(table) == 2 and (table.dtype.kind in "bf" or set(table.ravel().tolist()) <= {0, 1})
 
 
 def _with_labels(values: Any, name: str) -> tuple[Any, list[Any] | None]:

@@ -89,11 +89,14 @@ class Nodes:
                 "No atom says what the nodes are. Pass Problem(..., nodes=) a count or labels."
             )
         source = min(able, key=lambda a: (a.role > Role.DATA, a.labels is None, -len(a)))
-        numbered = range(len(source))
+        labels = source.labels
+        if all(argument.role == Role.GRAPH for argument in able):
+            labels = list(dict.fromkeys(label for graph in able for label in graph.labels or ()))
+        numbered = range(len(source if labels is None else labels))
         # The order in which a NetworkX graph met nodes 0..n-1 is an accident.
-        if source.labels is None or (source.role > Role.DATA and set(source.labels) == {*numbered}):
+        if labels is None or (source.role > Role.DATA and set(labels) == {*numbered}):
             return cls(numbered)
-        return cls(source.labels)
+        return cls(labels)
 
     def __len__(self) -> int:
         return len(self.labels)

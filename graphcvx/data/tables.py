@@ -19,7 +19,10 @@ from .labels import named
 _LABEL_NAME = re.compile(
     r"(.*[\W_])?(id|date|time|timestamp|datetime)|index|year|month|day|hour|unnamed: 0|", re.I
 )
-_SUMMARY_NAME = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.I)
+_SUMMARY_NAME = re.compile(
+    r"((grand |sub)?totals?|sum|mean|average|median|min|max|count|std\.?( ?dev)?|sd|[257][05]%):?",
+    re.I,
+)
 _SENTINELS = (-99.99, -999.0, -999.9, -999.99, -9999.0, -99999.0)
 
 
@@ -85,12 +88,14 @@ class Table:
 
         # Rows of names are about as full as the data. A second one holds units or groups.
         full = [k for k in range(first) if _filled(rows[k]) >= max(usual - 1, 2)]
+        full = [
+            k for k in full if k == full[0] or self._n_words(rows[k]) > 1 or "-" in rows[k].cells
+        ]
         full = [k for k in full if abs(len(rows[k].cells) - width) <= 1 or k == first - 1]
         top = first
         if full and self._layout.header is not False:
             stacked = [k for k in full[-2:] if rows[k].line >= rows[full[-1]].line - 1]
-            distinct = (k for k in stacked if len(set(rows[k].cells) - {""}) >= usual)
-            top = next(distinct, full[-1])
+            top = next((k for k in stacked if 2 * len(set(rows[k].cells)) > usual + 1), full[-1])
             header, body = rows[top], rows[full[-1] + 1 : last]
         elif self._starts_with_header(rows[first:last]):
             header, body = rows[first], rows[first + 1 : last]
@@ -109,6 +114,11 @@ class Table:
         return any(
             value is not None and value == value for value in map(self._numbers.read, row.cells)
         )
+
+    def _n_words(self, row: Row) -> int:
+        """Count the cells that are neither empty nor a gap."""
+        values = map(self._numbers.read, row.cells)
+        return sum(value is None or value == value for value in values)
 
     def _starts_data(self, rows: list[Row], usual: int) -> bool:
         """A title may hold a year, but it is not as full as the data, nor followed by numbers."""
@@ -146,7 +156,7 @@ class Table:
         is_whole, steps = np.all(top % 1 == 0), np.diff(top)
         if is_whole and np.mean(values % 1 > 0) > 0.5 and (top.size > 4 or np.all(steps == 1)):
             return True
-        if is_whole or (top.size > 5 and np.all(steps > 0)):
+        if is_whole or (top.size > 5 and (np.all(steps > 0) or np.all(steps < 0))):
             raise self._error(
                 rows[0],
                 "these numbers may name the columns or be data. Pass --header or --no-header",
@@ -186,12 +196,23 @@ class Table:
             return list(range(min(self._layout.labels, len(names))))
         is_words: Any = is_text.any(axis=1) & ~np.isfinite(values).any(axis=1)
         steps = np.diff(values[0])
-        is_words[0] |= steps.size > 3 and steps[0] > 0 and np.allclose(steps, steps[0])
+        is_words[0] |= steps.size > 3 and steps[0] > 0 and np.allclose(steps, steps[0], atol=0)
         is_words[0] |= is_text[0].mean() > 0.5
         for k, name in enumerate(names):
             is_words[k] |= bool(_LABEL_NAME.fullmatch(str(name)))
             if not is_words[k]:
                 break
+        # Whole numbers that never repeat, before columns of fractions, are identifiers.
+        is_whole = np.all((values == np.round(values)) | np.isnan(values), axis=1)
+        is_words[0] |= (
+            is_whole[0]
+            and not is_whole[1:].any()
+            and 3 < len(set(values[0])) == steps.size + 1
+            and values[0].min() > 10 * np.nanmax(np.abs(values[1:]), initial=0)
+        )
+        is_words[-1] |= bool(
+            _SUMMARY_NAME.fullmatch(str(names[-1]))
+        ) and not _SUMMARY_NAME.fullmatch(str(names[-2:][0]))
         return np.flatnonzero(is_words).tolist()
 
     def _refuse_sentinel(self, values: Array) -> None:

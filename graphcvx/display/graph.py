@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.collections import LineCollection
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import is_color_like, to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from scipy import sparse
 
@@ -24,7 +24,7 @@ from .layout import Placement, automatic_placement, given_placement
 if TYPE_CHECKING:
     from ..model.result import Result
 
-_POSITIVE, _NEGATIVE, _NODE = "#2b6cb0", "#d1495b", "#1a202c"
+_POSITIVE, _MUTED, _NEGATIVE, _NODE = "#2b6cb0", "#8d99a8", "#d1495b", "#1a202c"
 _MOST_NAMED, _MOST_IN_LEGEND, _MOST_EDGES = 40, 20, 100_000
 
 
@@ -35,7 +35,11 @@ def plot_graphs(result: Result, positions: Any, color: Any, ax: Any) -> Any:
         placement = automatic_placement(reduce(add, (abs(graph.adjacency) for graph in graphs)))
     else:
         placement = given_placement(positions, nodes)
-    if color is not None and not isinstance(color, str):
+    if isinstance(color, (str, tuple)) and is_color_like(color):
+        color = to_hex(color)
+    elif color is not None:
+        if isinstance(color, str):
+            raise InputError(f"color must be a colour, or one value per node, not {color!r}.")
         color = nodes.pick(read_classes(color, "color"))
     axes = _new_axes(len(graphs), placement) if ax is None else np.ravel(ax)
     if len(axes) != len(graphs):
@@ -49,9 +53,13 @@ def plot_graphs(result: Result, positions: Any, color: Any, ax: Any) -> Any:
         panel.set_title(
             title if graph is result else f"{key}: {title}", parse_math=False, fontsize=11
         )
-        _draw_edges(panel, graph.adjacency, placement.xy, heavy)
-        _draw_nodes(panel, nodes, placement.xy, color)
+        _draw_edges(
+            panel, graph.adjacency, placement.xy, heavy, _POSITIVE if color is None else _MUTED
+        )
+        _draw_nodes(panel, placement.xy, color, has_key=panel is axes[-1])
         _frame(panel, placement)
+        if len(nodes) <= _MOST_NAMED:
+            _name_nodes(panel, nodes, placement.xy)
     return axes[0] if graphs[0] is result else np.array(axes)
 
 
@@ -67,7 +75,7 @@ def _new_axes(count: int, placement: Placement) -> list[Any]:
     import matplotlib.pyplot as plt
 
     across = min(count, 3)
-    down, width = -(-count // across), 8 if count == 1 else 4.5
+    down, width = -(-count // across), 8 if count == 1 else 6
     spans = np.ptp(placement.xy, axis=0)
     shape = np.clip(spans[1] * _aspect(placement) / (spans[0] or 1), 0.4, 0.9)
     figure = plt.figure(
@@ -76,26 +84,34 @@ def _new_axes(count: int, placement: Placement) -> list[Any]:
     return [figure.add_subplot(down, across, k + 1) for k in range(count)]
 
 
-def _draw_edges(ax: Any, adjacency: sparse.csr_array, xy: Array, heavy: float) -> None:
+def _draw_edges(
+    ax: Any, adjacency: sparse.csr_array, xy: Array, heavy: float, positive: str
+) -> None:
     upper = sparse.triu(adjacency, 1, format="coo")
     order = np.argsort(np.abs(upper.data))[-_MOST_EDGES:]
     strength = np.minimum(np.abs(upper.data[order]) / heavy, 1.0)
-    colors = to_rgba_array([_POSITIVE, _NEGATIVE])[(upper.data[order] < 0).astype(int)]
+    colors = to_rgba_array([positive, _NEGATIVE])[(upper.data[order] < 0).astype(int)]
     colors[:, 3] = 0.25 + 0.65 * strength
     widths = (0.4 + 2.2 * strength) * np.clip((500 / max(order.size, 1)) ** 0.4, 0.12, 1.0)
     segments: Any = np.stack([xy[upper.row[order]], xy[upper.col[order]]], axis=1)
     ax.add_collection(LineCollection(segments, colors=colors, linewidths=widths, zorder=1))
 
 
-def _draw_nodes(ax: Any, nodes: Nodes, xy: Array, color: Any) -> None:
-    size = np.clip((2000 if color is None else 6000) / len(nodes), 0.5, 60)
+def _draw_nodes(ax: Any, xy: Array, color: Any, has_key: bool) -> None:
+    size = np.clip((2000 if color is None else 6000) / len(xy), 0.5, 60)
     style = {"s": size, "zorder": 2, "edgecolors": "white", "linewidths": 0.5 * (size > 10)}
     if color is None or isinstance(color, str):
         ax.scatter(*xy.T, color=color or _NODE, **style)
     elif color.dtype.kind == "f" or (color.dtype.kind in "iu" and np.unique(color).size > 10):
         shades = colormaps["viridis"].with_extremes(bad="lightgrey")
         dots = ax.scatter(*xy.T, c=color, cmap=shades, plotnonfinite=True, **style)
-        ax.figure.colorbar(dots, ax=ax, shrink=0.7)
+        if has_key:
+            ax.figure.colorbar(dots, ax=ax, shrink=0.7)
+    elif all(
+        isinstance(c, str) and len(c) > 2 and is_color_like(c) and not c[0].isdigit()
+        for c in set(color)
+    ):
+        ax.scatter(*xy.T, color=list(color), **style)
     else:
         classes, which = np.unique(
             color if color.dtype.kind in "iu" else color.astype(str), return_inverse=True
@@ -105,16 +121,30 @@ def _draw_nodes(ax: Any, nodes: Nodes, xy: Array, color: Any) -> None:
             ax.scatter(*xy[which == k].T, color=palette(k % palette.N), **style)
             for k in range(classes.size)
         ]
-        if classes.size <= _MOST_IN_LEGEND:
+        if has_key and classes.size <= _MOST_IN_LEGEND:
             place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
             legend = ax.legend(dots, [""] * len(dots), markerscale=(40 / size) ** 0.5, **place)
             for text, name in zip(legend.get_texts(), classes, strict=True):
                 text.set(text=str(name), parse_math=False)
-    if len(nodes) <= _MOST_NAMED:
-        for label, place in zip(nodes.labels, xy, strict=True):
-            ax.annotate(
-                str(label), place, (4, 4), textcoords="offset points", fontsize=8, parse_math=False
-            )
+
+
+def _name_nodes(ax: Any, nodes: Nodes, xy: Array) -> None:
+    """Put each label on the side of its node where it covers the least."""
+    ax.apply_aspect()
+    centres = ax.transData.transform(xy) * 72 / ax.figure.dpi
+    boxes = [np.r_[centre - 3, centre + 3] for centre in centres]
+    sides = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)])
+    for label, place, centre in zip(nodes.labels, xy, centres, strict=True):
+        half, taken = np.array([2.4 * len(str(label)), 4.5]), np.array(boxes)
+        offsets = sides * (half + 3)
+        choices = np.c_[centre + offsets - half, centre + offsets + half][:, None]
+        shared = np.minimum(choices[..., 2:], taken[:, 2:]) - np.maximum(
+            choices[..., :2], taken[:, :2]
+        )
+        best = np.maximum(shared, 0).prod(axis=2).sum(axis=1).argmin()
+        boxes.append(choices[best, 0])
+        style = {"ha": "center", "va": "center", "fontsize": 8, "parse_math": False}
+        ax.annotate(str(label), place, offsets[best], textcoords="offset points", **style)
 
 
 def _frame(ax: Any, placement: Placement) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,25 @@ from ..errors import UnsupportedError
 from .lowering import Lowering, Statement
 
 
+class _AnySigns(AdjacencySet):
+    _signed = True
+
+    def __repr__(self) -> str:
+        return "this graph"
+
+
 def value_at(objective: Additive, graph: Any, within: GraphSet | None) -> float:
     """Evaluate ``objective`` at an adjacency, or at a shift whose diagonal is free."""
     if not all(isinstance(s.atom, Objective) and not s.deferred for s in objective.summands):
         raise UnsupportedError(f"{objective!r} has no value at a single graph before it is solved.")
     matrix = symmetrized(read_graph(graph))
+    if within is None:
+        within = _AnySigns() if matrix.values.min() < 0 else AdjacencySet()
+    elif within.has_free_diagonal and getattr(graph, "precision", None) is not None:
+        matrix = replace(matrix, values=graph.precision)
     arguments = [a for s in objective.summands for a in s.atom.settings(PerNode)]
     nodes = Nodes.among([*arguments, matrix])
-    lowering = Lowering(
-        [Statement(Sum(objective.summands), (within or AdjacencySet(),), nodes)], Sum()
-    )
+    lowering = Lowering([Statement(Sum(objective.summands), (within,), nodes)], Sum())
     program = lowering.program({}, without=[p for p in lowering.pieces if p.is_constraint])
     if program.opaque:
         raise UnsupportedError("Custom atoms have no value outside a solve.")
@@ -33,7 +43,7 @@ def value_at(objective: Additive, graph: Any, within: GraphSet | None) -> float:
     values = nodes.align(matrix)
     values = values if isinstance(values, np.ndarray) else values.toarray()
     blocks = {edges().block: values[program.space.supports[0].pairs]}
-    if lowering.graphs[0].diagonal_kind == "free":
+    if within.has_free_diagonal:
         blocks = {edges().block: -blocks[edges().block], Block(DIAGONAL): np.diag(values)}
     point, total = program.space.zeros().updated(blocks), 0.0
     for term in program.terms:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 
 from ..algebra.program import Program
 from ..atoms.base import Deferred
@@ -10,7 +11,7 @@ from ..atoms.sets import AdjacencySet
 from ..errors import GraphCVXError, InfeasibleError, UnboundedError
 from ..solvers import router
 from ..solvers.base import Budget, Finding, Infeasible, Unbounded
-from ..solvers.diagnosis import check_feasible
+from ..solvers.diagnosis import check_bounded, check_feasible
 from .lowering import Lowering, Piece
 
 Keys = Sequence[Hashable] | None
@@ -73,4 +74,17 @@ def _worded(finding: Finding, lowering: Lowering, keys: Keys) -> str:
         text
         if keys is None or finding.graph is None
         else f"in graph {keys[finding.graph]!r}, {text}"
+    )
+
+
+def advice(lowering: Lowering, values: Mapping[Deferred, float], keys: Keys) -> str:
+    """Say what may have kept the solvers from converging."""
+    try:
+        check_bounded(replace(lowering.program(values), opaque=()))
+    except Unbounded as failure:
+        cause = _worded(failure.args[0], lowering, keys)
+        return f"Unless a Custom atom prevents it, no optimum exists: {cause}."
+    return (
+        "If the weights are huge the objective may be unbounded: add SquaredFrobenius or an upper "
+        "bound. If the constraints are barely feasible, loosen them. Otherwise raise tol."
     )

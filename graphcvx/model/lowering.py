@@ -13,7 +13,7 @@ from ..algebra.space import Space
 from ..atoms.base import Constraint, Deferred, GraphAtom, Sum, Summand, Terms
 from ..atoms.graph import GraphSpace
 from ..atoms.sets import AdjacencySet, GraphSet
-from ..data.labels import Nodes, PerNode, named
+from ..data.labels import Nodes, PerNode, Role, named
 from ..errors import InputError
 from ..solvers.base import Finding, Infeasible
 
@@ -51,7 +51,8 @@ class Statement:
         ):
             nodes = Nodes.among(arguments)  # a count agrees with any labels
         else:
-            nodes = given
+            data = [a.labels for a in arguments if a.role == Role.DATA and a.labels is not None]
+            nodes = Nodes(given.labels, data[0] if data else None)
         if len(nodes) < 2:
             raise InputError(f"A graph needs at least 2 nodes, and this problem has {len(nodes)}.")
         return nodes
@@ -161,4 +162,4 @@ def _common(statements: Sequence[Statement]) -> list[Nodes]:
             n for a, b in ((first, nodes), (nodes, first)) for n in a.labels if n not in b.index
         ]:
             raise InputError(f"Joint graphs need the same nodes, but only some have {named(odd)}.")
-    return [first, *(Nodes(first.labels, nodes.labels) for nodes in others)]
+    return [first, *(Nodes(first.labels, nodes.data_order or nodes.labels) for nodes in others)]

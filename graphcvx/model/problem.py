@@ -76,16 +76,15 @@ class _Solvable(ABC):
         with self._naming_the_cause(search):
             solution = search.run()
         if solution is None:
-            raise ConvergenceError(
-                "The solvers found no usable point. The constraints may be barely feasible or the "
-                "objective unbounded: loosen the bounds, or add a small SquaredFrobenius term."
-            )
+            advice = failures.advice(lowering, search.values, self._keys)
+            raise ConvergenceError(f"The solvers found no usable point. {advice}")
         result = read_out(solution, search, self._keys, self._fixed_params())
         if not result.converged:
             missed = f"{result.solver} stopped at a gap of {result.gap:.1e}, above tol={tol:g}."
             if not budget.is_limited:
-                remedy = "Raise tol, or use the best answer found, which is this error's `result`."
-                raise ConvergenceError(f"{missed} {remedy}", result)
+                advice = failures.advice(lowering, search.values, self._keys)
+                kept = "The best answer found is this error's `result`."
+                raise ConvergenceError(f"{missed} {advice} {kept}", result)
             warnings.warn(
                 f"{missed} Raise max_iter or time_limit.", ConvergenceWarning, stacklevel=2
             )

@@ -40,6 +40,12 @@ def check_bounded(program: Program) -> None:
         for finding, direction in _suspects(program, graph):
             if _falls_forever(program, direction):
                 raise Unbounded(finding._replace(graph=graph))
+            # A coupling does not stop all graphs from running away together.
+            own = {b.name: x for b, x in direction.values.items() if b.graph == graph}
+            together = {b: own.get(b.name, x) for b, x in direction.values.items()}
+            is_alike = all(x.size == direction[b].size for b, x in together.items())
+            if graph == 1 and is_alike and _falls_forever(program, direction.updated(together)):
+                raise Unbounded(finding)
 
 
 def _contradictions(program: Program, graph: int) -> Iterator[Finding]:

@@ -7,20 +7,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...algebra.program import Program
-from ...algebra.space import Point
+from ...algebra.program import Program, Term
+from ...algebra.separable import Separable
+from ...algebra.space import Block, Point
+from ...algebra.support import Array
 from ...algebra.views import edges
 from ..base import Budget, Finding, Infeasible, Solution, Unbounded
 from ..certificate import CANCELLED_SHARE, assess
 from .backends import ConeProgram, Iterate
-from .model import ConicModel
+from .model import ConicModel, dense
 from .scaling import Scaling
 
 # What to ask of a back end, in multiples of tol. SCS resumes, so asking in steps wastes nothing.
 _ACCURACIES = {"clarabel": (2e-3, 1e-5), "scs": (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)}
 # Entries below these multiples of their unit are tried as zeros, the boldest first.
-_ZERO_LEVELS = (1e-5, 1e-6, 1e-7, 1e-8, 1e-10, 0.0)
+_ZERO_LEVELS = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10, 0.0)
+_NOISE = 1e-5
 _SCALINGS_PER_BACKEND = 3
+
+Zeros = dict[Block, Array]
 
 
 class Attempts:
@@ -91,32 +96,67 @@ class Attempts:
 
     def _certified(self, cones: ConeProgram, iterate: Iterate) -> Solution:
         """Zero as many small weights as the certificate allows."""
-        model, solutions = self._model, []
+        model, tol = self._model, self._budget.tol
         cones.assign(iterate)
         bound, doubt = (model.objective_unit * value for value in cones.lower_bound(iterate))
-        extras = {key: np.array(x.value) for key, x in model.extras.items() if x.value is not None}
-        for point in self._with_exact_zeros(model.read()):
-            assessment, least_size = assess(self._program, point) + model.assess_opaque(point), 0.0
-            if not assessment.size:
-                # Every term may vanish at the empty graph, which leaves only their size elsewhere.
-                least_size = abs(assessment.objective) or CANCELLED_SHARE * model.size
+
+        def certify(model: ConicModel, point: Point, zeros: Zeros) -> Solution:
+            point = self._zeroed(point, zeros)
+            assessment = assess(self._program, point) + model.assess_opaque(point)
+            least_size = abs(assessment.objective) or CANCELLED_SHARE * model.size
+            extras = {key: dense(x.value) for key, x in model.extras.items() if x.value is not None}
             gap = assessment.gap(bound, doubt, least_size)
-            solutions.append(Solution(point, assessment.objective, gap, cones.backend, {}, extras))
-            if gap <= self._budget.tol:
+            return Solution(point, assessment.objective, gap, cones.backend, {}, extras)
+
+        point, solutions = model.read(), []
+        choices = list(self._likely_zeros(point))
+        for zeros in choices:
+            solutions.append(certify(model, point, zeros))
+            if solutions[-1].gap <= tol:
                 break
+        if len(solutions) > 1 and solutions[-1].gap <= tol and self._budget.seconds_left > 0:
+            # Zeroing upset a constraint. Held at 0 from the start, those entries may not.
+            refit = self._refit(choices[0], cones.backend)
+            solutions.insert(0, certify(refit, refit.read(), choices[0]))
+            return solutions[0] if solutions[0].gap <= tol else solutions[-1]
         return min(solutions, key=lambda solution: solution.gap)
 
-    def _with_exact_zeros(self, point: Point) -> Iterator[Point]:
-        """Yield ``point`` inside its edge bounds, with ever fewer of its small entries set to 0."""
+    def _likely_zeros(self, point: Point) -> Iterator[Zeros]:
+        """Flag ever fewer of the small entries, down to none."""
+        sizes = {block: np.abs(x) / self._scaling.units[block] for block, x in point.values.items()}
+        ranked, last_count = np.sort(np.concatenate(list(sizes.values()))), -1
         for level in _ZERO_LEVELS:
-            values = {
-                block: np.where(np.abs(x) <= level * self._scaling.units[block], 0.0, x)
-                for block, x in point.values.items()
-            }
-            for graph, support in enumerate(point.space.supports):
-                block, form = edges(graph).block, self._program.form(edges(graph)).at(support)
-                values[block] = np.clip(values[block], form.lower, form.upper)
-            yield point.updated(values)
+            count = int(np.searchsorted(ranked, level, "right"))
+            # A zero that costs nothing to leave is off by the root of the gap. It shows as noise
+            # far below every true weight.
+            stands_apart = count > 0 and (
+                count == ranked.size or 100 * ranked[count - 1] < ranked[count]
+            )
+            if count != last_count and (level <= _NOISE or stands_apart):
+                last_count = count
+                yield {block: x <= level for block, x in sizes.items()}
+
+    def _zeroed(self, point: Point, zeros: Zeros) -> Point:
+        """Return ``point`` with the flagged entries at 0, and inside its edge bounds."""
+        values = {block: np.where(zeros[block], 0.0, x) for block, x in point.values.items()}
+        for graph, support in enumerate(point.space.supports):
+            block, form = edges(graph).block, self._program.form(edges(graph)).at(support)
+            values[block] = np.clip(values[block], form.lower, form.upper)
+        return point.updated(values)
+
+    def _refit(self, zeros: Zeros, backend: str) -> ConicModel:
+        """Solve again with the flagged weights held at 0."""
+        terms = list(self._program.terms)
+        for view in map(edges, range(len(self._program.space.supports))):
+            room = np.where(zeros[view.block], 0.0, np.inf)
+            terms.append(Term(Separable(lower=-room, upper=room), view))
+        space = self._program.space
+        program = replace(self._program, terms=tuple(term.at(space) for term in terms))
+        model = ConicModel(program, self._scaling)
+        cones = ConeProgram(model.problem, backend, model.size / model.objective_unit)
+        iterate = cones.run(1e-3 * self._budget.tol, self._budget, 0, None)
+        cones.assign(replace(iterate, x=np.nan_to_num(iterate.x)))
+        return model
 
     def _empty_graph(self, backend: str) -> Solution:
         origin = self._program.space.zeros()

@@ -6,14 +6,17 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from ...algebra.program import OpaqueTerm, Program, Term
 from ...algebra.separable import Separable
 from ...algebra.space import Block, Point
 from ...algebra.views import Entries, multiply
 from ...errors import InputError, UnsupportedError
-from ..certificate import CANCELLED_SHARE, Assessment
+from ..certificate import Assessment
 from .scaling import Scaling
+
+_LOGS = {cp.log, cp.log1p, cp.log_det}
 
 
 class ConicModel:
@@ -79,7 +82,7 @@ class ConicModel:
         total = Assessment()
         if not self._opaque:
             return total
-        own = {variable: variable.value for variable in self._own_variables()}
+        own = {variable: dense(variable.value) for variable in self._own_variables()}
         is_empty = not any(x.any() for x in point.values.values())
         rough = self._scaling.typical if is_empty and self._scaling else point
         offset = max(np.abs(x).max(initial=0.0) for x in rough.values.values())
@@ -94,8 +97,9 @@ class ConicModel:
                     excess = float(np.max(part.violation(), initial=0.0))
                     total += Assessment(violation=excess and excess / max(_magnitude(part), size))
                 else:
-                    size = max(_magnitude(part), 0.0 if is_empty else CANCELLED_SHARE * size)
-                    total += Assessment(weight * np.asarray(part.value).item(), weight * size)
+                    value, has_log = np.asarray(part.value).item(), _LOGS & set(part.atoms())
+                    sizes = weight * _magnitude(part), 0.0, 0.0 if is_empty else weight * size
+                    total += Assessment(weight * value, *sizes, bool(has_log))
         return total
 
     def _own_variables(self) -> list[Any]:
@@ -104,7 +108,8 @@ class ConicModel:
 
     def _assign(self, point: Point, own: dict[Any, Any]) -> None:
         for variable, value in own.items():
-            variable.save_value(value)
+            is_diagonal = variable.attributes["diag"]  # CVXPY stores only its diagonal
+            variable.save_value(sparse.diags_array(value.diagonal()) if is_diagonal else value)
         for block, variable in self._variables.items():
             variable.save_value(point[block] / self._units[block])
 
@@ -139,6 +144,11 @@ class ConicModel:
                 raise InputError(
                     f"{term.source} is {place}, so it must return {need}, not {part!r}."
                 )
+            constants = [leaf.value for leaf in (*part.constants(), *part.parameters())]
+            if any(
+                c is None or np.isnan(c.data if sparse.issparse(c) else c).any() for c in constants
+            ):
+                raise InputError(f"{term.source} holds NaN, or a Parameter without a value.")
             convex = part.is_dcp() if term.is_constraint else part.is_convex()
             if not convex or any(
                 x.attributes["integer"] or x.attributes["boolean"] for x in part.variables()
@@ -150,6 +160,11 @@ class ConicModel:
         return parts
 
 
+def dense(value: Any) -> Any:
+    """Return the value of a CVXPY expression as an array."""
+    return value.toarray() if sparse.issparse(value) else np.array(value, dtype=float)
+
+
 def _flat(parts: Any) -> list[Any]:
     return list(parts) if isinstance(parts, (list, tuple)) else [parts]
 
@@ -158,9 +173,7 @@ def _magnitude(part: Any) -> float:
     """Return the size of the sides of a constraint, or of the summands of an expression."""
     if isinstance(part, (cp.Constraint, cp.atoms.affine.add_expr.AddExpression)):
         return sum(_magnitude(side) for side in part.args)
-    values = np.abs(
-        np.asarray(part.value, dtype=float) if not hasattr(part.value, "nnz") else part.value.data
-    )
+    values = np.abs(dense(part.value))
     return float(values[np.isfinite(values)].max(initial=0.0))
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...algebra.functions import Function
+from ...algebra.pairdata import read
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, WEIGHTS, Block, Point
@@ -88,7 +89,8 @@ def _shape(program: Program, terms: list[Term], graph: int) -> dict[Block, Array
             costs[weights] += term.function.linear
     if diagonal in costs:
         sizes = _inverse(costs[diagonal])
-        return {diagonal: sizes, weights: _weights_under(sizes, support)}
+        penalty = read(program.form(edges(graph)).absolute, support)
+        return {diagonal: sizes, weights: 1 / (1 / _weights_under(sizes, support) + penalty)}
     cost = np.maximum(costs[weights], 0.0)
     return {weights: _inverse(cost + (np.median(cost) if cost.size else 0.0)) / space.n}
 

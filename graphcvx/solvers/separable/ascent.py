@@ -47,42 +47,50 @@ class DualAscent:
         problem = SeparableProgram.of(program)
         prices, working = problem.start(start, budget)
         is_rough = budget.is_rehearsal and not working.pool.is_closed
-        fine = _SETTLED if is_rough else budget.tol / 10
         most = _MOST_ROUGH if is_rough else _PATIENCE if budget.has_fallback else _MOST_SWEEPS
-        ascent = _Ascent(problem, working.pairs, working.edge)
-        target, done, stretch, previous = max(_ROUGH, fine), 0, 16, np.inf
-        while True:
-            imbalance, sweeps = ascent.run(prices, target, stretch, budget, done)
-            done += sweeps
-            budget.record(self.name, done, imbalance)
-            is_last = imbalance <= fine or budget.iterations_left(done) <= 0
-            if imbalance > target and not is_last:
-                is_last = _would_not_finish(previous, imbalance, fine, sweeps, most - done)
-                previous, stretch = imbalance, 2 * stretch
-            may_scan = is_last or target <= _SETTLED or imbalance > target
-            has_grown = working.grow(problem.credit(prices), may_scan)
-            if has_grown and budget.iterations_left(done) > 0:
-                ascent, previous = _Ascent(problem, working.pairs, working.edge), np.inf
-            elif is_last:
-                break
-            elif imbalance <= target:
-                target = max(_SETTLED, fine) if target > _SETTLED else fine
+        ascent, done = _Ascent(problem, working.pairs, working.edge), 0
 
-        # Only a limit leaves pairs that would enter, and the bound must then count them.
-        examined = (
-            (working.listed, working.listed_edge) if has_grown else (ascent.pairs, ascent.edge)
-        )
-        bound = None if is_rough else problem.dual_value(*examined, prices)
-        solution = problem.solution(ascent.pairs, ascent.weights(prices), prices, self.name, bound)
+        def reach(target: float) -> bool:
+            """Sweep and add pairs until balanced to ``target``; tell whether that happened."""
+            nonlocal ascent, done
+            stretch, previous = 16, np.inf
+            while True:
+                imbalance, sweeps = ascent.run(prices, target, stretch, budget, done)
+                done += sweeps
+                budget.record(self.name, done, imbalance)
+                if budget.iterations_left(done) <= 0:
+                    return False
+                is_met = imbalance <= target
+                # Rough prices are not worth a scan, unless missing pairs keep them from settling.
+                if working.grow(problem.credit(prices), may_scan=target < _ROUGH or not is_met):
+                    ascent, previous = _Ascent(problem, working.pairs, working.edge), np.inf
+                elif is_met or _would_not_finish(previous, imbalance, sweeps, most - done):
+                    return is_met
+                else:
+                    previous, stretch = imbalance, 2 * stretch
+
+        is_moving = reach(_ROUGH) and reach(_SETTLED)
+        # A high price magnifies a small imbalance, so the certificate may ask for more.
+        for target in budget.tol * np.array([1e-1, 1e-4, 1e-7]):
+            is_moving = is_moving and not is_rough and reach(min(target, _SETTLED))
+            examined = ascent.pairs, ascent.edge
+            if budget.iterations_left(done) <= 0:  # pairs that would enter may have been left out
+                working.grow(problem.credit(prices))
+                examined = working.listed, working.listed_edge
+            bound = None if is_rough else problem.dual_value(*examined, prices)
+            weights = ascent.weights(prices)
+            solution = problem.solution(ascent.pairs, weights, prices, self.name, bound)
+            if solution.gap <= budget.tol or not is_moving:
+                break
         return structure.with_coverage(solution, working.pool, budget, done)
 
 
-def _would_not_finish(before: float, after: float, target: float, sweeps: int, left: int) -> bool:
+def _would_not_finish(before: float, after: float, sweeps: int, left: int) -> bool:
     """Tell whether the rate over the last ``sweeps`` is too slow for those that are left."""
     if not np.isfinite(after) or left <= 0:
         return True
     is_fair_trial = 20 * sweeps >= left
-    return is_fair_trial and np.log(before / after) * left < np.log(after / target) * sweeps
+    return is_fair_trial and np.log(before / after) * left < np.log(1e7 * after) * sweeps
 
 
 class _Ascent:

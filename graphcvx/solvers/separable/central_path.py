@@ -77,19 +77,23 @@ class CentralPath:
     def __init__(self, problem: SeparableProgram, pairs: Support, edge: Separable) -> None:
         self.pairs, self.edge, self._has_total = pairs, edge, problem.has_total
         scaling = Scaling.guess(replace(problem.program, space=Space((pairs,))), lambda point: [])
-        weights = _Variables(edge, scaling.typical[edges().block])
+        guess = scaling.typical[edges().block]
+        # A far node's weights are guessed tiny, which its degree's lower bound may not allow.
+        shortfall = np.maximum(problem.degree.lower / np.maximum(pairs.node_sums(guess), 1e-300), 1)
+        weights = _Variables(edge, guess * np.maximum(*(shortfall[ends] for ends in pairs.pairs)))
         sums = self._sums(weights.x)
         sums = np.where(sums > 0, sums, sums[:-1].mean() or 1.0)
         self._blocks = (weights, _Variables(_stacked(problem, sums), sums))
         self._barriers = [barrier for block in self._blocks for barrier in block.barriers]
         self._bounds = [barrier for barrier in self._barriers if not np.any(barrier.floor)]
         self._count = max(sum(barrier.slack.size for barrier in self._bounds), 1)
-        self._mu = (scaling.objective_size or 1.0) / self._count
+        size = scaling.objective_size or 1.0
+        self._mu = max(size, float(np.sum(np.abs(edge.linear) * weights.x))) / self._count
         for barrier in self._barriers:
             barrier.force = (barrier.floor + self._mu) / barrier.slack
         self.prices = np.zeros(pairs.n + 1)
         self.steps, self.error, self.is_moving, self._infeasibility = 0, np.inf, True, 1.0
-        self._least_size = 1e-6 * self._mu * self._count
+        self.least_size = 1e-6 * size
         self._shrinks: list[Array] = []
 
     def step(self) -> None:
@@ -100,7 +104,7 @@ class CentralPath:
         mismatch[-1] *= self._has_total
         prices = self._prices_seen(self.prices)
         scale = np.abs(sums.x) + np.where(sums.form.log > 0, 0.0, np.abs(sums.x[:-1]).mean())
-        accuracy = scale * np.clip(1e-2 * self.error, 1e-11, 1e-2)
+        accuracy = scale * np.clip(1e-2 * self.error, 1e-15, 1e-2)
 
         def direction(targets: list[list[Any]], guess: Array | None) -> tuple[Array, list[Array]]:
             moves = [
@@ -148,7 +152,7 @@ class CentralPath:
         self.prices = self.prices + length * change
         self._mu = max(sum(b.slack @ b.force for b in self._bounds) / self._count, 1e-300)
         self._infeasibility *= 1 - length
-        size = max(sum(block.form.size(block.x) for block in self._blocks), self._least_size)
+        size = max(sum(block.form.size(block.x) for block in self._blocks), self.least_size)
         self.error = max(self._mu * self._count / size, self._infeasibility)
 
     def weights(self) -> Array:

@@ -17,6 +17,7 @@ from ...algebra.views import View
 from ..base import Budget, Refusal, Solution
 from . import structure
 from .central_path import CentralPath
+from .pricing import WorkingSet
 from .structure import SeparableProgram
 
 _MOST_STEPS = 100
@@ -45,33 +46,39 @@ class InteriorPoint:
     ) -> Solution | None:
         problem = SeparableProgram.of(program)
         prices, working = problem.start(start, budget)
-        done = 0
+        done, solution = 0, None
         while len(working.pairs):
-            path, has_grown = CentralPath(problem, working.pairs, working.edge), False
-            for target in (_SETTLED, 1e-5 * budget.tol):
+            path = CentralPath(problem, working.pairs, working.edge)
+            # There is no warm start, so it pays to look for missing pairs early.
+            for target in (_SETTLED, 1e-5 * budget.tol, 1e-9 * budget.tol):
                 while path.error > target and path.is_moving and path.steps < _MOST_STEPS:
                     path.step()
                     done += 1
                     budget.record(self.name, done, path.error)
                     if budget.iterations_left(done) <= 0:
                         break
-                # There is no warm start, so it pays to look for missing pairs early.
-                has_grown = working.grow(problem.credit(path.prices))
-                if has_grown or budget.iterations_left(done) <= 0:
+                is_over = budget.iterations_left(done) <= 0
+                if working.grow(problem.credit(path.prices)) and not is_over:
                     break
-            if has_grown and budget.iterations_left(done) > 0:
-                continue
-            weights = path.weights()
-            degrees = path.pairs.node_sums(weights)
-            pairs, edge = (
-                (working.listed, working.listed_edge) if has_grown else (path.pairs, path.edge)
-            )
-            # No weight exceeds its ends' degrees. Saying so keeps round-off out of the bound.
-            room = 2 * np.where(problem.degree.log > 0, degrees, degrees.max() or np.inf)
-            upper = np.minimum(edge.upper, np.minimum(*(room[ends] for ends in pairs.pairs)))
-            bound = problem.dual_value(
-                pairs, replace(edge, upper=np.maximum(upper, edge.lower)), path.prices
-            )
-            solution = problem.solution(path.pairs, weights, path.prices, self.name, bound)
-            return structure.with_coverage(solution, working.pool, budget, done)
-        return None
+                if target < _SETTLED or is_over:
+                    found = self._certified(problem, path, working, is_over)
+                    solution = found if solution is None or found.gap < solution.gap else solution
+                    if solution.gap <= budget.tol or is_over:
+                        return structure.with_coverage(solution, working.pool, budget, done)
+            else:
+                break
+        return solution and structure.with_coverage(solution, working.pool, budget, done)
+
+    def _certified(
+        self, problem: SeparableProgram, path: CentralPath, working: WorkingSet, is_over: bool
+    ) -> Solution:
+        weights = path.weights()
+        # A limit may have left out pairs that would enter, and the bound must count them.
+        pairs, edge = (working.listed, working.listed_edge) if is_over else (path.pairs, path.edge)
+        # Near the optimum no weight exceeds its ends' degrees. That keeps round-off out of the bound.
+        degrees = path.pairs.node_sums(weights)
+        room = 2 * np.where(problem.degree.log > 0, degrees, degrees.max() or np.inf)
+        upper = np.minimum(edge.upper, np.minimum(*(room[ends] for ends in pairs.pairs)))
+        edge = replace(edge, upper=np.maximum(upper, edge.lower))
+        bound = problem.dual_value(pairs, edge, path.prices)
+        return problem.solution(path.pairs, weights, path.prices, self.name, bound, path.least_size)

@@ -102,7 +102,13 @@ class SeparableProgram:
         return prices, working
 
     def solution(
-        self, pairs: Support, weights: Array, prices: Array, solver: str, lower_bound: float | None
+        self,
+        pairs: Support,
+        weights: Array,
+        prices: Array,
+        solver: str,
+        lower_bound: float | None,
+        least_size: float = 0.0,
     ) -> Solution:
         """Certify ``weights``, unless there is no bound, and keep only the pairs that are edges."""
         kept = np.flatnonzero(weights)
@@ -112,7 +118,11 @@ class SeparableProgram:
             return Solution(point, np.nan, np.inf, solver, multipliers, is_rough=True)
         assessment = assess(self.program, point)
         return Solution(
-            point, assessment.objective, assessment.gap(lower_bound), solver, multipliers
+            point,
+            assessment.objective,
+            assessment.gap(lower_bound, 0.0, least_size),
+            solver,
+            multipliers,
         )
 
 
