@@ -19,9 +19,14 @@ def kernel(function: Callable[..., Any], **more: Any) -> Any:
         return njit(**options)(function)
 
 
-def vector_kernel(function: Callable[..., Any]) -> Any:
+def leaf_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a kernel that allocates nothing, without the cost of counting references."""
+    return kernel(function, _nrt=False)
+
+
+def vector_kernel(function: Callable[..., Any], **more: Any) -> Any:
     """Compile a kernel whose sums may be reordered for SIMD. NaN and infinity still work."""
-    return kernel(function, fastmath={"reassoc", "contract", "nsz"})
+    return kernel(function, fastmath={"reassoc", "contract", "nsz"}, **more)
 
 
 def memory_shortfall(n_bytes: float) -> str | None:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 
-from ..runtime import kernel
+from ..runtime import leaf_kernel
 from .support import Array
 
 # Columns of a table of coefficients, as `Separable.table` lays them out.
 QUADRATIC, ABSOLUTE, CENTRE, LOG, ENTROPY, LOWER, UPPER = range(7)
 
 
-@kernel
+@leaf_kernel
 def _stationary_point(linear: float, quadratic: float, log: float, entropy: float) -> float:
     """Solve linear + 2 quadratic x - log / x + entropy (1 + ln x) = 0; infinite if no x does."""
     if entropy > 0:
@@ -34,7 +34,9 @@ def _stationary_point(linear: float, quadratic: float, log: float, entropy: floa
             t = t - step if low < t - step < high and abs(step) < 0.9 else (low + high) / 2
         return math.exp(t)
     if log > 0:
-        root = math.hypot(linear, math.sqrt(8 * quadratic) * math.sqrt(log))
+        root = math.sqrt(linear * linear + 8 * quadratic * log)
+        if not 1e-140 < root < 1e140:  # the slow way, which cannot overflow
+            root = math.hypot(linear, math.sqrt(8 * quadratic) * math.sqrt(log))
         if linear > 0:
             return 2 * log / (linear + root)
         return (root - linear) / (4 * quadratic) if quadratic > 0 else math.inf
@@ -43,7 +45,7 @@ def _stationary_point(linear: float, quadratic: float, log: float, entropy: floa
     return 0.0 if linear == 0 else math.copysign(math.inf, -linear)
 
 
-@kernel
+@leaf_kernel
 def minimise(linear: float, more_quadratic: float, table: Array, row: int) -> tuple[float, float]:
     """Minimise linear x + more_quadratic x**2 plus the function in ``table[row]``.
 
@@ -65,7 +67,7 @@ def minimise(linear: float, more_quadratic: float, table: Array, row: int) -> tu
     return x, curvature
 
 
-@kernel
+@leaf_kernel
 def minimise_each(linear: Array, more_quadratic: float, table: Array, out: Array) -> None:
     """Fill ``out`` with the minimisers; ``table`` has one row in all, or one per entry."""
     stride = int(len(table) > 1)

@@ -13,9 +13,14 @@ from scipy import sparse
 Array = NDArray[Any]
 
 
+def pair_keys(n: int, rows: Array, cols: Array) -> Array:
+    """Number each unordered pair of ``n`` nodes."""
+    return np.minimum(rows, cols).astype(np.int64) * n + np.maximum(rows, cols)
+
+
 def sorted_unique(keys: Array) -> Array:
-    """Return the distinct values in order; several times faster than ``np.unique``."""
-    keys = np.sort(keys)
+    """Sort in place and return the distinct values; several times faster than ``np.unique``."""
+    keys.sort()
     return keys[np.r_[True, keys[1:] != keys[:-1]]] if keys.size else keys
 
 
@@ -40,13 +45,12 @@ class Support:
     @classmethod
     def of(cls, n: int, rows: Array, cols: Array) -> Support:
         """Collect pairs given in either order, dropping repeats and self-loops."""
-        keys = np.minimum(rows, cols).astype(np.int64) * n + np.maximum(rows, cols)
-        return cls(n, sorted_unique(keys[rows != cols]))
+        return cls(n, sorted_unique(pair_keys(n, rows, cols)[rows != cols]))
 
     @classmethod
     def with_values(cls, n: int, rows: Array, cols: Array, values: Array) -> tuple[Support, Array]:
         """Collect pairs as ``of`` does, and return one of the values given for each."""
-        keys = np.minimum(rows, cols).astype(np.int64) * n + np.maximum(rows, cols)
+        keys = pair_keys(n, rows, cols)
         order = np.flatnonzero(rows != cols)
         order = order[np.argsort(keys[order])]
         keys = keys[order]
@@ -77,8 +81,7 @@ class Support:
     def pairs(self) -> tuple[Array, Array]:
         """The two ends of every member."""
         if not self.complement:
-            rows = self.listed // self.n
-            return rows, self.listed - rows * self.n
+            return np.divmod(self.listed, self.n)
         nodes = np.arange(self.n)
         lengths = self.n - 1 - nodes
         shifts = np.cumsum(lengths) - self.n  # position of pair (i, j) is shifts[i] + j
@@ -125,7 +128,8 @@ class Support:
             rows, cols = self.pairs
             sums = np.bincount(rows, values, self.n) + np.bincount(cols, values, self.n)
             return sums.astype(float, copy=False)
-        counts = np.bincount(np.concatenate(np.divmod(self.listed, self.n)), minlength=self.n)
+        ends = np.divmod(self.listed, self.n) if self.complement else self.pairs
+        counts = np.bincount(ends[0], minlength=self.n) + np.bincount(ends[1], minlength=self.n)
         counts = self.n - 1 - counts if self.complement else counts
         return counts * np.where(counts > 0, values, 0.0)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeGuard
 
 from ..algebra.program import Program
@@ -11,10 +11,11 @@ from ..algebra.support import Array
 from ..algebra.views import View
 from ..atoms.base import Deferred
 from ..solvers import router
-from ..solvers.base import Budget, Solution
+from ..solvers.base import Budget, Effort, Solution
 from .lowering import Lowering
 
 _MOST_PASSES = 4
+_MOST_KEPT = 2_000_000  # numbers in earlier solutions
 
 
 class Rule(Protocol):
@@ -35,7 +36,7 @@ class _OutOfBudget(Exception):
 
 
 class Search:
-    """Holds the current values, and every solution tried, so that none is computed twice."""
+    """Holds the current values, and the solutions tried, so that none is computed twice."""
 
     def __init__(
         self, lowering: Lowering, solver: str, budget: Budget, start: Mapping[View, Array]
@@ -57,24 +58,31 @@ class Search:
             self.values[deferred] = deferred.rule.first_guess(its_trials)
         try:
             # On a large problem, rough answers bring the rules near before anything is proved.
-            self.budget.is_rehearsal = True
-            self._choose(trials)
-            self.budget.is_rehearsal = False
-            if any(found and found.is_rough for found in self._solutions.values()):
-                self._solutions.clear()
-                self._choose(trials)
+            for effort in Effort:
+                rough = [found for found in self._solutions.values() if found and found.is_rough]
+                if effort == Effort.SURVEY and all(found.exact for found in rough):
+                    continue
+                if effort == Effort.GLANCE or rough:
+                    self.budget.effort, self._solutions, rough = effort, {}, []
+                    self._choose(trials)
+            self.budget.effort = Effort.PROOF
             remarks = (
                 d.rule.remark(its_trials, self.values[d]) for d, its_trials in trials.items()
             )
             self.remarks = [remark for remark in remarks if remark]
         except _OutOfBudget:
-            self.budget.is_rehearsal = False
+            self.budget.effort = Effort.PROOF
             self._solutions = {k: s for k, s in self._solutions.items() if s and not s.is_rough}
         return self.solution()
 
     def solution(self) -> Solution | None:
         key = tuple(self.values.values())
         if key not in self._solutions:
+            if (
+                sum(x.size for s in self._solutions.values() if s for x in s.point.values.values())
+                > _MOST_KEPT
+            ):
+                self._solutions.clear()
             first_step = len(self.budget.history)
             program = self.lowering.program(self.values)
             solution = router.solve(program, self.solver, self.budget, self._start)
@@ -104,6 +112,8 @@ class Trials:
 
     search: Search
     deferred: Deferred
+    #: For the rule to keep what it learns from one call to the next.
+    memory: dict[str, float] = field(default_factory=dict)
 
     @property
     def graphs(self) -> list[int]:

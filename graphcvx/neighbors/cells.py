@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array
+from ..algebra.support import Array, Support
 from .embedding import ROUNDING, Embedding
 from .points import Points
-from .reach import Reach, ranked_pairs, within
+from .reach import Reach, keys_within, ranked_pairs
 from .threads import Watch, for_slices, in_threads, slices
 
 _PROBES = 5
@@ -40,7 +40,7 @@ class CellIndex:
         ]
         self._starts = np.unique(np.concatenate(pieces))
 
-    def likely(self, count: int, watch: Watch) -> tuple[Array, Array]:
+    def likely(self, count: int, watch: Watch) -> Support:
         from .kernels import keep_lowest_in_rows
 
         embedded, starts = self._embedded, self._cell_starts
@@ -69,10 +69,10 @@ class CellIndex:
                 pass
             if not watch("neighbours", done / self._probes.shape[1]):
                 break
-        rows, cols = ranked_pairs(self._members, ranks, self._members)
         # A point alone in its cells still needs a pair.
         lonely = np.flatnonzero(ranks[:, 1] < 0)
-        return np.r_[rows, self._members[lonely]], np.r_[cols, self._members[lonely - 1]]
+        ranks[lonely, 1] = (lonely - 1) % len(ranks)
+        return ranked_pairs(len(self._points), ranks, self._members)
 
     def work(self, reach: Reach) -> float:
         from .cell_kernels import count_pairs
@@ -85,7 +85,7 @@ class CellIndex:
         # Half of the pairs, at two operations a column, and as much again for the exact checks.
         return 2 * pairs * n_cells / homes.size * (self._embedded.shape[1] + 16)
 
-    def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array, Array, Array]]:
+    def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array]]:
         from .cell_kernels import scan_cells
 
         members, balls, sizes = self._members, self._balls(reach), np.diff(self._starts)
@@ -117,7 +117,7 @@ class CellIndex:
             is_full,
         )
 
-        def search(task: tuple[int, Array]) -> list[tuple[Array, Array, Array]]:
+        def search(task: tuple[int, Array]) -> list[Array]:
             (home, others), found = task, []
             passed, progress = (
                 np.empty((2, _LARGEST_CELL**2 + 2**16), np.int32),
@@ -127,12 +127,12 @@ class CellIndex:
                 rows, cols = members[
                     passed[:, : scan_cells(*arguments, home, others, progress, passed)]
                 ]
-                found.append(within(reach, rows, cols, self._points.distances(rows, cols, False)))
+                found.append(keys_within(reach, self._points, rows, cols))
             return found
 
         for done, batches in enumerate(in_threads(search, tasks), 1):
             for batch in batches:
-                yield done / len(tasks), *batch
+                yield done / len(tasks), batch
 
     @cached_property
     def _lengths(self) -> Array:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array, Support
+from ..algebra.support import Array, Support, sorted_unique
 from ..errors import TooLargeError
 from ..runtime import memory_shortfall
 from .lowest import lowest_pairs
 from .points import Points
-from .reach import Index, Reach, within
+from .reach import Index, Reach, keys_within
 from .threads import Watch, in_threads
 from .tree import MOST_DIMENSIONS, TreeIndex
 from .twins import Twins
@@ -75,7 +75,7 @@ class Finder:
             self.count, leaders = min(count, len(self._points) - 1), self.twins.leaders
             distinct = min(max(int(count / self.twins.mean_size), min(count, 12)), leaders.size - 1)
             _require_room(leaders.size * distinct)
-            self._add(Support.of(len(self._points), *self._index.likely(distinct, watch)))
+            self._add(self._index.likely(distinct, watch).keys)
 
     def nearest(self, count: int, watch: Watch) -> tuple[Array, Array]:
         """Return each point's ``count`` nearest other leaders, and their squared distances.
@@ -137,15 +137,14 @@ class Finder:
         paths = np.cumsum(graph @ np.diff(graph.indptr))
         cuts = np.flatnonzero(np.diff(paths // (2**27 // (self._points.dimension + 100)))) + 1
 
-        def search(part: tuple[int, int]) -> tuple[Array, Array, Array]:
+        def search(part: tuple[int, int]) -> Array:
             keys = np.empty(
                 int(paths[part[1] - 1] - (paths[part[0] - 1] if part[0] else 0)), np.int64
             )
             count = second_neighbours(
                 graph.indptr, graph.indices, listed_starts, pairs.pairs[1], *part, keys
             )
-            rows, cols = np.divmod(keys[:count], n)
-            return within(reach, rows, cols, self._points.distances(rows, cols, threaded=False))
+            return keys_within(reach, self._points, *np.divmod(keys[:count], n))
 
         parts = list(zip(np.r_[0, cuts], np.r_[cuts, n], strict=True))
         found = []
@@ -153,7 +152,7 @@ class Finder:
             found.append(batch)
             if not watch("neighbours", len(found) / len(parts)):
                 break
-        self._add_found(found)
+        self._add(sorted_unique(np.concatenate(found)))
 
     @cached_property
     def _index(self) -> Index:
@@ -177,32 +176,30 @@ class Finder:
         return not self.skips_proof
 
     def _scan(self, reach: Reach, stale: Array, most: float, watch: Watch) -> bool:
-        found, count, is_whole = [], 0, True
-        for share, *batch in self._index.scan(reach, stale):
-            found.append(batch)
-            count += batch[0].size
+        found, count, is_whole = [np.empty(0, np.int64)], 0, True
+        for share, keys in self._index.scan(reach, stale):
+            found.append(keys)
+            count += keys.size
             if not watch("scan", share) or count > most:
                 is_whole = False
                 break
-        self._add_found(found)
+        self._add(sorted_unique(np.concatenate(found)))
         return is_whole
 
-    def _add_found(self, batches: list[Any]) -> None:
-        if batches:
-            columns = map(np.concatenate, zip(*batches, strict=True))
-            self._add(*Support.with_values(len(self._points), *columns))
-
-    def _add(self, pairs: Support, distances: Array | None = None) -> None:
+    def _add(self, keys: Array) -> None:
+        """List more pairs, given by their ascending keys."""
         old = self._pairs
-        is_new = np.flatnonzero(~old.contains(pairs))
-        if not is_new.size:
-            return
-        _require_room(len(old) + is_new.size)
-        new = pairs if is_new.size == len(pairs) else pairs.subset(is_new)
-        distances = self._points.distances(*new.pairs) if distances is None else distances[is_new]
         if len(old):
-            places = np.searchsorted(old.keys, new.keys)
-            new = Support(old.n, np.insert(old.keys, places, new.keys))
+            places = np.searchsorted(old.keys, keys)
+            is_new = old.keys.take(places, mode="clip") != keys
+            keys, places = keys[is_new], places[is_new]
+        if not keys.size:
+            return
+        _require_room(len(old) + keys.size)
+        new = Support(old.n, keys)
+        distances = self._points.distances(*new.pairs)
+        if len(old):
+            new = Support(old.n, np.insert(old.keys, places, keys))
             distances = np.insert(old.memo[self._key], places, distances)
         new.memo[self._key] = distances
         self._pairs, self._listed = new, None

@@ -46,22 +46,30 @@ def _offer(values: Array, indices: Array, node: int, value: float, index: int) -
 
 @kernel
 def keep_lowest(
-    rows: Array, cols: Array, cost: Array, credit: Array, skip: Array, values: Array, indices: Array
+    rows: Array,
+    cols: Array,
+    cost: Array,
+    credit: Array,
+    skip: Array,
+    step: int,
+    values: Array,
+    indices: Array,
 ) -> None:
     """Keep, for each node, its pairs of lowest ``cost - credit[i] - credit[j]``.
 
     ``values`` starts at the ceiling that pairs must beat; ``indices`` receives their positions.
     """
-    ceiling = values[:, -1].copy()
+    ceiling = np.full(credit.size, -np.inf)
+    ceiling[::step] = values[:, -1]
     for k in range(rows.size):
         i, j = rows[k], cols[k]
         value = cost[k] - credit[i] - credit[j]
         if value < ceiling[i] and not skip[k]:
-            _offer(values, indices, i, value, k)
-            ceiling[i] = values[i, -1]
+            _offer(values, indices, i // step, value, k)
+            ceiling[i] = values[i // step, -1]
         if value < ceiling[j] and not skip[k]:
-            _offer(values, indices, j, value, k)
-            ceiling[j] = values[j, -1]
+            _offer(values, indices, j // step, value, k)
+            ceiling[j] = values[j // step, -1]
 
 
 @kernel
@@ -118,4 +126,17 @@ def second_neighbours(
                     seen_from[j] = i
                     out[count] = i * n + j
                     count += 1
+    return count
+
+
+@kernel
+def table_keys(n: int, ranks: Array, members: Array, out: Array) -> int:
+    """Number the pairs of each member with those at its row of ``ranks``; return how many."""
+    count = 0
+    for row in range(len(ranks)):
+        for rank in ranks[row]:
+            if rank >= 0 and rank != row:
+                i, j = members[row], members[rank]
+                out[count] = min(i, j) * n + max(i, j)
+                count += 1
     return count

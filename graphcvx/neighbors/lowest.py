@@ -14,17 +14,19 @@ def lowest_pairs(
     credit: Array | None = None,
     below: float = np.inf,
     skip: Array | None = None,
+    step: int = 1,
 ) -> tuple[Array, Array]:
     """Find each node's ``count`` lowest values of ``cost - credit[i] - credit[j]``.
 
     Returns them in ascending rows, with their positions in ``support``. A node that has fewer
-    values under ``below`` is padded with ``below`` and position -1.
+    values under ``below`` is padded with ``below`` and position -1. With a ``step``, only
+    every such node is served.
     """
     from .kernels import keep_lowest
 
-    shape = (support.n, min(count, support.n - 1))
+    shape = (-(-support.n // step), min(count, support.n - 1))
     values, positions = np.full(shape, below), np.full(shape, -1)
     credit = np.zeros(support.n) if credit is None else credit
     skip = np.zeros(len(support), bool) if skip is None else skip
-    keep_lowest(*support.pairs, cost, credit, skip, values, positions)
+    keep_lowest(*support.pairs, cost, credit, skip, step, values, positions)
     return values, positions

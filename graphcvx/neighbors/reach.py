@@ -8,7 +8,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..algebra.support import Array, Support, pair_keys, sorted_unique
+from .points import Points
 from .threads import Watch
 
 
@@ -41,26 +42,28 @@ class Reach:
 class Index(Protocol):
     """A search structure over some of the points. Pairs are given by the points' own numbers."""
 
-    def likely(self, count: int, watch: Watch) -> tuple[Array, Array]:
+    def likely(self, count: int, watch: Watch) -> Support:
         """Return pairs that hold most of each point's ``count`` nearest neighbours."""
 
     def work(self, reach: Reach) -> float:
         """Estimate a full scan, in operations of a float32 matrix product."""
 
-    def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array, Array, Array]]:
-        """Yield the share done, and pairs within reach with their squared distances.
+    def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array]]:
+        """Yield the share done, and the keys of pairs within reach.
 
         Every such pair that has a ``stale`` end comes at least once, unless ``likely`` gave it.
         """
 
 
-def within(reach: Reach, rows: Array, cols: Array, distances: Array) -> tuple[Array, Array, Array]:
-    """Keep the pairs that are within reach."""
-    kept = (distances < reach.limit(rows, cols)) & (rows != cols)
-    return rows[kept], cols[kept], distances[kept]
+def keys_within(reach: Reach, points: Points, rows: Array, cols: Array) -> Array:
+    """Measure some pairs exactly, and return the keys of those within reach."""
+    kept = (points.distances(rows, cols, threaded=False) < reach.limit(rows, cols)) & (rows != cols)
+    return pair_keys(len(points), rows[kept], cols[kept])
 
 
-def ranked_pairs(owners: Array, ranks: Array, members: Array) -> tuple[Array, Array]:
-    """Turn a table of positions in ``members``, padded with -1, into pairs."""
-    found = ranks >= 0
-    return np.repeat(owners, found.sum(axis=1)), members[ranks[found]]
+def ranked_pairs(n: int, ranks: Array, members: Array) -> Support:
+    """Pair each of ``members`` with those at the positions in its row of ``ranks``, bar -1."""
+    from .kernels import table_keys
+
+    keys = np.empty(ranks.size, np.int64)
+    return Support(n, sorted_unique(keys[: table_keys(n, ranks, members, keys)]))

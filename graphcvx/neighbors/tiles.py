@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..algebra.support import Array, Support
 from .points import Points
-from .reach import Reach, ranked_pairs
+from .reach import Reach, keys_within, ranked_pairs
 from .threads import Watch, in_threads, slices
 
 _SIDE = 1024
@@ -24,7 +24,7 @@ class TileIndex:
         )
         self._known = np.zeros(members.size)
 
-    def likely(self, count: int, watch: Watch) -> tuple[Array, Array]:
+    def likely(self, count: int, watch: Watch) -> Support:
         from .kernels import keep_lowest_in_rows
 
         members, parts = self._members, slices(self._members.size, self._side)
@@ -44,12 +44,12 @@ class TileIndex:
                 break
         else:
             self._known = values[:, -1] * (1 - 1e-8)
-        return ranked_pairs(members, ranks, members)
+        return ranked_pairs(len(self._points), ranks, members)
 
     def work(self, reach: Reach) -> float:
         return 0.0  # less than finding the likely neighbours took
 
-    def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array, Array, Array]]:
+    def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array]]:
         members = self._members
         queries = members[reach.balls()[members] > self._known]
         tasks = [
@@ -58,12 +58,11 @@ class TileIndex:
             for second in slices(members.size, self._side)
         ]
 
-        def search(task: tuple[Array, Array]) -> tuple[Array, Array, Array]:
+        def search(task: tuple[Array, Array]) -> Array:
             first, second = task
             tile = self._points.tile(first, second)
             rows, cols = np.nonzero(tile < (1 + 1e-8) * reach.limit(first[:, None], second))
-            rows, cols = first[rows], second[cols]
-            return rows, cols, self._points.distances(rows, cols, threaded=False)
+            return keys_within(reach, self._points, first[rows], second[cols])
 
         for done, found in enumerate(in_threads(search, tasks), 1):
-            yield done / len(tasks), *found
+            yield done / len(tasks), found

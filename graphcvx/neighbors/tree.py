@@ -7,9 +7,9 @@ from itertools import chain
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..algebra.support import Array, Support
 from .points import Points
-from .reach import Reach, within
+from .reach import Reach, keys_within, ranked_pairs
 from .threads import Watch, in_threads, slices
 
 MOST_DIMENSIONS = 5
@@ -26,24 +26,24 @@ class TreeIndex:
         self._tree = KDTree(points.rows(members), balanced_tree=False, compact_nodes=False)
         self._known = np.zeros(members.size)
 
-    def likely(self, count: int, watch: Watch) -> tuple[Array, Array]:
+    def likely(self, count: int, watch: Watch) -> Support:
         tree, members, count = self._tree, self._members, min(count + 1, self._members.size)
-        nearest = np.empty((members.size, count), np.int64)
+        nearest = np.empty((members.size, count), np.int32)
 
         def query(part: slice) -> None:
             which = tree.indices[part]  # in the tree's order, consecutive queries share leaves
             distances, found = tree.query(tree.data[which], range(1, count + 1))
-            nearest[which], self._known[which] = members[found], distances[:, -1] ** 2 * (1 - 1e-9)
+            nearest[which], self._known[which] = found, distances[:, -1] ** 2 * (1 - 1e-9)
 
         parts = slices(members.size, _RESULTS_PER_TASK // count)
         for done, _ in enumerate(in_threads(query, parts), 1):
             watch("neighbours", done / len(parts))
-        return np.repeat(members, count), nearest.ravel()
+        return ranked_pairs(len(self._points), nearest, members)
 
     def work(self, reach: Reach) -> float:
         return 0.0
 
-    def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array, Array, Array]]:
+    def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array]]:
         tree, members = self._tree, self._members
         balls = reach.balls()[members]
         queries = tree.indices[(balls > self._known)[tree.indices]]
@@ -52,13 +52,13 @@ class TreeIndex:
         def count(part: slice) -> Array:
             return tree.query_ball_point(tree.data[queries[part]], radii[part], return_length=True)
 
-        def search(part: Array) -> tuple[Array, Array, Array]:
+        def search(part: Array) -> Array:
             lists = tree.query_ball_point(
                 tree.data[queries[part]], radii[part], return_sorted=False
             )
             rows = np.repeat(members[queries[part]], list(map(len, lists)))
             cols = members[np.fromiter(chain.from_iterable(lists), np.int64, rows.size)]
-            return within(reach, rows, cols, self._points.distances(rows, cols, threaded=False))
+            return keys_within(reach, self._points, rows, cols)
 
         for batch in slices(queries.size, 50_000):
             small = [
@@ -68,4 +68,4 @@ class TreeIndex:
             task = np.cumsum(np.concatenate(list(in_threads(count, small)))) // _RESULTS_PER_TASK
             parts = np.split(np.arange(batch.start, batch.stop), np.flatnonzero(np.diff(task)) + 1)
             for found in in_threads(search, parts):
-                yield batch.stop / queries.size, *found
+                yield batch.stop / queries.size, found

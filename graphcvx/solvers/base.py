@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -33,7 +34,7 @@ class Solution:
     exact: bool = True
     #: Whether the caller's ``max_iter`` or ``time_limit`` ended the solve.
     cut_short: bool = False
-    #: Whether this is only an estimate, from a rehearsal. It has no certificate.
+    #: Whether this is only an estimate, made at a low effort. It has no certificate.
     is_rough: bool = False
     notes: Sequence[str] = ()
 
@@ -54,6 +55,14 @@ class Unbounded(Exception):
     """Raised with a ``Finding``; the model layer adds the labels."""
 
 
+class Effort(IntEnum):
+    """How good an answer is wanted. Below a proof, a solver may return a rough one to save time."""
+
+    GLANCE = 0  # likely pairs suffice
+    SURVEY = 1  # all pairs count, but few digits do
+    PROOF = 2
+
+
 class Budget:
     """The caller's limits for one ``solve()``, and the record of its progress."""
 
@@ -66,8 +75,7 @@ class Budget:
     ) -> None:
         self.tol, self.max_iter = tol, max_iter
         self.is_limited = max_iter is not None or time_limit is not None
-        #: While set, a solver may return a rough answer if a certified one would take long.
-        self.is_rehearsal = False
+        self.effort = Effort.PROOF
         #: Whether another solver waits to take over, so that this one should give up early.
         self.has_fallback = False
         self.history: list[dict[str, Any]] = []

@@ -34,24 +34,27 @@ class _MeanDegree(ABC):
         return f"a mean of {self.k:g} neighbours"
 
     @abstractmethod
-    def _from_nearest(self, nearest: Array, program: Program, graph: int) -> float:
-        """Guess from each node's ascending distances; NaN if they say nothing."""
+    def _thresholds(self, nearest: Array, program: Program, graph: int) -> Array:
+        """From each node's ascending distances, the values at which it alone would gain each."""
 
     def first_guess(self, trials: Trials) -> float:
-        program, guesses = trials.program(1.0), []
+        program, positions, slopes = trials.program(1.0), [], []
         for graph in trials.graphs:
             table, count = _distances(program, graph), max(2, round(self.k)) + 1
             allowed, cost = program.space.supports[graph], Separable(linear=table)
             listed = pool_of(allowed, cost, trials.budget, int(1.5 * count)).listed
             distances = table.at(listed)
-            nearest = lowest_pairs(listed, distances, count)[0][:: 1 + listed.n // 20_000]
             with np.errstate(all="ignore"):
-                guess = self._from_nearest(nearest, program, graph)
-                if not 0 < guess < np.inf:  # ties everywhere: only the scale is known
-                    scale = distances.max(initial=0.0) or 1.0
-                    guess = scale ** np.sign(self._slope)
-            guesses.append(guess)
-        return float(np.exp(np.mean(np.log(guesses))))
+                nearest = lowest_pairs(listed, distances, count, step=1 + listed.n // 20_000)[0]
+                ranks, logs = _log_medians(self._thresholds(nearest, program, graph))
+            # With ties everywhere, only the scale is known.
+            scale = np.sign(self._slope) * np.log(distances.max(initial=0.0) or 1.0)
+            positions.append(logs[-2:].mean() if logs.size else scale)
+            if logs.size > 2 and (rise := logs[-1] - logs[middle := logs.size // 2 - 1]):
+                slopes.append(np.log((ranks[-1] - 0.5) / (ranks[middle] - 0.5)) / rise)
+        ratio = np.clip(np.mean(slopes) / self._slope, 0.5, 4.0) if slopes else 1.0
+        trials.memory["slope"] = ratio * self._slope
+        return float(np.exp(np.mean(positions)))
 
     def choose(self, trials: Trials, guess: float) -> float:
         supports = [trials.program(guess).space.supports[graph] for graph in trials.graphs]
@@ -65,9 +68,18 @@ class _MeanDegree(ABC):
             if (miss := abs(degree - target)) < least_miss:
                 best, least_miss = value, miss
             tried.append((np.log(value), degree))
-            if miss <= max((_AIM / 2 if solution.is_rough else _AIM) * target, 1.001 / n_nodes):
+            # A rough answer must leave room for the next to differ, unless it is a mere glance.
+            aim = _AIM * (
+                1
+                if not solution.is_rough
+                else 0.75
+                if solution.exact or trials.budget.effort
+                else 3
+            )
+            del solution
+            if miss <= max(aim * target, 1.001 / n_nodes):
                 break
-            if (position := self._next(tried, target, densest)) is None:
+            if (position := self._next(tried, target, densest, trials.memory["slope"])) is None:
                 break
             value = float(np.exp(position))
         return best
@@ -96,11 +108,11 @@ class _MeanDegree(ABC):
         return float(np.mean(degrees))
 
     def _next(
-        self, tried: list[tuple[float, float]], target: float, densest: float
+        self, tried: list[tuple[float, float]], target: float, densest: float, slope: float
     ) -> float | None:
         """Return the logarithm of the next value, or None if the target is out of reach."""
         position, degree = tried[-1]
-        needed, slope = np.log(target / max(degree, 0.05 * target)), self._slope
+        needed = np.log(target / max(degree, 0.05 * target))
         before, earlier = tried[-2] if len(tried) > 1 else (position, degree)
         moved = abs(position - before)
         if moved and degree * earlier > 0:
@@ -128,11 +140,9 @@ class ThetaForDegree(_MeanDegree):
 
     _slope = -0.6
 
-    def _from_nearest(self, nearest: Array, program: Program, graph: int) -> float:
+    def _thresholds(self, nearest: Array, program: Program, graph: int) -> Array:
         # A lone node has k neighbours below the bound u_k (Kalofolias and Perraudin, 2019).
-        ranks = np.arange(1, nearest.shape[1] + 1)
-        bounds = 1 / np.sqrt(nearest) / np.sqrt(_shortfall(nearest, ranks))
-        return _mean_of_last_two(bounds)
+        return 1 / np.sqrt(nearest) / np.sqrt(_shortfall(nearest))
 
 
 class AlphaForDegree(_MeanDegree):
@@ -140,24 +150,23 @@ class AlphaForDegree(_MeanDegree):
 
     _slope = 0.5
 
-    def _from_nearest(self, nearest: Array, program: Program, graph: int) -> float:
+    def _thresholds(self, nearest: Array, program: Program, graph: int) -> Array:
         # A lone node's weights are (level - z) / (2 alpha), and sum to the mean degree.
         mean_degree = program.form(total_weight(graph)).lower / program.space.n
-        ranks = np.arange(1, nearest.shape[1] + 1)
-        return _mean_of_last_two(_shortfall(nearest, ranks)) / (2 * mean_degree)
+        return _shortfall(nearest) / (2 * mean_degree)
 
 
-def _shortfall(nearest: Array, ranks: Array) -> Array:
+def _shortfall(nearest: Array) -> Array:
     """Sum how much nearer the earlier neighbours are than each one; 0 where they all tie."""
-    total = ranks * nearest - np.cumsum(nearest, axis=1)
+    total = np.arange(1, nearest.shape[1] + 1) * nearest - np.cumsum(nearest, axis=1)
     return np.where(total > 1e-9 * nearest, total, 0.0)
 
 
-def _mean_of_last_two(columns: Array) -> float:
-    """Take medians over nodes, which outliers and ties cannot move, then a geometric mean."""
+def _log_medians(columns: Array) -> tuple[Array, Array]:
+    """Return the ranks that say something, and their medians, which ties and outliers leave be."""
     usable = [column[np.isfinite(column) & (column > 0)] for column in columns.T]
-    medians = [np.median(column) for column in usable if column.size][-2:]
-    return float(np.exp(np.mean(np.log(medians)))) if medians else np.nan
+    ranks = np.flatnonzero([column.size for column in usable])
+    return ranks + 1, np.log([np.median(usable[rank]) for rank in ranks])
 
 
 def _distances(program: Program, graph: int) -> PairData:

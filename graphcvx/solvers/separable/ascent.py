@@ -6,7 +6,6 @@ The prices give the whole graph, with exact zeros. See docs/solvers.md.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,9 +14,11 @@ from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.support import Array, Support
 from ...algebra.views import View
+from ...neighbors.lowest import lowest_pairs
 from ..acceleration import Anderson
-from ..base import Budget, Refusal, Solution
+from ..base import Budget, Effort, Refusal, Solution
 from . import structure
+from .pricing import per_pair
 from .structure import SeparableProgram
 
 # The imbalances at which prices are good enough to choose among listed pairs, and to scan.
@@ -46,7 +47,7 @@ class DualAscent:
     def solve(self, program: Program, budget: Budget, start: Mapping[View, Array]) -> Solution:
         problem = SeparableProgram.of(program)
         prices, working = problem.start(start, budget)
-        is_rough = budget.is_rehearsal and not working.pool.is_closed
+        is_rough = budget.effort < Effort.PROOF and not working.pool.is_closed
         most = _MOST_ROUGH if is_rough else _PATIENCE if budget.has_fallback else _MOST_SWEEPS
         ascent, done = _Ascent(problem, working.pairs, working.edge), 0
 
@@ -63,13 +64,16 @@ class DualAscent:
                 is_met = imbalance <= target
                 # Rough prices are not worth a scan, unless missing pairs keep them from settling.
                 if working.grow(problem.credit(prices), may_scan=target < _ROUGH or not is_met):
+                    del ascent  # its memory serves the next
                     ascent, previous = _Ascent(problem, working.pairs, working.edge), np.inf
                 elif is_met or _would_not_finish(previous, imbalance, sweeps, most - done):
                     return is_met
                 else:
                     previous, stretch = imbalance, 2 * stretch
 
-        is_moving = reach(_ROUGH) and reach(_SETTLED)
+        is_moving = reach(_ROUGH)
+        if is_moving and not (is_rough and working.pool.is_waiting):
+            is_moving = reach(_SETTLED)
         # A high price magnifies a small imbalance, so the certificate may ask for more.
         for target in budget.tol * np.array([1e-1, 1e-4, 1e-7]):
             is_moving = is_moving and not is_rough and reach(min(target, _SETTLED))
@@ -78,8 +82,7 @@ class DualAscent:
                 working.grow(problem.credit(prices))
                 examined = working.listed, working.listed_edge
             bound = None if is_rough else problem.dual_value(*examined, prices)
-            weights = ascent.weights(prices)
-            solution = problem.solution(ascent.pairs, weights, prices, self.name, bound)
+            solution = problem.solution(*ascent.graph(prices), prices, self.name, bound)
             if solution.gap <= budget.tol or not is_moving:
                 break
         return structure.with_coverage(solution, working.pool, budget, done)
@@ -102,17 +105,20 @@ class _Ascent:
         self.problem, self.pairs, self.edge = problem, pairs, edge
         n = pairs.n
         self.starts = np.r_[0, np.cumsum(pairs.node_sums(1.0))].astype(np.int64)
-        others, self.positions = np.empty((2, 2 * len(pairs)), np.int64)
-        list_by_node(*pairs.pairs, self.starts, others, self.positions)
-        table = edge.table()
-        table = table[self.positions] if len(table) > 1 else table
+        others, linear = np.empty(2 * len(pairs), np.uint32), np.empty(2 * len(pairs))
+        if len(table := edge.table()) > 1:
+            list_by_node(
+                *pairs.pairs, np.arange(len(pairs), dtype=float), self.starts, others, linear
+            )
+            table = table[linear.astype(int)]
+        list_by_node(*pairs.pairs, per_pair(edge.linear, len(pairs)), self.starts, others, linear)
         table = table if len(table) else Separable(quadratic=1.0).table()
         plain = len(table) == 1 and not any(map(edge.has, ("absolute", "log", "entropy")))
         degree, total = problem.degree, problem.total
         self.arguments = (
             self.starts,
             others,
-            (edge.linear + np.zeros(len(pairs)))[self.positions],
+            linear,
             table,
             plain,
             np.r_[degree.linear + np.zeros(n), total.linear],
@@ -150,16 +156,23 @@ class _Ascent:
                 )
         return imbalance, sweeps
 
-    def weights(self, prices: Array) -> Array:
-        surplus = self.problem.surplus(self.pairs, self.edge, prices)
-        weights = replace(self.edge, linear=0.0).minimiser(surplus)
-        self._restore_far_nodes(weights, surplus, prices)
-        return weights
-
-    def _restore_far_nodes(self, weights: Array, surplus: Array, prices: Array) -> None:
-        """Give tiny degrees their due: as differences of huge prices, their weights are lost."""
-        from .sweeps import rescale_nodes
-
-        wanted = self.problem.degree.minimiser(-prices[:-1])
-        is_far = (self.problem.degree.log > 0) & (wanted < _TINY_DEGREE * self.sums[:-1].mean())
-        rescale_nodes(np.flatnonzero(is_far), wanted, self.starts, self.positions, surplus, weights)
+    def graph(self, prices: Array) -> tuple[Support, Array]:
+        """Return the pairs that may have weight at ``prices``, and their weights."""
+        positions, rest, surplus = self.problem.keen(self.pairs, self.edge, prices)
+        pairs, weights, degree = (
+            self.pairs.subset(positions),
+            rest.minimiser(surplus),
+            self.problem.degree,
+        )
+        # A far node's weights are differences of huge prices, and lost to round-off.
+        # Its degree is known all the same, and goes to its best pair.
+        wanted = degree.minimiser(-prices[:-1])
+        is_far = (degree.log > 0) & (wanted < _TINY_DEGREE * self.sums[:-1].mean())
+        if is_far.any():
+            best = lowest_pairs(pairs, -surplus, 1)[1][:, 0]
+            bare = is_far & (pairs.node_sums(weights) == 0) & (best >= 0)
+            weights[best[bare]] = wanted[bare]
+            factors = np.where(is_far, wanted / np.maximum(pairs.node_sums(weights), 1e-300), 1.0)
+            rows, cols = pairs.pairs
+            weights *= np.where(wanted[rows] < wanted[cols], factors[rows], factors[cols])
+        return pairs, weights

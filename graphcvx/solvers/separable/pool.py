@@ -11,7 +11,7 @@ from ...algebra.separable import Separable
 from ...algebra.support import Array, Support
 from ...neighbors.distances import Distances
 from ...neighbors.reach import Reach
-from ..base import Budget
+from ..base import Budget, Effort
 
 _LIKELY_NEIGHBOURS = 16
 _MARGIN = 0.1
@@ -24,6 +24,11 @@ class Pool:
         self.listed = allowed
         #: Whether every allowed pair is listed, or known not to enter at the last prices.
         self.is_exact = True
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the search for more pairs is put off until a better answer is wanted."""
+        return False
 
     @property
     def is_closed(self) -> bool:
@@ -61,6 +66,10 @@ class DistancePool(Pool):
         self.is_exact = self._finder.has_everything and not self._finder.twins.n_in_crowds
 
     @property
+    def is_waiting(self) -> bool:
+        return self._budget.effort == Effort.GLANCE and not self._finder.scans_cheaply
+
+    @property
     def is_closed(self) -> bool:
         return self._finder.has_everything or self._budget.seconds_left <= 0
 
@@ -75,7 +84,7 @@ class DistancePool(Pool):
 
     def extend(self, credit: Array, surplus: Array) -> bool:
         finder = self._finder
-        if (self._budget.is_rehearsal and not finder.scans_cheaply) or self._rounds < 0:
+        if self.is_waiting or self._rounds < 0:
             return False
         radii = (credit - self._floor / 2) / self._slope
         radii += 1e-9 * np.abs(radii)

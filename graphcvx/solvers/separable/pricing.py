@@ -19,6 +19,7 @@ class WorkingSet:
 
     def __init__(self, pool: Pool, edge: Separable, credit: Array) -> None:
         self.pool, self._lazy_edge, self._per_node = pool, edge, _SEEDS_PER_NODE
+        self._may_be_saturated = True
         self._read_pool()
         if len(self.listed) <= _SEEDS_PER_NODE * self.listed.n:
             self._chosen[:] = True
@@ -33,18 +34,19 @@ class WorkingSet:
 
     def grow(self, credit: Array, may_scan: bool = True) -> bool:
         """Add pairs that would enter at ``credit``, the keenest first; tell if there were any."""
-        from .sweeps import largest_surplus
+        from .sweeps import flag_members, largest_surplus
 
         while not self._add_entering(credit):
-            if self.pool.is_closed:
+            if self.pool.is_closed or not (may_scan or self._may_be_saturated):
                 return False
             surplus = np.zeros(credit.size)
             n_edges = largest_surplus(*self.listed.pairs, self._cost, credit, surplus)
-            has_widened = n_edges > _SATURATED * len(self.listed) and self.pool.widen()
+            self._may_be_saturated = n_edges > _SATURATED * len(self.listed)
+            has_widened = self._may_be_saturated and self.pool.widen()
             if not (has_widened or (may_scan and self.pool.extend(credit, surplus))):
                 return False
             self._read_pool()
-            self._chosen[self.listed.locate(self.pairs)[0]] = True
+            flag_members(self.listed.keys, self.pairs.keys, self._chosen)
         return True
 
     def _read_pool(self) -> None:
@@ -94,4 +96,10 @@ def entry_cost(edge: Separable, size: int) -> Array:
         cost = np.where(forced, -np.inf, cost)
     if np.any(barred := edge.upper <= 0):
         cost = np.where(barred, np.inf, cost)
-    return cost if np.ndim(cost) else np.full(size, cost, float)
+    return per_pair(cost, size)
+
+
+def per_pair(values: Array | float, size: int) -> Array:
+    return (
+        values if isinstance(values, np.ndarray) and values.ndim else np.full(size, values, float)
+    )

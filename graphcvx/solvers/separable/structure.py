@@ -18,7 +18,7 @@ from ...runtime import memory_shortfall
 from ..base import Budget, Refusal, Solution
 from ..certificate import assess
 from .pool import Pool, is_searchable, pool_of
-from .pricing import WorkingSet
+from .pricing import WorkingSet, entry_cost, per_pair
 
 
 def refusals(program: Program) -> list[Refusal]:
@@ -73,11 +73,18 @@ class SeparableProgram:
         return prices[:-1] + prices[-1]
 
     @staticmethod
-    def surplus(pairs: Support, edge: Separable, prices: Array) -> Array:
-        """Return what each pair earns over its linear cost, computed as the sweeps do."""
-        first, second = (prices[ends] for ends in pairs.pairs)
-        larger, smaller = np.maximum(first, second), np.minimum(first, second)
-        return (larger - edge.linear) + (smaller + 2 * prices[-1])
+    def keen(pairs: Support, edge: Separable, prices: Array) -> tuple[Array, Separable, Array]:
+        """Find the pairs that may have weight at these prices.
+
+        Returns their positions, their function without its linear part, and what they earn over it.
+        """
+        from .sweeps import keen_pairs
+
+        size, rest = len(pairs), replace(edge, linear=0.0)
+        positions, surplus = np.empty(size, np.int64), np.empty(size)
+        linear, needed = per_pair(edge.linear, size), entry_cost(rest, 1)
+        count = keen_pairs(*pairs.pairs, linear, needed, prices, positions, surplus)
+        return positions[:count], rest.take(positions[:count]), surplus[:count]
 
     def dual_value(self, pairs: Support, edge: Separable, prices: Array) -> float:
         """Return a lower bound on the optimum, provided that no pair left out would enter."""
@@ -86,8 +93,8 @@ class SeparableProgram:
             _with_finite_dual(self.total, prices[-1:]),
         )
         prices = np.concatenate([price for _, price in nodes])
-        of_edges = replace(edge, linear=0.0).least_value(self.surplus(pairs, edge, prices))
-        return of_edges + sum(form.least_value(-price) for form, price in nodes)
+        _, rest, surplus = self.keen(pairs, edge, prices)
+        return rest.least_value(surplus) + sum(form.least_value(-price) for form, price in nodes)
 
     def start(self, multipliers: Mapping[View, Array], budget: Budget) -> tuple[Array, WorkingSet]:
         """Return the first prices, and the pairs to begin with."""
@@ -112,7 +119,9 @@ class SeparableProgram:
     ) -> Solution:
         """Certify ``weights``, unless there is no bound, and keep only the pairs that are edges."""
         kept = np.flatnonzero(weights)
-        point = Point(Space((pairs.subset(kept),)), {edges().block: weights[kept]})
+        if kept.size < weights.size:
+            pairs, weights = pairs.subset(kept), weights[kept]
+        point = Point(Space((pairs,)), {edges().block: weights})
         multipliers = {Degrees(): prices[:-1], total_weight(): prices[-1:]}
         if lower_bound is None:
             return Solution(point, np.nan, np.inf, solver, multipliers, is_rough=True)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
 from ...algebra.scalar import ENTROPY, LOWER, QUADRATIC, UPPER, minimise
 from ...algebra.support import Array
-from ...runtime import kernel, vector_kernel
+from ...runtime import kernel, leaf_kernel, vector_kernel
 
 # Numba's cache does not notice a change in a kernel called from another file. A test ties this
 # digest to algebra/scalar.py, so that a change there changes this file too.
-SCALAR_DIGEST = "ea782aed63f4281d"
+SCALAR_DIGEST = "81e0775d2ac6674f"
 
 _EPSILON = 2.0**-52
 
@@ -43,18 +44,45 @@ def largest_surplus(rows: Array, cols: Array, cost: Array, credit: Array, out: A
 
 
 @kernel
-def list_by_node(rows: Array, cols: Array, starts: Array, others: Array, positions: Array) -> None:
-    """List each pair under both its ends: the other end, and the position of the pair."""
+def list_by_node(
+    rows: Array, cols: Array, values: Array, starts: Array, others: Array, out: Array
+) -> None:
+    """List each pair under both its ends: the other end, and the pair's value."""
     free = starts[:-1].copy()
     for k in range(rows.size):
         i, j = rows[k], cols[k]
-        others[free[i]], positions[free[i]] = j, k
-        others[free[j]], positions[free[j]] = i, k
+        others[free[i]], out[free[i]] = j, values[k]
+        others[free[j]], out[free[j]] = i, values[k]
         free[i] += 1
         free[j] += 1
 
 
-@vector_kernel
+@leaf_kernel
+def _surplus(first: float, second: float, of_total: float, cost: float) -> float:
+    """A far node's price nearly equals its cost, so these two must cancel first."""
+    return (max(first, second) - cost) + (min(first, second) + 2 * of_total)
+
+
+@kernel
+def keen_pairs(
+    rows: Array,
+    cols: Array,
+    linear: Array,
+    needed: Array,
+    prices: Array,
+    positions: Array,
+    out: Array,
+) -> int:
+    """List the pairs whose surplus is ``needed`` (one for all, or each), up to round-off."""
+    count, stride = 0, int(needed.size > 1)
+    for k in range(rows.size):
+        surplus = _surplus(prices[rows[k]], prices[cols[k]], prices[-1], linear[k])
+        positions[count], out[count] = k, surplus
+        count += not surplus < needed[k * stride] - 1e-12 * abs(linear[k])
+    return count
+
+
+@partial(vector_kernel, _nrt=False)
 def _supply(
     surplus: Array, count: int, change: float, table: Array, first: int, plain: bool
 ) -> tuple[float, float]:
@@ -75,7 +103,7 @@ def _supply(
     return total, slope
 
 
-@kernel
+@leaf_kernel
 def balance(
     surplus: Array,
     count: int,
@@ -127,7 +155,7 @@ def balance(
     return rise, supply, imbalance
 
 
-@kernel
+@leaf_kernel
 def sweep(
     starts: Array,
     others: Array,
@@ -149,11 +177,11 @@ def sweep(
         begin, end = (node, node + 1) if turn else (0, n)
         first, count = starts[begin], starts[end] - starts[begin]
         for i in range(begin, end):
-            own, shared = prices[i], 2 * prices[n]
-            for k in range(starts[i], starts[i + 1]):
-                # A far node's price nearly equals its cost, so these two must cancel first.
-                other = prices[others[k]]
-                surplus[k - first] = (max(own, other) - edge_linear[k]) + (min(own, other) + shared)
+            own, of_total = prices[i], prices[n]
+            ends, costs = others[starts[i] : starts[i + 1]], edge_linear[starts[i] : starts[i + 1]]
+            out = surplus[starts[i] - first :]
+            for k in range(costs.size):
+                out[k] = _surplus(own, prices[ends[k]], of_total, costs[k])
         price, gain = prices[node], 1.0 if turn else 2.0
         rise, sums[node], imbalances[node] = balance(
             surplus,
@@ -170,23 +198,6 @@ def sweep(
         prices[node] = price + rise
         if prices[node] - price > rise:
             prices[node] = np.nextafter(prices[node], -math.inf)
-
-
-@kernel
-def rescale_nodes(
-    nodes: Array, degrees: Array, starts: Array, positions: Array, surplus: Array, weights: Array
-) -> None:
-    """Scale each node's weights to its degree; one without any gets its best pair."""
-    for node in nodes:
-        total, best = 0.0, -1
-        for k in positions[starts[node] : starts[node + 1]]:
-            total += weights[k]
-            best = k if best < 0 or surplus[k] > surplus[best] else best
-        if total > 0:
-            for k in positions[starts[node] : starts[node + 1]]:
-                weights[k] *= degrees[node] / total
-        elif best >= 0:
-            weights[best] = degrees[node]
 
 
 @kernel
@@ -210,3 +221,14 @@ def attach_rows(surplus: Array, edge_table: Array, linear: float, node_table: Ar
             )[0]
             row += rise
             price += rise
+
+
+@kernel
+def flag_members(keys: Array, members: Array, out: Array) -> None:
+    """Set ``out`` where ``keys`` has one of ``members``. Both ascend."""
+    k = 0
+    for member in members:
+        while k < keys.size and keys[k] < member:
+            k += 1
+        if k < keys.size and keys[k] == member:
+            out[k] = True
