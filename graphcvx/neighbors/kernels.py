@@ -25,6 +25,12 @@ def squared_distances(
                 total += difference * difference if seen else 0.0
                 shared += 1.0 if seen else 0.0
             total = total * (m / shared) if shared else np.inf
+        elif points.itemsize == 1 and m < 2**15:  # exact in 32 bits, and twice as fast
+            whole = np.int32(0)
+            for s in range(m):
+                step = np.int16(np.int16(first[s]) - np.int16(second[s]))
+                whole = np.int32(whole + np.int32(step) * np.int32(step))
+            total = np.float64(whole)
         else:
             for s in range(m):
                 difference = np.float64(first[s]) - np.float64(second[s])

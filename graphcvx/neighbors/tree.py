@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .reach import Reach, keys_within, ranked_pairs
 from .threads import Watch, in_threads, slices
 
 MOST_DIMENSIONS = 5
+_LEAF = 16
 _RESULTS_PER_TASK = 200_000
 
 
@@ -22,8 +23,11 @@ class TreeIndex:
     def __init__(self, points: Points, members: Array) -> None:
         from scipy.spatial import KDTree
 
-        self._points, self._members = points, members
-        self._tree = KDTree(points.rows(members), balanced_tree=False, compact_nodes=False)
+        # Stored in the order of the leaves, near points are near in memory too.
+        coordinates = points.rows(members)
+        order = KDTree(coordinates, 512, balanced_tree=False, compact_nodes=False).indices
+        self._tree = KDTree(coordinates[order], _LEAF, compact_nodes=False)
+        self._points, self._members = points, members[order]
         self._known = np.zeros(members.size)
 
     def likely(self, count: int, watch: Watch) -> Support:
@@ -31,9 +35,8 @@ class TreeIndex:
         nearest = np.empty((members.size, count), np.int32)
 
         def query(part: slice) -> None:
-            which = tree.indices[part]  # in the tree's order, consecutive queries share leaves
-            distances, found = tree.query(tree.data[which], range(1, count + 1))
-            nearest[which], self._known[which] = found, distances[:, -1] ** 2 * (1 - 1e-9)
+            distances, nearest[part] = tree.query(tree.data[part], range(1, count + 1))
+            self._known[part] = distances[:, -1] ** 2 * (1 - 1e-9)
 
         parts = slices(members.size, _RESULTS_PER_TASK // count)
         for done, _ in enumerate(in_threads(query, parts), 1):
@@ -44,28 +47,43 @@ class TreeIndex:
         return 0.0
 
     def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array]]:
-        tree, members = self._tree, self._members
-        balls = reach.balls()[members]
-        queries = tree.indices[(balls > self._known)[tree.indices]]
-        radii = np.sqrt(balls[queries]) * (1 + 1e-9)
+        from .tree_kernels import fill_maxima, search_boxes
 
-        def count(part: slice) -> Array:
-            return tree.query_ball_point(tree.data[queries[part]], radii[part], return_length=True)
+        order = self._tree.indices
+        members, (coordinates, corners) = self._members[order], self._boxes
+        # Either find each pair from the end whose ball holds it, or from a stale end.
+        balls = reach.balls()[members] * (1 + 1e-9)
+        queries, known = np.flatnonzero(balls > self._known[order]), self._known[order]
+        if np.count_nonzero(stale) < queries.size / 2:
+            queries, balls = np.flatnonzero(stale[members]), np.full(members.size, np.inf)
+        scales = np.zeros(members.size) if reach.scales is None else reach.scales[members]
+        own = np.column_stack([reach.radii[members], scales])
+        largest = np.empty((len(corners), 2))
+        fill_maxima(own, largest)
 
-        def search(part: Array) -> Array:
-            lists = tree.query_ball_point(
-                tree.data[queries[part]], radii[part], return_sorted=False
-            )
-            rows = np.repeat(members[queries[part]], list(map(len, lists)))
-            cols = members[np.fromiter(chain.from_iterable(lists), np.int64, rows.size)]
-            return keys_within(reach, self._points, rows, cols)
+        def search(part: slice) -> list[Array]:
+            found, progress = [], np.zeros(1, np.int64)
+            passed = np.empty((2, members.size + _RESULTS_PER_TASK), np.int32)
+            while progress[0] < part.stop - part.start:
+                tables = (coordinates, own, balls, known, corners, largest)
+                rows, cols = members[
+                    passed[:, : search_boxes(*tables, queries[part], progress, passed)]
+                ]
+                found.append(keys_within(reach, self._points, rows, cols))
+            return found
 
-        for batch in slices(queries.size, 50_000):
-            small = [
-                slice(batch.start + s.start, batch.start + s.stop)
-                for s in slices(batch.stop - batch.start, 500)
-            ]
-            task = np.cumsum(np.concatenate(list(in_threads(count, small)))) // _RESULTS_PER_TASK
-            parts = np.split(np.arange(batch.start, batch.stop), np.flatnonzero(np.diff(task)) + 1)
-            for found in in_threads(search, parts):
-                yield batch.stop / queries.size, found
+        parts = slices(queries.size, 1000)
+        for done, batches in enumerate(in_threads(search, parts), 1):
+            for keys in batches:
+                yield done / len(parts), keys
+
+    @cached_property
+    def _boxes(self) -> tuple[Array, Array]:
+        """The points in the tree's order, and for each run of them the largest x and -x."""
+        from .tree_kernels import fill_maxima
+
+        coordinates = self._tree.data[self._tree.indices]
+        depth = max(0, int(np.ceil(np.log2(len(coordinates) / _LEAF))))
+        corners = np.empty((2 ** (depth + 1), 2 * coordinates.shape[1]))
+        fill_maxima(np.hstack([coordinates, -coordinates]), corners)
+        return coordinates, corners

@@ -17,53 +17,54 @@ def _root(links: Array, node: int) -> int:
 
 
 @kernel
+def choose_forest(n: int, rows: Array, cols: Array, in_forest: Array) -> None:
+    """Flag each pair that closes no cycle with the flagged ones before it."""
+    links = np.arange(n)
+    for k in range(rows.size):
+        first, second = _root(links, rows[k]), _root(links, cols[k])
+        in_forest[k], links[first] = first != second, second
+
+
+@kernel
 def factor_forest(
     rows: Array,
     cols: Array,
     values: Array,
-    diagonal: Array,
-    ranked: Array,
-    order: Array,
+    nodes: Array,
     parents: Array,
     ratios: Array,
     pivots: Array,
 ) -> None:
-    """Pick a forest greedily from the ``ranked`` pairs, and eliminate it from the leaves in."""
-    n = diagonal.size
-    links, counts, incident = np.arange(n), np.zeros(n, np.int64), np.zeros(n, np.int64)
-    for k in ranked:
-        first, second = _root(links, rows[k]), _root(links, cols[k])
-        if first != second:
-            links[first] = second
-            for end in (rows[k], cols[k]):
-                counts[end] += 1
-                incident[end] ^= k  # once a node is a leaf, this is its one pair
-    pivots[:], parents[:], ratios[:], done = diagonal, np.arange(n), 0.0, 0
+    """Eliminate a forest from the leaves in. ``pivots`` starts as the diagonal."""
+    n, least = pivots.size, 1e-15 * pivots
+    counts, incident = np.zeros(n, np.int64), np.zeros(n, np.int64)
+    for k in range(rows.size):
+        for end in (rows[k], cols[k]):
+            counts[end] += 1
+            incident[end] ^= k  # once a node is a leaf, this is its one pair
+    done = 0
     for start in range(n):
         node = start
         while counts[node] == 1:
             k = incident[node]
             parent = rows[k] + cols[k] - node
-            parents[node], ratios[node] = parent, values[k] / pivots[node]
-            pivots[parent] = max(
-                pivots[parent] - ratios[node] * values[k], 1e-15 * diagonal[parent]
-            )
-            counts[node], order[done], done = -1, node, done + 1
+            nodes[done], parents[done], ratios[done] = node, parent, values[k] / pivots[node]
+            pivots[parent] = max(pivots[parent] - ratios[done] * values[k], least[parent])
+            counts[node], done = 0, done + 1
             counts[parent] -= 1
             incident[parent] ^= k
             node = parent
-    for node in range(n):
-        if counts[node] == 0:
-            order[done], done = node, done + 1
 
 
 @kernel
-def precondition(order: Array, parents: Array, ratios: Array, pivots: Array, x: Array) -> None:
-    """Solve the forest's system in place."""
-    for node in order:
-        x[parents[node]] -= ratios[node] * x[node]
-    for node in order[::-1]:
-        x[node] = x[node] / pivots[node] - ratios[node] * x[parents[node]]
+def precondition(nodes: Array, parents: Array, ratios: Array, pivots: Array, x: Array) -> None:
+    """Solve the forest's system in place. The first three list its pairs, from the leaves in."""
+    for k in range(nodes.size):
+        x[parents[k]] -= ratios[k] * x[nodes[k]]
+    for node in range(x.size):
+        x[node] /= pivots[node]
+    for k in range(nodes.size - 1, -1, -1):
+        x[nodes[k]] -= ratios[k] * x[parents[k]]
 
 
 @kernel

@@ -17,13 +17,19 @@ class GraphSystem:
     def __init__(
         self, rows: Array, cols: Array, values: Array, diagonal: Array, border: Array | None = None
     ) -> None:
-        from .kernels import factor_forest
+        from .kernels import choose_forest, factor_forest
 
         self._matrix, self._border = (rows, cols, values, diagonal), border
-        sizes, roots = np.abs(values), np.sqrt(diagonal)
-        heavy = np.flatnonzero(sizes > 0.1 * roots[rows] * roots[cols])
-        self._forest = (*np.empty((2, diagonal.size), np.int64), *np.empty((2, diagonal.size)))
-        factor_forest(*self._matrix, heavy[np.argsort(-sizes[heavy])], *self._forest)
+        n, sizes, pivots = diagonal.size, np.abs(values), diagonal.copy()
+        # A pair is heavy if it outweighs what an end has on the diagonal beside its pairs.
+        spare = diagonal - np.bincount(rows, sizes, n) - np.bincount(cols, sizes, n)
+        heavy = np.flatnonzero(sizes > np.minimum(spare[rows], spare[cols]))
+        heavy = heavy[np.argsort(-sizes[heavy])]
+        in_forest = np.empty(heavy.size, bool)
+        choose_forest(n, rows[heavy], cols[heavy], in_forest)
+        forest = heavy[in_forest]
+        self._forest = (*np.empty((2, forest.size), np.int64), np.empty(forest.size), pivots)
+        factor_forest(rows[forest], cols[forest], values[forest], *self._forest)
 
     def solve(
         self, right: Array, allowed: Array, most_steps: int, guess: Array | None = None

@@ -90,7 +90,8 @@ class DualAscent:
 
 def _would_not_finish(before: float, after: float, sweeps: int, left: int) -> bool:
     """Tell whether the rate over the last ``sweeps`` is too slow for those that are left."""
-    if not np.isfinite(after) or left <= 0:
+    # Degrees still off by a multiple of themselves mark a problem that is nearly a matching.
+    if not np.isfinite(after) or left <= 0 or (after > 3 and left <= _PATIENCE):
         return True
     is_fair_trial = 20 * sweeps >= left
     return is_fair_trial and np.log(before / after) * left < np.log(1e7 * after) * sweeps

@@ -93,7 +93,7 @@ class CentralPath:
             barrier.force = (barrier.floor + self._mu) / barrier.slack
         self.prices = np.zeros(pairs.n + 1)
         self.steps, self.error, self.is_moving, self._infeasibility = 0, np.inf, True, 1.0
-        self.least_size = 1e-6 * size
+        self._size, self.least_size = size, 1e-6 * size
         self._shrinks: list[Array] = []
 
     def step(self) -> None:
@@ -104,7 +104,7 @@ class CentralPath:
         mismatch[-1] *= self._has_total
         prices = self._prices_seen(self.prices)
         scale = np.abs(sums.x) + np.where(sums.form.log > 0, 0.0, np.abs(sums.x[:-1]).mean())
-        accuracy = scale * np.clip(1e-2 * self.error, 1e-15, 1e-2)
+        accuracy = scale * np.clip(1e-2 * self.error, 1e-14, 1e-2)
 
         def direction(targets: list[list[Any]], guess: Array | None) -> tuple[Array, list[Array]]:
             moves = [
@@ -152,8 +152,11 @@ class CentralPath:
         self.prices = self.prices + length * change
         self._mu = max(sum(b.slack @ b.force for b in self._bounds) / self._count, 1e-300)
         self._infeasibility *= 1 - length
-        size = max(sum(block.form.size(block.x) for block in self._blocks), self.least_size)
-        self.error = max(self._mu * self._count / size, self._infeasibility)
+        if self.error > 1e-2:  # later it hardly changes
+            self._size = max(
+                sum(block.form.size(block.x) for block in self._blocks), self.least_size
+            )
+        self.error = max(self._mu * self._count / self._size, self._infeasibility)
 
     def weights(self) -> Array:
         """Return the weights, set exactly to each bound whose slack falls faster than its force."""
