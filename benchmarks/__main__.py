@@ -4,18 +4,21 @@ import os
 import platform
 import sys
 
-from . import core, start_up
-from .harness import Job, measure
+from . import core, large, start_up
+from .harness import Job, Timing, measure
 
-JOBS = [*core.JOBS, *start_up.JOBS]
+JOBS = [*core.JOBS, *start_up.JOBS, *large.JOBS]
+PEER_TIMINGS: dict[object, list[Timing]] = {}
 
 
 def row(job: Job) -> tuple[str, bool]:
     """Return the job's line of the table, and whether ours was at least as accurate."""
     ours = measure(job, None)
     cells = [job.title, f"{ours.seconds:.3g} s", f"{ours.megabytes:,.0f}"]
-    peers = [measure(job, variant) for variant in range(len(job.peers()))]
-    if not peers:
+    key = job.peer_key or job.title
+    if key not in PEER_TIMINGS:
+        PEER_TIMINGS[key] = [measure(job, variant) for variant in range(len(job.peers()))]
+    if not (peers := PEER_TIMINGS[key]):
         return f"| {' | '.join(cells)} | | | | | | {ours.remark} |", True
     peer = min(peers, key=lambda timing: timing.seconds)
     ratio, is_accurate = peer.seconds / ours.seconds, ours.error <= peer.error + job.slack
@@ -36,6 +39,8 @@ def main() -> int:
         f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, "
         f"{blas.get('internal_api')} ({blas.get('architecture')} kernels)\n"
     )
+    if "GRAPHCVX_DATA" not in os.environ:
+        print("GRAPHCVX_DATA is not set, so the jobs on real data are skipped.\n")
     print("| Job | graphcvx | MB | Peer | Its time | MB | Ratio | Target | Remarks |")
     print("|---|--:|--:|---|--:|--:|--:|--:|---|")
     all_accurate = True

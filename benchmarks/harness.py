@@ -33,6 +33,8 @@ class Job:
     slack: float = 0.0
     #: Whether the work, and so the memory, is that of a child process.
     in_subprocess = False
+    #: Jobs with the same key give the peer the same work, which is then timed once.
+    peer_key: Any = None
 
     def prepare(self) -> None:
         """Make the input, the same in every process. Not timed."""

@@ -177,10 +177,8 @@ def test_approximate_search_says_so_and_finds_nearly_all_the_weight(recipe, monk
     monkeypatch.setattr(finder, "_AFFORDABLE_WORK", 1e6)
     automatic = recipe(points).solve()
     assert not automatic.exact
-    assert (
-        'approximate, as only likely neighbours were examined (for the proven optimum, pass search="exact")'
-        in automatic.summary()
-    )
+    assert "approximate" in automatic.summary()
+    assert 'pass search="exact"' in automatic.summary()
     assert recipe(points, search="exact").solve().exact
 
 

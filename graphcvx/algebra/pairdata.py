@@ -73,6 +73,8 @@ class SparsePairs(PairData):
     values: Array
 
     def at(self, support: Support) -> Array:
+        if support is self.support:
+            return self.values
         values = np.zeros(len(support))
         wanted, stored = support.locate(self.support)
         values[wanted] = self.values[stored]

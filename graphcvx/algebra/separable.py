@@ -145,9 +145,10 @@ class Separable(Function):
         return np.column_stack([c.ravel() for c in np.broadcast_arrays(*columns)]).astype(float)
 
     def violation(self, x: Array, typical: Array) -> float:
-        excess = np.maximum(self.lower - x, x - self.upper)
-        if not (broken := excess > 0).any():
+        if not ((x < self.lower).any() or (x > self.upper).any()):
             return 0.0
+        excess = np.maximum(self.lower - x, x - self.upper)
+        broken = excess > 0
         bound = np.clip(x, self.lower, self.upper)[broken]
         return float((excess[broken] / np.maximum(np.abs(bound), np.abs(typical).mean())).max())
 
@@ -157,8 +158,9 @@ class Separable(Function):
         if np.ndim(slopes) and straight:
             # A far node that is forced to have an edge pays more than all others together, and
             # would hide their errors. It counts only for its round-off.
-            paying = np.where(slopes > 0, amounts, 0.0)
-            usual = np.exp(_dot(paying, np.log(np.where(slopes > 0, slopes, 1.0))) / paying.sum())
+            some = np.flatnonzero((slopes > 0) & (amounts > 0))
+            some = some[:: 1 + some.size // 50_000]
+            usual = np.exp(np.average(np.log(slopes.flat[some]), weights=amounts.flat[some]))
             straight = max(_dot(np.minimum(slopes, 100 * usual), amounts), 1e-8 * straight)
         # A logarithm counts by its coefficient: its value shifts with the unit.
         logs = _dot(self.log, np.ones(x.shape)) if self.has("log") else 0.0

@@ -65,6 +65,8 @@ class Support:
         return Support(self.n, self.listed, not self.complement)
 
     def __and__(self, other: Support) -> Support:
+        if self.is_complete or other.is_complete:
+            return other if self.is_complete else self
         if self.complement and other.complement:
             return Support(self.n, sorted_unique(np.r_[self.listed, other.listed]), True)
         few, many = (other, self) if self.complement else (self, other)

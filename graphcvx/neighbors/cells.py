@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,7 @@ from scipy import sparse
 from ..algebra.support import Array, Support
 from .embedding import ROUNDING, Embedding
 from .points import Points
-from .reach import Reach, keys_within, ranked_pairs
+from .reach import Index, Reach, keys_within, ranked_pairs
 from .threads import Watch, for_slices, in_threads, slices
 
 _PROBES = 5
@@ -21,8 +22,8 @@ _OPERATIONS_PER_TASK = 2e10
 _SPARE = 1e-3
 
 
-class CellIndex:
-    """Points are stored cell by cell. A scan skips what lies far apart along the line of centres."""
+class CellIndex(Index):
+    """Points are stored cell by cell. A scan skips what is far apart along a line of centres."""
 
     def __init__(self, points: Points, members: Array) -> None:
         self._points, embedding = points, Embedding.fit(points, members)
@@ -36,7 +37,7 @@ class CellIndex:
         self._cell_starts = np.searchsorted(self._probes[:, 0], np.arange(len(centres) + 1))
         pieces = [
             np.linspace(a, b, 1 + -(-(b - a) // _LARGEST_CELL)).astype(np.int64)
-            for a, b in zip(self._cell_starts[:-1], self._cell_starts[1:], strict=True)
+            for a, b in pairwise(self._cell_starts)
         ]
         self._starts = np.unique(np.concatenate(pieces))
 
@@ -142,7 +143,7 @@ class CellIndex:
     def _geometry(self) -> tuple[Array, Array]:
         """The cells' centres, and a lower bound on the distance between any two cells."""
         embedded, starts = self._embedded, self._starts
-        cells = [embedded[a:b] for a, b in zip(starts[:-1], starts[1:], strict=True)]
+        cells = [embedded[a:b] for a, b in pairwise(starts)]
         centres = np.array([cell.mean(axis=0, dtype=float) for cell in cells], np.float32)
         clear = np.empty((len(cells), len(cells)), np.float32)
 
@@ -159,7 +160,7 @@ class CellIndex:
 
     def _balls(self, reach: Reach) -> Array:
         """Return each point's radius in the embedding, with room for rounding at both ends."""
-        radii = np.sqrt(reach.balls()[self._members]) / self._unit
+        radii = reach.share * np.sqrt(reach.balls()[self._members]) / self._unit
         return np.minimum(radii * (1 + _SPARE) + 2 * ROUNDING * self._lengths, 1e30).astype(
             np.float32
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,17 +13,18 @@ from ..errors import TooLargeError
 from ..runtime import memory_shortfall
 from .lowest import lowest_pairs
 from .points import Points
-from .reach import Index, Reach, keys_within
-from .threads import Watch, in_threads
+from .reach import Index, Reach
+from .threads import Watch
 from .tree import MOST_DIMENSIONS, TreeIndex
 from .twins import Twins
 
 SEARCHES = ("auto", "exact", "approximate")
 BYTES_PER_LISTED_PAIR = 100
 # About a minute of float32 matrix products on two cores.
-_AFFORDABLE_WORK = 1.2e13
+_AFFORDABLE_WORK = 2.5e13
+_APPROXIMATE_WORK_PER_POINT = 4e6
+_SHARES = (0.6, 0.45, 0.35, 0.3, 0.25, 0.2, 0.15)
 _MOST_DENSE_COLUMNS = 4096
-_HOP_NEIGHBOURS = 12
 
 
 class Finder:
@@ -38,6 +40,7 @@ class Finder:
         self._pairs.memo[memo_key] = np.empty(0)
         self._listed: Support | None = None
         self._n_scans = 0
+        self._share: float | None = None
         leaders = self.twins.leaders
         is_small = leaders.size <= (3000 if points.dimension >= 200 else 800)
         if (is_small and not self.skips_proof) or leaders.size <= 16:
@@ -82,20 +85,12 @@ class Finder:
 
         Where there are fewer, the rows are padded with -1 and infinity.
         """
-
-        def lowest() -> tuple[Array, Array]:
-            return lowest_pairs(self._pairs, self._pairs.memo[self._key], count)
-
         self.add_likely(count + 6, watch)
         if not self.has_everything:
-            radii = lowest()[0][:, -1]
+            radii = lowest_pairs(self._pairs, self._pairs.memo[self._key], count)[0][:, -1]
             reach = Reach(np.where(self.twins.leader == np.arange(radii.size), radii, 0.0))
-            if self._can_afford(reach):
-                self.skips_proof = not self._scan(reach, np.ones(radii.size, bool), np.inf, watch)
-            else:
-                for _ in range(3):
-                    self.add_second_neighbours(Reach(lowest()[0][:, -1]), watch)
-        distances, positions = lowest()
+            self.skips_proof |= not self._scan(reach, np.ones(radii.size, bool), np.inf, watch)
+        distances, positions = lowest_pairs(self._pairs, self._pairs.memo[self._key], count)
         both_ends = np.r_[np.add(*self._pairs.pairs), 0][positions]
         others = np.where(positions < 0, -1, both_ends - np.arange(len(positions))[:, None])
         return others[self.twins.leader], distances[self.twins.leader]
@@ -113,46 +108,11 @@ class Finder:
         reach = Reach(
             np.where(stale, wider, np.minimum(self._covered, wider + margins)), needed.scales
         )
-        if not self._can_afford(reach):
-            self.add_second_neighbours(Reach(radii, needed.scales), watch)
-            return False
         # Radii from a poor list can take in far too much. Part of it is enough to shrink them.
         if not self._scan(reach, stale, 4 * len(self._pairs) + 16 * radii.size, watch):
             return False
         self._covered, self._n_scans = reach.radii, self._n_scans + 1
         return True
-
-    def add_second_neighbours(self, reach: Reach, watch: Watch) -> None:
-        """List the neighbours of neighbours that are within reach."""
-        from .kernels import second_neighbours
-
-        pairs, n = self._pairs, len(self._points)
-        positions = lowest_pairs(pairs, pairs.memo[self._key], _HOP_NEIGHBOURS)[1]
-        flags = np.zeros(len(pairs))
-        flags[positions[positions >= 0]] = 1.0
-        graph, listed_starts = (
-            pairs.matrix(flags),
-            np.searchsorted(pairs.pairs[0], np.arange(n + 1)),
-        )
-        paths = np.cumsum(graph @ np.diff(graph.indptr))
-        cuts = np.flatnonzero(np.diff(paths // (2**27 // (self._points.dimension + 100)))) + 1
-
-        def search(part: tuple[int, int]) -> Array:
-            keys = np.empty(
-                int(paths[part[1] - 1] - (paths[part[0] - 1] if part[0] else 0)), np.int64
-            )
-            count = second_neighbours(
-                graph.indptr, graph.indices, listed_starts, pairs.pairs[1], *part, keys
-            )
-            return keys_within(reach, self._points, *np.divmod(keys[:count], n))
-
-        parts = list(zip(np.r_[0, cuts], np.r_[cuts, n], strict=True))
-        found = []
-        for batch in in_threads(search, parts):
-            found.append(batch)
-            if not watch("neighbours", len(found) / len(parts)):
-                break
-        self._add(sorted_unique(np.concatenate(found)))
 
     @cached_property
     def _index(self) -> Index:
@@ -165,19 +125,25 @@ class Finder:
         kind = TreeIndex if points.dimension <= MOST_DIMENSIONS else CellIndex
         return kind(points, self.twins.leaders)
 
-    def _can_afford(self, reach: Reach) -> bool:
-        n, is_open = self.twins.leaders.size, self._search == "auto" and not self._n_scans
-        if (
-            is_open
-            and not self.skips_proof
-            and 2 * n**2 * (self._points.dimension + 16) > _AFFORDABLE_WORK
-        ):
-            self.skips_proof = self._index.work(reach) > _AFFORDABLE_WORK
-        return not self.skips_proof
+    def _affordable(self, reach: Reach) -> Reach:
+        """Settle, at the first scan and from counts of pairs, how thorough the scans will be."""
+        if self._share is None:
+            n, index, self._share = self.twins.leaders.size, self._index, 1.0
+            if (
+                self._search == "auto"
+                and 2 * n**2 * (self._points.dimension + 16) > _AFFORDABLE_WORK
+            ):
+                self.skips_proof = index.work(reach) > _AFFORDABLE_WORK
+            if self.skips_proof:
+                budget = _APPROXIMATE_WORK_PER_POINT * n
+                budget = max(budget, _AFFORDABLE_WORK / 4) if self._search == "auto" else budget
+                fits = (s for s in _SHARES if index.work(replace(reach, share=s)) <= budget)
+                self._share = next(fits, _SHARES[-1])
+        return replace(reach, share=self._share)
 
     def _scan(self, reach: Reach, stale: Array, most: float, watch: Watch) -> bool:
         found, count, is_whole = [np.empty(0, np.int64)], 0, True
-        for share, keys in self._index.scan(reach, stale):
+        for share, keys in self._index.scan(self._affordable(reach), stale):
             found.append(keys)
             count += keys.size
             if not watch("scan", share) or count > most:

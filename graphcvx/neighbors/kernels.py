@@ -111,31 +111,6 @@ def keep_lowest_in_rows(
 
 
 @kernel
-def second_neighbours(
-    starts: Array,
-    others: Array,
-    listed_starts: Array,
-    listed: Array,
-    begin: int,
-    end: int,
-    out: Array,
-) -> int:
-    """List as keys the unlisted pairs i < j two hops apart, for i in a range; return how many."""
-    n, count = starts.size - 1, 0
-    seen_from = np.full(n, -1, np.int32)
-    for i in range(begin, end):
-        for k in range(listed_starts[i], listed_starts[i + 1]):
-            seen_from[listed[k]] = i
-        for middle in others[starts[i] : starts[i + 1]]:
-            for j in others[starts[middle] : starts[middle + 1]]:
-                if j > i and seen_from[j] != i:
-                    seen_from[j] = i
-                    out[count] = i * n + j
-                    count += 1
-    return count
-
-
-@kernel
 def table_keys(n: int, ranks: Array, members: Array, out: Array) -> int:
     """Number the pairs of each member with those at its row of ``ranks``; return how many."""
     count = 0

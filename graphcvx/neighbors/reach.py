@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,8 @@ class Reach:
 
     radii: Array
     scales: Array | None = None
+    #: Under 1, an index may assume that no pair spends more of its distance on one direction.
+    share: float = 1.0
 
     def limit(self, rows: Any, cols: Any) -> Array:
         if self.scales is None:
@@ -39,15 +42,18 @@ class Reach:
         return self.scales**2 * (radii * (radii / usual) + usual)
 
 
-class Index(Protocol):
+class Index(ABC):
     """A search structure over some of the points. Pairs are given by the points' own numbers."""
 
+    @abstractmethod
     def likely(self, count: int, watch: Watch) -> Support:
         """Return pairs that hold most of each point's ``count`` nearest neighbours."""
 
     def work(self, reach: Reach) -> float:
-        """Estimate a full scan, in operations of a float32 matrix product."""
+        """Estimate a full scan in float32 operations; 0 if it costs less than ``likely`` did."""
+        return 0.0
 
+    @abstractmethod
     def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array]]:
         """Yield the share done, and the keys of pairs within reach.
 

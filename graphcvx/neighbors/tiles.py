@@ -8,13 +8,13 @@ import numpy as np
 
 from ..algebra.support import Array, Support
 from .points import Points
-from .reach import Reach, keys_within, ranked_pairs
+from .reach import Index, Reach, keys_within, ranked_pairs
 from .threads import Watch, in_threads, slices
 
 _SIDE = 1024
 
 
-class TileIndex:
+class TileIndex(Index):
     """Its likely neighbours are exact, so a scan skips the points whose ball they cover."""
 
     def __init__(self, points: Points, members: Array) -> None:
@@ -45,9 +45,6 @@ class TileIndex:
         else:
             self._known = values[:, -1] * (1 - 1e-8)
         return ranked_pairs(len(self._points), ranks, members)
-
-    def work(self, reach: Reach) -> float:
-        return 0.0  # less than finding the likely neighbours took
 
     def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array]]:
         members = self._members

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..algebra.support import Array, Support
 from .points import Points
-from .reach import Reach, keys_within, ranked_pairs
+from .reach import Index, Reach, keys_within, ranked_pairs
 from .threads import Watch, in_threads, slices
 
 MOST_DIMENSIONS = 5
@@ -17,7 +17,7 @@ _LEAF = 16
 _RESULTS_PER_TASK = 200_000
 
 
-class TreeIndex:
+class TreeIndex(Index):
     """Its likely neighbours are exact, so a scan skips the points whose ball they cover."""
 
     def __init__(self, points: Points, members: Array) -> None:
@@ -42,9 +42,6 @@ class TreeIndex:
         for done, _ in enumerate(in_threads(query, parts), 1):
             watch("neighbours", done / len(parts))
         return ranked_pairs(len(self._points), nearest, members)
-
-    def work(self, reach: Reach) -> float:
-        return 0.0
 
     def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array]]:
         from .tree_kernels import fill_maxima, search_boxes

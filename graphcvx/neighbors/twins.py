@@ -66,7 +66,7 @@ class Twins:
         return int(self._facing[rows] @ self._facing[cols] + self._facing @ self._facing // 2)
 
     def expand(self, of_leaders: Support, distances: Array) -> tuple[Support, Array]:
-        """Turn pairs of leaders into the pairs of all their members, and add those within groups."""
+        """Turn pairs of leaders into pairs of their members, and add those within groups."""
         cliques = np.flatnonzero(self._facing > 1)
         first, second = (np.r_[ends, cliques] for ends in of_leaders.pairs)
         counts = self._facing[first] * self._facing[second]

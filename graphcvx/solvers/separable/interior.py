@@ -45,7 +45,7 @@ class InteriorPoint:
         self, program: Program, budget: Budget, start: Mapping[View, Array]
     ) -> Solution | None:
         problem = SeparableProgram.of(program)
-        prices, working = problem.start(start, budget)
+        working = problem.start(start, budget)[1]
         done, solution = 0, None
         while len(working.pairs):
             path = CentralPath(problem, working.pairs, working.edge)
@@ -75,7 +75,7 @@ class InteriorPoint:
         weights = path.weights()
         # A limit may have left out pairs that would enter, and the bound must count them.
         pairs, edge = (working.listed, working.listed_edge) if is_over else (path.pairs, path.edge)
-        # Near the optimum no weight exceeds its ends' degrees. That keeps round-off out of the bound.
+        # Near the optimum no weight exceeds its ends' degrees, which limits the bound's round-off.
         degrees = path.pairs.node_sums(weights)
         room = 2 * np.where(problem.degree.log > 0, degrees, degrees.max() or np.inf)
         upper = np.minimum(edge.upper, np.minimum(*(room[ends] for ends in pairs.pairs)))

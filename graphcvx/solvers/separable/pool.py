@@ -61,7 +61,7 @@ class DistancePool(Pool):
         self._scales = self._table.scales(budget.watch)
         barred = np.quantile((~allowed).node_sums(1.0), 0.99) if not allowed.is_complete else 0
         self._finder.add_likely(count + int(min(barred, 200)), budget.watch)
-        self._rounds, self._source = 0, None
+        self._source: Support | None = None
         self._relist()
         self.is_exact = self._finder.has_everything and not self._finder.twins.n_in_crowds
 
@@ -84,22 +84,14 @@ class DistancePool(Pool):
 
     def extend(self, credit: Array, surplus: Array) -> bool:
         finder = self._finder
-        if self.is_waiting or self._rounds < 0:
+        if self.is_waiting:
             return False
         radii = (credit - self._floor / 2) / self._slope
         radii += 1e-9 * np.abs(radii)
         margins = _MARGIN * np.maximum(surplus, 0) / self._slope + 1e-4 * np.abs(radii)
-        before = len(self.listed)
         is_covered = finder.cover(Reach(radii, self._scales), margins, self._budget.watch)
         self.is_exact = is_covered and not finder.skips_proof and not finder.twins.n_in_crowds
-        has_grown = self._relist()
-        self._rounds += 1
-        # Without a proof to reach, stop once a round brings little.
-        if finder.skips_proof and (
-            len(self.listed) - before < 0.01 * credit.size or self._rounds > 5
-        ):
-            self._rounds = -1
-        return has_grown
+        return self._relist()
 
     def widen(self) -> bool:
         self._finder.add_likely(2 * self._finder.count, self._budget.watch)

@@ -35,9 +35,9 @@ def refusals(program: Program) -> list[Refusal]:
     if not reasons and len(program.merged) > len({term.view for term in program.merged}):
         reasons.append("it has absolute values about two different centres")
     support, edge = program.space.supports[0], program.form(edges())
-    if not reasons and not is_searchable(support, edge):
-        if shortfall := memory_shortfall(BYTES_PER_LISTED_PAIR * len(support)):
-            return [Refusal(f"listing {len(support):,} pairs {shortfall}", too_large=True)]
+    is_listed = not reasons and not is_searchable(support, edge)
+    if is_listed and (shortfall := memory_shortfall(BYTES_PER_LISTED_PAIR * len(support))):
+        return [Refusal(f"listing {len(support):,} pairs {shortfall}", too_large=True)]
     return [Refusal(reason) for reason in dict.fromkeys(reasons)]
 
 
