@@ -89,7 +89,8 @@ class Finder:
         if not self.has_everything:
             radii = lowest_pairs(self._pairs, self._pairs.memo[self._key], count)[0][:, -1]
             reach = Reach(np.where(self.twins.leader == np.arange(radii.size), radii, 0.0))
-            self.skips_proof |= not self._scan(reach, np.ones(radii.size, bool), np.inf, watch)
+            if not self._scan(reach, np.ones(radii.size, bool), np.inf, watch):
+                self.skips_proof = True
         distances, positions = lowest_pairs(self._pairs, self._pairs.memo[self._key], count)
         both_ends = np.r_[np.add(*self._pairs.pairs), 0][positions]
         others = np.where(positions < 0, -1, both_ends - np.arange(len(positions))[:, None])
