@@ -4,10 +4,10 @@ import os
 import platform
 import sys
 
-from . import core, large, start_up
+from . import core, graphical, large, start_up
 from .harness import Job, Timing, measure
 
-JOBS = [*core.JOBS, *start_up.JOBS, *large.JOBS]
+JOBS = [*core.JOBS, *start_up.JOBS, *large.JOBS, *graphical.JOBS]
 PEER_TIMINGS: dict[object, list[Timing]] = {}
 
 
@@ -23,7 +23,7 @@ def row(job: Job) -> tuple[str, bool]:
     peer = min(peers, key=lambda timing: timing.seconds)
     ratio, is_accurate = peer.seconds / ours.seconds, ours.error <= peer.error + job.slack
     target = f"{job.target:.3g}{'' if ratio >= job.target else ', MISSED'}" if job.target else ""
-    errors = f"error {ours.error:.0e} against {peer.error:.0e}" if ours.error or peer.error else ""
+    errors = f"error {ours.error:.2g} against {peer.error:.2g}" if ours.error or peer.error else ""
     remarks = filter(None, [errors, "" if is_accurate else "LESS ACCURATE", ours.remark])
     cells += [job.peer_name, f"{peer.seconds:.3g} s", f"{peer.megabytes:,.0f}"]
     cells += [f"**{ratio:,.0f}**" if ratio >= 10 else f"**{ratio:.2f}**", target]

@@ -14,6 +14,7 @@ BACKENDS = {
     "clarabel": {"solver": "CLARABEL"},
     "clarabel with qdldl": {"solver": "CLARABEL", "direct_solve_method": "qdldl"},
     "scs": {"solver": "SCS", "eps": 1e-7},  # the accuracy that a gap of 1e-6 needs
+    "scs at its defaults": {"solver": "SCS"},
 }
 
 
@@ -75,7 +76,7 @@ class AgainstCvxpy(Job):
 
     peer_name = "CVXPY"
     solver = "cvxpy"
-    backends = tuple(BACKENDS)
+    backends = ("clarabel", "clarabel with qdldl", "scs")
     target = 1 / 1.2
     slack = 1e-5
 

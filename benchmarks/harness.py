@@ -22,6 +22,14 @@ class Timing:
     remark: str = ""
 
 
+@dataclass(frozen=True)
+class Timed:
+    """The answer of a side that runs in a child process and times itself."""
+
+    seconds: float
+    answer: Any
+
+
 class Job:
     """One comparison. Subclasses make the input in ``prepare``, and score answers in ``error``."""
 
@@ -67,14 +75,17 @@ def _measure(job: Job, variant: int | None) -> Timing:
     job.prepare()
     side = job.ours if variant is None else job.peers()[variant]
     job.warm_up(side)
-    times: list[float] = []
+    times, in_subprocess = [], job.in_subprocess
     while sum(times) < REPEAT_FOR_SECONDS:
         answer = None
         gc.collect()
         started = time.perf_counter()
         answer = side()
         times.append(time.perf_counter() - started)
-    who = resource.RUSAGE_CHILDREN if job.in_subprocess else resource.RUSAGE_SELF
+        if isinstance(answer, Timed):
+            times, answer, in_subprocess = [answer.seconds], answer.answer, True
+            break
+    who = resource.RUSAGE_CHILDREN if in_subprocess else resource.RUSAGE_SELF
     peak = resource.getrusage(who).ru_maxrss
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
     remark = job.remark(answer) if variant is None else ""

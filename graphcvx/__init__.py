@@ -4,7 +4,8 @@ from . import datasets, metrics, recipes, signal, simulate
 from .atoms.constraints import AllowedEdges, DegreeBounds, EdgeBounds, ForbiddenEdges, TotalWeight
 from .atoms.couplings import FusedCoupling, GroupCoupling, SquaredCoupling
 from .atoms.custom import Custom
-from .atoms.matrix import AlgebraicConnectivity, FastMixing, GaussianLikelihood, Reconstruction
+from .atoms.likelihood import GaussianLikelihood
+from .atoms.matrix import AlgebraicConnectivity, FastMixing, Reconstruction
 from .atoms.objectives import (
     Entropy,
     L1Sparsity,
@@ -27,6 +28,7 @@ from .errors import (
 )
 from .model.problem import JointProblem, Problem
 from .model.result import Result
+from .model.reweighted import Reweighted
 
 __version__ = "0.1.0"
 
@@ -58,6 +60,7 @@ __all__ = [
     "Problem",
     "Reconstruction",
     "Result",
+    "Reweighted",
     "Smoothness",
     "SpectralTemplate",
     "SquaredCoupling",

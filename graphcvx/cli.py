@@ -50,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _list(arguments: argparse.Namespace) -> None:
     for name in recipes.__all__:
-        print(f"{name:<16}{_headline(getattr(recipes, name))}")
+        print(f"{name:<24}{_headline(getattr(recipes, name))}")
 
 
 def _run(arguments: argparse.Namespace) -> None:

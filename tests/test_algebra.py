@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from graphcvx.algebra import scalar, views
-from graphcvx.algebra.functions import Ball, ColumnNorms, SumSquares
+from graphcvx.algebra.functions import Ball, ColumnNorms, ColumnVariation, SumSquares
+from graphcvx.algebra.losses import LogisticLoss, SquaredLoss
 from graphcvx.algebra.pairdata import DensePairs, extent, extreme, pair_table, read
 from graphcvx.algebra.separable import Separable
 from graphcvx.algebra.space import Block, Point, Space
@@ -17,6 +18,7 @@ from graphcvx.algebra.spectral import (
     MinimumConnectivity,
     NegativeConnectivity,
     Semidefinite,
+    SemidefiniteTrace,
 )
 from graphcvx.algebra.support import Support
 from graphcvx.solvers.separable import sweeps
@@ -41,6 +43,11 @@ FUNCTIONS = {
     ),
     "squares": (SumSquares(), "matrix"),
     "columns": (ColumnNorms(), "matrix"),
+    "all differences": (ColumnVariation(consecutive=False), "matrix"),
+    "consecutive differences": (ColumnVariation(consecutive=True), "matrix"),
+    "regressions": (SquaredLoss(C), "matrix"),
+    "logistic regressions": (LogisticLoss(np.sign(rng.standard_normal((20, N)))), "matrix"),
+    "semidefinite trace": (SemidefiniteTrace(PER_ENTRY[0], np.diag(C)), "symmetric"),
     "point": (Ball(0.0), "matrix"),
     **{f"{norm} ball": (Ball(1.5, norm), "matrix") for norm in ("fro", "max", "spectral")},
     "log det": (LogDetLoss(C), "symmetric"),
@@ -67,7 +74,7 @@ def minimum(parts, extra_cost, constraints):
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-@pytest.mark.parametrize("step", [0.1, 10.0])
+@pytest.mark.parametrize("step", [0.1, 0.7, 10.0])
 @pytest.mark.parametrize("scaled", [False, True])
 def test_value_and_prox_agree_with_the_cvxpy_form(name, step, scaled):
     f, kind = FUNCTIONS[name]
@@ -133,6 +140,7 @@ def test_pair_tables_combine_as_their_matrices_do():
 
 
 SHIFT, SPECTRUM, FEW = views.Matrix(0, "free"), Block("spectrum"), Block("few")
+RIDGE, SQUARE = Block("ridge"), Block("square")
 VIEWS = [
     views.edges(1),
     views.Degrees(1),
@@ -146,13 +154,26 @@ VIEWS = [
     views.TemplateResidual(V[:, :3], None, SHIFT, FEW),
     views.TemplateResidual(V[:, :3], np.abs(C[:3, :3]), SHIFT, FEW),
     views.StackedEdges(),
+    views.SelfLoops(0, RIDGE),
+    views.Coefficients(0, has_diagonal=True),
+    views.Symmetric(SQUARE),
 ]
 
 
 @pytest.mark.parametrize("view", VIEWS, ids=lambda view: type(view).__name__)
 def test_apply_adjoint_and_cvxpy_form_of_a_view_agree(view):
     supports = (random_support(1, complement=True), random_support(2))
-    space = Space(supports, {Block("diagonal"): N, SPECTRUM: N, FEW: 3})
+    space = Space(
+        supports,
+        {
+            Block("diagonal"): N,
+            SPECTRUM: N,
+            FEW: 3,
+            RIDGE: 1,
+            SQUARE: N * N,
+            Block("reversed"): len(supports[0]),
+        },
+    )
     point = Point(space, {block: rng.standard_normal(size) for block, size in space.sizes.items()})
     image = view.apply(point)
     y = rng.standard_normal(image.shape)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 
 from .support import Array
 from .views import multiply
@@ -52,6 +53,10 @@ class Function(ABC):
         """Return the CVXPY form of f(unit * x), with its cones on the well-scaled ``x``."""
         return self.to_cvxpy(multiply(unit, x))
 
+    def scaled_prox(self, v: Array, step: float, unit: Any) -> Array:
+        """Return the prox in which distances are measured in ``unit``."""
+        return self.prox(v, step * unit**2)
+
     def scale_range(self, x: Array) -> tuple[float, float]:
         """Return roughly the factors t for which ``t * x`` meets the constraints."""
         return 0.0, np.inf
@@ -84,8 +89,18 @@ class SumSquares(Function):
         return unit**2 * self.to_cvxpy(x)
 
 
+class _OfColumns(Function):
+    """A sum of seminorms of the columns. Its prox also takes one step per column."""
+
+    def unit(self, typical: Array) -> Any:
+        return float(np.abs(typical).max(initial=0.0)) or 1.0
+
+    def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
+        return unit * self.to_cvxpy(x)
+
+
 @dataclass(frozen=True)
-class ColumnNorms(Function):
+class ColumnNorms(_OfColumns):
     """The sum of the Euclidean norms of the columns."""
 
     def value(self, x: Array) -> float:
@@ -99,11 +114,37 @@ class ColumnNorms(Function):
     def prox(self, v: Array, step: float) -> Array:
         return v * (1 - step / np.maximum(np.linalg.norm(v, axis=0), step))
 
-    def unit(self, typical: Array) -> Any:
-        return float(np.abs(typical).max(initial=0.0)) or 1.0
 
-    def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
-        return unit * self.to_cvxpy(x)
+@dataclass(frozen=True)
+class ColumnVariation(_OfColumns):
+    """The sum of the absolute differences within each column: of all pairs, or consecutive ones."""
+
+    consecutive: bool
+
+    def value(self, x: Array) -> float:
+        if self.consecutive:
+            return float(np.abs(np.diff(x, axis=0)).sum())
+        below = np.arange(1, len(x))  # each step between sorted entries is crossed this often
+        return float(below * (len(x) - below) @ np.diff(np.sort(x, axis=0), axis=0).sum(axis=1))
+
+    def to_cvxpy(self, x: Any) -> Any:
+        import cvxpy as cp
+
+        return cp.sum(cp.abs(differences(x.shape[0], self.consecutive) @ x))
+
+    def prox(self, v: Array, step: float) -> Array:
+        from .fusion import fuse_all, fuse_consecutive
+
+        fused, fuse = np.empty(v.shape), fuse_consecutive if self.consecutive else fuse_all
+        fuse(np.ascontiguousarray(v), step + np.zeros(v.shape[1]), fused)
+        return fused
+
+
+def differences(n: int, consecutive: bool) -> Any:
+    """Return the sparse matrix that subtracts rows: each earlier one, or just the one before."""
+    first, second = (np.arange(n - 1), np.arange(1, n)) if consecutive else np.triu_indices(n, 1)
+    identity = sparse.eye_array(n, format="csr")
+    return identity[second] - identity[first]
 
 
 @dataclass(frozen=True)

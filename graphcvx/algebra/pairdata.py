@@ -140,6 +140,16 @@ def read(data: Any, support: Support) -> Any:
     return data.at(support) if isinstance(data, PairData) else data
 
 
+def square_table(data: Any, support: Support, outside: float) -> Array:
+    """Return the symmetric matrix of ``data``; for one number on all pairs, a 1 x 1 matrix."""
+    values = read(data, support)
+    if np.ndim(values) == 0 and support.is_complete:
+        return np.full((1, 1), values, float)
+    matrix, (rows, cols) = np.full((support.n, support.n), outside), support.pairs
+    matrix[rows, cols] = matrix[cols, rows] = values
+    return matrix
+
+
 def extent(data: Any) -> tuple[float, float]:
     """Bound the values of a number, an array or a table."""
     if isinstance(data, PairData):

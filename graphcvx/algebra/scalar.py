@@ -68,8 +68,8 @@ def minimise(linear: float, more_quadratic: float, table: Array, row: int) -> tu
 
 
 @leaf_kernel
-def minimise_each(linear: Array, more_quadratic: float, table: Array, out: Array) -> None:
+def minimise_each(linear: Array, table: Array, out: Array) -> None:
     """Fill ``out`` with the minimisers; ``table`` has one row in all, or one per entry."""
     stride = int(len(table) > 1)
     for k in range(linear.size):
-        out[k] = minimise(linear[k], more_quadratic, table, k * stride)[0]
+        out[k] = minimise(linear[k], 0.0, table, k * stride)[0]

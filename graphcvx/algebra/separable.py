@@ -118,16 +118,21 @@ class Separable(Function):
             parts.append(u <= f.upper)
         return parts
 
-    def prox(self, v: Array, step: float) -> Array:
-        return self.minimiser(v / step, 0.5 / step)
+    def prox(self, v: Array, step: Any) -> Array:
+        """Return the prox, which also takes one step per entry."""
+        if not any(map(self.has, ("centre", "log", "entropy"))):
+            pull = v - step * self.linear
+            shrunk = pull - np.clip(pull, -step * self.absolute, step * self.absolute)
+            return np.clip(shrunk / (1 + 2 * step * self.quadratic), self.lower, self.upper)
+        return replace(self, quadratic=self.quadratic + 0.5 / step).minimiser(v / step)
 
-    def minimiser(self, price: Array, more_quadratic: float = 0.0) -> Array:
-        """Return the x that minimises ``f(x) - <price, x> + more_quadratic * ||x||**2``."""
+    def minimiser(self, price: Array) -> Array:
+        """Return the x that minimises ``f(x) - <price, x>``."""
         from .scalar import minimise_each
 
         linear = np.ravel(self.linear - price)
         x = np.empty(linear.size)
-        minimise_each(linear, float(more_quadratic), self.table(), x)
+        minimise_each(linear, self.table(), x)
         return x.reshape(price.shape)
 
     def least_value(self, price: Array) -> float:

@@ -12,6 +12,8 @@ from .support import Support
 
 WEIGHTS = "weights"
 DIAGONAL = "diagonal"
+#: In a directed graph, "weights" are those from i to j > i, and these run back.
+REVERSED = "reversed"
 
 
 class Block(NamedTuple):
@@ -50,6 +52,10 @@ class Point:
 
     def __getitem__(self, block: Block) -> Any:
         return self.values[block]
+
+    @property
+    def is_numeric(self) -> bool:
+        return all(isinstance(x, np.ndarray) for x in self.values.values())
 
     def updated(self, values: Mapping[Block, Any]) -> Point:
         return replace(self, values={**self.values, **values})

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from ..threads import blas_for
 from .functions import Function
 from .support import Array
 
@@ -22,12 +23,8 @@ class LogDetLoss(Function):
     laplacian: bool = False
 
     def value(self, x: Array) -> float:
-        try:
-            factor = np.linalg.cholesky(self._definite_part(x))
-        except np.linalg.LinAlgError:
-            return np.inf
-        log_det = 2 * np.log(np.diag(factor)).sum() + self._log_det_offset()
-        return float(np.vdot(self.covariance, x) - log_det)
+        log_det = log_determinant(self._definite_part(x)) + self._log_det_offset()
+        return float(np.einsum("ij,ij", self.covariance, x) - log_det)
 
     def to_cvxpy(self, x: Any) -> Any:
         return self.to_scaled_cvxpy(x, np.ones_like(self.covariance))
@@ -38,6 +35,13 @@ class LogDetLoss(Function):
             return np.where(values >= 0, larger, step / larger)
 
         return _map_spectrum(v - step * self.covariance, positive_root, self.laplacian)
+
+    def scaled_prox(self, v: Array, step: float, unit: Any) -> Array:
+        return unit * LogDetLoss(self.covariance * unit, self.laplacian).prox(v / unit, step)
+
+    def deviance(self, x: Array) -> float:
+        """Return minus twice the log-likelihood per sample, up to a constant."""
+        return self.value(x)
 
     def size(self, x: Array) -> float:
         return abs(float(np.vdot(self.covariance, x))) + len(x)
@@ -88,6 +92,9 @@ class Semidefinite(Function):
     def prox(self, v: Array, step: float) -> Array:
         return _map_spectrum(v, lambda values: np.maximum(values, 0), laplacian=False)
 
+    def scaled_prox(self, v: Array, step: float, unit: Any) -> Array:
+        return unit * self.prox(v / unit, step)
+
     def violation(self, x: Array, typical: Array) -> float:
         values = np.linalg.eigvalsh(x)
         return float(-values[0] / np.abs(values).max()) if values[0] < 0 else 0.0
@@ -100,6 +107,40 @@ class Semidefinite(Function):
 
     def growth(self, direction: Array) -> float:
         return float(self.violation(direction, direction) > _ROUND_OFF)
+
+    def cone_order(self, n: int) -> int:
+        return n
+
+
+@dataclass(frozen=True, eq=False)
+class SemidefiniteTrace(Function):
+    """The sum of ``costs[i] * x[i, i]``, for a semidefinite x beside a matrix of diagonal ``sizes``."""
+
+    costs: Array
+    sizes: Array
+
+    def value(self, x: Array) -> float:
+        return float(self.costs @ np.diag(x))
+
+    def to_cvxpy(self, x: Any) -> Any:
+        return self.to_scaled_cvxpy(x, np.ones((self.costs.size,) * 2))
+
+    def prox(self, v: Array, step: float) -> Array:
+        return Semidefinite().prox(v - step * np.diag(self.costs), step)
+
+    def scaled_prox(self, v: Array, step: float, unit: Any) -> Array:
+        return unit * replace(self, costs=self.costs * np.diag(unit)).prox(v / unit, step)
+
+    def violation(self, x: Array, typical: Array) -> float:
+        return max(0.0, -float(np.linalg.eigvalsh(x / self.unit(x))[0]))
+
+    def unit(self, typical: Array) -> Any:
+        return _congruence_unit(np.diag(self.sizes))
+
+    def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
+        import cvxpy as cp
+
+        return [self.costs * np.diag(unit) @ cp.diag(x), x >> 0]
 
     def cone_order(self, n: int) -> int:
         return n
@@ -170,6 +211,22 @@ class MinimumConnectivity(_OfConnectivity):
 
     def growth(self, direction: Array) -> float:
         return Semidefinite().growth(direction)
+
+
+def log_determinant(matrix: Array, overwrite: bool = False) -> float:
+    """Return log det of a symmetric matrix, or minus infinity if it is not definite."""
+    from scipy.linalg.lapack import dpotrf
+
+    with blas_for(len(matrix)):
+        factor, failure = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=overwrite)
+    return -np.inf if failure else 2 * float(np.log(np.diag(factor)).sum())
+
+
+def is_definite(covariance: Array, margin: float) -> bool:
+    """Tell whether every eigenvalue of the correlations is above ``margin``."""
+    shifted, variances = covariance.copy(), np.diag(covariance)
+    np.fill_diagonal(shifted, np.where(variances == 0, -margin * 1e-200, variances * (1 - margin)))
+    return bool(np.isfinite(log_determinant(shifted, overwrite=True)))
 
 
 def _connectivity(laplacian: Array) -> float:

@@ -94,7 +94,7 @@ class Support:
         absent = shifts[self.listed // self.n] + self.listed % self.n
         return np.delete(rows, absent), np.delete(cols, absent)
 
-    @property
+    @cached_property
     def keys(self) -> Array:
         return self.pairs[0] * self.n + self.pairs[1] if self.complement else self.listed
 

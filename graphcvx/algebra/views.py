@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from .space import DIAGONAL, WEIGHTS, Block, Point, Space
+from .space import DIAGONAL, REVERSED, WEIGHTS, Block, Point, Space
 from .support import Array, Support
 
 Gradient = dict[Block, Array]
@@ -107,13 +107,31 @@ class Matrix(View):
     diagonal: Literal["zero", "degrees", "unit", "free"] = "zero"
 
     def apply(self, point: Point) -> Any:
-        n = point.space.n
+        n, support = point.space.n, point.space.supports[self.graph]
+        if point.is_numeric:  # far quicker than building the sparse lifts
+            weights = point[Block(WEIGHTS, self.graph)]
+            matrix, (rows, cols) = np.zeros((n, n)), support.pairs
+            matrix[rows, cols] = matrix[cols, rows] = (
+                weights if self.diagonal == "zero" else -weights
+            )
+            if self.diagonal == "free":
+                np.fill_diagonal(matrix, point[Block(DIAGONAL, self.graph)])
+            elif self.diagonal != "zero":
+                np.fill_diagonal(
+                    matrix, 1.0 if self.diagonal == "unit" else support.node_sums(weights)
+                )
+            return matrix
         flat = reduce(add, (lift @ point[b] for b, lift in self._lifts(point.space).items()))
         matrix = flat.reshape((n, n), order="C")
         return matrix + np.eye(n) if self.diagonal == "unit" else matrix
 
     def adjoint(self, space: Space, y: Array) -> Gradient:
-        return {block: lift.T @ y.ravel() for block, lift in self._lifts(space).items()}
+        support, on = space.supports[self.graph], y.diagonal()
+        off = (y + y.T).take(support.keys) * (1 if self.diagonal == "zero" else -1)
+        if self.diagonal == "degrees":
+            off += on[support.pairs[0]] + on[support.pairs[1]]
+        gradient = {Block(WEIGHTS, self.graph): off}
+        return gradient | ({Block(DIAGONAL, self.graph): on} if self.diagonal == "free" else {})
 
     def nonzeros(self, space: Space) -> int:
         return space.n**2 + 2 * len(space.supports[self.graph])
@@ -129,6 +147,67 @@ class Matrix(View):
         if self.diagonal == "free":
             lifts[Block(DIAGONAL, self.graph)] = _scatter(n * n, [np.arange(n) * (n + 1)], [1.0])
         return lifts
+
+
+@dataclass(frozen=True)
+class SelfLoops(View):
+    """What a free diagonal has beyond the degrees, and beyond a shared ``ridge`` if there is one."""
+
+    graph: int = 0
+    ridge: Block | None = None
+
+    def apply(self, point: Point) -> Any:
+        loops = point[Block(DIAGONAL, self.graph)] - Degrees(self.graph).apply(point)
+        return loops - point[self.ridge][0] if self.ridge else loops
+
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        gradient = {**Degrees(self.graph).adjoint(space, -y), Block(DIAGONAL, self.graph): y}
+        return gradient | ({self.ridge: -y.sum(keepdims=True)} if self.ridge else {})
+
+    def nonzeros(self, space: Space) -> int:
+        return 2 * space.n + Degrees(self.graph).nonzeros(space)
+
+
+@dataclass(frozen=True)
+class Coefficients(View):
+    """The matrix of a directed graph, whose diagonal is a block if ``has_diagonal``, or else 0."""
+
+    graph: int = 0
+    has_diagonal: bool = False
+
+    def apply(self, point: Point) -> Any:
+        n, places = point.space.n, self._places(point.space)
+        flat = reduce(add, (_scatter(n * n, [at], [1.0]) @ point[b] for b, at in places.items()))
+        return flat.reshape((n, n), order="C")
+
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        return {block: y.take(at) for block, at in self._places(space).items()}
+
+    def nonzeros(self, space: Space) -> int:
+        return space.n**3  # the losses on it multiply it by a dense matrix
+
+    def _places(self, space: Space) -> dict[Block, Array]:
+        n, (rows, cols) = space.n, space.supports[self.graph].pairs
+        places = {WEIGHTS: rows * n + cols, REVERSED: cols * n + rows}
+        places |= {DIAGONAL: np.arange(n) * (n + 1)} if self.has_diagonal else {}
+        return {Block(name, self.graph): at for name, at in places.items()}
+
+
+@dataclass(frozen=True)
+class Symmetric(View):
+    """A block of n * n numbers as a matrix, averaged with its transpose."""
+
+    block: Block
+
+    def apply(self, point: Point) -> Any:
+        matrix = point[self.block].reshape((point.space.n,) * 2, order="C")
+        return (matrix + matrix.T) / 2
+
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        return {self.block: (y + y.T).ravel() / 2}
+
+    def nonzeros(self, space: Space) -> int:
+        return 2 * space.n**2
 
 
 @dataclass(frozen=True, eq=False)

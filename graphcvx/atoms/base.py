@@ -90,6 +90,11 @@ class Summand:
     weight: float = 1.0
     deferred: Deferred | None = None
 
+    def settled(self, values: Mapping[Deferred, Any]) -> Summand:
+        """Return this summand with its deferred numbers fixed."""
+        factor = values[self.deferred] if self.deferred else 1.0
+        return Summand(self.atom.with_values(values), self.weight * factor)
+
     def factors(self) -> list[str]:
         return [f"{self.weight:g}"] * (self.weight != 1) + [f"{self.deferred}"] * bool(
             self.deferred

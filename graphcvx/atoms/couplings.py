@@ -4,12 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
-import numpy as np
-from scipy import sparse
-
-from ..algebra.functions import ColumnNorms, SumSquares
+from ..algebra.functions import ColumnNorms, ColumnVariation, SumSquares, differences
 from ..algebra.program import Term
-from ..algebra.separable import Separable
 from ..algebra.views import LeftProduct, StackedEdges
 from ..data.numbers import choice
 from .base import Additive, Atom, Terms
@@ -27,13 +23,6 @@ class _OfDifferences(Coupling):
     def __init__(self, pairs: str = "all") -> None:
         self.pairs = choice(pairs, "pairs", ("all", "consecutive"))
 
-    def _differences(self, n_graphs: int) -> LeftProduct:
-        first, second = np.triu_indices(n_graphs, 1)
-        if self.pairs == "consecutive":
-            first, second = np.arange(n_graphs - 1), np.arange(1, n_graphs)
-        identity = sparse.eye_array(n_graphs, format="csr")
-        return LeftProduct(identity[second] - identity[first], StackedEdges())
-
 
 class SquaredCoupling(_OfDifferences):
     r""":math:`\sum \|W_s - W_t\|_F^2` over ``"all"`` pairs s < t or ``"consecutive"`` ones.
@@ -44,7 +33,8 @@ class SquaredCoupling(_OfDifferences):
     formula = "sum_st ||W_s - W_t||_F^2"
 
     def terms(self, n_graphs: int) -> Terms:
-        return [Term(SumSquares(), self._differences(n_graphs), 2.0)] if n_graphs > 1 else []
+        steps = LeftProduct(differences(n_graphs, self.pairs == "consecutive"), StackedEdges())
+        return [Term(SumSquares(), steps, 2.0)] if n_graphs > 1 else []
 
 
 class FusedCoupling(_OfDifferences):
@@ -56,7 +46,8 @@ class FusedCoupling(_OfDifferences):
     formula = "sum_st ||W_s - W_t||_1"
 
     def terms(self, n_graphs: int) -> Terms:
-        return [Term(Separable(absolute=2.0), self._differences(n_graphs))] if n_graphs > 1 else []
+        variation = ColumnVariation(self.pairs == "consecutive")
+        return [Term(variation, StackedEdges(), 2.0)] if n_graphs > 1 else []
 
 
 class GroupCoupling(Coupling):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..algebra.pairdata import pair_table
-from ..algebra.space import DIAGONAL, Block
+from ..algebra.space import DIAGONAL, REVERSED, Block
 from ..algebra.support import Support
 from ..algebra.views import Degrees, Entries, Matrix, Total, edges, total_weight
 from ..data.labels import Nodes, PerNode
@@ -27,12 +27,20 @@ class GraphSpace:
     diagonal_kind: Diagonal
     signed: bool
     index: int = 0
+    directed: bool = False
     #: The sizes of the blocks beside the weights.
     blocks: dict[Block, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.diagonal_kind == "free":
             self.blocks[self.diagonal.block] = len(self.nodes)
+        if self.directed:
+            self.blocks[self.arcs[1].block] = len(self.support)
+
+    @property
+    def arcs(self) -> tuple[Entries, Entries]:
+        """In a directed graph: the weights from i to j > i, and those back."""
+        return edges(self.index), Entries(Block(REVERSED, self.index))
 
     def copy(self) -> GraphSpace:
         return replace(self, blocks=dict(self.blocks))

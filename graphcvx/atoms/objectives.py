@@ -8,11 +8,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..algebra.pairdata import DensePairs, PairData
 from ..algebra.program import Term
 from ..algebra.separable import Separable
-from ..algebra.support import Support
+from ..algebra.support import Array, Support
 from ..data import statistics
 from ..data.graphs import read_graph, read_pair_values, refuse_entries
 from ..data.labels import Nodes, PerNode
@@ -21,7 +22,7 @@ from ..data.signals import Signals, read_signals
 from ..neighbors.distances import Distances
 from ..neighbors.finder import SEARCHES
 from ..neighbors.points import Points
-from .base import Objective, Terms
+from .base import Deferred, Objective, Terms
 from .graph import GraphSpace
 
 
@@ -114,10 +115,11 @@ class L1Sparsity(Objective):
     """
 
     def __init__(self, weights: Any = None) -> None:
-        self.weights = None if weights is None else read_pair_values(weights, "weights")
+        is_read = weights is None or isinstance(weights, Deferred)
+        self.weights: Any = weights if is_read else read_pair_values(weights, "weights")
         if isinstance(self.weights, PerNode):
             refuse_entries(self.weights, lambda values: values < 0, "cannot be negative")
-        elif self.weights is not None:
+        elif not is_read:
             number(self.weights, "weights", least=0)
 
     @property
@@ -125,9 +127,21 @@ class L1Sparsity(Objective):
         return "sum_ij |W_ij|" if self.weights is None else "sum_ij weights_ij |W_ij|"
 
     def terms(self, graph: GraphSpace) -> Terms:
-        weights = graph.pair_values(1.0 if self.weights is None else self.weights, np.add)
+        if graph.directed:
+            matrix = self.matrix(graph.nodes)
+            tables = (DensePairs(matrix), DensePairs(matrix.T))
+            return [Term(Separable(absolute=t), v) for t, v in zip(tables, graph.arcs, strict=True)]
+        weights = graph.pair_values(self.pair_weights(graph.nodes), np.add)
         form = Separable(absolute=weights) if graph.signed else Separable(linear=weights)
         return [Term(form, graph.edges)]
+
+    def pair_weights(self, nodes: Nodes) -> Any:
+        return 1.0 if self.weights is None else self.weights
+
+    def matrix(self, nodes: Nodes) -> Array:
+        """Return the weights as a dense matrix."""
+        values = nodes.align(self.pair_weights(nodes))
+        return values.toarray() if sparse.issparse(values) else values + np.zeros((len(nodes),) * 2)
 
 
 class SquaredFrobenius(Objective):

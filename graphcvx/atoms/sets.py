@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from ..algebra.program import Term
 from ..algebra.separable import Separable
+from ..algebra.space import DIAGONAL, Point
 from ..algebra.spectral import Semidefinite
-from ..algebra.support import Support
-from ..algebra.views import Combination, Total
+from ..algebra.support import Array, Support
+from ..algebra.views import SelfLoops, Symmetric, Total
 from ..data.labels import Nodes
 from ..data.numbers import choice, number
 from ..errors import InfeasibleError
@@ -25,14 +30,26 @@ class GraphSet(Constraint):
     """Base of the sets, which say how the shift matrix S follows from the weights W."""
 
     _diagonal: Diagonal = "zero"
-    _signed = False
+    _signed = _directed = False
 
     @property
     def has_free_diagonal(self) -> bool:
         return self._diagonal == "free"
 
+    def read(self, graph: GraphSpace, point: Point) -> tuple[Array, dict[str, Any]]:
+        """Return the weights that a result shows, and the other things that were estimated."""
+        n, variables = len(graph.nodes), {}
+        for block in (block for block in graph.blocks if block.name != DIAGONAL):
+            is_matrix = point[block].size == n * n
+            variables[block.name] = Symmetric(block).apply(point) if is_matrix else point[block]
+        if graph.blocks or graph.diagonal_kind == "unit":
+            variables["shift"] = graph.shift.apply(point)
+        return graph.edges.apply(point), variables
+
     def space(self, nodes: Nodes, support: Support, index: int = 0) -> GraphSpace:
-        return GraphSpace(nodes, support, repr(self), self._diagonal, self._signed, index)
+        return GraphSpace(
+            nodes, support, repr(self), self._diagonal, self._signed, index, self._directed
+        )
 
 
 class AdjacencySet(GraphSet):
@@ -73,7 +90,7 @@ class LaplacianSet(GraphSet):
         if self.kind in ("normalized", "generalized"):
             terms.append(Term(Semidefinite(), graph.shift))
         if self.kind == "diagonally_dominant":
-            self_loops = Combination(((1.0, graph.diagonal), (-1.0, graph.degrees)))
+            self_loops = SelfLoops(graph.index)
             terms.append(Term(Separable(lower=0.0), self_loops))
         if self.trace is None:
             return terms
@@ -96,3 +113,10 @@ class PrecisionSet(GraphSet):
 
     def terms(self, graph: GraphSpace) -> Terms:
         return [Term(Semidefinite(), graph.shift)]
+
+    def read(self, graph: GraphSpace, point: Point) -> tuple[Array, dict[str, Any]]:
+        """Show partial correlations."""
+        weights, variables = super().read(graph, point)
+        roots = np.sqrt(np.maximum(graph.diagonal.apply(point), np.finfo(float).tiny))
+        rows, cols = point.space.supports[graph.index].pairs
+        return weights / roots[rows] / roots[cols], variables

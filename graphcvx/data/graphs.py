@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -17,6 +18,8 @@ from .numbers import is_a, number, numeric
 
 def read_matrix(graph: Any, name: str, role: Role = Role.SETTING) -> PerNode:
     """Read a square array, sparse matrix or DataFrame, a Result, or a NetworkX or PyGSP graph."""
+    if isinstance(graph, PerNode):
+        return graph
     labels: Any = None
     if is_a(graph, "networkx", "Graph"):
         import networkx as nx
@@ -130,6 +133,9 @@ def off_diagonal(matrix: Any) -> sparse.csr_array:
 def symmetrized(matrix: PerNode) -> PerNode:
     """Remove asymmetry at the level of round-off, and refuse any more."""
     values = matrix.values
+    middle = (values + values.T) / 2
+    if abs(values - middle).max() <= 1e-12 * np.abs(values.diagonal()).min():  # the usual case
+        return replace(matrix, values=middle)
     roots = np.sqrt(np.abs(values.diagonal()))
     dense_scale = isinstance(values, np.ndarray) and roots.all()
     scale = np.outer(roots, roots) if dense_scale else abs(values).max() or 1.0
@@ -141,7 +147,7 @@ def symmetrized(matrix: PerNode) -> PerNode:
             f"{matrix.name} must be symmetric, but entry ({a!r}, {b!r}) is {values[i, j]:g} and "
             f"entry ({b!r}, {a!r}) is {values[j, i]:g}."
         )
-    return PerNode((values + values.T) / 2, matrix.labels, matrix.name, matrix.role, square=True)
+    return replace(matrix, values=middle)
 
 
 def refuse_entries(argument: PerNode, is_bad: Callable[[Array], Array], rule: str) -> None:
@@ -151,7 +157,8 @@ def refuse_entries(argument: PerNode, is_bad: Callable[[Array], Array], rule: st
         entries = values.tocoo()
         places = np.column_stack([entries.row, entries.col])[is_bad(entries.data)]
     else:
-        places = np.argwhere(is_bad(values))
+        flags = is_bad(values)
+        places = np.argwhere(flags) if flags.any() else ()
     if len(places):
         ends = places[0][: 1 + argument.square]
         where = " and ".join(repr(argument.label(end)) for end in ends)

@@ -34,6 +34,9 @@ class Signals(PerNode):
     def dense(self) -> Array:
         return self.values.toarray() if sparse.issparse(self.values) else self.values.astype(float)
 
+    def densified(self) -> Signals:
+        return replace(self, values=self.dense())
+
     def refuse(self, flags: Array, cause: str, remedy: str) -> None:
         """Raise an error that names the flagged nodes, if there are any."""
         if flags.any():
@@ -56,7 +59,9 @@ class Signals(PerNode):
         )
 
 
-def read_signals(X: Any, nodes: str = "columns", name: str = "X", least: int = 2) -> Signals:
+def read_signals(
+    X: Any, nodes: str = "columns", name: str = "X", least: int = 2, may_be_unseen: bool = False
+) -> Signals:
     """Check an array, a DataFrame or a sparse matrix whose ``nodes`` are columns or rows."""
     if isinstance(X, Signals):
         return X
@@ -79,7 +84,9 @@ def read_signals(X: Any, nodes: str = "columns", name: str = "X", least: int = 2
             f"{name} has {values.shape[0]} {nodes[:-1]}, and a graph needs at least 2 nodes. "
             "If the nodes run the other way, transpose it."
         )
-    signals = _checked(Signals(values, labels, name, Role.DATA, axis=nodes[:-1], samples=samples))
+    signals = _checked(
+        Signals(values, labels, name, Role.DATA, axis=nodes[:-1], samples=samples), may_be_unseen
+    )
     if least > 1:
         _refuse_statistics(signals)
     return signals
@@ -97,12 +104,14 @@ def _own_copy(values: Any) -> Any:
     return np.ascontiguousarray(values, dtype)
 
 
-def _checked(signals: Signals) -> Signals:
+def _checked(signals: Signals, may_be_unseen: bool) -> Signals:
     values = signals.values
     low, high = float(values.min()), float(values.max())
     if not np.isfinite([low, high]).all():
         signals.refuse(np.isinf(values).any(axis=1), "infinity", "Use NaN for a missing value.")
-        signals.refuse(np.isnan(values).all(axis=1), "only gaps", "Drop it.")
+        is_unseen = np.isnan(values).all(axis=1)
+        if is_unseen.all() or not may_be_unseen:
+            signals.refuse(is_unseen, "only gaps", "Drop it.")
         signals = replace(signals, has_gaps=True)
         low, high = float(np.nanmin(values)), float(np.nanmax(values))
     largest = max(-low, high)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..algebra.spectral import is_definite
 from ..algebra.support import Array, Support
 from ..errors import InputError
 from .graphs import read_matrix, refuse_entries, symmetrized
@@ -27,7 +28,7 @@ def read_covariance(covariance: Any, name: str = "covariance") -> PerNode:
     """Check that a matrix is symmetric and positive semidefinite, up to round-off."""
     matrix = _read_statistic(covariance, name)
     values = matrix.values
-    if np.linalg.eigvalsh(correlations(values))[0] < -1e-6 * np.sqrt(len(values)):
+    if not is_definite(values, -1e-6 * np.sqrt(len(values))):
         raise InputError(
             f"{name} must be positive semidefinite, but it has the eigenvalue "
             f"{np.linalg.eigvalsh(values)[0]:.3g}. If it was estimated around gaps, pass the data."
@@ -49,19 +50,58 @@ def read_squared_distances(distances: Any, name: str = "squared_distances") -> P
     return replace(matrix, values=np.maximum(matrix.values, 0.0))
 
 
-def sample_covariance(signals: Signals) -> PerNode:
-    """Centre and divide by the sample count. With gaps: pairwise, then made definite."""
+def sample_moments(signals: Signals) -> tuple[PerNode, PerNode]:
+    """Return the covariance, over the sample count, and the mean. Gaps are handled pairwise."""
     values = signals.dense()
     # Shifting by a sample first leaves a constant node at exactly 0.
-    values -= np.nanmax(values, axis=1, keepdims=True)
-    values -= np.nanmean(values, axis=1, keepdims=True)
+    values -= (top := np.nanmax(values, axis=1, keepdims=True))
+    values -= (rest := (np.nanmean if signals.has_gaps else np.mean)(values, axis=1, keepdims=True))
     if signals.has_gaps:
         seen = np.isfinite(values).astype(float)
         values = np.nan_to_num(values)
         covariance = _made_definite(values @ values.T / np.maximum(seen @ seen.T, 1))
     else:
         covariance = values @ values.T / values.shape[1]
-    return PerNode(covariance, signals.labels, "covariance", Role.DATA, square=True)
+    mean = PerNode((top + rest).ravel(), signals.labels, "mean")
+    return PerNode(covariance, signals.labels, "covariance", Role.DATA, square=True), mean
+
+
+def usual_count(signals: Signals) -> int:
+    """Return how many samples two nodes have in common, on average."""
+    m = signals.values.shape[1]
+    return (
+        max(1, round((np.isfinite(signals.values).mean(axis=0) ** 2).sum()))
+        if signals.has_gaps
+        else m
+    )
+
+
+def pairwise_correlations(signals: Signals) -> tuple[Array, Array]:
+    """Return each pair's correlation on the samples that it shares, and their counts."""
+    seen = np.isfinite(signals.values).astype(float)
+    values = np.nan_to_num(signals.standardized().values)
+    counts, sums = seen @ seen.T, values @ seen.T
+    means = sums / np.maximum(counts, 1)
+    spreads = np.maximum(values**2 @ seen.T - sums * means, 0)
+    scale = np.sqrt(spreads * spreads.T)
+    return np.clip(
+        (values @ values.T - sums * means.T) / np.where(scale > 1e-9, scale, np.inf), -1, 1
+    ), counts
+
+
+def partial_correlations(covariance: PerNode) -> Array:
+    """Return each pair's correlation given all other nodes."""
+    scaled = correlations(covariance.values)
+    if not is_definite(scaled, 1e-12):
+        i, j = np.unravel_index(np.abs(np.triu(scaled, 1)).argmax(), scaled.shape)
+        twins = f"{covariance.label(i)!r} and {covariance.label(j)!r} are perfectly correlated"
+        cause = twins if abs(scaled[i, j]) > 1 - 1e-10 else "too few samples, or dependent columns"
+        raise InputError(
+            f"The covariance is singular ({cause}), so there are no partial correlations. "
+            "Use graphical_lasso."
+        )
+    partial = -correlations(np.linalg.inv(scaled))
+    return (partial + partial.T) / 2 + 2 * np.eye(len(partial))
 
 
 def correlations(covariance: Array) -> Array:

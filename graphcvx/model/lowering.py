@@ -10,11 +10,13 @@ from typing import Any
 
 from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.space import Space
+from ..algebra.views import Coefficients
 from ..atoms.base import Constraint, Deferred, GraphAtom, Sum, Summand, Terms
 from ..atoms.graph import GraphSpace
+from ..atoms.objectives import L1Sparsity
 from ..atoms.sets import AdjacencySet, GraphSet
 from ..data.labels import Nodes, PerNode, Role, named
-from ..errors import InputError
+from ..errors import InputError, UnsupportedError
 from ..solvers.base import Finding, Infeasible
 
 
@@ -105,6 +107,8 @@ class Lowering:
             self.graphs.append(graph)
             self.pieces += [_piece(s, graph, False) for s in statement.objective.summands]
             self.pieces += [_piece(Summand(atom), graph, True) for atom in statement.restrictions]
+        if len(self.graphs) > 1 and any(graph.directed for graph in self.graphs):
+            raise UnsupportedError("Regressions cannot be coupled. Solve them one by one.")
         for summand in coupling.summands:
             self.pieces.append(Piece(summand, None, False, summand.atom.terms(len(statements))))
         blocks = {block: size for graph in self.graphs for block, size in graph.blocks.items()}
@@ -151,6 +155,15 @@ class Lowering:
 def _piece(summand: Summand, graph: GraphSpace, is_constraint: bool) -> Piece:
     before, atom = graph.copy(), summand.atom
     terms = atom.with_values(dict.fromkeys(atom.settings(Deferred), 1.0)).terms(graph)
+    if graph.directed and not all(
+        (getattr(t, "view", None) in graph.arcs and isinstance(atom, L1Sparsity))
+        or isinstance(getattr(t, "view", None), Coefficients)
+        for t in terms
+    ):
+        raise UnsupportedError(
+            f"{atom!r} is undefined on {graph.set_name}, whose weights are not symmetric. "
+            "Regressions take L1Sparsity, AllowedEdges and ForbiddenEdges."
+        )
     return Piece(summand, graph.index, is_constraint, terms, before)
 
 

@@ -10,7 +10,9 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
-from ..atoms.base import Additive, Constraint, Objective, Sum
+import numpy as np
+
+from ..atoms.base import Additive, Constraint, Objective, Sum, Summand
 from ..atoms.couplings import Coupling
 from ..atoms.sets import GraphSet
 from ..data.labels import Nodes
@@ -175,6 +177,10 @@ class Problem(_Solvable):
         """Return this problem with more constraints."""
         return self._with(constraints=_constraints([*self.constraints, *constraints]))
 
+    def with_summands(self, summands: Iterable[Summand]) -> Self:
+        """Return this problem with another objective. For procedures."""
+        return self._with(objective=Sum(tuple(summands)))
+
     def reporting(self, **params: Any) -> Self:
         """Return this problem with settings that ``Result.params`` will show. For recipes."""
         problem = copy(self)
@@ -255,7 +261,11 @@ class JointProblem(_Solvable):
 
     def _fixed_params(self) -> dict[str, Any]:
         first, *others = (problem._params for problem in self._problems.values())
-        return {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
+        return {
+            k: v
+            for k, v in first.items()
+            if np.isscalar(v) and all(other.get(k) == v for other in others)
+        }
 
 
 def _sum_of(kind: type, objective: Any) -> Sum:

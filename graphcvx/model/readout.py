@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.space import DIAGONAL
-from ..algebra.spectral import LogDetLoss
 from ..algebra.support import Array
 from ..algebra.views import Degrees, View
 from ..atoms.graph import GraphSpace
+from ..atoms.likelihood import GaussianLikelihood
+from ..data.labels import PerNode
 from ..errors import InputError
 from ..solvers.base import Solution
 from .attaching import Attacher
 from .lowering import Lowering
 from .result import Result
+from .scoring import Gaussian
 from .search import Search
 
 
@@ -36,7 +37,11 @@ def read_out(
         converged=bool(solution.gap <= search.budget.tol),
         exact=solution.exact,
         solver=solution.solver,
-        params={**{d.name: v for d, v in search.values.items() if uses[d.name] == 1}, **params},
+        params={
+            **{d.name: _as_given(v) for d, v in search.values.items() if uses[d.name] == 1},
+            **params,
+        },
+        _chosen=dict(search.values),
         history=search.budget.history,
         notes=[*solution.notes, *search.remarks],
     )
@@ -65,26 +70,43 @@ def starting_multipliers(result: Result | None, lowering: Lowering) -> dict[View
 
 def _one_graph(whole: Result, solution: Solution, search: Search, graph: GraphSpace) -> Result:
     point, pieces = solution.point, [p for p in search.lowering.pieces if p.graph == graph.index]
-    support, weights = point.space.supports[graph.index], graph.edges.apply(point)
-    variables = {block.name: point[block] for block in graph.blocks if block.name != DIAGONAL}
-    if graph.blocks or graph.diagonal_kind == "unit":
-        variables["shift"] = graph.shift.apply(point)
-    variables.update(
-        {name: x for (index, name), x in solution.extras.items() if index == graph.index}
-    )
-
-    functions = (getattr(term, "function", None) for piece in pieces for term in piece.terms)
-    has_precision = graph.diagonal_kind == "free" or any(
-        isinstance(f, LogDetLoss) for f in functions
-    )
-    if graph.signed:
-        roots = np.sqrt(np.maximum(graph.diagonal.apply(point), np.finfo(float).tiny))
-        weights = weights / roots[support.pairs[0]] / roots[support.pairs[1]]
-    chosen = {d.name: search.values[d] for piece in pieces for d in piece.deferred}
-    return replace(
+    weights, variables = search.lowering.statements[graph.index].graph_set.read(graph, point)
+    variables |= {name: x for (index, name), x in solution.extras.items() if index == graph.index}
+    chosen = {d.name: _as_given(search.values[d]) for piece in pieces for d in piece.deferred}
+    result = replace(
         whole,
-        _adjacency=support.matrix(weights),
-        precision=graph.shift.apply(point) if has_precision else None,
+        _adjacency=point.space.supports[graph.index].matrix(weights),
+        precision=variables["shift"] if graph.diagonal_kind == "free" else None,
         variables=variables,
         params={**whole.params, **chosen},
     )
+    for piece in pieces:
+        if isinstance(atom := piece.summand.atom, GaussianLikelihood):
+            view = piece.terms[0].view  # type: ignore[union-attr]
+            precision = (
+                result.precision
+                if view == graph.shift and graph.diagonal_kind == "free"
+                else view.apply(point)
+            )
+            if atom._unit is not None:
+                precision = precision / np.outer(*[graph.nodes.align(atom._unit)] * 2)
+            unit = (
+                np.ones(len(graph.nodes)) if atom._unit is None else graph.nodes.align(atom._unit)
+            )
+            model = Gaussian(
+                graph.nodes.align(atom._mean), unit if view == graph.laplacian else None
+            )
+            return replace(result, precision=precision, _gaussian=model)
+    return result
+
+
+def _as_given(value: Any) -> Any:
+    """Turn a chosen setting into what a user would pass."""
+    if not isinstance(value, PerNode):
+        return value
+    if isinstance(value.labels, range):
+        return value.values
+    import pandas as pd
+
+    labels = pd.Index(value.labels, tupleize_cols=False)
+    return pd.DataFrame(value.values, labels, labels)

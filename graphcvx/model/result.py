@@ -13,9 +13,10 @@ import numpy as np
 from scipy import sparse
 
 from ..algebra.support import Array, Support
-from ..data.labels import named
+from ..data.labels import Nodes, named
 from ..data.numbers import choice, count, number
 from ..errors import InputError, UnsupportedError
+from .scoring import Gaussian, log_likelihood
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +60,8 @@ class Result:
     notes: list[str] = field(default_factory=list)
     _parts: Mapping[Hashable, Result] = field(default_factory=dict)
     _attacher: Any = None
+    _gaussian: Gaussian | None = None
+    _chosen: Mapping[Any, Any] = field(default_factory=dict)
     _multipliers: Mapping[Any, Array] = field(default_factory=dict)
 
     @property
@@ -172,6 +175,23 @@ class Result:
                 "Smoothness term and no per-node or per-pair setting, which new points would lack."
             )
         return self._attacher(points, nodes)
+
+    def score(self, X: Any, nodes: str = "columns") -> float:
+        """Return the mean log-likelihood of held-out observations under a Gaussian model.
+
+        They are centred by the training mean, or by their own if only a covariance was given.
+        For several graphs, pass a list or a dict of data sets; their scores are averaged.
+        """
+        if self._parts:
+            sets = [X.get(key) for key in self.keys] if isinstance(X, Mapping) else X
+            if not isinstance(sets, (list, tuple)) or len(sets) != len(self._parts):
+                raise InputError(f"Pass one data set for each graph: {named(self.keys)}.")
+            return float(
+                np.mean([g.score(x, nodes) for g, x in zip(self.graphs, sets, strict=True)])
+            )
+        if self._gaussian is None or self.precision is None:
+            raise UnsupportedError("score() needs a result of a GaussianLikelihood.")
+        return log_likelihood(X, nodes, Nodes(self.nodes), self.precision, self._gaussian)
 
     def components(self) -> list[list[Hashable]]:
         """Return the labels in each connected component, the largest first."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Protocol, TypeGuard
 
-from ..algebra.program import Program
+from ..algebra.program import Program, Term
 from ..algebra.support import Array
 from ..algebra.views import View
 from ..atoms.base import Deferred
@@ -54,9 +55,9 @@ class Search:
         # Refusals and plain contradictions come first, before a rule spends any time.
         router.vet(self.lowering.program(self.values), self.solver)
         trials = {deferred: Trials(self, deferred) for deferred in self.values}
-        for deferred, its_trials in trials.items():
-            self.values[deferred] = deferred.rule.first_guess(its_trials)
         try:
+            for deferred, its_trials in trials.items():
+                self.values[deferred] = deferred.rule.first_guess(its_trials)
             # On a large problem, rough answers bring the rules near before anything is proved.
             for effort in Effort:
                 rough = [found for found in self._solutions.values() if found and found.is_rough]
@@ -87,7 +88,7 @@ class Search:
             program = self.lowering.program(self.values)
             solution = router.solve(program, self.solver, self.budget, self._start)
             for step in self.budget.history[first_step:]:
-                step.update({deferred.name: value for deferred, value in self.values.items()})
+                step.update({d.name: v for d, v in self.values.items() if isinstance(v, Real)})
             if self.is_usable(solution):
                 self._start = solution.multipliers
             self._solutions[key] = solution
@@ -128,10 +129,21 @@ class Trials:
     def program(self, value: float) -> Program:
         return self.search.lowering.program({**self.search.values, self.deferred: value})
 
-    def solve(self, value: float) -> Solution | None:
-        """Return the solution at ``value``, or None if the solvers fail there."""
-        self.search.values[self.deferred] = value
+    def terms(self, graph: int) -> list[Term]:
+        """Return one graph's terms, unweighted."""
+        pieces = (piece for piece in self.search.lowering.pieces if piece.graph == graph)
+        return [term for piece in pieces for term in piece.terms if isinstance(term, Term)]
+
+    def solve(self, value: float, also: Mapping[Deferred, float] | None = None) -> Solution | None:
+        """Return the solution at ``value``, or None if the solvers fail there.
+
+        ``also`` sets other deferred numbers, for this trial alone.
+        """
+        values = self.search.values
+        others = {deferred: values[deferred] for deferred in also or ()}
+        values.update({self.deferred: value, **(also or {})})
         solution = self.search.solution()
+        values.update(others)
         if self.search.is_usable(solution):
             return solution
         if self.search.budget.seconds_left <= 0 or (solution is not None and solution.cut_short):

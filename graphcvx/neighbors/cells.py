@@ -10,10 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from ..algebra.support import Array, Support
+from ..threads import Watch, for_slices, in_threads, slices
 from .embedding import ROUNDING, Embedding
 from .points import Points
 from .reach import Index, Reach, keys_within, ranked_pairs
-from .threads import Watch, for_slices, in_threads, slices
 
 _PROBES = 5
 _LARGEST_CELL = 768

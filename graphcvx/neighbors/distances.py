@@ -8,9 +8,9 @@ import numpy as np
 
 from ..algebra.pairdata import PairData
 from ..algebra.support import Array, Support
+from ..threads import Watch, unwatched
 from .finder import Finder
 from .points import Points
-from .threads import Watch, unwatched
 
 SCALE_NEIGHBOURS = 10
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..algebra.support import Array
+from ..threads import for_slices
 from .points import Points
-from .threads import for_slices
 
 _SAMPLE, _QUERIES, _USUAL_NEIGHBOURS = 3000, 192, 15
 _WIDTHS = (16, 32, 48, 64, 96, 128, 192, 256)

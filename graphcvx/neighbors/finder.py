@@ -11,10 +11,10 @@ import numpy as np
 from ..algebra.support import Array, Support, sorted_unique
 from ..errors import TooLargeError
 from ..runtime import memory_shortfall
+from ..threads import Watch
 from .lowest import lowest_pairs
 from .points import Points
 from .reach import Index, Reach
-from .threads import Watch
 from .tree import MOST_DIMENSIONS, TreeIndex
 from .twins import Twins
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ..algebra.support import Array
+from ..threads import unwatched
 from .distances import Distances
 from .points import Points
-from .threads import unwatched
 
 
 def nearest_neighbours(points: Points, k: int) -> tuple[Array, Array]:

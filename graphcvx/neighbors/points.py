@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..algebra.support import Array
-from .threads import for_slices, slices
+from ..threads import for_slices, slices
 
 # Below this share of the two squared norms, a distance from inner products has lost its digits.
 _TRUSTED = 1e-5

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..algebra.support import Array, Support, pair_keys, sorted_unique
+from ..threads import Watch
 from .points import Points
-from .threads import Watch
 
 
 @dataclass(frozen=True)

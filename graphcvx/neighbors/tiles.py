@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..algebra.support import Array, Support
+from ..threads import Watch, in_threads, slices
 from .points import Points
 from .reach import Index, Reach, keys_within, ranked_pairs
-from .threads import Watch, in_threads, slices
 
 _SIDE = 1024
 

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from ..algebra.support import Array, Support
+from ..threads import Watch, in_threads, slices
 from .points import Points
 from .reach import Index, Reach, keys_within, ranked_pairs
-from .threads import Watch, in_threads, slices
 
 MOST_DIMENSIONS = 5
 _LEAF = 16

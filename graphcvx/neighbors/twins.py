@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ..algebra.support import Array, Support
+from ..threads import for_slices
 from .points import Points
-from .threads import for_slices
 
 #: A larger group is a crowd. At the optimum it is a clique, with edges quadratic in its size.
 LARGEST_CLIQUE = 100

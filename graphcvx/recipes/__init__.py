@@ -1,7 +1,26 @@
 """Published methods, each a function that returns an unsolved problem made of atoms."""
 
+from .graphical.correlation import correlation, partial_correlation
 from .graphical.kernel import rbf_graph
+from .graphical.laplacian import lake_tenenbaum, laplacian_mle, m_matrix
+from .graphical.neighborhoods import ising, neighborhood_lasso
+from .graphical.precision import covariance_selection, graphical_lasso, latent_graphical_lasso
 from .smoothness.degree_models import l2_degree, log_degree
 from .smoothness.points import neighbor_graph
 
-__all__ = ["l2_degree", "log_degree", "neighbor_graph", "rbf_graph"]
+__all__ = [
+    "correlation",
+    "covariance_selection",
+    "graphical_lasso",
+    "ising",
+    "l2_degree",
+    "lake_tenenbaum",
+    "laplacian_mle",
+    "latent_graphical_lasso",
+    "log_degree",
+    "m_matrix",
+    "neighbor_graph",
+    "neighborhood_lasso",
+    "partial_correlation",
+    "rbf_graph",
+]

@@ -12,8 +12,8 @@ from ..algebra.support import Array
 from ..data.graphs import read_classes, symmetric_adjacency
 from ..data.labels import Nodes, PerNode
 from ..errors import InputError
-from ..neighbors.threads import in_threads
 from ..solvers.linear.system import GraphSystem
+from ..threads import in_threads
 
 _MOST_STEPS = 20_000
 

@@ -136,6 +136,9 @@ class Solver(Protocol):
     def name(self) -> str:
         """What ``solve(solver=)`` and ``Result.solver`` call it."""
 
+    def is_relevant(self, program: Program) -> bool:
+        """Tell whether ``program`` is of this solver's family, so that a refusal is worth telling."""
+
     def refusals(self, program: Program) -> list[Refusal]:
         """Say why this solver cannot take ``program``, without allocating anything large."""
 

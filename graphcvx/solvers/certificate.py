@@ -60,7 +60,7 @@ def assess(program: Program, point: Point) -> Assessment:
     for term in program.merged:
         function, x = term.at(point.space).function, term.view.apply(point)
         typical, uncancelled = x, 0.0
-        if not isinstance(term.view, (Entries, Degrees, Total)):
+        if not (isinstance(term.view, (Entries, Degrees, Total)) or function.is_barrier):
             typical = term.view.apply(jittered())
             uncancelled = term.weight * function.size(typical)
         violation = function.violation(x, typical)

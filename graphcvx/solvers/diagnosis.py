@@ -12,10 +12,10 @@ import numpy as np
 
 from ..algebra.pairdata import PairData, extent, read
 from ..algebra.program import Program
-from ..algebra.space import DIAGONAL, Block, Point
-from ..algebra.spectral import LogDetLoss, MinimumConnectivity
+from ..algebra.space import DIAGONAL, REVERSED, Block, Point
+from ..algebra.spectral import LogDetLoss, MinimumConnectivity, is_definite
 from ..algebra.support import Array, Support
-from ..algebra.views import Degrees, Matrix, edges, total_weight
+from ..algebra.views import Degrees, Matrix, View, edges, total_weight
 from .base import Finding, Infeasible, Unbounded
 
 _MOST_PAIRS_READ = 3e7
@@ -31,11 +31,14 @@ def check_feasible(program: Program) -> None:
 
 def check_bounded(program: Program) -> None:
     """Raise ``Unbounded`` if the objective falls forever along one of the usual directions."""
-    if program.opaque:
+    if program.opaque or Block(REVERSED) in program.space.others:
         return
     for graph, support in enumerate(program.space.supports):
         form = program.form(edges(graph))
-        if extent(form.quadratic + form.entropy)[0] > 0 or len(support) > _MOST_PAIRS_READ:
+        if (
+            extent(form.quadratic + form.entropy)[0] > 0
+            and Block(DIAGONAL, graph) not in program.space.others
+        ):
             continue
         for finding, direction in _suspects(program, graph):
             if _falls_forever(program, direction):
@@ -72,7 +75,7 @@ def _contradictions(program: Program, graph: int) -> Iterator[Finding]:
         need = "positive" if least <= most else f"at least {least:g}"
         yield Finding(f"the total weight must be {need} and at most {most:g}")
 
-    if any(
+    if not (support.is_complete and np.all(upper > 0)) and any(
         isinstance(term.function, (LogDetLoss, MinimumConnectivity))
         and term.view == Matrix(graph, "degrees")
         for term in program.terms
@@ -104,49 +107,58 @@ def _ends(support: Support, scores: Array) -> tuple[int, ...]:
 
 def _suspects(program: Program, graph: int) -> Iterator[tuple[Finding, Point]]:
     """Yield the directions in which graph problems usually run away."""
-    space, support = program.space, program.space.supports[graph]
+    space, support, form = program.space, program.space.supports[graph], program.form(edges(graph))
     weights, diagonal = edges(graph).block, Block(DIAGONAL, graph)
-    cost = read(program.form(edges(graph)).linear, support) + np.zeros(len(support))
-    for term in program.terms:
-        if not isinstance(term.function, LogDetLoss) or weights not in (
-            slopes := term.view.adjoint(space, term.function.covariance)
-        ):
-            continue
-        cost += term.weight * slopes[weights]
-        if diagonal in slopes:
-            for finding, vector in _null_vectors(term.function.covariance):
-                rank_one = {weights: -np.prod(vector[[*support.pairs]], 0), diagonal: vector**2}
-                yield finding, space.zeros().updated(rank_one)
-    if not len(support):
+    losses = [
+        t
+        for t in program.terms
+        if isinstance(t.function, LogDetLoss) and _graph_of(t.view) == graph
+    ]
+    # If every edge has a price, only a diagonal can run away.
+    is_priced = extent(form.absolute + form.linear)[0] > 0 and (
+        extent(form.lower)[0] >= 0 or not form.has("linear")
+    )
+    for term in losses if diagonal in space.others else ():
+        for finding, vector in _null_vectors(term.function.covariance, is_priced):  # type: ignore[attr-defined]
+            rank_one = {weights: -np.prod(vector[[*support.pairs]], 0), diagonal: vector**2}
+            yield finding, space.zeros().updated(rank_one)
+    if (
+        not len(support)
+        or (losses and (is_priced or diagonal in space.others))
+        or len(support) > _MOST_PAIRS_READ
+    ):
         return
+    cost = read(form.linear, support) + np.zeros(len(support))
+    for term in losses:
+        cost += term.weight * term.view.adjoint(space, term.function.covariance)[weights]  # type: ignore[attr-defined]
     if cost.max() > 0:
         one_edge = np.arange(cost.size) == cost.argmin()
-        text = (
-            "the edge between {} and {} costs nothing (their data are identical?) and has no limit"
-        )
-        yield (
-            Finding(text, _ends(support, one_edge)),
-            space.zeros().updated({weights: 1.0 * one_edge}),
-        )
+        text = "the edge between {} and {} costs nothing (are they identical?) and has no limit"
+        direction = space.zeros().updated({weights: 1.0 * one_edge})
+        yield Finding(text, _ends(support, one_edge)), direction
     else:
-        text = "nothing limits the weights"
-        yield Finding(text), space.zeros().updated({weights: np.ones(cost.size)})
+        everywhere = space.zeros().updated({weights: np.ones(cost.size)})
+        yield Finding("nothing limits the weights"), everywhere
 
 
-def _null_vectors(covariance: Array) -> Iterator[tuple[Finding, Array]]:
-    """Yield the directions in which the data may not vary, the simplest first."""
+def _graph_of(view: View) -> int | None:
+    return view.graph if isinstance(view, Matrix) else None
+
+
+def _null_vectors(covariance: Array, only_constants: bool) -> Iterator[tuple[Finding, Array]]:
+    """Yield the directions in which the data does not vary, the simplest first."""
     n, deviations = len(covariance), np.sqrt(np.abs(np.diag(covariance)))
-    i = int(deviations.argmin())
-    yield Finding("node {} is constant, so its precision grows without limit", (i,)), np.eye(n)[i]
+    for i in np.flatnonzero(deviations == 0)[:1]:
+        text = "node {} is constant, so its precision grows without limit"
+        yield Finding(text, (i,)), 1.0 * (np.arange(n) == i)
+    if only_constants or is_definite(covariance, 1e-11):
+        return
     deviations[deviations == 0] = 1.0
     correlation = covariance / np.outer(deviations, deviations)
     pair = np.unravel_index(np.abs(np.triu(correlation, 1)).argmax(), (n, n))
     vector = np.zeros(n)
     vector[[*pair]] = 1, -np.sign(correlation[pair])
-    yield (
-        Finding("nodes {} and {} are perfectly correlated", tuple(map(int, pair))),
-        vector / deviations,
-    )
+    yield Finding("nodes {} and {} are perfectly correlated", pair), vector / deviations
     text = "the covariance is singular (too few samples, or dependent columns)"
     yield Finding(text), np.linalg.eigh(correlation)[1][:, 0] / deviations
 

@@ -3,27 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 
 from ..algebra.program import Program
 from ..algebra.support import Array
 from ..algebra.views import View
 from ..data.numbers import choice
 from ..errors import TooLargeError, UnsupportedError
+from ..threads import blas_for
 from .base import Budget, Refusal, Solution, Solver
 from .conic.solver import Conic
 from .diagnosis import check_bounded, check_feasible
+from .logdet.column_sweep import ColumnSweep
+from .logdet.newton import Newton
+from .logdet.splitting import Splitting
+from .logdet.structure import likelihoods
+from .regression.solver import NodeRegression
 from .separable.ascent import DualAscent
 from .separable.interior import InteriorPoint
 
 # In order of preference. One that stalls hands over to the next that takes the program.
-_AUTOMATIC: tuple[Solver, ...] = (DualAscent(), InteriorPoint(), Conic("cvxpy"))
+_AUTOMATIC: tuple[Solver, ...] = (
+    DualAscent(),
+    InteriorPoint(),
+    ColumnSweep(),
+    Newton(),
+    Splitting(),
+    NodeRegression(),
+    Conic("cvxpy"),
+)
 SOLVERS: dict[str, Solver] = {s.name: s for s in (*_AUTOMATIC, Conic("clarabel"), Conic("scs"))}
 
 
 def verdicts(program: Program, solver: str = "auto") -> list[tuple[Solver, list[Refusal]]]:
     """Ask each candidate whether it takes ``program``. This serves solve() and explain()."""
     choice(solver, "solver", ["auto", *SOLVERS])
-    candidates = _AUTOMATIC if solver == "auto" else (SOLVERS[solver],)
+    relevant = [candidate for candidate in _AUTOMATIC if candidate.is_relevant(program)]
+    candidates = relevant if solver == "auto" else [SOLVERS[solver]]
     return [(candidate, candidate.refusals(program)) for candidate in candidates]
 
 
@@ -50,7 +66,14 @@ def solve(
 ) -> Solution | None:
     """Return the first solution that reaches the tolerance, or else the best one."""
     candidates = vet(program, solver)
-    check_bounded(program)
+    with blas_for(program.space.n) if likelihoods(program) else nullcontext():
+        check_bounded(program)
+        return _in_turn(candidates, program, budget, start)
+
+
+def _in_turn(
+    candidates: list[Solver], program: Program, budget: Budget, start: Mapping[View, Array]
+) -> Solution | None:
     best = None
     for candidate in candidates:
         budget.has_fallback = candidate is not candidates[-1]

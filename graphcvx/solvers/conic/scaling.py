@@ -18,7 +18,7 @@ from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, WEIGHTS, Block, Point
 from ...algebra.spectral import LogDetLoss
 from ...algebra.support import Array, Support
-from ...algebra.views import edges
+from ...algebra.views import Symmetric, edges
 
 #: The values of the opaque objectives at a point.
 OpaqueValues = Callable[[Point], list[float]]
@@ -59,20 +59,26 @@ class Scaling:
 
     @classmethod
     def _around(cls, program: Program, opaque: OpaqueValues, typical: Point) -> Scaling:
-        space, units = program.space, {}
+        space, units, others = program.space, {}, {}
         for block, size in space.sizes.items():
             if block.name == WEIGHTS:
                 # The typical point spreads each degree over all pairs; an optimum may use one.
                 units[block] = typical[block] * max(1.0, 2 * size / space.n)
             elif block.name == DIAGONAL:
-                units[block] = typical[block]
+                others[block] = units[block] = typical[block]
+            elif any(term.view == Symmetric(block) for term in program.terms):
+                # A matrix that is taken from the shift has its units, and must leave it definite.
+                sizes = typical[Block(DIAGONAL, block.graph)]
+                units[block] = np.outer(np.sqrt(sizes), np.sqrt(sizes)).ravel()
+                others[block] = np.diag(sizes / 10).ravel()
             else:
-                units[block] = np.full(size, _matching_unit(program, typical, block))
-        others = {block: units[block] for block in space.others}
+                others[block] = units[block] = np.full(
+                    size, _matching_unit(program, typical, block)
+                )
         rough = typical.updated(others).jittered()
-        sizes = [t.weight * t.at(space).function.size(t.view.apply(rough)) for t in program.merged]
-        sizes += [abs(value) for value in opaque(rough) if np.isfinite(value)]
-        return cls(rough, units, sum(sizes))
+        parts = [t.weight * t.at(space).function.size(t.view.apply(rough)) for t in program.merged]
+        parts += [abs(value) for value in opaque(rough) if np.isfinite(value)]
+        return cls(rough, units, sum(parts))
 
 
 def _shape(program: Program, terms: list[Term], graph: int) -> dict[Block, Array]:

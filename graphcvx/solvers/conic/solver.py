@@ -22,6 +22,9 @@ class Conic:
 
     name: str
 
+    def is_relevant(self, program: Program) -> bool:
+        return True
+
     def refusals(self, program: Program) -> list[Refusal]:
         order = _cone_order(program)
         nonzeros = sum(term.view.nonzeros(program.space) for term in program.merged)

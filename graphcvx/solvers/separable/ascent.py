@@ -34,6 +34,9 @@ class DualAscent:
 
     name = "dual_ascent"
 
+    def is_relevant(self, program: Program) -> bool:
+        return structure.is_relevant(program)
+
     def refusals(self, program: Program) -> list[Refusal]:
         if reasons := structure.refusals(program):
             return reasons

@@ -14,7 +14,7 @@ from ...algebra.support import Array
 from ...algebra.views import Degrees, edges, total_weight
 from ...neighbors.distances import SCALE_NEIGHBOURS, Distances, LocalDistances, local_scales
 from ...neighbors.points import Points
-from ...neighbors.threads import in_threads, slices
+from ...threads import in_threads, slices
 from ..base import Solution
 
 _DISTANCES_PER_TASK = 2**24

@@ -29,6 +29,9 @@ class InteriorPoint:
 
     name = "interior_point"
 
+    def is_relevant(self, program: Program) -> bool:
+        return structure.is_relevant(program)
+
     def refusals(self, program: Program) -> list[Refusal]:
         if reasons := structure.refusals(program):
             return reasons

@@ -11,14 +11,22 @@ from ...algebra.pairdata import extent
 from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.space import Point, Space
+from ...algebra.spectral import LogDetLoss
 from ...algebra.support import Array, Support
-from ...algebra.views import Degrees, View, edges, total_weight
+from ...algebra.views import Coefficients, Degrees, View, edges, total_weight
 from ...neighbors.finder import BYTES_PER_LISTED_PAIR
 from ...runtime import memory_shortfall
 from ..base import Budget, Refusal, Solution
 from ..certificate import assess
 from .pool import Pool, is_searchable, pool_of
 from .pricing import WorkingSet, entry_cost, per_pair
+
+
+def is_relevant(program: Program) -> bool:
+    return not any(
+        isinstance(t.function, LogDetLoss) or isinstance(t.view, Coefficients)
+        for t in program.terms
+    )
 
 
 def refusals(program: Program) -> list[Refusal]:
@@ -32,6 +40,8 @@ def refusals(program: Program) -> list[Refusal]:
             reasons.append(f"{term.source} is not a term on single edges or single degrees")
         elif not isinstance(term.function, Separable):
             reasons.append(f"{term.source} has a function that the compiled kernels cannot call")
+    if not reasons and extent(program.form(edges()).lower)[0] < 0:
+        reasons.append("it needs non-negative weights")
     if not reasons and len(program.merged) > len({term.view for term in program.merged}):
         reasons.append("it has absolute values about two different centres")
     support, edge = program.space.supports[0], program.form(edges())

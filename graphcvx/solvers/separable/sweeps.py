@@ -13,7 +13,7 @@ from ...runtime import kernel, leaf_kernel, vector_kernel
 
 # Numba's cache does not notice a change in a kernel called from another file. A test ties this
 # digest to algebra/scalar.py, so that a change there changes this file too.
-SCALAR_DIGEST = "81e0775d2ac6674f"
+SCALAR_DIGEST = "ec0dc59b6e1c1f49"
 
 _EPSILON = 2.0**-52
 

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -43,6 +43,13 @@ def in_threads(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
             pool.shutdown(cancel_futures=True)
 
 
+@contextmanager
+def mapping_in_threads() -> Iterator[Callable[..., Any]]:
+    """Yield a parallel ``map``, for a loop that needs one at every step."""
+    with _serial_blas(), ThreadPoolExecutor(_n_cores()) as pool:
+        yield pool.map
+
+
 def for_slices(task: Callable[[slice], Any], size: int, step: int) -> None:
     """Run ``task`` on consecutive slices of ``range(size)``."""
     deque(in_threads(task, slices(size, step)), maxlen=0)
@@ -51,6 +58,14 @@ def for_slices(task: Callable[[slice], Any], size: int, step: int) -> None:
 def slices(size: int, step: int) -> list[slice]:
     step = max(int(step), 1)
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
+def blas_for(n: int) -> AbstractContextManager[None]:
+    """Run work on n x n matrices on one core if they are small.
+
+    NumPy and SciPy each bring a BLAS, whose waiting threads hold up the other's for milliseconds.
+    """
+    return _serial_blas() if 50 <= n <= 1500 else nullcontext()
 
 
 @cache

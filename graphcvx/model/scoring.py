@@ -1,0 +1,45 @@
+"""The held-out log-likelihood of a Gaussian model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..algebra.support import Array
+from ..data.labels import Nodes
+from ..data.signals import read_signals
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """What a precision lacks to be a distribution."""
+
+    mean: Array | None
+    #: For a combinatorial Laplacian, the direction about which it says nothing.
+    null: Array | None
+
+
+def log_likelihood(X: Any, axis: str, nodes: Nodes, precision: Array, model: Gaussian) -> float:
+    """Return the mean log-density of the observations; gaps are integrated out."""
+    values = nodes.align(read_signals(X, axis, least=1, may_be_unseen=True).densified()).T
+    own_mean = np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)
+    values = values - (own_mean if model.mean is None else model.mean)
+    n, total = len(nodes), 0.0
+    if model.null is None:
+        normaliser = np.linalg.slogdet(precision)[1] - n * np.log(2 * np.pi)
+    else:
+        lift, null = np.trace(precision) / n, model.null / np.linalg.norm(model.null)
+        log_det = np.linalg.slogdet(precision + lift * np.outer(null, null))[1] - np.log(lift)
+        normaliser = log_det - (n - 1) * np.log(2 * np.pi)
+    patterns, which = np.unique(np.isnan(values), axis=0, return_inverse=True)
+    for index, is_gap in enumerate(patterns):
+        if is_gap.all():
+            continue
+        rows = np.nan_to_num(values[which.ravel() == index])
+        among_gaps = precision[np.ix_(is_gap, is_gap)]
+        rows[:, is_gap] = -np.linalg.solve(among_gaps, precision[is_gap] @ rows.T).T
+        hidden = np.linalg.slogdet(among_gaps)[1] - is_gap.sum() * np.log(2 * np.pi)
+        total += (len(rows) * (normaliser - hidden) - np.vdot(rows @ precision, rows)) / 2
+    return float(total / len(values))

@@ -1,0 +1,175 @@
+"""Graphs of the correlations that are significant, with control of false discoveries."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...algebra.support import Array
+from ...atoms.base import Terms
+from ...atoms.constraints import AllowedEdges, ForbiddenEdges
+from ...atoms.graph import GraphSpace
+from ...atoms.likelihood import GaussianLikelihood
+from ...atoms.objectives import PriorGraph
+from ...atoms.sets import GraphSet
+from ...data import statistics
+from ...data.labels import PerNode
+from ...data.numbers import choice, number
+from ...data.signals import read_signals
+from ...errors import InputError
+from ...model.problem import Problem
+from ...model.procedure import Procedure, Solve
+from ...model.result import Result
+from .common import deviations, sample_count
+
+
+def correlation(
+    X: Any = None,
+    fdr: float = 0.05,
+    *,
+    dependence: str = "positive",
+    nodes: str = "columns",
+    covariance: Any = None,
+    n_samples: int | None = None,
+) -> Procedure:
+    """Join the nodes whose correlation is significant; weights are the signed correlations.
+
+    Each pair gets Student's two-sided test, which assumes independent rows: on a time series it is
+    overconfident. ``variables`` holds all the "correlations" and their "p_values".
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        One observation per row and one node per column. Gaps are handled pairwise.
+    fdr : float
+        The expected share of false edges. 1 keeps every pair.
+    dependence : str
+        What the tests may have among them: "positive" (Benjamini-Hochberg) or "any"
+        (Benjamini-Yekutieli).
+    nodes : str
+        Whether the nodes are the "columns" or the "rows".
+    covariance, n_samples
+        In place of X.
+
+    References
+    ----------
+    Benjamini and Hochberg (1995), Controlling the false discovery rate.
+    """
+    signals = None if X is None else read_signals(X, nodes)
+    data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
+    deviations(data)
+    values, counts = (
+        statistics.correlations(data.covariance.values),
+        sample_count(data, "for the tests"),
+    )
+    if signals is not None and signals.has_gaps:
+        values, counts = statistics.pairwise_correlations(signals)
+    return SignificantPairs(replace(data.covariance, values=values), counts - 2, fdr, dependence)
+
+
+def partial_correlation(
+    X: Any = None,
+    fdr: float = 0.05,
+    *,
+    dependence: str = "positive",
+    nodes: str = "columns",
+    covariance: Any = None,
+    n_samples: int | None = None,
+) -> Procedure:
+    """Join the nodes whose correlation, given all the others, is significant.
+
+    It needs more samples than nodes. Otherwise it is as ``correlation``.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        One observation per row and one node per column. With gaps, the tests count only the
+        complete rows, which is cautious.
+    fdr, dependence, nodes, covariance, n_samples
+        As in ``correlation``.
+    """
+    signals = None if X is None else read_signals(X, nodes)
+    data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
+    deviations(data)
+    C, m = data.covariance, sample_count(data, "for the tests")
+    if signals is not None and signals.has_gaps:
+        m = int(np.isfinite(signals.values).all(axis=0).sum())
+    if m <= len(C):
+        raise InputError(
+            f"Partial correlations need more complete samples than the {len(C)} nodes, but there "
+            f"are {m}. Use graphical_lasso."
+        )
+    return SignificantPairs(
+        replace(C, values=statistics.partial_correlations(C)), m - len(C), fdr, dependence
+    )
+
+
+class SignedSet(GraphSet):
+    """Symmetric weights of either sign."""
+
+    formula = "W is symmetric, with a zero diagonal"
+    _signed = True
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return []
+
+
+class SignificantPairs(Procedure):
+    """Tests the allowed pairs. The graph step is the nearest graph on those that pass."""
+
+    def __init__(self, correlations: PerNode, freedom: Any, fdr: float, dependence: str) -> None:
+        values = correlations.values * (1 - np.eye(len(correlations)))
+        self._correlations = replace(correlations, values=values, name="correlations")
+        self._freedom = replace(correlations, values=freedom + np.zeros(values.shape))
+        self._params = {
+            "fdr": number(fdr, "fdr", above=0, most=1),
+            "dependence": choice(dependence, "dependence", ("positive", "any")),
+        }
+        super().__init__(
+            Problem(PriorGraph(self._correlations), [SignedSet()]).reporting(**self._params)
+        )
+
+    def _describe(self) -> str:
+        return (
+            f"Tests each allowed pair, at a false discovery rate of {self._params['fdr']:g}. W0 holds the "
+            "correlations that pass, and is the answer unless atoms other than masks are added."
+        )
+
+    def _run(self, solve: Solve) -> tuple[Result, str]:
+        from scipy.special import betainc
+        from scipy.stats import false_discovery_control
+
+        problem, graph = self._problem, self._problem._lower().graphs[0]
+        r, freedom = graph.nodes.align(self._correlations), graph.nodes.align(self._freedom)
+        # Student's two-sided tail, written in r.
+        p_values: Array = np.where(
+            freedom > 0, betainc(np.maximum(freedom, 1) / 2, 0.5, np.maximum(1 - r**2, 0)), 1.0
+        )
+        method = "bh" if self._params["dependence"] == "positive" else "by"
+        tested = p_values[graph.support.pairs]
+        passed = graph.support.subset(
+            false_discovery_control(tested, method=method) <= self._params["fdr"]
+        )
+        adjacency = passed.matrix(r[passed.pairs])
+        only_masks = all(
+            isinstance(c, (SignedSet, AllowedEdges, ForbiddenEdges)) for c in problem.constraints
+        )
+        if only_masks and len(problem.objective.summands) == 1:
+            result = Result(
+                adjacency,
+                list(graph.nodes.labels),
+                objective=0.0,
+                gap=0.0,
+                solver="closed_form",
+                params=dict(self._params),
+            )
+        else:
+            result = solve(
+                problem.subject_to(
+                    AllowedEdges(PerNode(adjacency, graph.nodes.labels, "mask", square=True))
+                )
+            )
+        variables = {**result.variables, "correlations": r + np.eye(len(r)), "p_values": p_values}
+        return replace(result, variables=variables), "one pass suffices"

@@ -1,0 +1,233 @@
+"""Sparse precision matrices whose edges may have either sign."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...algebra.pairdata import DensePairs
+from ...algebra.program import Term
+from ...algebra.separable import Separable
+from ...atoms.base import Constraint, Deferred, Terms
+from ...atoms.constraints import AllowedEdges
+from ...atoms.graph import GraphSpace
+from ...atoms.likelihood import GaussianLikelihood, LatentLikelihood
+from ...atoms.sets import PrecisionSet
+from ...data.labels import PerNode
+from ...data.numbers import count, number
+from ...data.statistics import partial_correlations
+from ...errors import InputError
+from ...model.problem import Problem
+from ...tuning.bic import ExtendedBic
+from .common import deviations, penalty, sample_count
+from .gaps import around_gaps
+
+
+def graphical_lasso(
+    X: Any = None,
+    alpha: float | None = None,
+    *,
+    weights: Any = None,
+    standardize: bool | None = None,
+    gaps: str = "pairwise",
+    nodes: str = "columns",
+    covariance: Any = None,
+    n_samples: int | None = None,
+) -> Any:
+    r"""Learn the graph of conditional dependence of Gaussian data.
+
+    .. math:: \min_{\Theta \succ 0} \operatorname{tr}(C \Theta) - \log\det\Theta
+        + \alpha \sum_{i \ne j} c_{ij} |\Theta_{ij}|
+
+    The result's ``adjacency`` holds signed partial correlations, and ``precision`` the estimate.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        One observation per row and one node per column.
+    alpha : float
+        The penalty, as in scikit-learn. By default it is chosen by the extended BIC, with weights
+        from a pilot fit.
+    weights : square matrix
+        Each pair's share c of the penalty.
+    standardize : bool
+        Penalise as if every node had variance 1. The default is to do so only if alpha is chosen.
+    gaps : str
+        "pairwise" estimates the covariance around gaps; "em" refines it in rounds.
+    nodes : str
+        Whether the nodes are the "columns" or the "rows".
+    covariance, n_samples
+        In place of X. The sample count is needed only to choose the penalty.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2008), Sparse inverse covariance estimation with the
+    graphical lasso.
+    """
+    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
+    sparsity, params = scale_free_penalty(likelihood, alpha, weights, standardize, pilot=0.5)
+    problem = Problem(likelihood + sparsity, [PrecisionSet()]).reporting(**params)
+    return around_gaps(problem, X, nodes, gaps)
+
+
+def scale_free_penalty(
+    likelihood: GaussianLikelihood,
+    alpha: float | None,
+    weights: Any,
+    standardize: bool | None,
+    pilot: float,
+) -> tuple[Any, dict[str, Any]]:
+    """Return the penalty of a model that a change of each node's unit leaves as it is."""
+    scales, shape = deviations(likelihood), (likelihood.n_samples, len(likelihood.covariance))
+    if alpha is None if standardize is None else standardize:
+        sparsity, params = penalty("alpha", alpha, weights, scales, shape, pilot)
+        return sparsity, {**params, "standardize": True}
+    return penalty(
+        "alpha", alpha, weights, None, shape, pilot * float(np.median(scales.values)) ** 2
+    )
+
+
+class _ImpliedPrecisionSet(PrecisionSet):
+    """The likelihood of S - R already makes S definite."""
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return []
+
+    def __repr__(self) -> str:
+        return "PrecisionSet()"
+
+
+def latent_graphical_lasso(
+    X: Any = None,
+    alpha: float | None = None,
+    beta: float | None = None,
+    *,
+    standardize: bool | None = None,
+    gaps: str = "pairwise",
+    nodes: str = "columns",
+    covariance: Any = None,
+    n_samples: int | None = None,
+) -> Any:
+    r"""Learn the conditional dependence that remains once a few hidden nodes are accounted for.
+
+    .. math:: \min_{\Theta, R \succeq 0} \operatorname{tr}(C (\Theta - R)) - \log\det(\Theta - R)
+        + \alpha \sum_{i \ne j} |\Theta_{ij}| + \beta \operatorname{tr} R
+
+    ``precision`` is that of the observed nodes, the difference. ``adjacency`` holds the partial
+    correlations of the sparse part; ``variables`` holds the parts as "shift" and "low_rank".
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        One observation per row and one node per column.
+    alpha : float
+        The penalty on edges. The default is 2 sqrt(log n / m), for n nodes and m samples.
+    beta : float
+        The penalty on hidden nodes. The default is 2 sqrt(n / m).
+    standardize : bool
+        Penalise as if every node had variance 1. The default is to do so unless both are given.
+    gaps : str
+        "pairwise" estimates the covariance around gaps; "em" refines it in rounds.
+    nodes : str
+        Whether the nodes are the "columns" or the "rows".
+    covariance, n_samples
+        In place of X. The sample count is needed only for the default penalties.
+
+    References
+    ----------
+    Chandrasekaran, Parrilo and Willsky (2012), Latent variable graphical model selection via
+    convex optimization.
+    """
+    likelihood = LatentLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
+    standardize = (alpha is None or beta is None) if standardize is None else standardize
+    if alpha is None or beta is None:
+        # Noise in a correlation matrix reaches about these sizes, entry by entry and in norm.
+        m, n = sample_count(likelihood, "for the default penalties"), len(likelihood.covariance)
+        unit = 1.0 if standardize else float(np.median(deviations(likelihood).values)) ** 2
+        alpha = unit * 2 * np.sqrt(np.log(n) / m) if alpha is None else alpha
+        beta = unit * 2 * np.sqrt(n / m) if beta is None else beta
+    likelihood.beta, likelihood._is_standardized = number(beta, "beta", above=0), standardize
+    sparsity, params = scale_free_penalty(likelihood, alpha, None, standardize, pilot=0.0)
+    problem = Problem(likelihood + sparsity, [_ImpliedPrecisionSet()])
+    return around_gaps(problem.reporting(**params, beta=likelihood.beta), X, nodes, gaps)
+
+
+class StrongestPairs(Constraint):
+    """Only the ``n_edges`` pairs of largest ``strength`` can be edges."""
+
+    formula = "W_ij = 0 but for the strongest partial correlations"
+
+    def __init__(self, strength: PerNode, n_edges: Any) -> None:
+        self.strength, self.n_edges = strength, n_edges
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        rows, cols = graph.support.pairs
+        order = np.argsort(-graph.nodes.align(self.strength)[rows, cols], kind="stable")
+        room, kept = np.zeros((len(graph.nodes),) * 2), order[: round(self.n_edges)]
+        room[rows[kept], cols[kept]] = np.inf
+        return [Term(Separable(lower=DensePairs(-room), upper=DensePairs(room)), graph.edges)]
+
+
+class _EdgeCount(ExtendedBic):
+    def _value(self, step: int) -> int:
+        return round(self.start * 1.08**step)
+
+
+def covariance_selection(
+    X: Any = None,
+    n_edges: int | None = None,
+    *,
+    edges: Any = None,
+    gaps: str = "pairwise",
+    nodes: str = "columns",
+    covariance: Any = None,
+    n_samples: int | None = None,
+) -> Any:
+    r"""Keep the strongest partial correlations, or given edges, and refit the precision on them.
+
+    .. math:: \min_{\Theta \succ 0} \operatorname{tr}(C \Theta) - \log\det\Theta,
+        \quad \Theta_{ij} = 0 \text{ off the edges}
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        One observation per row and one node per column. Ranking needs more rows than columns.
+    n_edges : int
+        How many pairs to keep. By default it is chosen by the extended BIC.
+    edges : mask
+        The pairs to fit, as in ``AllowedEdges``, in place of a ranking.
+    gaps : str
+        "pairwise" estimates the covariance around gaps; "em" refines it in rounds.
+    nodes : str
+        Whether the nodes are the "columns" or the "rows".
+    covariance, n_samples
+        In place of X. The sample count is needed only to choose n_edges.
+
+    References
+    ----------
+    Dempster (1972), Covariance selection.
+    """
+    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
+    problem, C = Problem(likelihood, [PrecisionSet()]), likelihood.covariance
+    deviations(likelihood)
+    if edges is not None:
+        if n_edges is not None:
+            raise InputError("Pass either n_edges or edges: each of them picks the pairs.")
+        return around_gaps(
+            problem.subject_to(AllowedEdges(edges)).reporting(edges=edges), X, nodes, gaps
+        )
+    strength = replace(C, values=np.abs(partial_correlations(C)), name="strength")
+    kept: Deferred | int
+    if n_edges is None:
+        # The search starts from the count of pairs that would each pay for themselves.
+        m = sample_count(likelihood, "to choose n_edges")
+        worthy = max(m - len(C), 1) * np.triu(strength.values, 1) ** 2 > np.log(m) + 2 * np.log(
+            len(C)
+        )
+        kept = Deferred("n_edges", _EdgeCount(m, float(worthy.sum())))
+    else:
+        kept = count(n_edges, "n_edges")
+        problem = problem.reporting(n_edges=kept)
+    return around_gaps(problem.subject_to(StrongestPairs(strength, kept)), X, nodes, gaps)

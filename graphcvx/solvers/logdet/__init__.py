@@ -1,0 +1,1 @@
+"""Solvers for programs with a Gaussian likelihood."""

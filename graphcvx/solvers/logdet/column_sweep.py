@@ -1,0 +1,107 @@
+"""The graphical lasso of Friedman et al. (2008): ascent on the covariance, a column at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...algebra.pairdata import PairData, read, square_table
+from ...algebra.program import Program
+from ...algebra.spectral import log_determinant
+from ...algebra.support import Array, Support
+from ...algebra.views import View
+from ...threads import slices
+from ..base import Budget, Refusal, Solution
+from ..certificate import assess
+from . import structure
+from .structure import LikelihoodProgram
+
+_MOST_SWEEPS = 2000
+
+
+class ColumnSweep:
+    """For a free diagonal, with l1 penalties, masks and constraints on signs."""
+
+    name = "column_sweep"
+
+    def is_relevant(self, program: Program) -> bool:
+        return bool(structure.likelihoods(program))
+
+    def refusals(self, program: Program) -> list[Refusal]:
+        if reasons := structure.refusals(program):
+            return reasons
+        problem = LikelihoodProgram.of(program)
+        if problem.is_combinatorial or problem.self_loops:
+            return [Refusal("it needs a set whose diagonal is free")]
+        bounds = (problem.edge.lower, problem.edge.upper)
+        if problem.edge.has("quadratic") or not all(
+            _only_signs(b, problem.support) for b in bounds
+        ):
+            return [Refusal("it takes neither squared terms nor bounds other than 0")]
+        return []
+
+    def describe(self, program: Program) -> str:
+        return f"{self.name} (a lasso per column of the covariance)"
+
+    def solve(
+        self, program: Program, budget: Budget, start: Mapping[View, Array]
+    ) -> Solution | None:
+        from ..regression.kernels import regress_columns
+        from .kernels import feasible_start, move_inside, precision_entries
+
+        problem = LikelihoodProgram.of(program)
+        C, n = np.ascontiguousarray(problem.covariance), problem.support.n
+        box = _box(problem)
+        dual, betas = np.empty((n, n)), np.zeros((n, n))
+        feasible_start(C, *box, dual)
+        change, target, done, solution = 1.0, 8 * budget.tol, 0, None
+        while done < _MOST_SWEEPS:
+            inner, before, change = max(change * 3e-3, 1e-15), change or 1.0, 0.0
+            for part in slices(n, 2**20 // n):
+                step = regress_columns(dual, C, *box, part.start, part.stop, inner, True, betas)
+                change = max(change, step)
+                if budget.seconds_left <= 0:
+                    break
+            if not np.isfinite(change):  # a singular covariance left no room to start
+                return solution
+            done += 1
+            budget.record(self.name, done, change)
+            is_over = budget.iterations_left(done) <= 0
+            rate, change = min(change / before, 0.9), min(change, 1.0)
+            to_come = change * rate / (1 - rate)
+            if to_come > target and not is_over:
+                continue
+
+            pairs = Support.of(n, *np.divmod(np.flatnonzero(betas != 0), n))
+            weights, diagonal = np.empty(len(pairs)), np.empty(n)
+            precision_entries(dual, betas, *pairs.pairs, weights, diagonal)
+            point = problem.point(pairs, weights, diagonal)
+            assessment = assess(program, point)
+            if not np.isfinite(assessment.objective):  # early columns disagree; keep it definite
+                point = problem.point(pairs, weights, diagonal + pairs.node_sums(np.abs(weights)))
+                assessment = assess(program, point)
+            move_inside(C, *box, dual)
+            bound = problem.weight * (log_determinant(dual) + n + problem.edge.constant)
+            gap = assessment.gap(bound)
+            solution = Solution(point, assessment.objective, gap, self.name, cut_short=is_over)
+            if gap <= budget.tol or is_over or target < 1e-14:
+                break
+            target = to_come * max(min(0.3, budget.tol / gap), 1e-2)
+        return solution
+
+
+def _only_signs(bound: PairData | float, support: Support) -> bool:
+    values = read(bound, support)
+    return bool(np.all((values == 0) | np.isinf(values)))
+
+
+def _box(problem: LikelihoodProgram) -> tuple[Array, Array]:
+    """Return how far each entry of the dual may lie below the covariance, and above it."""
+    edge, support = problem.edge.at(problem.support), problem.support
+    below = np.where(edge.upper <= 0, np.inf, edge.absolute + edge.linear) / 2
+    above = np.where(edge.lower >= 0, np.inf, edge.absolute - edge.linear) / 2
+    first = square_table(below[()], support, np.inf)
+    return first, first if np.array_equal(below, above) else square_table(
+        above[()], support, np.inf
+    )

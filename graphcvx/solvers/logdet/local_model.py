@@ -1,0 +1,222 @@
+"""The likelihood near one point: its derivatives, and a Newton step from there."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ...algebra.separable import Separable
+from ...algebra.support import Array, Support
+from ...threads import for_slices
+from ..base import Budget
+from .structure import LikelihoodProgram
+
+_MOST_CG_STEPS = 300
+
+
+@dataclass(frozen=True)
+class Shape:
+    """S is -W off the diagonal. On it are ``n_loops`` unknowns, plus the degrees if a Laplacian."""
+
+    covariance: Array
+    is_laplacian: bool
+    #: None for a combinatorial Laplacian, one for a shared ridge, or one per node.
+    n_loops: int
+
+    @classmethod
+    def of(cls, problem: LikelihoodProgram) -> Shape:
+        loops = problem.self_loops
+        n_loops = (
+            0 if problem.is_combinatorial else 1 if loops and loops.ridge else problem.support.n
+        )
+        return cls(problem.covariance, problem.is_combinatorial or loops is not None, n_loops)
+
+    @property
+    def least_loop(self) -> float:
+        return 0.0 if self.is_laplacian else -np.inf
+
+    def diagonal(self, pairs: Support, weights: Array, loops: Array) -> Array:
+        degrees = pairs.node_sums(weights) if self.is_laplacian else np.zeros(pairs.n)
+        return degrees + loops if self.n_loops else degrees
+
+    def pulled_back(self, pairs: Support, off: Array, on: Array) -> tuple[Array, Array]:
+        """Turn a gradient by the entries of S into those by the weights and the loops."""
+        rows, cols = pairs.pairs
+        by_weights = on[rows] + on[cols] - 2 * off if self.is_laplacian else -2 * off
+        return by_weights, on if self.n_loops > 1 else np.full(self.n_loops, on.sum())
+
+
+@dataclass(frozen=True)
+class LocalModel:
+    """A definite S, with its inverse and the value of the likelihood."""
+
+    shape: Shape
+    pairs: Support
+    weights: Array
+    loops: Array
+    precision: Array
+    factor: Array
+    value: float
+
+    @classmethod
+    def at(cls, shape: Shape, pairs: Support, weights: Array, loops: Array) -> LocalModel | None:
+        """Return None where S is not definite."""
+        from scipy.linalg.lapack import dpotrf
+
+        rows, cols = pairs.pairs
+        S = np.diag(shape.diagonal(pairs, weights, loops))
+        S[rows, cols] = S[cols, rows] = -weights
+        # Adding a multiple of 11' makes a connected Laplacian definite, and changes no difference.
+        lift = 0.0 if shape.n_loops else np.median(np.diag(S))
+        factor, failure = dpotrf((S + lift / len(S)).T if lift else S.T, lower=True)
+        if failure or (not shape.n_loops and np.diag(factor).min() ** 2 < 1e-13 * np.diag(S).min()):
+            return None
+        log_det = 2 * np.log(np.diag(factor)).sum() - np.log(lift or 1.0)
+        return cls(shape, pairs, weights, loops, S, factor, np.vdot(shape.covariance, S) - log_det)
+
+    def on(self, pairs: Support, weights: Array) -> LocalModel:
+        """Return the same point, written on other pairs."""
+        moved = replace(self, pairs=pairs, weights=weights)
+        vars(moved)["inverse"] = self.inverse
+        return moved
+
+    @property
+    def diagonal(self) -> Array:
+        return np.diag(self.precision).copy()
+
+    @cached_property
+    def inverse(self) -> Array:
+        from scipy.linalg.lapack import dpotri
+
+        half = dpotri(self.factor, lower=True)[0]
+        inverse = np.ascontiguousarray(half + half.T)
+        np.fill_diagonal(inverse, np.diag(half))
+        return inverse
+
+    def derivatives(self, pairs: Support) -> tuple[Array, Array]:
+        """Return the likelihood's slope and curvature in each weight."""
+        C, (rows, cols) = self.shape.covariance, pairs.pairs
+        off, on = self.inverse.take(pairs.keys), np.diag(self.inverse)
+        slopes = self.shape.pulled_back(pairs, C.take(pairs.keys) - off, np.diag(C) - on)[0]
+        if self.shape.is_laplacian:
+            return slopes, np.maximum(on[rows] + on[cols] - 2 * off, 1e-16 * on.max()) ** 2
+        return slopes, 2 * (on[rows] * on[cols] + off**2)
+
+    def loop_derivatives(self) -> tuple[Array, Array]:
+        on, count = np.diag(self.inverse), self.shape.n_loops
+        slopes = np.diag(self.shape.covariance) - on
+        if count > 1:
+            return slopes, on**2
+        return np.full(count, slopes.sum()), np.full(count, np.vdot(self.inverse, self.inverse))
+
+    def step(
+        self, edge: Separable, slopes: Array, curvatures: Array, residual: float, budget: Budget
+    ) -> LocalModel | None:
+        """Take a projected Newton step, halved until it lowers the objective; None if none does."""
+        size, (loop_slopes, loop_curvatures) = len(self.pairs), self.loop_derivatives()
+        x, slopes = np.r_[self.weights, self.loops], np.r_[slopes, loop_slopes]
+        curvatures, zeros = np.r_[curvatures, loop_curvatures], np.zeros(self.loops.size)
+        lower, upper = (
+            np.r_[edge.lower, zeros + self.shape.least_loop],
+            np.r_[edge.upper, zeros + np.inf],
+        )
+        ridge = np.r_[2 * edge.quadratic + np.zeros(size), zeros]
+
+        # Unknowns that would pass a bound are held at it, and the rest solved for again.
+        own_step = x - slopes / curvatures
+        is_held = ((own_step <= lower) & (slopes > 0)) | ((own_step >= upper) & (slopes < 0))
+        is_held &= np.abs(np.clip(own_step, lower, upper) - x) * np.sqrt(curvatures) < min(
+            residual, 1e-2
+        )
+        move, tries = np.where(is_held, np.clip(own_step, lower, upper) - x, 0.0), []
+        for _ in range(3):
+            move = self._newton(move, ~is_held, slopes, curvatures, ridge, residual, budget)
+            tries.append(move)
+            passing = ~is_held & ((x + move < lower) | (x + move > upper))
+            inside = np.clip(x + move, lower, upper) - x
+            if np.sum((move - inside) ** 2 * curvatures) <= 1e-3 * np.sum(move**2 * curvatures):
+                break
+            move, is_held = inside, is_held | passing
+
+        before = self.value + edge.value(self.weights)
+        for move, halvings in ((tries[-1], 3), (tries[0], 8), (-slopes / curvatures, 50)):
+            for length in 0.5 ** np.arange(halvings):
+                y = np.clip(x + length * move, lower, upper)
+                y = np.where(np.abs(y) < 1e-14 * np.abs(x), 0.0, y)
+                if (gain := slopes @ (y - x)) >= 0:
+                    continue
+                model = LocalModel.at(self.shape, self.pairs, y[:size], y[size:])
+                round_off = 1e-13 * (abs(before) + self.pairs.n)
+                if model and model.value + edge.value(y[:size]) <= before + 1e-4 * gain + round_off:
+                    return model
+        return None
+
+    def _newton(
+        self,
+        move: Array,
+        is_free: Array,
+        slopes: Array,
+        curvatures: Array,
+        ridge: Array,
+        residual: float,
+        budget: Budget,
+    ) -> Array:
+        """Improve the free entries of ``move`` on the quadratic model."""
+
+        def hessian(x: Array) -> Array:
+            return is_free * (self._hessian(x) + ridge * x)
+
+        def precondition(x: Array) -> Array:
+            return x / curvatures if self.shape.is_laplacian else is_free * self._inverse_hessian(x)
+
+        move, right = move.copy(), -slopes * is_free
+        left = right - hessian(move) if move.any() else right.copy()
+        goal = min(0.1, max(np.sqrt(residual) / 3, 0.1 * budget.tol / residual)) ** 2 * (
+            right @ precondition(right)
+        )
+        direction, product = np.zeros(move.size), np.inf
+        for _ in range(_MOST_CG_STEPS):
+            scaled = precondition(left)
+            before, product = product, left @ scaled
+            if product <= goal or budget.seconds_left <= 0:
+                break
+            direction = scaled + product / before * direction
+            image = hessian(direction)
+            if not (curvature := direction @ image) > 0:
+                break
+            move += product / curvature * direction
+            left -= product / curvature * image
+        return move
+
+    def _hessian(self, x: Array) -> Array:
+        weights, loops = x[: len(self.pairs)], x[len(self.pairs) :]
+        entries = _sandwich(
+            self.inverse, self.pairs, -weights, self.shape.diagonal(self.pairs, weights, loops)
+        )
+        return np.concatenate(self.shape.pulled_back(self.pairs, *entries))
+
+    def _inverse_hessian(self, x: Array) -> Array:
+        """Apply what would be the inverse if every pair were free."""
+        size = len(self.pairs)
+        off, on = _sandwich(self.precision, self.pairs, -x[:size] / 2, x[size:])
+        return np.r_[-off, on]
+
+
+def _sandwich(matrix: Array, pairs: Support, off: Array, on: Array) -> tuple[Array, Array]:
+    """Return M D M at the pairs and on the diagonal, where D has ``off`` and ``on`` there."""
+    from .kernels import sandwich
+
+    n, (rows, cols) = pairs.n, pairs.pairs
+    if len(pairs) > n * n / 20:
+        middle = np.diag(on)
+        middle[rows, cols] = middle[cols, rows] = off
+        product = matrix @ middle @ matrix
+        return product.take(pairs.keys), np.diag(product)
+    out = np.empty(len(pairs)), np.empty(n)
+    step = n if n * len(pairs) < 10**6 else 128
+    for_slices(
+        lambda part: sandwich(matrix, rows, cols, off, on, part.start, part.stop, *out), n, step
+    )
+    return out

@@ -1,0 +1,120 @@
+"""Projected Newton steps, by conjugate gradients, on a working set of pairs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ...algebra.program import Program
+from ...algebra.separable import Separable
+from ...algebra.support import Array
+from ...algebra.views import View
+from ...neighbors.lowest import lowest_pairs
+from ..base import Budget, Refusal, Solution
+from ..certificate import assess
+from . import structure
+from .local_model import LocalModel, Shape
+from .structure import LikelihoodProgram
+
+_MOST_STEPS = 300
+
+
+class Newton:
+    """For any set but the normalized Laplacian, with l1 and squared terms, bounds and masks."""
+
+    name = "newton"
+
+    def is_relevant(self, program: Program) -> bool:
+        return bool(structure.likelihoods(program))
+
+    def refusals(self, program: Program) -> list[Refusal]:
+        return structure.refusals(program) or structure.size_refusals(program, 20)
+
+    def describe(self, program: Program) -> str:
+        return f"{self.name} (projected Newton steps on the likelihood)"
+
+    def solve(
+        self, program: Program, budget: Budget, start: Mapping[View, Array]
+    ) -> Solution | None:
+        problem = LikelihoodProgram.of(program)
+        support, shape, edge = problem.support, Shape.of(problem), problem.edge.at(problem.support)
+        weights, loops = _first_point(problem, shape, edge)
+        model = LocalModel.at(shape, support.subset(weights != 0), weights[weights != 0], loops)
+        done, residual = 0, np.inf
+        while model is not None:
+            # Each weight's slope and room, on the side of 0 where it is or wants to be.
+            slopes, curvatures = model.derivatives(support)
+            slopes += edge.linear + 2 * edge.quadratic * weights
+            curvatures += 2 * edge.quadratic
+            side = np.where(
+                weights != 0, np.sign(weights), np.where(slopes > edge.absolute, -1.0, 1.0)
+            )
+            side = np.where(edge.lower >= 0, 1.0, np.where(edge.upper <= 0, -1.0, side))
+            slopes += side * edge.absolute
+            is_kinked = edge.absolute > 0
+            lower = np.where(is_kinked & (side > 0), np.maximum(edge.lower, 0), edge.lower)
+            upper = np.where(is_kinked & (side < 0), np.minimum(edge.upper, 0), edge.upper)
+            pulls = _pulls(weights, slopes, curvatures, lower, upper)
+            loop_pulls = _pulls(loops, *model.loop_derivatives(), shape.least_loop, np.inf)
+            residual = max(pulls.max(initial=0.0), loop_pulls.max(initial=0.0))
+            budget.record(self.name, done, residual)
+            if residual <= budget.tol or done >= _MOST_STEPS or budget.iterations_left(done) <= 0:
+                break
+
+            # Only each node's few keenest pairs may enter, as they satisfy most of the others.
+            chosen = weights != 0
+            per_node = 2 + 2 * np.count_nonzero(weights) // (3 * support.n)
+            keenest = lowest_pairs(support, -pulls, per_node, below=0.0, skip=chosen)[1]
+            chosen[keenest[keenest >= 0]] = True
+            which = np.flatnonzero(chosen)
+            own = replace(edge.take(which), lower=lower[which], upper=upper[which])
+            model = model.on(support.subset(which), weights[which])
+            step = model.step(own, slopes[which], curvatures[which], residual, budget)
+            if step is None:
+                break
+            model, done = step, done + 1
+            weights[which], loops = model.weights, model.loops
+        if model is None:
+            return None
+        kept = np.flatnonzero(model.weights)
+        point = problem.point(model.pairs.subset(kept), model.weights[kept], model.diagonal)
+        assessment, cut_short = assess(program, point), budget.iterations_left(done) <= 0
+        gap = max(residual, assessment.violation)
+        return Solution(point, assessment.objective, gap, self.name, cut_short=cut_short)
+
+
+def _pulls(
+    x: Array, slopes: Array, curvatures: Array, lower: Array | float, upper: Array | float
+) -> Array:
+    """Return each unknown's own Newton step within its bounds, free of units."""
+    return np.abs(np.clip(-slopes / curvatures, lower - x, upper - x)) * np.sqrt(curvatures)
+
+
+def _first_point(problem: LikelihoodProgram, shape: Shape, edge: Separable) -> tuple[Array, Array]:
+    """Start from the best tree, where a Laplacian must be connected, or else from the diagonal."""
+    support, variances = problem.support, np.diag(problem.covariance)
+    weights = np.zeros(len(support))
+    if problem.is_combinatorial:
+        from scipy.sparse.csgraph import minimum_spanning_tree
+
+        rows, cols = support.pairs
+        cost = variances[rows] + variances[cols] - 2 * problem.covariance[rows, cols]
+        cost = (
+            np.maximum(cost + edge.linear, 0)
+            + np.sqrt(2 * edge.quadratic)
+            + 1 / np.maximum(edge.upper, 1e-300)
+        )
+        tree = minimum_spanning_tree(
+            support.matrix(np.maximum(cost, 1e-300) * (edge.upper > 0))
+        ).tocoo()
+        branches = support.locate(type(support).of(support.n, tree.row, tree.col))[0]
+        weights[branches] = 1 / np.maximum(cost[branches], 1e-12 * variances.mean())
+    weights = np.clip(weights, edge.lower, edge.upper)
+    loops = 1 / np.where(variances > 0, variances, variances.max() or 1.0)
+    if not shape.is_laplacian:
+        loops += support.node_sums(np.abs(weights))
+    return weights, np.array([1 / (variances.mean() or 1.0)])[
+        : shape.n_loops
+    ] if shape.n_loops < 2 else loops

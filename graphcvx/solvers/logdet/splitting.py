@@ -1,0 +1,274 @@
+"""ADMM on the terms' proxes, for likelihoods with couplings, hidden nodes or any other atoms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from ...algebra.functions import ColumnNorms, ColumnVariation
+from ...algebra.program import Program, Term
+from ...algebra.separable import Separable
+from ...algebra.space import DIAGONAL, Block, Point
+from ...algebra.spectral import LogDetLoss, Semidefinite
+from ...algebra.support import Array
+from ...algebra.views import Entries, Matrix, StackedEdges, Symmetric, View, edges
+from ...threads import mapping_in_threads
+from ..acceleration import Anderson
+from ..base import Budget, Refusal, Solution
+from ..certificate import assess
+from ..conic.scaling import Scaling
+from . import structure
+
+_MOST_STEPS, _PATIENCE = 20_000, 3000
+_REBALANCE_EVERY = 16
+
+
+class Splitting:
+    """For any program with a likelihood whose terms all have a prox."""
+
+    name = "admm"
+
+    def is_relevant(self, program: Program) -> bool:
+        return bool(structure.likelihoods(program))
+
+    def refusals(self, program: Program) -> list[Refusal]:
+        if not structure.likelihoods(program):
+            return [Refusal("it needs a GaussianLikelihood")]
+        reasons = [Refusal(f"{term.source} is CVXPY code") for term in program.opaque]
+        return reasons or structure.size_refusals(program, 50)
+
+    def describe(self, program: Program) -> str:
+        return f"{self.name} (a splitting with the log-det prox)"
+
+    def solve(self, program: Program, budget: Budget, start: Mapping[View, Array]) -> Solution:
+        split = _Split(program)
+        most, target = _PATIENCE if budget.has_fallback else _MOST_STEPS, budget.tol
+        with mapping_in_threads() if program.space.n >= 40 else nullcontext(map) as each:
+            state, anderson = split.first_state(), None
+            for done in range(1, most + 1):
+                after, primal, dual = split.step(state, each)
+                residual, is_over = max(primal, dual), budget.iterations_left(done) <= 0
+                if residual <= target or is_over or done == most or not np.isfinite(residual):
+                    budget.record(self.name, done, residual)
+                    point = split.answer()
+                    assessment = assess(program, point)
+                    gap = (
+                        max(residual, assessment.violation)
+                        if np.isfinite(assessment.objective)
+                        else np.inf
+                    )
+                    if (
+                        gap <= budget.tol
+                        or is_over
+                        or done == most
+                        or not 1e-15 < residual < np.inf
+                    ):
+                        break
+                    target = residual / 3
+                ratio = np.sqrt((primal + 1e-300) / (dual + 1e-300))
+                if done % (_REBALANCE_EVERY * (1 + done // 100)) == 0 or done == 4:
+                    budget.record(self.name, done, residual)
+                    if not 0.5 < ratio < 2:
+                        state, anderson = (
+                            split.rebalanced(after, float(np.clip(ratio, 0.1, 10))),
+                            None,
+                        )
+                        continue
+                anderson = anderson or Anderson(state.size, lambda point: -split.last_step)
+                state = anderson.next_input(state, after)
+        if not np.isfinite(assessment.objective):
+            point = _made_definite(program, point)
+            assessment = assess(program, point)
+        return Solution(point, assessment.objective, gap, self.name, cut_short=is_over)
+
+
+class _Split:
+    """Terms get a copy of their argument, in its own unit, which must come to agree with x.
+
+    Where x only has to match matrices entry by entry, the entrywise terms need no copy.
+    """
+
+    def __init__(self, program: Program) -> None:
+        space = self._space = program.space
+        scaling = Scaling.guess(program, lambda point: [])
+        self._x, self._units = scaling.typical, scaling.units
+        terms = [term.at(space) for term in program.merged]
+        self._size = np.mean([term.weight for term in structure.likelihoods(program)])
+        self._rho, self.last_step = 1.0, np.inf
+        matrices = [t for t in terms if isinstance(t.view, Matrix) and t.view.diagonal == "free"]
+        matrices = [t for t in matrices if isinstance(t.function, (LogDetLoss, Semidefinite))]
+        self._direct = _direct_prox(
+            program, [term for term in terms if term not in matrices], matrices
+        )
+        self._copies = matrices if self._direct else terms
+        self._scales = [self._unit_of(term) for term in self._copies]
+        if self._direct:  # a coupling compares entries across graphs, so they share units
+            self._scales = [np.exp(np.mean(np.log(self._scales), axis=0))] * len(matrices)
+            metrics = [
+                t.view.adjoint(space, u**-2.0) for t, u in zip(matrices, self._scales, strict=True)
+            ]
+            self._metric = {block: np.abs(x) for metric in metrics for block, x in metric.items()}
+        self._offsets = [term.view.apply(space.zeros()) for term in self._copies]
+        self._cuts = np.cumsum([offset.size for offset in self._offsets])[:-1]
+
+    def first_state(self) -> Array:
+        return self._joined([term.view.apply(self._x) for term in self._copies])
+
+    def step(self, state: Array, each: Callable[..., Any]) -> tuple[Array, float, float]:
+        """Take one Douglas-Rachford step; return the next state and the relative residuals."""
+        self._z = list(each(self._prox, range(len(self._copies)), self._parts(state)))
+        z = self._joined(self._z)
+        self._u = state - z
+        self._x = self._fit(z - self._u)
+        image = self._joined([term.view.apply(self._x) for term in self._copies])
+        mismatch = image - z
+        self.last_step = float(np.sqrt(np.einsum("i,i", mismatch, mismatch)))
+        # Both residuals are the mismatch: as an error in the entries, and in the forces on them.
+        largest = float(np.abs(mismatch).max())
+        forces = max(1.0, self._rho * float(np.abs(self._u).max()))
+        entries = max(float(np.abs(z).max()), 1e-300)
+        return image + self._u, largest / min(entries, 1e3), self._rho * largest / forces
+
+    def rebalanced(self, state: Array, factor: float) -> Array:
+        self._rho *= factor
+        return state - self._u * (1 - 1 / factor)
+
+    def answer(self) -> Point:
+        """Return x, with the exact zeros and bounds that the entrywise proxes found."""
+        values = dict(self._x.values)
+        for term, z in zip(self._copies, self._z, strict=True):
+            if isinstance(term.view, (Entries, Symmetric)):
+                values[term.view.block] = z.ravel()
+        for term, z in zip(self._copies, self._z, strict=True):
+            if isinstance(term.view, StackedEdges):
+                for block, is_kept in term.view.adjoint(self._space, 1.0 * (z != 0)).items():
+                    values[block] = values[block] * is_kept
+        return Point(self._space, values)
+
+    def _unit_of(self, term: Term) -> Any:
+        if isinstance(term.view, Entries) and isinstance(term.function, Separable):
+            return self._units[term.view.block]
+        unit = term.function.unit(term.view.apply(self._x))
+        if getattr(term.function, "laplacian", False):  # a congruence would move its null space
+            return float(np.exp(np.log(unit).mean()))
+        return unit
+
+    def _parts(self, flat: Array) -> list[Array]:
+        """Cut a state into the terms' arguments, in their own units."""
+        parts = zip(np.split(flat, self._cuts), self._offsets, self._scales, strict=True)
+        return [part.reshape(offset.shape) * scale for part, offset, scale in parts]
+
+    def _joined(self, arguments: list[Array]) -> Array:
+        return np.concatenate(
+            [(x / scale).ravel() for x, scale in zip(arguments, self._scales, strict=True)]
+        )
+
+    def _prox(self, index: int, v: Array) -> Array:
+        term = self._copies[index]
+        step = term.weight / (self._rho * self._size)
+        return term.function.scaled_prox(v, step, self._scales[index])
+
+    def _gradient(self, arguments: list[Array]) -> dict[Block, Array]:
+        total = dict(self._space.zeros().values)
+        for term, x, scale in zip(self._copies, arguments, self._scales, strict=True):
+            for block, part in term.view.adjoint(self._space, x / scale**2).items():
+                total[block] += part
+        return total
+
+    def _fit(self, target: Array) -> Point:
+        """Return the x whose views are nearest to ``target``."""
+        right = self._gradient(
+            [x - offset for x, offset in zip(self._parts(target), self._offsets, strict=True)]
+        )
+        if self._direct:
+            centres = {block: right[block] / self._metric[block] for block in right}
+            steps = {block: 1 / (self._rho * self._size * x) for block, x in self._metric.items()}
+            return Point(self._space, self._direct(centres, steps))
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        blocks = list(self._x.values)
+        units, cuts = (
+            np.concatenate([self._units[b] for b in blocks]),
+            np.cumsum([right[b].size for b in blocks])[:-1],
+        )
+
+        def point(flat: Array) -> Point:
+            return Point(self._space, dict(zip(blocks, np.split(flat * units, cuts), strict=True)))
+
+        def normal(flat: Array) -> Array:
+            x = point(flat)
+            images = [
+                t.view.apply(x) - offset
+                for t, offset in zip(self._copies, self._offsets, strict=True)
+            ]
+            gradient = self._gradient(images)
+            return units * np.concatenate([gradient[b] for b in blocks])
+
+        start = np.concatenate([self._x[b] for b in blocks]) / units
+        operator = LinearOperator((units.size,) * 2, normal, dtype=float)
+        left = units * np.concatenate([right[b] for b in blocks]) - normal(start)
+        return point(start + cg(operator, left, rtol=1e-4, maxiter=200)[0])
+
+
+def _direct_prox(
+    program: Program, rest: list[Term], matrices: list[Term]
+) -> Callable[..., Any] | None:
+    """Return the joint prox of the terms that are not on the matrices, if it has a closed form."""
+    supports = program.space.supports
+    is_covered = sorted(term.view.graph for term in matrices) == list(range(len(supports)))  # type: ignore[attr-defined]
+    couplings = [t for t in rest if isinstance(t.function, (ColumnNorms, ColumnVariation))]
+    entrywise = [
+        t for t in rest if isinstance(t.view, Entries) and isinstance(t.function, Separable)
+    ]
+    is_plain = all(block.name == DIAGONAL for block in program.space.others)
+    is_all = len(couplings) + len(entrywise) == len(rest) and len(
+        {t.view for t in entrywise}
+    ) == len(entrywise)
+    if not (is_covered and is_plain and is_all) or len(couplings) > 1:
+        return None
+    forms = {term.view.block: term.function for term in entrywise}  # type: ignore[attr-defined]
+    blocks = [edges(graph).block for graph in range(len(supports))]
+    if couplings:
+        # The two proxes compose only if every graph has the same pairs, penalties and signs.
+        first = forms.get(blocks[0], Separable())
+        for support, block in zip(supports, blocks, strict=True):
+            other = forms.get(block, Separable())
+            is_same = all(
+                np.array_equal(x, getattr(other, name)) for name, x in vars(first).items()
+            )
+            if not (is_same and np.array_equal(support.keys, supports[0].keys)):
+                return None
+        signs = np.r_[first.lower, first.upper]
+        if any(map(first.has, ("quadratic", "centre", "log", "entropy"))) or np.any(
+            np.isfinite(signs) & (signs != 0)
+        ):
+            return None
+
+    def prox(centres: dict[Block, Array], steps: dict[Block, Array]) -> dict[Block, Array]:
+        def couple(values: dict[Block, Array]) -> dict[Block, Array]:
+            (term,) = couplings
+            stacked = term.function.prox(
+                np.array([values[b] for b in blocks]), term.weight * steps[blocks[0]]
+            )
+            return {**values, **dict(zip(blocks, stacked, strict=True))}
+
+        is_fused = bool(couplings) and isinstance(couplings[0].function, ColumnVariation)
+        values = couple(centres) if is_fused else centres
+        values = {b: forms[b].prox(x, steps[b]) if b in forms else x for b, x in values.items()}
+        return couple(values) if couplings and not is_fused else values
+
+    return prox
+
+
+def _made_definite(program: Program, point: Point) -> Point:
+    """Raise the free diagonals of an unconverged point until every likelihood is finite."""
+    for term in structure.likelihoods(program):
+        for block in term.view.adjoint(point.space, np.eye(point.space.n)):
+            if block.name == DIAGONAL:
+                values = np.linalg.eigvalsh(term.view.apply(point))
+                lift = max(0.0, 1e-6 * np.abs(values).max() - 2 * values[0])
+                point = point.updated({block: point[block] + lift})
+    return point

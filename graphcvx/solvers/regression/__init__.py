@@ -1,0 +1,1 @@
+"""One sparse regression per node."""

@@ -1,0 +1,266 @@
+"""The compiled lasso on a Gram matrix, and the loops over nodes that are built on it.
+
+They share a file because Numba's cache does not notice a change in a kernel of another file.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...algebra.support import Array
+from ...runtime import vector_kernel
+
+
+@vector_kernel
+def _newton_step(gram: Array, size: int, beta: Array, slack: Array, up: Array, down: Array) -> None:
+    """Solve for the non-zeros at their present signs, and go as far as those signs hold."""
+    used = np.flatnonzero(beta[:size])
+    count = used.size
+    factor, step = np.empty((count, count)), np.empty(count)
+    for a in range(count):
+        row = factor[a]
+        for b in range(a + 1):
+            total, other = gram[used[a], used[b]], factor[b]
+            for c in range(b):
+                total -= row[c] * other[c]
+            if b < a:
+                row[b] = total / other[b]
+            elif total > 1e-13 * gram[used[a], used[a]]:
+                row[a] = math.sqrt(total)
+            else:
+                return
+        total = slack[used[a]] - (up[used[a]] if beta[used[a]] > 0 else -down[used[a]])
+        for c in range(a):
+            total -= row[c] * step[c]
+        step[a] = total / row[a]
+    length = 1.0
+    for a in range(count - 1, -1, -1):
+        row = factor[a]
+        step[a] = move = step[a] / row[a]
+        for c in range(a):
+            step[c] -= row[c] * move
+        if move * beta[used[a]] < 0 and up[used[a]] + down[used[a]] > 0:
+            length = min(length, -beta[used[a]] / move)
+    for a in range(count):
+        row, move = gram[used[a]], length * step[a]
+        beta[used[a]] += move
+        for b in range(size):
+            slack[b] -= move * row[b]
+
+
+@vector_kernel
+def _descend(
+    gram: Array, size: int, beta: Array, slack: Array, up: Array, down: Array, tol: float
+) -> None:
+    """Run coordinate descent on a small problem. ``slack`` is minus the gradient of its loss."""
+    patience = 3 + size // 8  # the passes that cost as much as a Newton step
+    for done in range(1, 40 * patience):
+        worst = 0.0
+        for a in range(size):
+            row, curvature = gram[a], gram[a, a]
+            pull = slack[a] + curvature * beta[a]
+            move = (max(pull - up[a], 0.0) + min(pull + down[a], 0.0)) / curvature - beta[a]
+            if move != 0:
+                beta[a] += move
+                worst = max(worst, move * move * curvature)
+                for b in range(size):
+                    slack[b] -= move * row[b]
+        if worst <= tol * tol:
+            return
+        if done % patience == 0:
+            _newton_step(gram, size, beta, slack, up, down)
+
+
+@vector_kernel
+def lasso(
+    gram: Array,
+    target: Array,
+    up: Array,
+    down: Array,
+    skip: int,
+    tol: float,
+    beta: Array,
+    fit: Array,
+) -> None:
+    """Minimise b'Gb/2 - target'b, plus ``up`` per unit of positive b and ``down`` of negative.
+
+    ``beta`` starts and ends as b, with entry ``skip`` held at 0. ``fit`` receives Gb. Only the
+    active entries are iterated on; one full product then looks for others that want to enter.
+    """
+    n, active, size = target.size, np.empty(target.size, np.int64), 0
+    for k in range(n):
+        active[size] = k
+        size += beta[k] != 0
+    most = 8
+    for _ in range(200):
+        small, numbers = np.empty((size, size)), np.empty((4, size))
+        for a in range(size):
+            k, row, total = active[a], gram[active[a]], 0.0
+            for b in range(size):
+                small[a, b] = entry = row[active[b]]
+                total += entry * beta[active[b]]
+            numbers[0, a], numbers[1, a], numbers[2, a], numbers[3, a] = (
+                beta[k],
+                target[k] - total,
+                up[k],
+                down[k],
+            )
+        _descend(small, size, numbers[0], numbers[1], numbers[2], numbers[3], tol)
+        kept = 0
+        for a in range(size):
+            beta[active[a]], active[kept] = numbers[0, a], active[a]
+            kept += numbers[0, a] != 0
+        size, fit[:] = kept, 0.0
+        for a in range(0, size - 3, 4):
+            k0, k1, k2, k3 = active[a], active[a + 1], active[a + 2], active[a + 3]
+            r0, r1, r2, r3, b0, b1, b2, b3 = (
+                gram[k0],
+                gram[k1],
+                gram[k2],
+                gram[k3],
+                beta[k0],
+                beta[k1],
+                beta[k2],
+                beta[k3],
+            )
+            for k in range(n):
+                fit[k] += b0 * r0[k] + b1 * r1[k] + b2 * r2[k] + b3 * r3[k]
+        for a in range(size - size % 4, size):
+            r0, b0 = gram[active[a]], beta[active[a]]
+            for k in range(n):
+                fit[k] += b0 * r0[k]
+
+        wanting = 0
+        for k in range(n):
+            wanting += (beta[k] == 0) & (
+                max(target[k] - fit[k] - up[k], fit[k] - target[k] - down[k]) > 0
+            )
+        if not wanting:
+            return
+        gains, count = np.empty(wanting), 0
+        for k in range(n):
+            excess = max(target[k] - fit[k] - up[k], fit[k] - target[k] - down[k])
+            if (
+                excess > 0
+                and beta[k] == 0
+                and k != skip
+                and excess * excess > tol * tol * gram[k, k]
+                and count < wanting
+            ):
+                active[size + count], gains[count] = k, excess * excess / gram[k, k]
+                count += 1
+        if not count:
+            return
+        # Correlated columns all want to enter at once, and the first few satisfy the rest.
+        most = max(2 * most, size)
+        least = np.partition(gains[:count], count - most)[count - most] if count > most else 0.0
+        first = size
+        for a in range(count):
+            active[size] = active[first + a]
+            size += gains[a] >= least
+
+
+@vector_kernel
+def regress_columns(
+    gram: Array,
+    targets: Array,
+    up: Array,
+    down: Array,
+    begin: int,
+    end: int,
+    tol: float,
+    overwrite: bool,
+    betas: Array,
+) -> float:
+    """Regress each node of a range on the others; row j of ``betas`` is node j's.
+
+    With ``overwrite``, this is a sweep of the graphical lasso (Friedman et al., 2008): each fit
+    replaces its row and column of ``gram``. Returns the largest change in a row of correlations, or
+    infinity if ``gram`` stops being definite.
+    """
+    n, change = len(gram), 0.0
+    rising, falling, fit, inverse = (
+        np.empty(n),
+        np.empty(n),
+        np.empty(n),
+        1 / np.sqrt(np.diag(gram)),
+    )
+    for j in range(begin, end):
+        for k in range(n):  # a table of one number stands for all
+            rising[k] = up[j, k] if up.size > 1 else up[0, 0]
+            falling[k] = down[j, k] if down.size > 1 else down[0, 0]
+        rising[j] = falling[j] = np.inf
+        lasso(gram, targets[j], rising, falling, j, tol / inverse[j], betas[j], fit)
+        if overwrite:
+            row, beta, fit[j] = gram[j], betas[j], gram[j, j]
+            explained, square = 0.0, 0.0
+            for k in range(n):
+                explained += beta[k] * fit[k]
+                square += ((fit[k] - row[k]) * inverse[k]) ** 2
+                row[k] = fit[k]
+            if not explained < (1 - 1e-12) * row[j]:
+                return np.inf
+            for k in range(n):
+                gram[k, j] = fit[k]
+            change = max(change, math.sqrt(square) * inverse[j])
+    return change
+
+
+@vector_kernel
+def _logistic_loss(margins: Array, beta: Array, penalty: Array) -> float:
+    total = 0.0
+    for margin in margins:
+        total += max(-margin, 0.0) + math.log1p(math.exp(-abs(margin)))
+    total /= margins.size
+    for k in range(beta.size):
+        total += penalty[k] * abs(beta[k]) if beta[k] else 0.0
+    return total
+
+
+@vector_kernel
+def logistic(
+    features: Array, signs: Array, penalty: Array, tol: float, most_steps: int, beta: Array
+) -> None:
+    """Minimise the mean of log(1 + exp(-signs * b'features)) plus a weighted l1 norm of b.
+
+    Each Newton step is a lasso on the features that are active or want to be.
+    """
+    m = signs.size
+    margins = signs * (beta @ features)
+    value = _logistic_loss(margins, beta, penalty)
+    for _ in range(most_steps):
+        wrong = 1 / (1 + np.exp(margins))
+        slack = features @ (signs * wrong / m)
+        excess = np.where(
+            beta == 0,
+            np.abs(slack) - penalty,
+            np.abs(slack - np.sign(beta) * np.minimum(penalty, 1e300)),
+        )
+        worst = excess.max()
+        if worst <= tol:
+            return
+        active = np.flatnonzero((beta != 0) | (excess > 0))
+        chosen = features[active]
+        weighted = chosen * np.sqrt(np.maximum(wrong * (1 - wrong), 1e-12) / m)
+        gram, start, own = weighted @ weighted.T, beta[active], penalty[active]
+        goal, fit = start.copy(), np.empty(active.size)
+        lasso(
+            gram,
+            slack[active] + gram @ start,
+            own,
+            own,
+            np.int64(-1),
+            min(1e-2, worst) * worst,
+            goal,
+            fit,
+        )
+        shift, length = signs * ((goal - start) @ chosen), 1.0
+        while True:
+            trial = _logistic_loss(margins + length * shift, start + length * (goal - start), own)
+            if trial <= value + 1e-14 or length < 1e-9:
+                break
+            length /= 2
+        margins, value = margins + length * shift, trial
+        beta[active] = goal if length == 1 else start + length * (goal - start)
