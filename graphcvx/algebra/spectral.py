@@ -114,7 +114,7 @@ class Semidefinite(Function):
 
 @dataclass(frozen=True, eq=False)
 class SemidefiniteTrace(Function):
-    """The sum of ``costs[i] * x[i, i]``, for a semidefinite x beside a matrix of diagonal ``sizes``."""
+    """The sum of ``costs[i] * x[i, i]``, for a semidefinite x of diagonal about ``sizes``."""
 
     costs: Array
     sizes: Array

@@ -151,7 +151,7 @@ class Matrix(View):
 
 @dataclass(frozen=True)
 class SelfLoops(View):
-    """What a free diagonal has beyond the degrees, and beyond a shared ``ridge`` if there is one."""
+    """What a free diagonal has beyond the degrees, and beyond any shared ``ridge``."""
 
     graph: int = 0
     ridge: Block | None = None

@@ -64,7 +64,7 @@ class GaussianLikelihood(Objective):
 
 
 class LatentLikelihood(GaussianLikelihood):
-    """The loss of the precision S - R, plus the trace of R, which holds the hidden nodes' effect."""
+    """The loss of the precision S - R, plus the trace of R, the hidden nodes' effect."""
 
     formula = "tr(C (S - R)) - log det (S - R) + beta tr R, R semidefinite"
     beta = 0.0

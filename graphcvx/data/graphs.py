@@ -158,7 +158,7 @@ def refuse_entries(argument: PerNode, is_bad: Callable[[Array], Array], rule: st
         places = np.column_stack([entries.row, entries.col])[is_bad(entries.data)]
     else:
         flags = is_bad(values)
-        places = np.argwhere(flags) if flags.any() else ()
+        places = np.argwhere(flags) if flags.any() else np.empty((0, 2), dtype=int)
     if len(places):
         ends = places[0][: 1 + argument.square]
         where = " and ".join(repr(argument.label(end)) for end in ends)

@@ -19,7 +19,7 @@ Solve = Callable[[Problem], Result]
 
 
 class Procedure(ABC):
-    """It solves and explains like a ``Problem``. Added atoms apply to its graph step, every round."""
+    """It solves and explains like a ``Problem``. Added atoms apply to every graph step."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
@@ -47,7 +47,8 @@ class Procedure(ABC):
         progress: bool | str = "auto",
     ) -> Result:
         """Run the rounds, with the settings of ``Problem.solve``. ``gap`` is the last step's."""
-        started, history, last, n_rounds = time.monotonic(), [], warm_start, 0
+        started, last, n_rounds = time.monotonic(), warm_start, 0
+        history: list[dict[str, Any]] = []
 
         def solve(problem: Problem) -> Result:
             nonlocal last, n_rounds

@@ -137,7 +137,7 @@ class Solver(Protocol):
         """What ``solve(solver=)`` and ``Result.solver`` call it."""
 
     def is_relevant(self, program: Program) -> bool:
-        """Tell whether ``program`` is of this solver's family, so that a refusal is worth telling."""
+        """Tell whether ``program`` is of this solver's family, which makes a refusal matter."""
 
     def refusals(self, program: Program) -> list[Refusal]:
         """Say why this solver cannot take ``program``, without allocating anything large."""

@@ -33,7 +33,7 @@ def check_bounded(program: Program) -> None:
     """Raise ``Unbounded`` if the objective falls forever along one of the usual directions."""
     if program.opaque or Block(REVERSED) in program.space.others:
         return
-    for graph, support in enumerate(program.space.supports):
+    for graph in range(len(program.space.supports)):
         form = program.form(edges(graph))
         if (
             extent(form.quadratic + form.entropy)[0] > 0

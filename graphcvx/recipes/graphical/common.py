@@ -70,7 +70,7 @@ def penalty(
         raise InputError(f"With covariance=, pass {name}=, or n_samples= to have it chosen.")
     else:
         noise = np.sqrt(np.log(shape[1]) / m)
-        # Under adaptive weights an edge stays if its squared partial correlation exceeds the penalty.
+        # With adaptive weights, an edge stays if its squared partial correlation tops the penalty.
         start = (np.log(m) / m + 2 * noise**2) / 4 if weights is None else 2 * pilot * noise
         factor = Deferred(name, ExtendedBic(m, float(start)))
         if weights is None:

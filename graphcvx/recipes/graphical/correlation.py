@@ -60,10 +60,8 @@ def correlation(
     signals = None if X is None else read_signals(X, nodes)
     data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
     deviations(data)
-    values, counts = (
-        statistics.correlations(data.covariance.values),
-        sample_count(data, "for the tests"),
-    )
+    values = statistics.correlations(data.covariance.values)
+    counts: Array | int = sample_count(data, "for the tests")
     if signals is not None and signals.has_gaps:
         values, counts = statistics.pairwise_correlations(signals)
     return SignificantPairs(replace(data.covariance, values=values), counts - 2, fdr, dependence)
@@ -133,8 +131,9 @@ class SignificantPairs(Procedure):
 
     def _describe(self) -> str:
         return (
-            f"Tests each allowed pair, at a false discovery rate of {self._params['fdr']:g}. W0 holds the "
-            "correlations that pass, and is the answer unless atoms other than masks are added."
+            f"Tests each allowed pair, at a false discovery rate of {self._params['fdr']:g}. "
+            "W0 holds the correlations that pass, and is the answer unless atoms other than masks "
+            "are added."
         )
 
     def _run(self, solve: Solve) -> tuple[Result, str]:

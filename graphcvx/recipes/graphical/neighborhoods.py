@@ -96,7 +96,7 @@ def ising(
     """
     signals = read_signals(X, nodes)
     values = signals.dense()
-    signals.refuse(np.isnan(values).any(axis=1), "gaps", "The Ising model needs complete data.")
+    signals.refuse(np.isnan(values.sum(axis=1)), "gaps", "The Ising model needs complete data.")
     signals.refuse_constant("Its field would be infinite: drop it.")
     is_other = (values > values.min()) & (values < values.max())
     remedy = f"Recode the data to two values, such as {values.min():g} and {values.max():g}."

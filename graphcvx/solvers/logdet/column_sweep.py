@@ -55,7 +55,7 @@ class ColumnSweep:
         box = _box(problem)
         dual, betas = np.empty((n, n)), np.zeros((n, n))
         feasible_start(C, *box, dual)
-        change, target, done, solution = 1.0, 8 * budget.tol, 0, None
+        change, target, done, solution = 1.0, 3 * budget.tol, 0, None
         while done < _MOST_SWEEPS:
             inner, before, change = max(change * 3e-3, 1e-15), change or 1.0, 0.0
             for part in slices(n, 2**20 // n):
@@ -102,6 +102,6 @@ def _box(problem: LikelihoodProgram) -> tuple[Array, Array]:
     below = np.where(edge.upper <= 0, np.inf, edge.absolute + edge.linear) / 2
     above = np.where(edge.lower >= 0, np.inf, edge.absolute - edge.linear) / 2
     first = square_table(below[()], support, np.inf)
-    return first, first if np.array_equal(below, above) else square_table(
-        above[()], support, np.inf
-    )
+    if np.array_equal(below, above):
+        return first, first
+    return first, square_table(above[()], support, np.inf)

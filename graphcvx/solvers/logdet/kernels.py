@@ -107,7 +107,7 @@ def sandwich(
         for i in range(n):
             for c in range(width):
                 turned[c, i] = product[i, c]
-        low, high = np.searchsorted(rows, first), np.searchsorted(rows, first + size)
+        low, high = int(np.searchsorted(rows, first)), int(np.searchsorted(rows, first + size))
         for k in range(low - size, high):
             i = first + k - low + size if k < low else rows[k]  # the diagonal comes first
             j = i if k < low else cols[k]

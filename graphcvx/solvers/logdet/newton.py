@@ -65,7 +65,7 @@ class Newton:
 
             # Only each node's few keenest pairs may enter, as they satisfy most of the others.
             chosen = weights != 0
-            per_node = 2 + 2 * np.count_nonzero(weights) // (3 * support.n)
+            per_node = 2 + 2 * int(np.count_nonzero(weights)) // (3 * support.n)
             keenest = lowest_pairs(support, -pulls, per_node, below=0.0, skip=chosen)[1]
             chosen[keenest[keenest >= 0]] = True
             which = np.flatnonzero(chosen)

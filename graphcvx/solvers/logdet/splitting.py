@@ -229,7 +229,7 @@ def _direct_prox(
     ) == len(entrywise)
     if not (is_covered and is_plain and is_all) or len(couplings) > 1:
         return None
-    forms = {term.view.block: term.function for term in entrywise}  # type: ignore[attr-defined]
+    forms: dict[Block, Separable] = {t.view.block: t.function for t in entrywise}  # type: ignore[attr-defined, misc]
     blocks = [edges(graph).block for graph in range(len(supports))]
     if couplings:
         # The two proxes compose only if every graph has the same pairs, penalties and signs.
@@ -250,9 +250,8 @@ def _direct_prox(
     def prox(centres: dict[Block, Array], steps: dict[Block, Array]) -> dict[Block, Array]:
         def couple(values: dict[Block, Array]) -> dict[Block, Array]:
             (term,) = couplings
-            stacked = term.function.prox(
-                np.array([values[b] for b in blocks]), term.weight * steps[blocks[0]]
-            )
+            step: Any = term.weight * steps[blocks[0]]  # one per pair
+            stacked = term.function.prox(np.array([values[b] for b in blocks]), step)
             return {**values, **dict(zip(blocks, stacked, strict=True))}
 
         is_fused = bool(couplings) and isinstance(couplings[0].function, ColumnVariation)

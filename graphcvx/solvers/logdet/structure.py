@@ -72,7 +72,8 @@ class LikelihoodProgram:
     @classmethod
     def of(cls, program: Program) -> LikelihoodProgram:
         (term,) = likelihoods(program)
-        assert isinstance(loss := term.function, LogDetLoss)
+        loss = term.function
+        assert isinstance(loss, LogDetLoss)
         edge = program.form(edges()).times(1 / term.weight)
         loops = next((t.view for t in program.terms if isinstance(t.view, SelfLoops)), None)
         support = program.space.supports[0]

@@ -38,9 +38,8 @@ class NodeRegression:
             for t in program.terms
             if t is not losses[0] and not (t.view in _ARCS and _is_l1(t.function))
         ]
-        return [
-            Refusal(f"{term.source} is not an l1 penalty") for term in (*others, *program.opaque)
-        ]
+        sources = [term.source for term in others] + [term.source for term in program.opaque]
+        return [Refusal(f"{source} is not an l1 penalty") for source in sources]
 
     def describe(self, program: Program) -> str:
         return f"{self.name} (one sparse regression per node, by active sets)"
