@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 import numpy as np
+from scipy import sparse
 
 from ...algebra.pairdata import PairData, read, square_table
 from ...algebra.program import Program
@@ -68,14 +69,20 @@ class ColumnSweep:
             done += 1
             budget.record(self.name, done, change)
             is_over = budget.iterations_left(done) <= 0
+            can_go_on = not is_over and done < _MOST_SWEEPS
             rate, change = min(change / before, 0.9), min(change, 1.0)
             to_come = change * rate / (1 - rate)
-            if to_come > target and not is_over:
+            if to_come > target and can_go_on:
                 continue
 
             pairs = Support.of(n, *np.divmod(np.flatnonzero(betas != 0), n))
             weights, diagonal = np.empty(len(pairs)), np.empty(n)
             precision_entries(dual, betas, *pairs.pairs, weights, diagonal)
+            # The gap is of second order in the error, and would let correlated data stop early.
+            mismatch = _mismatch(dual, pairs, weights, diagonal)
+            if mismatch > 30 * budget.tol and to_come > 1e-14 and can_go_on:
+                target = to_come * max(10 * budget.tol / mismatch, 1e-3)
+                continue
             point = problem.point(pairs, weights, diagonal)
             assessment = assess(program, point)
             if not np.isfinite(assessment.objective):  # early columns disagree; keep it definite
@@ -89,6 +96,15 @@ class ColumnSweep:
                 break
             target = to_come * max(min(0.3, budget.tol / gap), 1e-2)
         return solution
+
+
+def _mismatch(dual: Array, pairs: Support, weights: Array, diagonal: Array) -> float:
+    """Estimate, by random probes, the largest row of correlations in dual - inverse(precision)."""
+    scales = np.sqrt(np.diag(dual))[:, None]
+    x = dual @ (np.random.default_rng(0).standard_normal((len(dual), 3)) / scales)
+    half = sparse.coo_array((weights, pairs.pairs), shape=dual.shape)
+    errors = (dual @ (diagonal[:, None] * x - half @ x - half.T @ x) - x) / scales
+    return float(np.sqrt((errors**2).mean(axis=1).max()))
 
 
 def _only_signs(bound: PairData | float, support: Support) -> bool:

@@ -129,8 +129,9 @@ class _Split:
         # Both residuals are the mismatch: as an error in the entries, and in the forces on them.
         largest = float(np.abs(mismatch).max())
         forces = max(1.0, self._rho * float(np.abs(self._u).max()))
-        entries = max(float(np.abs(z).max()), 1e-300)
-        return image + self._u, largest / min(entries, 1e3), self._rho * largest / forces
+        entries = float(np.clip(np.abs(z).max(), 1e-300, 1e3))
+        # An error in the forces moves a precision, relatively, by that error times its size.
+        return image + self._u, largest / entries, self._rho * largest * max(entries, 1.0) / forces
 
     def rebalanced(self, state: Array, factor: float) -> Array:
         self._rho *= factor
