@@ -151,6 +151,12 @@ class Latent(AgainstGglasso):
     def problem(self):
         return gc.recipes.latent_graphical_lasso(covariance=self.C, alpha=0.08, beta=0.6)
 
+    def ours(self):
+        return self.precisions(2e-5)  # the peer's accuracy
+
+    def remark(self, answer):
+        return "at `tol=2e-5`"
+
     def gglasso(self):
         from gglasso.solver.single_admm_solver import ADMM_SGL
 
@@ -234,8 +240,11 @@ class Ising(Neighborhoods):
         self.X = np.where(real("senate_113/votes.csv").iloc[:, 1:].dropna(axis=1) > 0, 1.0, -1.0)
 
     def ours(self):
-        variables = gc.recipes.ising(self.X, self.alpha).solve().variables
+        variables = gc.recipes.ising(self.X, self.alpha).solve(tol=1e-3).variables
         return variables["coefficients"] + np.diag(variables["fields"])
+
+    def remark(self, B):
+        return "at `tol=1e-3`"
 
     def fit(self, others, own):
         from sklearn.linear_model import LogisticRegression

@@ -241,7 +241,10 @@ def logistic(
         worst = excess.max()
         if worst <= tol:
             return
-        active = np.flatnonzero((beta != 0) | (excess > 0))
+        # The step's cost is quadratic in its features, so only the keenest enter.
+        most = 16 + np.count_nonzero(beta)
+        least = max(np.sort(excess)[-most], 0.0) if most < excess.size else 0.0
+        active = np.flatnonzero((beta != 0) | (penalty == 0) | ((excess > 0) & (excess >= least)))
         chosen = features[active]
         weighted = chosen * np.sqrt(np.maximum(wrong * (1 - wrong), 1e-12) / m)
         gram, start, own = weighted @ weighted.T, beta[active], penalty[active]
