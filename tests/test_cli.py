@@ -153,3 +153,27 @@ def test_importing_loads_no_heavy_dependency():
     heavy = "{'cvxpy', 'numba', 'pandas', 'matplotlib', 'sklearn', 'networkx', 'scipy.linalg'}"
     code = f"import sys, graphcvx.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "correlation",
+        "partial_correlation",
+        "covariance_selection",
+        "graphical_lasso",
+        "latent_graphical_lasso",
+        "neighborhood_lasso",
+        "ising",
+        "m_matrix",
+        "lake_tenenbaum",
+        "laplacian_mle",
+    ],
+)
+def test_graphical_recipes_find_a_chain(name, tmp_path, capsys):
+    X = gc.simulate.gmrf_signals(gc.simulate.path(6), 1000, random_state=0)
+    table = pd.DataFrame(X, columns=list("abcdef"))
+    (table.gt(0).astype(int) if name == "ising" else table).to_csv(tmp_path / "x.csv", index=False)
+    assert main(["run", name, str(tmp_path / "x.csv")]) == 0
+    strongest = pd.read_csv(io.StringIO(capsys.readouterr().out)).nlargest(5, "weight")
+    assert set(strongest.source + strongest.target) == {"ab", "bc", "cd", "de", "ef"}
