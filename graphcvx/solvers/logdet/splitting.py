@@ -211,7 +211,8 @@ class _Split:
         start = np.concatenate([self._x[b] for b in blocks]) / units
         operator = LinearOperator((units.size,) * 2, normal, dtype=float)
         left = units * np.concatenate([right[b] for b in blocks]) - normal(start)
-        return point(start + cg(operator, left, rtol=1e-4, maxiter=200)[0])
+        # The error is relative to this step's change, so it shrinks as the iteration converges.
+        return point(start + cg(operator, left, rtol=3e-2, maxiter=200)[0])
 
 
 def _direct_prox(
