@@ -11,7 +11,7 @@ from sklearn.datasets import make_moons
 
 import graphcvx as gc
 
-points, sides = make_moons(200, noise=0.06, random_state=0)
+points, sides = make_moons(200, noise=0.04, random_state=0)
 
 graph = gc.recipes.rbf_graph(points, k=8, nodes="rows").solve()
 count, components = connected_components(graph.adjacency)
