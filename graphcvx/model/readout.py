@@ -88,11 +88,10 @@ def _one_graph(whole: Result, solution: Solution, search: Search, graph: GraphSp
                 if view == graph.shift and graph.diagonal_kind == "free"
                 else view.apply(point)
             )
+            unit = np.ones(len(graph.nodes))
             if atom._unit is not None:
-                precision = precision / np.outer(*[graph.nodes.align(atom._unit)] * 2)
-            unit = (
-                np.ones(len(graph.nodes)) if atom._unit is None else graph.nodes.align(atom._unit)
-            )
+                unit = graph.nodes.align(atom._unit)
+                precision = precision / np.outer(unit, unit)
             model = Gaussian(
                 graph.nodes.align(atom._mean), unit if view == graph.laplacian else None
             )

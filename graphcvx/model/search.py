@@ -64,7 +64,7 @@ class Search:
                 if effort == Effort.SURVEY and all(found.exact for found in rough):
                     continue
                 if effort == Effort.GLANCE or rough:
-                    self.budget.effort, self._solutions, rough = effort, {}, []
+                    self.budget.effort, self._solutions = effort, {}
                     self._choose(trials)
             self.budget.effort = Effort.PROOF
             remarks = (

@@ -17,7 +17,7 @@ from ...atoms.sets import GraphSet
 from ...data import statistics
 from ...data.labels import PerNode
 from ...data.numbers import choice, number
-from ...data.signals import read_signals
+from ...data.signals import Signals, read_signals
 from ...errors import InputError
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
@@ -57,14 +57,12 @@ def correlation(
     ----------
     Benjamini and Hochberg (1995), Controlling the false discovery rate.
     """
-    signals = None if X is None else read_signals(X, nodes)
-    data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
-    deviations(data)
-    values = statistics.correlations(data.covariance.values)
-    counts: Array | int = sample_count(data, "for the tests")
+    signals, C, m = _read(X, nodes, covariance, n_samples)
+    values = statistics.correlations(C.values)
+    counts: Array | int = m
     if signals is not None and signals.has_gaps:
         values, counts = statistics.pairwise_correlations(signals)
-    return SignificantPairs(replace(data.covariance, values=values), counts - 2, fdr, dependence)
+    return SignificantPairs(replace(C, values=values), counts - 2, fdr, dependence)
 
 
 def partial_correlation(
@@ -88,10 +86,7 @@ def partial_correlation(
     fdr, dependence, nodes, covariance, n_samples
         As in ``correlation``.
     """
-    signals = None if X is None else read_signals(X, nodes)
-    data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
-    deviations(data)
-    C, m = data.covariance, sample_count(data, "for the tests")
+    signals, C, m = _read(X, nodes, covariance, n_samples)
     if signals is not None and signals.has_gaps:
         m = int(np.isfinite(signals.values).all(axis=0).sum())
     if m <= len(C):
@@ -102,6 +97,16 @@ def partial_correlation(
     return SignificantPairs(
         replace(C, values=statistics.partial_correlations(C)), m - len(C), fdr, dependence
     )
+
+
+def _read(
+    X: Any, nodes: str, covariance: Any, n_samples: int | None
+) -> tuple[Signals | None, PerNode, int]:
+    """Return the data if it is given, its covariance, and the count of samples."""
+    signals = None if X is None else read_signals(X, nodes)
+    data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
+    deviations(data)
+    return signals, data.covariance, sample_count(data, "for the tests")
 
 
 class SignedSet(GraphSet):

@@ -17,7 +17,7 @@ from ...data.numbers import choice
 from ...model.problem import Problem
 from .common import deviations, penalty
 from .gaps import around_gaps
-from .precision import scale_free_penalty
+from .precision import scale_free_problem
 
 # A sign constraint already makes the pilot fit sparse, and a penalty would make it denser.
 _PILOT = 0.01
@@ -72,8 +72,7 @@ def laplacian_mle(
     choice(kind, "kind", ("combinatorial", "generalized", "diagonally_dominant"))
     likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
     if kind == "generalized":
-        sparsity, params = scale_free_penalty(likelihood, alpha, weights, standardize, _PILOT)
-        problem = Problem(likelihood + sparsity).reporting(**params)
+        problem = scale_free_problem(likelihood, alpha, weights, standardize, _PILOT)
     else:
         problem = _in_one_unit(likelihood, "alpha", alpha, weights, bool(standardize))
     return around_gaps(problem.subject_to(LaplacianSet(kind)).reporting(kind=kind), X, nodes, gaps)
@@ -110,9 +109,8 @@ def m_matrix(
     attractive Gaussian Markov random fields.
     """
     likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
-    sparsity, params = scale_free_penalty(likelihood, alpha, weights, standardize, _PILOT)
-    problem = Problem(likelihood + sparsity, [LaplacianSet("generalized")]).reporting(**params)
-    return around_gaps(problem, X, nodes, gaps)
+    problem = scale_free_problem(likelihood, alpha, weights, standardize, _PILOT)
+    return around_gaps(problem.subject_to(LaplacianSet("generalized")), X, nodes, gaps)
 
 
 class RidgeLaplacianSet(GraphSet):

@@ -67,26 +67,26 @@ def graphical_lasso(
     graphical lasso.
     """
     likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
-    sparsity, params = scale_free_penalty(likelihood, alpha, weights, standardize, pilot=0.5)
-    problem = Problem(likelihood + sparsity, [PrecisionSet()]).reporting(**params)
-    return around_gaps(problem, X, nodes, gaps)
+    problem = scale_free_problem(likelihood, alpha, weights, standardize, pilot=0.5)
+    return around_gaps(problem.subject_to(PrecisionSet()), X, nodes, gaps)
 
 
-def scale_free_penalty(
+def scale_free_problem(
     likelihood: GaussianLikelihood,
     alpha: float | None,
     weights: Any,
     standardize: bool | None,
     pilot: float,
-) -> tuple[Any, dict[str, Any]]:
-    """Return the penalty of a model that a change of each node's unit leaves as it is."""
+) -> Problem:
+    """Penalise a model that a change of each node's unit leaves as it is."""
     scales, shape = deviations(likelihood), (likelihood.n_samples, len(likelihood.covariance))
     if alpha is None if standardize is None else standardize:
         sparsity, params = penalty("alpha", alpha, weights, scales, shape, pilot)
-        return sparsity, {**params, "standardize": True}
-    return penalty(
-        "alpha", alpha, weights, None, shape, pilot * float(np.median(scales.values)) ** 2
-    )
+        params["standardize"] = True
+    else:
+        variance = float(np.median(scales.values)) ** 2
+        sparsity, params = penalty("alpha", alpha, weights, None, shape, pilot * variance)
+    return Problem(likelihood + sparsity).reporting(**params)
 
 
 class _ImpliedPrecisionSet(PrecisionSet):
@@ -149,9 +149,9 @@ def latent_graphical_lasso(
         alpha = unit * 2 * np.sqrt(np.log(n) / m) if alpha is None else alpha
         beta = unit * 2 * np.sqrt(n / m) if beta is None else beta
     likelihood.beta, likelihood._is_standardized = number(beta, "beta", above=0), standardize
-    sparsity, params = scale_free_penalty(likelihood, alpha, None, standardize, pilot=0.0)
-    problem = Problem(likelihood + sparsity, [_ImpliedPrecisionSet()])
-    return around_gaps(problem.reporting(**params, beta=likelihood.beta), X, nodes, gaps)
+    problem = scale_free_problem(likelihood, alpha, None, standardize, pilot=0.0)
+    problem = problem.subject_to(_ImpliedPrecisionSet()).reporting(beta=likelihood.beta)
+    return around_gaps(problem, X, nodes, gaps)
 
 
 class StrongestPairs(Constraint):
