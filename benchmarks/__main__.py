@@ -4,10 +4,37 @@ import os
 import platform
 import sys
 
-from . import core, graphical, large, start_up
+from . import (
+    alternating,
+    core,
+    diffusion,
+    directed,
+    filtering,
+    graphical,
+    large,
+    notebook,
+    selection,
+    splitting,
+    start_up,
+    templates,
+)
 from .harness import Job, Timing, measure
 
-JOBS = [*core.JOBS, *start_up.JOBS, *large.JOBS, *graphical.JOBS]
+FAMILIES = [
+    core,
+    start_up,
+    large,
+    graphical,
+    templates,
+    diffusion,
+    alternating,
+    splitting,
+    directed,
+    filtering,
+    selection,
+    notebook,
+]
+JOBS = [job for family in FAMILIES for job in family.JOBS]
 PEER_TIMINGS: dict[object, list[Timing]] = {}
 
 

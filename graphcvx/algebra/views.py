@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from .space import DIAGONAL, REVERSED, WEIGHTS, Block, Point, Space
+from .space import DIAGONAL, WEIGHTS, Block, Point, Space
 from .support import Array, Support
 
 Gradient = dict[Block, Array]
@@ -67,7 +67,7 @@ class Degrees(View):
         support, weights = point.space.supports[self.graph], edges(self.graph).apply(point)
         if isinstance(weights, np.ndarray):
             return support.node_sums(weights)
-        return _scatter(support.n, support.pairs, (1.0, 1.0)) @ weights
+        return scatter(support.n, support.pairs, (1.0, 1.0)) @ weights
 
     def adjoint(self, space: Space, y: Array) -> Gradient:
         rows, cols = space.supports[self.graph].pairs
@@ -143,9 +143,9 @@ class Matrix(View):
         if self.diagonal == "degrees":
             places += [rows * (n + 1), cols * (n + 1)]
             signs += [1.0, 1.0]
-        lifts = {Block(WEIGHTS, self.graph): _scatter(n * n, places, signs)}
+        lifts = {Block(WEIGHTS, self.graph): scatter(n * n, places, signs)}
         if self.diagonal == "free":
-            lifts[Block(DIAGONAL, self.graph)] = _scatter(n * n, [np.arange(n) * (n + 1)], [1.0])
+            lifts[Block(DIAGONAL, self.graph)] = scatter(n * n, [np.arange(n) * (n + 1)], [1.0])
         return lifts
 
 
@@ -166,31 +166,6 @@ class SelfLoops(View):
 
     def nonzeros(self, space: Space) -> int:
         return 2 * space.n + Degrees(self.graph).nonzeros(space)
-
-
-@dataclass(frozen=True)
-class Coefficients(View):
-    """The matrix of a directed graph, whose diagonal is a block if ``has_diagonal``, or else 0."""
-
-    graph: int = 0
-    has_diagonal: bool = False
-
-    def apply(self, point: Point) -> Any:
-        n, places = point.space.n, self._places(point.space)
-        flat = reduce(add, (_scatter(n * n, [at], [1.0]) @ point[b] for b, at in places.items()))
-        return flat.reshape((n, n), order="C")
-
-    def adjoint(self, space: Space, y: Array) -> Gradient:
-        return {block: y.take(at) for block, at in self._places(space).items()}
-
-    def nonzeros(self, space: Space) -> int:
-        return space.n**3  # the losses on it multiply it by a dense matrix
-
-    def _places(self, space: Space) -> dict[Block, Array]:
-        n, (rows, cols) = space.n, space.supports[self.graph].pairs
-        places = {WEIGHTS: rows * n + cols, REVERSED: cols * n + rows}
-        places |= {DIAGONAL: np.arange(n) * (n + 1)} if self.has_diagonal else {}
-        return {Block(name, self.graph): at for name, at in places.items()}
 
 
 @dataclass(frozen=True)
@@ -243,88 +218,6 @@ class LeftProduct(View):
         return self.inner.nonzeros(space) * max(1, self.left.size // self.left.shape[1])
 
 
-@dataclass(frozen=True, eq=False)
-class CommutatorEntries(View):
-    """The entries of CS - SC above the diagonal; those below are their negatives."""
-
-    covariance: Array
-    shift: Matrix
-
-    def apply(self, point: Point) -> Any:
-        product = self.covariance @ self.shift.apply(point)
-        return (product - product.T)[np.triu_indices(point.space.n, 1)]
-
-    def adjoint(self, space: Space, y: Array) -> Gradient:
-        upper = np.zeros((space.n, space.n))
-        upper[np.triu_indices(space.n, 1)] = y
-        return self.shift.adjoint(space, self.covariance @ (upper - upper.T))
-
-    def nonzeros(self, space: Space) -> int:
-        return space.n * self.shift.nonzeros(space)
-
-
-@dataclass(frozen=True, eq=False)
-class TemplateResidual(View):
-    """SV - V diag(eigenvalues), whose part within the span of V may be weighted."""
-
-    templates: Array
-    weights: Array | None
-    shift: Matrix
-    eigenvalues: Block
-
-    def apply(self, point: Point) -> Any:
-        V, (n, k) = self.templates, self.templates.shape
-        spread = _scatter(k * k, [np.arange(k) * (k + 1)], [1.0]) @ point[self.eigenvalues]
-        moved = self.shift.apply(point) @ V
-        if self.weights is None:
-            return moved - V @ spread.reshape((k, k), order="C")
-        inside = V.T @ moved
-        weighted = multiply(self.weights, inside - spread.reshape((k, k), order="C"))
-        return V @ weighted if k == n else moved + V @ (weighted - inside)
-
-    def adjoint(self, space: Space, y: Array) -> Gradient:
-        V = self.templates
-        inside = V.T @ y
-        weighted = inside if self.weights is None else self.weights * inside
-        of_shift = self.shift.adjoint(space, (y + V @ (weighted - inside)) @ V.T)
-        return {**of_shift, self.eigenvalues: -np.diag(weighted)}
-
-    def nonzeros(self, space: Space) -> int:
-        per_entry = self.templates.shape[1] if self.weights is None else self.templates.size
-        return per_entry * self.shift.nonzeros(space)
-
-
-@dataclass(frozen=True, eq=False)
-class SpectrumResidual(View):
-    """S - V diag(eigenvalues) V', for a full basis V: its upper triangle, with the same norm.
-
-    It is a rotation of the unweighted ``TemplateResidual``, and far sparser as a linear map.
-    """
-
-    templates: Array
-    shift: Matrix
-    eigenvalues: Block
-
-    def apply(self, point: Point) -> Any:
-        upper, scale, outer = self._parts()
-        shift = self.shift.apply(point)[upper]
-        return multiply(scale, shift) - outer @ point[self.eigenvalues]
-
-    def adjoint(self, space: Space, y: Array) -> Gradient:
-        upper, scale, outer = self._parts()
-        matrix = np.zeros((space.n, space.n))
-        matrix[upper] = scale * y
-        return {**self.shift.adjoint(space, matrix), self.eigenvalues: -outer.T @ y}
-
-    def nonzeros(self, space: Space) -> int:
-        return space.n**3 // 2 + self.shift.nonzeros(space)
-
-    def _parts(self) -> tuple[tuple[Array, Array], Array, Array]:
-        rows, cols = np.triu_indices(len(self.templates))
-        scale = np.where(rows == cols, 1.0, np.sqrt(2))
-        return (rows, cols), scale, scale[:, None] * self.templates[rows] * self.templates[cols]
-
-
 @dataclass(frozen=True)
 class StackedEdges(View):
     """A matrix with one row per graph and one column per pair that any graph allows."""
@@ -344,7 +237,7 @@ class StackedEdges(View):
         union: Support = reduce(or_, space.supports)
         size = len(union) * len(space.supports)
         return {
-            Block(WEIGHTS, g): _scatter(size, [g * len(union) + union.locate(support)[0]], [1.0])
+            Block(WEIGHTS, g): scatter(size, [g * len(union) + union.locate(support)[0]], [1.0])
             for g, support in enumerate(space.supports)
         }
 
@@ -358,7 +251,7 @@ def multiply(constant: Any, x: Any) -> Any:
     return cp.multiply(constant, x)
 
 
-def _scatter(size: int, places: Any, signs: Any) -> sparse.csc_array:
+def scatter(size: int, places: Any, signs: Any) -> sparse.csc_array:
     """Build the matrix whose column k has ``signs[t]`` in row ``places[t][k]``."""
     count = len(places[0])
     entries = (np.tile(signs, count), np.ravel(places, "F"), len(signs) * np.arange(count + 1))

@@ -40,6 +40,8 @@ class Atom:
 
     #: The atom's meaning in plain text, for ``explain()``.
     formula = ""
+    #: The same in LaTeX, for Jupyter.
+    latex = ""
 
     def __repr__(self) -> str:
         shown = [

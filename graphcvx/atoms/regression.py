@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..algebra.directed_views import Coefficients
 from ..algebra.losses import LogisticLoss, SquaredLoss
 from ..algebra.program import Term
 from ..algebra.space import DIAGONAL, Block, Point
 from ..algebra.support import Array
-from ..algebra.views import Coefficients
 from ..data.labels import PerNode
 from ..data.numbers import choice
 from .base import Objective, Terms

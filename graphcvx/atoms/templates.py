@@ -9,7 +9,8 @@ import numpy as np
 from ..algebra.functions import Ball, SumSquares
 from ..algebra.program import Term
 from ..algebra.support import Array
-from ..algebra.views import CommutatorEntries, SpectrumResidual, TemplateResidual, View
+from ..algebra.template_views import CommutatorEntries, SpectrumResidual, TemplateResidual
+from ..algebra.views import View
 from ..data.graphs import read_node_table
 from ..data.labels import Role
 from ..data.numbers import choice, number, numeric

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..algebra.space import DIAGONAL, Block
-from ..algebra.views import SpectrumResidual, TemplateResidual, edges
+from ..algebra.template_views import SpectrumResidual, TemplateResidual
+from ..algebra.views import edges
 from ..atoms.base import Additive, Objective, Sum
 from ..atoms.sets import AdjacencySet, GraphSet
 from ..data.graphs import read_graph, symmetrized

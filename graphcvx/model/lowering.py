@@ -8,9 +8,9 @@ from functools import reduce
 from operator import and_
 from typing import Any
 
+from ..algebra.directed_views import Coefficients
 from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.space import Space
-from ..algebra.views import Coefficients
 from ..atoms.base import Constraint, Deferred, GraphAtom, Sum, Summand, Terms
 from ..atoms.graph import GraphSpace
 from ..atoms.objectives import L1Sparsity

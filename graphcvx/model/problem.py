@@ -20,11 +20,13 @@ from ..data.numbers import count, number
 from ..errors import ConvergenceError, ConvergenceWarning, InputError
 from ..solvers.base import Budget, Infeasible, Unbounded
 from . import failures
-from .explanation import Explanation, explain, formula
+from .explanation import Explanation, explain
 from .lowering import Lowering, Statement
-from .readout import read_out, starting_multipliers
+from .readout import read_out
 from .result import Result
 from .search import Search
+from .typesetting import joint_html, statement_html
+from .warm_start import starting_multipliers
 
 
 class _Solvable(ABC):
@@ -191,7 +193,7 @@ class Problem(_Solvable):
         return f"Problem({self.objective!r}, {list(self.constraints)!r})"
 
     def _repr_html_(self) -> str:
-        return Explanation("\n".join(formula(self._statement)))._repr_html_()
+        return statement_html(self._statement)
 
     def _with(self, **changes: Any) -> Self:
         problem = copy(self)
@@ -251,10 +253,7 @@ class JointProblem(_Solvable):
         return f"JointProblem({len(self._problems)} problems, {self.coupling!r})"
 
     def _repr_html_(self) -> str:
-        lines = [repr(self)]
-        for key, problem in self._problems.items():
-            lines += [f"{key!r}:", *(f"  {line}" for line in formula(problem._statement))]
-        return Explanation("\n".join(lines))._repr_html_()
+        return joint_html({k: p._statement for k, p in self._problems.items()}, self.coupling)
 
     def _lower(self) -> Lowering:
         return Lowering([problem._statement for problem in self._problems.values()], self.coupling)

@@ -9,15 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
-from ..algebra.views import Degrees, View
 from ..atoms.graph import GraphSpace
 from ..atoms.likelihood import GaussianLikelihood
 from ..data.labels import PerNode
-from ..errors import InputError
 from ..solvers.base import Solution
 from .attaching import Attacher
-from .lowering import Lowering
 from .result import Result
 from .scoring import Gaussian
 from .search import Search
@@ -50,22 +46,6 @@ def read_out(
         attacher = Attacher.of(lowering, lowering.program(search.values), solution)
         return replace(graphs[0], _multipliers=solution.multipliers, _attacher=attacher)
     return replace(whole, _parts=dict(zip(keys, graphs, strict=True)))
-
-
-def starting_multipliers(result: Result | None, lowering: Lowering) -> dict[View, Array]:
-    """Match an earlier result's multipliers to the nodes; a new node gets the median."""
-    if result is None:
-        return {}
-    if not isinstance(result, Result):
-        raise InputError(f"warm_start must be a Result, not {type(result).__name__}.")
-    start, labels = dict(result._multipliers), lowering.nodes.labels
-    if Degrees() in start and list(labels) != result.nodes:
-        prices, median = (
-            dict(zip(result.nodes, start[Degrees()], strict=True)),
-            np.median(start[Degrees()]),
-        )
-        start[Degrees()] = np.array([prices.get(label, median) for label in labels])
-    return start
 
 
 def _one_graph(whole: Result, solution: Solution, search: Search, graph: GraphSpace) -> Result:

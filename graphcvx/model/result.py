@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from html import escape
 from os import PathLike
 from typing import Any
 
@@ -16,11 +15,12 @@ from ..algebra.support import Array, Support
 from ..data.labels import Nodes, named
 from ..data.numbers import choice, count, number
 from ..errors import InputError, UnsupportedError
+from .pictures import Pictures
 from .scoring import Gaussian, log_likelihood
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Pictures):
     """One learned graph, or several on the same nodes.
 
     Attributes
@@ -44,6 +44,8 @@ class Result:
         Whatever else was estimated.
     notes : list of str
         What the summary points out, such as a ``k`` that could not be reached.
+    directed : bool
+        Whether ``adjacency[i, j]`` is an arc from i to j.
     """
 
     _adjacency: sparse.csr_array | None
@@ -58,6 +60,7 @@ class Result:
     history: list[dict[str, Any]] = field(default_factory=list)
     variables: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    directed: bool = False
     _parts: Mapping[Hashable, Result] = field(default_factory=dict)
     _attacher: Any = None
     _gaussian: Gaussian | None = None
@@ -140,21 +143,6 @@ class Result:
         except ImportError:
             raise UnsupportedError("to_pygsp() needs PyGSP: pip install pygsp") from None
         return Graph(sparse.csr_matrix(self.adjacency, copy=True))
-
-    def plot(self, positions: Any = None, color: Any = None, ax: Any = None) -> Any:
-        """Draw the graph and return the Matplotlib axes (an array of them for several graphs).
-
-        Parameters
-        ----------
-        positions : DataFrame, dict or array, optional
-            Two coordinates per node. Columns named longitude and latitude are drawn as a map.
-        color : Series, dict, array or a colour, optional
-            A number or a class for each node.
-        ax : Axes, optional
-        """
-        from ..display.graph import plot_graphs
-
-        return plot_graphs(self, positions, color, ax)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write an edge list (.csv), GraphML (.graphml) or Matrix Market (.mtx), by extension."""
@@ -249,11 +237,6 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result: {self.summary()}>"
-
-    def _repr_html_(self) -> str:
-        edges = self.edges()
-        strongest = edges.loc[edges["weight"].abs().nlargest(5).index]
-        return f"<p>{escape(self.summary())}. Strongest edges:</p>{strongest.to_html(index=False)}"
 
     def _edge_list(self) -> tuple[Support, Array]:
         upper = sparse.triu(self.adjacency, 1, format="csr").sorted_indices().tocoo()

@@ -1,12 +1,18 @@
 """Published methods, each a function that returns an unsolved problem made of atoms."""
 
+from . import dictionaries, diffusion, directed, smoothness, templates
+from .dictionaries import *  # noqa: F403
+from .diffusion import *  # noqa: F403
+from .directed import *  # noqa: F403
 from .graphical.correlation import correlation, partial_correlation
 from .graphical.kernel import rbf_graph
 from .graphical.laplacian import lake_tenenbaum, laplacian_mle, m_matrix
 from .graphical.neighborhoods import ising, neighborhood_lasso
 from .graphical.precision import covariance_selection, graphical_lasso, latent_graphical_lasso
+from .smoothness import *  # noqa: F403
 from .smoothness.degree_models import l2_degree, log_degree
 from .smoothness.points import neighbor_graph
+from .templates import *  # noqa: F403
 
 __all__ = [
     "correlation",
@@ -24,3 +30,8 @@ __all__ = [
     "partial_correlation",
     "rbf_graph",
 ]
+__all__ += templates.__all__
+__all__ += diffusion.__all__
+__all__ += dictionaries.__all__
+__all__ += directed.__all__
+__all__ += smoothness.__all__

@@ -1,5 +1,9 @@
 """Random graphs, and signals drawn from the models that the methods assume."""
 
+from . import dictionaries, diffusion, directed
+from .dictionaries import *  # noqa: F403
+from .diffusion import *  # noqa: F403
+from .directed import *  # noqa: F403
 from .graphs import barabasi_albert, erdos_renyi, grid, path, random_geometric, stochastic_block
 from .signals import gmrf_signals, smooth_signals, stationary_signals
 
@@ -14,3 +18,6 @@ __all__ = [
     "stationary_signals",
     "stochastic_block",
 ]
+__all__ += diffusion.__all__
+__all__ += dictionaries.__all__
+__all__ += directed.__all__

@@ -11,6 +11,7 @@ from ..algebra.views import View
 from ..data.numbers import choice
 from ..errors import TooLargeError, UnsupportedError
 from ..threads import blas_for
+from . import gradient, templates
 from .base import Budget, Refusal, Solution, Solver
 from .conic.solver import Conic
 from .diagnosis import check_bounded, check_feasible
@@ -30,6 +31,8 @@ _AUTOMATIC: tuple[Solver, ...] = (
     Newton(),
     Splitting(),
     NodeRegression(),
+    *templates.SOLVERS,
+    *gradient.SOLVERS,
     Conic("cvxpy"),
 )
 SOLVERS: dict[str, Solver] = {s.name: s for s in (*_AUTOMATIC, Conic("clarabel"), Conic("scs"))}

@@ -1,1 +1,3 @@
 """Graphs on which the data is smooth."""
+
+__all__: list[str] = []

@@ -7,13 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...algebra.directed_views import Coefficients
 from ...algebra.losses import LogisticLoss, SquaredLoss
 from ...algebra.pairdata import square_table
 from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, REVERSED, WEIGHTS, Block, Point, Space
 from ...algebra.support import Array, Support
-from ...algebra.views import Coefficients, Entries, View
+from ...algebra.views import Entries, View
 from ...threads import in_threads, slices
 from ..base import Budget, Refusal, Solution
 from ..certificate import assess

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...algebra.directed_views import Coefficients
 from ...algebra.pairdata import extent
 from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.space import Point, Space
 from ...algebra.spectral import LogDetLoss
 from ...algebra.support import Array, Support
-from ...algebra.views import Coefficients, Degrees, View, edges, total_weight
+from ...algebra.views import Degrees, View, edges, total_weight
 from ...neighbors.finder import BYTES_PER_LISTED_PAIR
 from ...runtime import memory_shortfall
 from ..base import Budget, Refusal, Solution

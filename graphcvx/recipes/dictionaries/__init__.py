@@ -1,0 +1,3 @@
+"""Signals that are a few diffused sources."""
+
+__all__: list[str] = []

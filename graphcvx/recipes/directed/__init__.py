@@ -1,0 +1,3 @@
+"""Directed and dynamic models."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Signals diffused on graphs and on their products."""
+
+__all__: list[str] = []

@@ -1,0 +1,5 @@
+"""Smooth functions of the Laplacian."""
+
+from ..base import Solver
+
+SOLVERS: tuple[Solver, ...] = ()

@@ -1,0 +1,5 @@
+"""Template and commutator terms."""
+
+from ..base import Solver
+
+SOLVERS: tuple[Solver, ...] = ()
