@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from graphcvx.algebra import scalar, views
+from graphcvx.algebra import directed_views, scalar, template_views, views
 from graphcvx.algebra.functions import Ball, ColumnNorms, ColumnVariation, SumSquares
 from graphcvx.algebra.losses import LogisticLoss, SquaredLoss
 from graphcvx.algebra.pairdata import DensePairs, extent, extreme, pair_table, read
@@ -148,14 +148,14 @@ VIEWS = [
     *(views.Matrix(0, diagonal) for diagonal in ("zero", "degrees", "unit", "free")),
     views.Combination(((1.0, views.Entries(Block("diagonal"))), (-2.0, views.Degrees()))),
     views.LeftProduct(V[:3], views.Matrix(1, "degrees")),
-    views.CommutatorEntries(C, SHIFT),
-    views.SpectrumResidual(V, SHIFT, SPECTRUM),
-    views.TemplateResidual(V, np.abs(C), SHIFT, SPECTRUM),
-    views.TemplateResidual(V[:, :3], None, SHIFT, FEW),
-    views.TemplateResidual(V[:, :3], np.abs(C[:3, :3]), SHIFT, FEW),
+    template_views.CommutatorEntries(C, SHIFT),
+    template_views.SpectrumResidual(V, SHIFT, SPECTRUM),
+    template_views.TemplateResidual(V, np.abs(C), SHIFT, SPECTRUM),
+    template_views.TemplateResidual(V[:, :3], None, SHIFT, FEW),
+    template_views.TemplateResidual(V[:, :3], np.abs(C[:3, :3]), SHIFT, FEW),
     views.StackedEdges(),
     views.SelfLoops(0, RIDGE),
-    views.Coefficients(0, has_diagonal=True),
+    directed_views.Coefficients(0, has_diagonal=True),
     views.Symmetric(SQUARE),
 ]
 
