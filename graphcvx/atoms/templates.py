@@ -12,7 +12,7 @@ from ..algebra.support import Array
 from ..algebra.template_views import CommutatorEntries, SpectrumResidual, TemplateResidual
 from ..algebra.views import View
 from ..data.graphs import read_node_table
-from ..data.labels import Role
+from ..data.labels import PerNode, Role
 from ..data.numbers import choice, number, numeric
 from ..data.statistics import read_covariance
 from ..errors import InputError
@@ -22,7 +22,7 @@ from .graph import GraphSpace
 
 class _Templates(GraphAtom):
     def __init__(self, V: Any, weights: Any = None) -> None:
-        self.templates = read_node_table(V, "V", Role.DATA)
+        self.templates = V if isinstance(V, PerNode) else read_node_table(V, "V", Role.DATA)
         k = self.templates.values.shape[1]
         error = np.abs(self.templates.values.T @ self.templates.values - np.eye(k)).max()
         if error > 1e-5:

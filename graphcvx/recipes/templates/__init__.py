@@ -1,3 +1,5 @@
 """Graphs that share the eigenvectors of stationary signals."""
 
-__all__: list[str] = []
+from .spectral import spectral_templates
+
+__all__ = ["spectral_templates"]
