@@ -119,6 +119,8 @@ def read_node_table(table: Any, name: str, role: Role = Role.SETTING) -> PerNode
 
 def symmetric_adjacency(graph: Any, name: str = "graph") -> tuple[sparse.csr_array, Nodes]:
     """Read an undirected graph, without its self-loops."""
+    if is_a(graph, "graphcvx", "Result") and graph.directed:
+        raise InputError(f"{name} is directed, and this needs symmetry. Pass its .undirected().")
     matrix = read_graph(graph, name)
     nodes = Nodes.among([matrix])
     return off_diagonal(nodes.align(symmetrized(matrix))), nodes
@@ -203,7 +205,8 @@ def _from_pairs(pairs: list[Any], name: str) -> PerNode:
                 f"{name} must be a matrix, a graph, or pairs of labels such as [('a', 'b')], "
                 f"but it holds {pair!r}."
             )
-        ends += [index.setdefault(label, len(index)) for label in pair]
+        places = [index.setdefault(label, len(index)) for label in pair]
+        ends += places if isinstance(pair, (tuple, list)) else places + places[::-1]
     rows, cols = np.array(ends, dtype=int).reshape(-1, 2).T
-    marks = sparse.csr_array((np.ones(len(pairs)), (rows, cols)), shape=(len(index), len(index)))
+    marks = sparse.csr_array((np.ones(len(rows)), (rows, cols)), shape=(len(index), len(index)))
     return PerNode(marks, list(index), name, Role.PAIRS, square=True)

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array, Support
+from ..algebra.support import Array
+from ..data.graphs import off_diagonal
 from ..data.labels import Nodes, named
 from ..data.numbers import choice, count, number
 from ..errors import InputError, UnsupportedError
@@ -21,7 +22,7 @@ from .scoring import Gaussian, log_likelihood
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Pictures):
-    """One learned graph, or several on the same nodes.
+    """One learned graph, or several.
 
     Attributes
     ----------
@@ -45,7 +46,8 @@ class Result(Pictures):
     notes : list of str
         What the summary points out, such as a ``k`` that could not be reached.
     directed : bool
-        Whether ``adjacency[i, j]`` is an arc from i to j.
+        Whether ``adjacency[i, j]`` is an arc from i to j. A node's effect on itself is then on the
+        diagonal, and counts as an edge: a self-loop. ``without_loops()`` drops these.
     """
 
     _adjacency: sparse.csr_array | None
@@ -84,22 +86,33 @@ class Result(Pictures):
 
     @property
     def degrees(self) -> Array:
-        """Each node's summed weights."""
+        """Each node's summed weights; in a directed graph, those of the arcs that leave it."""
         return self.adjacency.sum(axis=1)
 
     @property
     def n_edges(self) -> int:
-        return sum(graph.adjacency.nnz for graph in self.graphs) // 2
+        return sum(g.adjacency.nnz // (1 if g.directed else 2) for g in self.graphs)
 
     @property
     def graphs(self) -> list[Result]:
-        """The graphs of a joint problem, or just this one."""
+        """The graphs of a joint problem, the states or the factors; or just this one."""
         return list(self._parts.values()) or [self]
 
     @property
     def keys(self) -> list[Hashable]:
         """The names of ``graphs``."""
         return list(self._parts) or [0]
+
+    def with_graphs(self, graphs: Mapping[Hashable, Result]) -> Result:
+        """Return this result as the holder of several graphs, on any nodes. For procedures."""
+        directed = any(graph.directed for graph in graphs.values())
+        return replace(self, _adjacency=None, _parts=dict(graphs), directed=directed)
+
+    def side_by_side(self) -> Result:
+        """Return ``graphs`` as the pieces of one graph, whose nodes are pairs (key, label)."""
+        graphs = dict(zip(self.keys, self.graphs, strict=True))
+        blocks = sparse.csr_array(sparse.block_diag([g.adjacency for g in graphs.values()]))
+        return self._derived(blocks, [(key, n) for key, g in graphs.items() for n in g.nodes])
 
     def edges(self) -> Any:
         """Return a DataFrame of source, target and weight; for several graphs, also graph."""
@@ -108,9 +121,8 @@ class Result(Pictures):
         if self._parts:
             frames = [g.edges().assign(graph=[key] * g.n_edges) for key, g in self._parts.items()]
             return pd.concat(frames, ignore_index=True)
-        pairs, weights = self._edge_list()
+        rows, cols, weights = self._edge_list()
         labels = pd.Index(self.nodes, tupleize_cols=False)
-        rows, cols = pairs.pairs
         return pd.DataFrame({"source": labels[rows], "target": labels[cols], "weight": weights})
 
     def to_frame(self, which: str = "adjacency") -> Any:
@@ -126,12 +138,12 @@ class Result(Pictures):
         return pd.DataFrame(values, labels, labels, copy=True)
 
     def to_networkx(self) -> Any:
-        """Return a ``networkx.Graph`` with every node, and a ``weight`` on each edge."""
+        """Return a NetworkX Graph or DiGraph with every node, and a ``weight`` on each edge."""
         import networkx as nx
 
-        pairs, weights = self._edge_list()
-        ends = ([self.nodes[i] for i in side.tolist()] for side in pairs.pairs)
-        graph = nx.Graph()
+        *sides, weights = self._edge_list()
+        ends = ([self.nodes[i] for i in side.tolist()] for side in sides)
+        graph = nx.DiGraph() if self.directed else nx.Graph()
         graph.add_nodes_from(self.nodes)
         graph.add_weighted_edges_from(zip(*ends, weights.tolist(), strict=True))
         return graph
@@ -145,7 +157,10 @@ class Result(Pictures):
         return Graph(sparse.csr_matrix(self.adjacency, copy=True))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write an edge list (.csv), GraphML (.graphml) or Matrix Market (.mtx), by extension."""
+        """Write an edge list (.csv), GraphML (.graphml) or Matrix Market (.mtx), by extension.
+
+        Several graphs get a column "graph" in the edge list, and go ``side_by_side`` in the others.
+        """
         from .saving import save
 
         save(self, path)
@@ -182,7 +197,7 @@ class Result(Pictures):
         return log_likelihood(X, nodes, Nodes(self.nodes), self.precision, self._gaussian)
 
     def components(self) -> list[list[Hashable]]:
-        """Return the labels in each connected component, the largest first."""
+        """Return the labels in each component, the largest first. Directions are ignored."""
         from scipy.sparse.csgraph import connected_components
 
         n_components, which = connected_components(self.adjacency, directed=False)
@@ -211,24 +226,42 @@ class Result(Pictures):
         """Drop the signs of the weights."""
         return self._reweighted(np.abs)
 
+    def without_loops(self) -> Result:
+        """Drop each node's effect on itself."""
+        return self._each(lambda g: g._derived(off_diagonal(g.adjacency), g.nodes))
+
+    def undirected(self) -> Result:
+        """Give each pair the mean of its two arcs, and drop self-loops."""
+
+        def merged(graph: Result) -> Result:
+            mean = off_diagonal(graph.adjacency + graph.adjacency.T) / 2
+            return replace(graph._derived(mean, graph.nodes), directed=False)
+
+        return self._each(merged)
+
     def subgraph(self, node: Hashable, hops: int = 1) -> Result:
-        """Keep the nodes within ``hops`` edges of ``node``, and the edges among them."""
+        """Keep the nodes within ``hops`` edges of ``node``, either way, and their edges."""
         from scipy.sparse.csgraph import dijkstra
 
         if node not in self.nodes:
             raise InputError(f"{node!r} is not a node. The nodes are {named(self.nodes, 3)}.")
         source, limit = self.nodes.index(node), count(hops, "hops")
-        distances = dijkstra(abs(self.adjacency), indices=source, unweighted=True, limit=limit)
+        distances = dijkstra(
+            abs(self.adjacency), False, indices=source, unweighted=True, limit=limit
+        )
         kept = np.flatnonzero(np.isfinite(distances))
         return self._derived(self.adjacency[kept][:, kept], [self.nodes[i] for i in kept])
 
     def summary(self) -> str:
         """Describe the result in one line."""
-        n, n_graphs = len(self.nodes), len(self.graphs)
-        text = f"{n_graphs} graphs on " * bool(self._parts)
-        text += (
-            f"{n:,} nodes, {self.n_edges:,} edges ({2 * self.n_edges / n / n_graphs:.1f} per node)"
-        )
+        sizes = [len(graph.nodes) for graph in self.graphs]
+        is_shared = all(graph.nodes == self.graphs[0].nodes for graph in self.graphs)
+        text = f"{len(sizes)} graphs on " * bool(self._parts)
+        text += " and ".join(f"{n:,}" for n in (sizes[:1] if is_shared else sizes))
+        text += f" nodes, {self.n_edges:,} {'directed ' * self.directed}edges"
+        text += f" ({sum(graph.adjacency.nnz for graph in self.graphs) / sum(sizes):.1f} per node)"
+        if loops := sum(np.count_nonzero(g.adjacency.diagonal()) for g in self.graphs):
+            text += f", self-loops on {loops:,} nodes among them"
         if not np.isnan(self.gap):
             verdict = "solved" if self.converged else "NOT converged"
             text += f"; {verdict} by {self.solver}, gap {self.gap:.0e}"
@@ -238,19 +271,27 @@ class Result(Pictures):
     def __repr__(self) -> str:
         return f"<Result: {self.summary()}>"
 
-    def _edge_list(self) -> tuple[Support, Array]:
-        upper = sparse.triu(self.adjacency, 1, format="csr").sorted_indices().tocoo()
-        return Support.of(len(self.nodes), upper.row, upper.col), upper.data
+    def _edge_list(self) -> tuple[Array, Array, Array]:
+        once = self.adjacency if self.directed else sparse.triu(self.adjacency, 1, format="csr")
+        entries = once.sorted_indices().tocoo()
+        return entries.row, entries.col, entries.data
+
+    def _each(self, change: Callable[[Result], Result]) -> Result:
+        if not self._parts:
+            return change(self)
+        parts = {key: change(graph) for key, graph in self._parts.items()}
+        return self._derived(None, self.nodes).with_graphs(parts)
 
     def _reweighted(self, change: Callable[[Array], Array]) -> Result:
-        if self._parts:
-            parts = {key: graph._reweighted(change) for key, graph in self._parts.items()}
-            return replace(self._derived(None, self.nodes), _parts=parts)
-        pairs, weights = self._edge_list()
-        return self._derived(pairs.matrix(change(weights)), self.nodes)
+        def reweighted(graph: Result) -> Result:
+            rows, cols, weights = graph._edge_list()
+            once = sparse.csr_array((change(weights), (rows, cols)), graph.adjacency.shape)
+            once.eliminate_zeros()
+            return graph._derived(once if graph.directed else once + once.T, graph.nodes)
+
+        return self._each(reweighted)
 
     def _derived(self, adjacency: sparse.csr_array | None, nodes: list[Hashable]) -> Result:
         """Return a graph that is no longer the optimum, and so carries no certificate."""
-        return Result(
-            adjacency, list(nodes), converged=self.converged, exact=self.exact, solver=self.solver
-        )
+        kept = {name: getattr(self, name) for name in ("converged", "exact", "solver", "directed")}
+        return Result(adjacency, list(nodes), **kept)

@@ -24,6 +24,8 @@ _FORMULA = re.compile(r"\s*[=@]|\s*[+-](?!\d+\.?\d*$)|[\t\r]")
 def save(result: Result, path: str | os.PathLike[str]) -> None:
     """Write ``result`` in the format that the extension names."""
     suffix = checked_suffix(path, FORMATS)
+    if suffix != ".csv" and result.graphs[0] is not result:
+        result = result.side_by_side()
     with replacing(path) as draft:
         if suffix == ".csv":
             with draft.open("w", newline="", encoding="utf-8") as stream:
@@ -36,13 +38,15 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
             from scipy.io import mmwrite
 
             with draft.open("wb") as binary:
-                mmwrite(binary, result.adjacency, symmetry="symmetric")
+                symmetry = "general" if result.directed else "symmetric"
+                mmwrite(binary, result.adjacency, symmetry=symmetry)
 
 
 def write_csv(result: Result, stream: TextIO) -> None:
     """Write the edge list, with weights in full precision."""
     edges = result.edges()
-    as_text = {label: _as_text(label) for label in [*result.nodes, *result.keys]}
+    labels = [*result.keys, *(label for graph in result.graphs for label in graph.nodes)]
+    as_text = {label: _as_text(label) for label in labels}
     columns = [
         edges[name].tolist() if name == "weight" else map(as_text.get, edges[name].tolist())
         for name in edges
