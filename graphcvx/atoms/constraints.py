@@ -16,6 +16,7 @@ from ..data.numbers import number
 from ..errors import InputError
 from .base import Constraint, Terms
 from .graph import GraphSpace
+from .latex import symbol
 
 
 class _Bounds(Constraint):
@@ -34,6 +35,12 @@ class _Bounds(Constraint):
         return " <= ".join(
             f"{s:g}" if isinstance(s, float) else getattr(s, "name", s) for s in sides
         )
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        lower = "" if self.lower is None else rf"{symbol(self.lower)} \le "
+        upper = "" if self.upper is None else rf" \le {symbol(self.upper)}"
+        return lower + self._bounded.replace("_ij", "_{ij}") + upper
 
     def _interval(self) -> tuple[Any, Any]:
         lower = -np.inf if self.lower is None else self.lower
@@ -89,6 +96,10 @@ class TotalWeight(Constraint):
     def formula(self) -> str:  # type: ignore[override]
         return f"sum_ij W_ij = {self.s:g}"
 
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        return rf"\textstyle\sum_{{ij}} W_{{ij}} = {symbol(self.s)}"
+
     def terms(self, graph: GraphSpace) -> Terms:
         return [Term(Separable(lower=self.s, upper=self.s), graph.total)]
 
@@ -112,6 +123,7 @@ class AllowedEdges(_Mask):
     """
 
     formula = "W_ij = 0 outside the mask"
+    latex = r"W_{ij} = 0 \text{ outside the mask}"
 
     def allowed_pairs(self, nodes: Nodes) -> Support:
         return self._marked(nodes)
@@ -121,6 +133,7 @@ class ForbiddenEdges(_Mask):
     """The marked pairs cannot be edges. ``mask`` is as in ``AllowedEdges``."""
 
     formula = "W_ij = 0 inside the mask"
+    latex = r"W_{ij} = 0 \text{ inside the mask}"
 
     def allowed_pairs(self, nodes: Nodes) -> Support:
         return ~self._marked(nodes)

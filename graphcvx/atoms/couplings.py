@@ -20,8 +20,20 @@ class Coupling(Atom, Additive, ABC):
 
 
 class _OfDifferences(Coupling):
+    _norm: str
+
     def __init__(self, pairs: str = "all") -> None:
         self.pairs = choice(pairs, "pairs", ("all", "consecutive"))
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        return f"sum_st ||W_s - W_t||{self._norm}"
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        if self.pairs == "all":
+            return r"\textstyle\sum_{s \lt t} \|W_s - W_t\|" + self._norm
+        return r"\textstyle\sum_t \|W_{t+1} - W_t\|" + self._norm
 
 
 class SquaredCoupling(_OfDifferences):
@@ -30,7 +42,7 @@ class SquaredCoupling(_OfDifferences):
     It suits graphs that drift.
     """
 
-    formula = "sum_st ||W_s - W_t||_F^2"
+    _norm = "_F^2"
 
     def terms(self, n_graphs: int) -> Terms:
         steps = LeftProduct(differences(n_graphs, self.pairs == "consecutive"), StackedEdges())
@@ -43,7 +55,7 @@ class FusedCoupling(_OfDifferences):
     It suits graphs that differ in a few edges.
     """
 
-    formula = "sum_st ||W_s - W_t||_1"
+    _norm = "_1"
 
     def terms(self, n_graphs: int) -> Terms:
         variation = ColumnVariation(self.pairs == "consecutive")
@@ -54,6 +66,7 @@ class GroupCoupling(Coupling):
     r""":math:`\sum_{i \ne j} \|(W_{1,ij}, W_{2,ij}, \dots)\|_2`: shared edges, any weights."""
 
     formula = "sum_ij sqrt(sum_t W_t,ij^2)"
+    latex = r"\textstyle\sum_{i \ne j} \sqrt{\sum_t W_{t,ij}^2}"
 
     def terms(self, n_graphs: int) -> Terms:
         return [Term(ColumnNorms(), StackedEdges(), 2.0)]

@@ -17,6 +17,7 @@ from ..data.numbers import count
 from ..data.signals import read_signals
 from .base import Objective, Terms
 from .graph import GraphSpace
+from .latex import symbol
 
 
 class GaussianLikelihood(Objective):
@@ -30,6 +31,7 @@ class GaussianLikelihood(Objective):
     """
 
     formula = "tr(C S) - log det S"
+    latex = r"\operatorname{tr}(C S) - \log\det S"
 
     def __init__(
         self,
@@ -70,6 +72,13 @@ class LatentLikelihood(GaussianLikelihood):
     beta = 0.0
     #: Whether the trace is that of R for the standardized data.
     _is_standardized = False
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        return (
+            r"\operatorname{tr}(C (S - R)) - \log\det (S - R) + "
+            rf"{symbol(self.beta)} \operatorname{{tr}} R, \quad R \succeq 0"
+        )
 
     def terms(self, graph: GraphSpace) -> Terms:
         C = graph.nodes.align(self.covariance)

@@ -52,6 +52,7 @@ class Smoothness(Objective):
     """
 
     formula = "tr(X L X')"
+    latex = r"\operatorname{tr}(X L X^\top)"
 
     def __init__(
         self,
@@ -103,6 +104,7 @@ class LogDegree(Objective):
     """
 
     formula = "-sum_i log d_i"
+    latex = r"-\textstyle\sum_i \log d_i"
 
     def terms(self, graph: GraphSpace) -> Terms:
         return [Term(Separable(log=1.0), graph.degrees)]
@@ -125,6 +127,11 @@ class L1Sparsity(Objective):
     @property
     def formula(self) -> str:  # type: ignore[override]
         return "sum_ij |W_ij|" if self.weights is None else "sum_ij weights_ij |W_ij|"
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        weights = "" if self.weights is None else "c_{ij} "
+        return rf"\textstyle\sum_{{i \ne j}} {weights}|W_{{ij}}|"
 
     def terms(self, graph: GraphSpace) -> Terms:
         if graph.directed:
@@ -154,6 +161,10 @@ class SquaredFrobenius(Objective):
     def formula(self) -> str:  # type: ignore[override]
         return "||W||_F^2" if self.of == "adjacency" else "||L||_F^2"
 
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        return self.formula.replace("||", r"\|")
+
     def terms(self, graph: GraphSpace) -> Terms:
         terms = [Term(Separable(quadratic=2.0), graph.edges)]
         if self.of == "laplacian":
@@ -165,6 +176,7 @@ class PriorGraph(Objective):
     r"""The squared distance to a known graph: :math:`\|W - W_0\|_F^2`."""
 
     formula = "||W - W0||_F^2"
+    latex = r"\|W - W_0\|_F^2"
 
     def __init__(self, graph: Any) -> None:
         self.graph = read_graph(graph)
@@ -182,6 +194,7 @@ class Entropy(Objective):
     """
 
     formula = "sum_ij W_ij (log W_ij - 1)"
+    latex = r"\textstyle\sum_{i \ne j} W_{ij} (\log W_{ij} - 1)"
 
     def terms(self, graph: GraphSpace) -> Terms:
         graph.require_non_negative(self)

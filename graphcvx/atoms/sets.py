@@ -17,12 +17,19 @@ from ..data.numbers import choice, number
 from ..errors import InfeasibleError
 from .base import Constraint, Terms
 from .graph import Diagonal, GraphSpace
+from .latex import symbol
 
 _LAPLACIANS: dict[str, tuple[Diagonal, str]] = {
     "combinatorial": ("degrees", "S = diag(d) - W, W >= 0"),
     "normalized": ("unit", "S = I - W is semidefinite, 0 <= W <= 1"),
     "generalized": ("free", "S is semidefinite, W = -offdiag(S) >= 0"),
     "diagonally_dominant": ("free", "S = L + diag(v), W >= 0, v >= 0"),
+}
+_LAPLACIANS_IN_LATEX = {
+    "combinatorial": r"S = L = \operatorname{diag}(d) - W, \quad W \ge 0",
+    "normalized": r"S = I - W \succeq 0, \quad 0 \le W \le 1",
+    "generalized": r"S \succeq 0, \quad W_{ij} = -S_{ij} \ge 0",
+    "diagonally_dominant": r"S = L + \operatorname{diag}(v), \quad W \ge 0, \quad v \ge 0",
 }
 
 
@@ -56,6 +63,7 @@ class AdjacencySet(GraphSet):
     """Symmetric non-negative weights with a zero diagonal. The shift is W. The default set."""
 
     formula = "W >= 0, symmetric, zero diagonal"
+    latex = r"W \ge 0, \quad W = W^\top, \quad W_{ii} = 0"
 
     def terms(self, graph: GraphSpace) -> Terms:
         return [Term(Separable(lower=0.0), graph.edges)]
@@ -83,6 +91,11 @@ class LaplacianSet(GraphSet):
     def formula(self) -> str:  # type: ignore[override]
         return _LAPLACIANS[self.kind][1] + (f", tr S = {self.trace:g}" if self.trace else "")
 
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        trace = rf", \quad \operatorname{{tr}} S = {symbol(self.trace)}" if self.trace else ""
+        return _LAPLACIANS_IN_LATEX[self.kind] + trace
+
     def terms(self, graph: GraphSpace) -> Terms:
         terms = [Term(Separable(lower=0.0), graph.edges)]
         if self.kind == "normalized":
@@ -108,6 +121,7 @@ class PrecisionSet(GraphSet):
     """Positive definite precision matrices S. The weights W = -offdiag(S) have either sign."""
 
     formula = "S is positive definite, W = -offdiag(S)"
+    latex = r"S \succ 0, \quad W_{ij} = -S_{ij}"
     _diagonal: Diagonal = "free"
     _signed = True
 
