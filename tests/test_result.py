@@ -66,11 +66,12 @@ def test_saved_graphs_read_back_exactly(frame, tmp_path):
         result.save(tmp_path / "g.npz")
 
 
-def test_a_failed_save_leaves_the_old_file(X, tmp_path):
-    joint = gc.JointProblem([gc.recipes.log_degree(X, theta=0.02)] * 2, gc.GroupCoupling()).solve()
+def test_a_failed_save_leaves_the_old_file(X, tmp_path, monkeypatch):
+    graph = gc.recipes.log_degree(X, theta=0.02).solve()
     (tmp_path / "g.mtx").write_text("old")
-    with pytest.raises(gc.UnsupportedError):
-        joint.save(tmp_path / "g.mtx")
+    monkeypatch.setattr("scipy.io.mmwrite", lambda *arguments, **options: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        graph.save(tmp_path / "g.mtx")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
@@ -85,7 +86,7 @@ def test_labels_stay_text(tmp_path):
     assert "&lt;b&gt;" in result._repr_html_()
     assert [text.get_text() for text in ax.texts] == HOSTILE
     joint = gc.JointProblem({"<b>": gc.Problem(gc.LogDegree(), nodes=3)}, gc.GroupCoupling())
-    assert "<b>" not in joint._repr_html_() + joint.explain()._repr_html_()
+    assert "<b>" not in joint._repr_latex_() + joint.explain()._repr_html_()
 
 
 def test_plot_puts_labelled_coordinates_on_a_map(weather):

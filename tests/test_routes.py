@@ -55,3 +55,13 @@ def test_interior_point_agrees_with_the_formula(seed):
     clear = (conic == 0) | (conic > 1e-4)
     assert not np.any((dense(result)[clear] > 1e-4) != (conic[clear] != 0))
     assert result.n_edges <= np.count_nonzero(conic) / 2 + 1
+
+
+@pytest.mark.parametrize("seed", range(90))
+def test_primal_dual_agrees_with_the_formula(seed):
+    case = random_matrix_case(seed) if seed % 3 else random_separable_case(seed, None, seed % 2)
+    if "primal_dual declines" in (text := case.problem.explain("primal_dual")):
+        assert "is semidefinite" in text
+        return
+    result = case.problem.solve("primal_dual")
+    assert result.objective == pytest.approx(case.reference()[0], rel=1e-5, abs=1e-5)

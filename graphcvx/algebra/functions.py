@@ -20,6 +20,9 @@ class Function(ABC):
     finite function; they refine scaling, the certificate and the diagnosis of failures.
     """
 
+    has_prox = True
+    is_convex = True
+
     @abstractmethod
     def value(self, x: Array) -> float:
         """Return f(x). Constraints count as 0 here, and are measured by ``violation``."""

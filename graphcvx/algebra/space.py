@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .support import Support
+from .support import Array, Support
 
 WEIGHTS = "weights"
 DIAGONAL = "diagonal"
@@ -39,6 +41,14 @@ class Space:
         weights = {Block(WEIGHTS, g): len(support) for g, support in enumerate(self.supports)}
         return {**weights, **self.others}
 
+    @cached_property
+    def union(self) -> tuple[Support, list[Array]]:
+        """The pairs that any graph allows, and where among them each graph's own are."""
+        union = reduce(or_, self.supports)
+        if all(len(support) == len(union) for support in self.supports):
+            return union, [np.arange(len(union))] * len(self.supports)
+        return union, [union.locate(support)[0] for support in self.supports]
+
     def zeros(self) -> Point:
         return Point(self, {block: np.zeros(size) for block, size in self.sizes.items()})
 
@@ -59,6 +69,17 @@ class Point:
 
     def updated(self, values: Mapping[Block, Any]) -> Point:
         return replace(self, values={**self.values, **values})
+
+    def on(self, space: Space) -> Point:
+        """Return these values in another space on the same nodes, with 0 for what is new there."""
+        moved = space.zeros()
+        for block in moved.values.keys() & self.values.keys():
+            if block.name in (WEIGHTS, REVERSED):
+                here, there = space.supports[block.graph].locate(self.space.supports[block.graph])
+                moved[block][here] = self[block][there]
+            elif moved[block].size == self[block].size:
+                moved[block][:] = self[block]
+        return moved
 
     def jittered(self) -> Point:
         """Return a point of the same size on which no view cancels by design."""

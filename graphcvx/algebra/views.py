@@ -8,14 +8,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import reduce
-from operator import add, or_
+from operator import add
 from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
 from .space import DIAGONAL, WEIGHTS, Block, Point, Space
-from .support import Array, Support
+from .support import Array
 
 Gradient = dict[Block, Array]
 
@@ -223,23 +223,23 @@ class StackedEdges(View):
     """A matrix with one row per graph and one column per pair that any graph allows."""
 
     def apply(self, point: Point) -> Any:
-        lifts = self._lifts(point.space)
-        flat = reduce(add, (lift @ point[block] for block, lift in lifts.items()))
-        return flat.reshape((len(lifts), flat.size // len(lifts)), order="C")
+        union, places = point.space.union
+        weights = [point[Block(WEIGHTS, graph)] for graph in range(len(places))]
+        if point.is_numeric:
+            stacked = np.zeros((len(places), len(union)))
+            for row, at, x in zip(stacked, places, weights, strict=True):
+                row[at] = x
+            return stacked
+        import cvxpy as cp
+
+        lifts = (scatter(len(union), [at], [1.0]) for at in places)
+        return cp.vstack([lift @ x for lift, x in zip(lifts, weights, strict=True)])
 
     def adjoint(self, space: Space, y: Array) -> Gradient:
-        return {block: lift.T @ y.ravel() for block, lift in self._lifts(space).items()}
+        return {Block(WEIGHTS, graph): y[graph, at] for graph, at in enumerate(space.union[1])}
 
     def nonzeros(self, space: Space) -> int:
         return sum(map(len, space.supports))
-
-    def _lifts(self, space: Space) -> dict[Block, sparse.csc_array]:
-        union: Support = reduce(or_, space.supports)
-        size = len(union) * len(space.supports)
-        return {
-            Block(WEIGHTS, g): scatter(size, [g * len(union) + union.locate(support)[0]], [1.0])
-            for g, support in enumerate(space.supports)
-        }
 
 
 def multiply(constant: Any, x: Any) -> Any:

@@ -14,6 +14,7 @@ from ..data.numbers import number
 from ..data.signals import read_signals
 from .base import Constraint, Objective, Terms
 from .graph import GraphSpace
+from .latex import symbol
 
 
 class Reconstruction(Objective):
@@ -23,6 +24,7 @@ class Reconstruction(Objective):
     """
 
     formula = "||X L||_F^2"
+    latex = r"\|X L\|_F^2"
 
     def __init__(self, X: Any, *, nodes: str = "columns") -> None:
         self.data = read_signals(X, nodes)
@@ -42,6 +44,7 @@ class FastMixing(Objective):
     r"""Minus the algebraic connectivity, :math:`-\lambda_2(L)`. Bound the weights as well."""
 
     formula = "-lambda_2(L)"
+    latex = r"-\lambda_2(L)"
 
     def terms(self, graph: GraphSpace) -> Terms:
         graph.require_non_negative(self)
@@ -57,6 +60,10 @@ class AlgebraicConnectivity(Constraint):
     @property
     def formula(self) -> str:  # type: ignore[override]
         return f"lambda_2(L) >= {self.at_least:g}"
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        return rf"\lambda_2(L) \ge {symbol(self.at_least)}"
 
     def terms(self, graph: GraphSpace) -> Terms:
         graph.require_non_negative(self)

@@ -25,7 +25,7 @@ from .lowering import Lowering, Statement
 from .readout import read_out
 from .result import Result
 from .search import Search
-from .typesetting import joint_html, statement_html
+from .typesetting import joint_latex, statement_latex
 from .warm_start import starting_multipliers
 
 
@@ -69,12 +69,7 @@ class _Solvable(ABC):
         ConvergenceError
             If ``tol`` is missed and no limit was set. The best answer is its ``result``.
         """
-        budget = Budget(
-            number(tol, "tol", above=0, most=0.5),
-            None if max_iter is None else count(max_iter, "max_iter", least=1),
-            None if time_limit is None else number(time_limit, "time_limit", above=0),
-            progress,
-        )
+        budget = checked_budget(tol, max_iter, time_limit, progress)
         lowering = self._lower()
         search = Search(lowering, solver, budget, starting_multipliers(warm_start, lowering))
         with self._naming_the_cause(search):
@@ -192,8 +187,8 @@ class Problem(_Solvable):
     def __repr__(self) -> str:
         return f"Problem({self.objective!r}, {list(self.constraints)!r})"
 
-    def _repr_html_(self) -> str:
-        return statement_html(self._statement)
+    def _repr_latex_(self) -> str:
+        return statement_latex(self._statement)
 
     def _with(self, **changes: Any) -> Self:
         problem = copy(self)
@@ -252,8 +247,8 @@ class JointProblem(_Solvable):
     def __repr__(self) -> str:
         return f"JointProblem({len(self._problems)} problems, {self.coupling!r})"
 
-    def _repr_html_(self) -> str:
-        return joint_html({k: p._statement for k, p in self._problems.items()}, self.coupling)
+    def _repr_latex_(self) -> str:
+        return joint_latex({k: p._statement for k, p in self._problems.items()}, self.coupling)
 
     def _lower(self) -> Lowering:
         return Lowering([problem._statement for problem in self._problems.values()], self.coupling)
@@ -265,6 +260,17 @@ class JointProblem(_Solvable):
             for k, v in first.items()
             if np.isscalar(v) and all(other.get(k) == v for other in others)
         }
+
+
+def checked_budget(
+    tol: float, max_iter: int | None, time_limit: float | None, progress: bool | str
+) -> Budget:
+    return Budget(
+        number(tol, "tol", above=0, most=0.5),
+        None if max_iter is None else count(max_iter, "max_iter", least=1),
+        None if time_limit is None else number(time_limit, "time_limit", above=0),
+        progress,
+    )
 
 
 def _sum_of(kind: type, objective: Any) -> Sum:

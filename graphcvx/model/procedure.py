@@ -2,20 +2,39 @@
 
 from __future__ import annotations
 
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from contextlib import closing
 from copy import copy
 from dataclasses import replace
+from math import inf
 from typing import Any, NoReturn, Self
 
 from ..errors import UnsupportedError
+from ..solvers.base import Budget
 from .explanation import Explanation
-from .problem import Problem
+from .problem import JointProblem, Problem, checked_budget
 from .result import Result
+from .typesetting import captioned
 
-#: Solves one step with the caller's settings, and what is left of the caller's time.
-Solve = Callable[[Problem], Result]
+
+class Solve:
+    """Solves the steps of a procedure with the caller's settings, each from the one before."""
+
+    def __init__(
+        self, solver: str, budget: Budget, warm_start: Result | None, progress: bool | str
+    ) -> None:
+        self.solver, self.budget, self.warm_start = solver, budget, warm_start
+        self.n_rounds, self._progress = 0, progress
+
+    def __call__(self, problem: Problem | JointProblem) -> Result:
+        budget = self.budget
+        left = max(budget.seconds_left, 1e-9) if budget.seconds_left < inf else None
+        self.warm_start = result = problem.solve(
+            self.solver, budget.tol, budget.max_iter, left, self.warm_start, self._progress
+        )
+        self.n_rounds += 1
+        budget.history.extend({**step, "round": self.n_rounds} for step in result.history)
+        return result
 
 
 class Procedure(ABC):
@@ -47,24 +66,14 @@ class Procedure(ABC):
         progress: bool | str = "auto",
     ) -> Result:
         """Run the rounds, with the settings of ``Problem.solve``. ``gap`` is the last step's."""
-        started, last, n_rounds = time.monotonic(), warm_start, 0
-        history: list[dict[str, Any]] = []
-
-        def solve(problem: Problem) -> Result:
-            nonlocal last, n_rounds
-            left = time_limit
-            if time_limit is not None and n_rounds:
-                left = max(time_limit - (time.monotonic() - started), 1e-9)
-            last, n_rounds = (
-                problem.solve(solver, tol, max_iter, left, last, progress),
-                n_rounds + 1,
-            )
-            history.extend({**step, "round": n_rounds} for step in last.history)
-            return last
-
-        result, reason = self._run(solve)
+        solve = Solve(
+            solver, checked_budget(tol, max_iter, time_limit, progress), warm_start, progress
+        )
+        with closing(solve.budget):
+            result, reason = self._run(solve)
         reason = reason if result.converged else "a limit was reached"
-        return replace(result, history=[*history, {"round": n_rounds, "stopped": reason}])
+        ending = {"round": solve.n_rounds, "stopped": reason}
+        return replace(result, history=[*solve.budget.history, ending])
 
     def explain(self, solver: str = "auto") -> Explanation:
         """Say what the procedure does, and explain its graph step."""
@@ -83,8 +92,8 @@ class Procedure(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._problem!r})"
 
-    def _repr_html_(self) -> str:
-        return Explanation(self._describe())._repr_html_() + self._problem._repr_html_()
+    def _repr_latex_(self) -> str:
+        return captioned(self._describe(), self._problem._repr_latex_())
 
     def _around(self, problem: Problem) -> Self:
         procedure = copy(self)

@@ -17,6 +17,8 @@ from ..algebra.support import Array
 from ..algebra.views import View
 
 _QUIET_SECONDS = 2.0
+#: Among the multipliers, the key of the ``Point`` itself, for the solvers that can start from one.
+LAST_POINT: Any = "last point"
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Solution:
     gap: float
     solver: str
     #: The price of each entry of a view: minus the slope of the terms on it.
-    multipliers: Mapping[View, Array] = field(default_factory=dict)
+    multipliers: Mapping[View, Any] = field(default_factory=dict)
     #: The values of the variables that opaque terms added, by graph and name.
     extras: Mapping[tuple[int, str], Any] = field(default_factory=dict)
     exact: bool = True

@@ -19,6 +19,7 @@ from .logdet.column_sweep import ColumnSweep
 from .logdet.newton import Newton
 from .logdet.splitting import Splitting
 from .logdet.structure import likelihoods
+from .primal_dual.solver import PrimalDual
 from .regression.solver import NodeRegression
 from .separable.ascent import DualAscent
 from .separable.interior import InteriorPoint
@@ -33,6 +34,7 @@ _AUTOMATIC: tuple[Solver, ...] = (
     NodeRegression(),
     *templates.SOLVERS,
     *gradient.SOLVERS,
+    PrimalDual(),
     Conic("cvxpy"),
 )
 SOLVERS: dict[str, Solver] = {s.name: s for s in (*_AUTOMATIC, Conic("clarabel"), Conic("scs"))}

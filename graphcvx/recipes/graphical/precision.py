@@ -158,6 +158,7 @@ class StrongestPairs(Constraint):
     """Only the ``n_edges`` pairs of largest ``strength`` can be edges."""
 
     formula = "W_ij = 0 but for the strongest partial correlations"
+    latex = r"W_{ij} = 0 \text{ but for the strongest partial correlations}"
 
     def __init__(self, strength: PerNode, n_edges: Any) -> None:
         self.strength, self.n_edges = strength, n_edges

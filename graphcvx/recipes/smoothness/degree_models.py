@@ -71,7 +71,7 @@ def log_degree(
     """
     at_most_one(k=k, theta=theta, **{"alpha and beta": beta if alpha is None else alpha})
     smoothness = Smoothness(
-        _prepared(X, nodes, standardize),
+        prepared(X, nodes, standardize),
         squared_distances=squared_distances,
         covariance=covariance,
         n_samples=n_samples,
@@ -91,7 +91,7 @@ def log_degree(
         + params.get("alpha", 1) * LogDegree()
         + params.get("beta", 1) / 2 * SquaredFrobenius()
     )
-    return Problem(objective).reporting(**params, **_if_set(standardize=standardize))
+    return Problem(objective).reporting(**params, **if_set(standardize=standardize))
 
 
 def l2_degree(
@@ -138,14 +138,14 @@ def l2_degree(
     """
     at_most_one(k=k, alpha=alpha)
     smoothness = Smoothness(
-        _prepared(X, nodes, standardize),
+        prepared(X, nodes, standardize),
         squared_distances=squared_distances,
         covariance=covariance,
         n_samples=n_samples,
         search=search,
     )
     n = len(smoothness.data)
-    params = _if_set(standardize=standardize)
+    params = if_set(standardize=standardize)
     if total_weight is not None:
         params["total_weight"] = number(total_weight, "total_weight", above=0)
     weight: Deferred | float
@@ -157,7 +157,7 @@ def l2_degree(
     return Problem(objective, [TotalWeight(params.get("total_weight", n))]).reporting(**params)
 
 
-def _prepared(X: Any, nodes: str, standardize: bool) -> Any:
+def prepared(X: Any, nodes: str, standardize: bool) -> Any:
     if X is None and standardize:
         raise InputError("standardize=True needs the data X, not a statistic of it.")
     signals = None if X is None else read_signals(X, nodes)
@@ -177,5 +177,5 @@ def at_most_one(**ways: Any) -> None:
         raise InputError(f"Pass either {given[0]}, or {given[1]}: each of them sets the density.")
 
 
-def _if_set(**flags: bool) -> dict[str, Any]:
+def if_set(**flags: bool) -> dict[str, Any]:
     return {name: True for name, flag in flags.items() if flag}

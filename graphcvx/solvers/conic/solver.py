@@ -26,6 +26,8 @@ class Conic:
         return True
 
     def refusals(self, program: Program) -> list[Refusal]:
+        if curved := [term.source for term in program.terms if not term.function.is_convex]:
+            return [Refusal(f"{source} is not convex") for source in curved]
         order = _cone_order(program)
         nonzeros = sum(term.view.nonzeros(program.space) for term in program.merged)
         needed = _BYTES_PER_NONZERO * (nonzeros + order**2)

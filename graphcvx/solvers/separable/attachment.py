@@ -46,7 +46,7 @@ class Attachment:
             and not any(map(edge.has, ("absolute", "log", "entropy")))
         )
         if not (
-            solution.multipliers
+            total_weight() in solution.multipliers
             and is_plain
             and len(parts) == 1
             and isinstance(table := parts[0][1], Distances)

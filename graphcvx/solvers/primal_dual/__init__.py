@@ -1,0 +1,1 @@
+"""A first-order method for any terms that have a prox."""
