@@ -18,6 +18,8 @@ from ..data.statistics import only_one
 from ..errors import InputError, TooLargeError
 from ..runtime import memory_shortfall
 
+Filter = Callable[[Array], Array] | Sequence[float] | str | None
+
 
 def smooth_signals(
     graph: Any,
@@ -33,7 +35,7 @@ def smooth_signals(
     With u white and t = ``strength``, ``kind`` is ``"pseudoinverse"``, whose covariance is
     pinv(t L); ``"tikhonov"``, inv(I + t L) u; or ``"heat"``, exp(-t L) u.
     """
-    laplacian, nodes = _shift(graph, "laplacian")
+    laplacian, nodes = dense_shift(graph, "laplacian")
     values, vectors = np.linalg.eigh(number(strength, "strength", above=0) * laplacian)
     varying = values > len(values) * np.finfo(float).eps * values[-1]
     gains = {
@@ -41,7 +43,7 @@ def smooth_signals(
         "tikhonov": 1 / (1 + values),
         "heat": np.exp(-values),
     }
-    return _filtered(
+    return filtered(
         vectors, gains[choice(kind, "kind", gains)], nodes, n_samples, noise, random_state
     )
 
@@ -61,7 +63,7 @@ def gmrf_signals(
     That is L + ridge I if no weight is negative.
     """
     if only_one(graph=graph, precision=precision) == "graph":
-        adjacency, nodes = _shift(graph, "adjacency")
+        adjacency, nodes = dense_shift(graph, "adjacency")
         matrix = (
             np.diag(np.abs(adjacency).sum(axis=1) + number(ridge, "ridge", above=0)) - adjacency
         )
@@ -74,7 +76,7 @@ def gmrf_signals(
         raise InputError(
             f"precision must be positive definite, but has the eigenvalue {values[0]:.3g}."
         )
-    return _filtered(vectors, values**-0.5, nodes, n_samples, noise, random_state)
+    return filtered(vectors, values**-0.5, nodes, n_samples, noise, random_state)
 
 
 def stationary_signals(
@@ -82,29 +84,40 @@ def stationary_signals(
     n_samples: int,
     noise: float = 0.0,
     *,
-    filter: Callable[[Array], Array] | Sequence[float] | None = None,
+    filter: Filter = None,
     shift: str = "adjacency",
     random_state: Any = None,
 ) -> Any:
     """Draw h(S) u for white u, where S is the graph's "adjacency" or "laplacian".
 
-    ``filter`` is h: a function of the eigenvalues, or a polynomial's coefficients from the
-    constant up. The default is the low-pass exp(W / r) or exp(-L / r), r being the spectral radius.
+    ``filter`` is h: a function of the eigenvalues, a polynomial's coefficients from the constant
+    up, or the name of a low-pass filter. With B = W / r or -L / r, r being the spectral radius,
+    "exponential" (the default) is exp(B) and "resolvent" is inv(I - 0.8 B).
     """
-    matrix, nodes = _shift(graph, choice(shift, "shift", ("adjacency", "laplacian")))
+    vectors, gains, nodes = filter_spectrum(graph, filter, shift)
+    return filtered(vectors, gains, nodes, n_samples, noise, random_state)
+
+
+def filter_spectrum(graph: Any, filter: Filter, shift: str) -> tuple[Array, Array, Nodes]:
+    """Return the eigenvectors of the shift, the filter's gain at each, and the nodes."""
+    matrix, nodes = dense_shift(graph, choice(shift, "shift", ("adjacency", "laplacian")))
     values, vectors = np.linalg.eigh(matrix)
-    if filter is None:
-        gains = np.exp((1 if shift == "adjacency" else -1) * values / (np.abs(values).max() or 1))
-    else:
-        gains = (
-            filter(values) if callable(filter) else np.polynomial.polynomial.polyval(values, filter)
-        )
+    return vectors, response(filter, values, 1 if shift == "adjacency" else -1), nodes
+
+
+def response(filter: Filter, values: Array, sign: int = 1) -> Array:
+    """Evaluate a filter at eigenvalues, which rise with smoothness if ``sign`` is 1."""
+    if isinstance(filter, str) or filter is None:
+        smoothness = sign * values / (np.abs(values).max() or 1)
+        named = {"exponential": np.exp(smoothness), "resolvent": 1 / (1 - 0.8 * smoothness)}
+        return named[choice(filter or "exponential", "filter", named)]
+    gains = filter(values) if callable(filter) else np.polynomial.polynomial.polyval(values, filter)
     if not np.isfinite(gains).all():
         raise InputError("filter must be finite at every eigenvalue of the shift.")
-    return _filtered(vectors, gains, nodes, n_samples, noise, random_state)
+    return gains
 
 
-def _shift(graph: Any, kind: str) -> tuple[Array, Nodes]:
+def dense_shift(graph: Any, kind: str) -> tuple[Array, Nodes]:
     adjacency, nodes = symmetric_adjacency(graph)
     weights = _dense(adjacency)
     if kind == "adjacency":
@@ -114,22 +127,40 @@ def _shift(graph: Any, kind: str) -> tuple[Array, Nodes]:
     return np.diag(weights.sum(axis=1)) - weights, nodes
 
 
-def _dense(matrix: Any) -> Array:
-    if shortfall := memory_shortfall(48 * matrix.shape[0] ** 2):
+def require_room(n: int) -> None:
+    if shortfall := memory_shortfall(48 * n**2):
         raise TooLargeError(f"The eigenvectors of this graph {shortfall}. Use fewer nodes.")
+
+
+def _dense(matrix: Any) -> Array:
+    require_room(matrix.shape[0])
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-def _filtered(
+def filtered(
     vectors: Array, gains: Array, nodes: Nodes, n_samples: int, noise: float, random_state: Any
 ) -> Any:
-    rng, shape = np.random.default_rng(random_state), (count(n_samples, "n_samples", 1), len(nodes))
+    rng = np.random.default_rng(random_state)
     # Filtering in the node domain keeps a seed's draw free of the eigenvectors' arbitrary signs.
-    signals = (rng.standard_normal(shape) @ vectors * gains) @ vectors.T
+    signals = (white(rng, n_samples, nodes) @ vectors * gains) @ vectors.T
+    return observed(signals, nodes, noise, rng)
+
+
+def white(rng: np.random.Generator, n_samples: int, nodes: Nodes) -> Array:
+    return rng.standard_normal((count(n_samples, "n_samples", 1), len(nodes)))
+
+
+def observed(signals: Array, nodes: Nodes, noise: float, rng: np.random.Generator) -> Any:
+    """Add the noise, and the labels."""
     if number(noise, "noise", least=0):
-        signals += noise * rng.standard_normal(shape)
+        signals = signals + noise * rng.standard_normal(signals.shape)
+    return labelled(signals, nodes)
+
+
+def labelled(values: Array, nodes: Nodes, square: bool = False) -> Any:
     if isinstance(nodes.labels, range):
-        return signals
+        return values
     import pandas as pd
 
-    return pd.DataFrame(signals, columns=pd.Index(nodes.labels, tupleize_cols=False))
+    labels = pd.Index(nodes.labels, tupleize_cols=False)
+    return pd.DataFrame(values, labels if square else None, labels)

@@ -1,0 +1,1 @@
+"""First steps that estimate eigenvectors, for the template problems to turn into graphs."""
