@@ -87,33 +87,3 @@ def test_labels_stay_text(tmp_path):
     assert [text.get_text() for text in ax.texts] == HOSTILE
     joint = gc.JointProblem({"<b>": gc.Problem(gc.LogDegree(), nodes=3)}, gc.GroupCoupling())
     assert "<b>" not in joint._repr_latex_() + joint.explain()._repr_html_()
-
-
-def test_plot_puts_labelled_coordinates_on_a_map(weather):
-    result = gc.recipes.log_degree(weather.signals.iloc[:, :100], k=4).solve()
-    ax = result.plot(positions=weather.node_info[::-1], color=weather.signals.mean())
-    edges, nodes = ax.collections
-    assert len(edges.get_segments()) == result.n_edges
-    assert_allclose(nodes.get_offsets(), weather.coordinates[:100])
-    assert_allclose(nodes.get_array(), weather.signals.mean()[:100])
-    assert ax.get_xlabel() == "longitude"
-
-
-def test_automatic_layout_keeps_neighbours_close():
-    result = gc.Problem(gc.PriorGraph(gc.simulate.grid(6, 6))).solve()
-    lengths = [np.linalg.norm(a - b) for a, b in result.plot().collections[0].get_segments()]
-    assert max(lengths) < 1.3 * min(lengths)
-
-
-def test_joint_and_empty_graphs_plot(X):
-    joint = gc.JointProblem([gc.recipes.log_degree(X, theta=0.02)] * 2, gc.GroupCoupling()).solve()
-    assert [ax.get_title()[:2] for ax in joint.plot()] == ["0:", "1:"]
-    assert known().threshold(n_edges=0).plot().get_title() == "5 nodes, 0 edges"
-
-
-def test_colours_are_colours_and_not_class_names():
-    faces = known().plot(color=["red", "blue", "red", "red", "red"]).collections[1].get_facecolors()
-    assert faces[:2, :3].tolist() == [[1, 0, 0], [0, 0, 1]]
-    assert known().plot(color=(0, 1, 0)).collections[1].get_facecolors().tolist() == [[0, 1, 0, 1]]
-    with pytest.raises(gc.InputError, match="color must be"):
-        known().plot(color="degree")

@@ -1,164 +1,188 @@
-"""Draws a graph: edges by weight, nodes by a value or a class."""
+"""Draws a graph: its edges by weight, or against the true ones."""
 
 from __future__ import annotations
 
-from functools import reduce
-from operator import add
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.collections import LineCollection
 from matplotlib.colors import is_color_like, to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from scipy import sparse
 
-from ..algebra.support import Array
-from ..data.graphs import read_classes
+from ..data.graphs import off_diagonal, read_classes, read_graph
 from ..data.labels import Nodes
 from ..errors import InputError
+from ..metrics import f_score
+from ..model.result import Result
 from ..model.saving import replacing
+from . import marks
 from .layout import Placement, automatic_placement, given_placement
+from .panels import Panels, as_result, counts, fitted
 
-if TYPE_CHECKING:
-    from ..model.result import Result
+_VERDICTS = {
+    "true": (marks.MUTED, "solid"),
+    "false": (marks.NEGATIVE, "solid"),
+    "missed": (marks.POSITIVE, (0, (3, 2))),
+}
 
-_POSITIVE, _MUTED, _NEGATIVE, _NODE = "#2b6cb0", "#8d99a8", "#d1495b", "#1a202c"
-_MOST_NAMED, _MOST_IN_LEGEND, _MOST_EDGES = 40, 20, 100_000
+
+def plot_graph(graph: Any, positions: Any = None, color: Any = None, ax: Any = None) -> Any:
+    """Draw a graph. Heavier edges are thicker, negative ones red, and directed ones are arrows.
+
+    Parameters
+    ----------
+    graph : Result, matrix, NetworkX or PyGSP graph
+        Of several graphs, at most 12 are drawn, evenly spaced, unless ``ax`` holds more.
+    positions : DataFrame, dict or array, optional
+        Two coordinates per node. Columns named longitude and latitude are drawn as a map.
+    color : Series, dict, array or a colour, optional
+        A number or a class for each node.
+    ax : Axes, an array of them, or an empty Figure, optional
+    """
+    panels = Panels.of(graph, ax)
+    graphs = list(panels.graphs.values())
+    placements, colors = _placements(graphs, positions), _colors(graphs, color)
+    axes = panels.open(8 if len(graphs[0].nodes) > marks.MOST_NAMED else 6, placements[0].shape)
+    heavy, is_shared = _heavy(graphs), all(g.nodes == graphs[0].nodes for g in graphs)
+    for (key, one), placement, shades, panel in zip(
+        panels.graphs.items(), placements, colors, axes, strict=True
+    ):
+        remark = f" (the heaviest {marks.MOST_EDGES:,} drawn)" * (one.n_edges > marks.MOST_EDGES)
+        panels.name(panel, key, counts(one) + remark)
+        positive = marks.POSITIVE if shades is None else marks.MUTED
+        _draw_weights(panel, one, placement, heavy if is_shared else _heavy([one]), positive)
+        keyed = (axes if panel is axes[-1] else []) if is_shared else [panel]
+        marks.draw_nodes(panel, placement.xy, shades, keyed, getattr(color, "name", None))
+        _finish(panel, one, placement)
+    return panels.returned(axes)
 
 
-def plot_graphs(result: Result, positions: Any, color: Any, ax: Any) -> Any:
-    """Draw each graph of ``result`` at the same positions and on one scale of weights."""
-    graphs, nodes = result.graphs, Nodes(result.nodes)
-    if positions is None:
-        placement = automatic_placement(reduce(add, (abs(graph.adjacency) for graph in graphs)))
-    else:
-        placement = given_placement(positions, nodes)
-    if isinstance(color, (str, tuple)) and is_color_like(color):
-        color = to_hex(color)
-    elif color is not None:
-        if isinstance(color, str):
-            raise InputError(f"color must be a colour, or one value per node, not {color!r}.")
-        color = nodes.pick(read_classes(color, "color"))
-    axes = _new_axes(len(graphs), placement) if ax is None else np.ravel(ax)
-    if len(axes) != len(graphs):
-        raise InputError(f"ax must hold one Axes per graph: {len(graphs)}, not {len(axes)}.")
-    sizes = np.abs(np.concatenate([graph.adjacency.data for graph in graphs]))
-    heavy = float(np.quantile(sizes, 0.98)) if sizes.size else 1.0
-    for key, graph, panel in zip(result.keys, graphs, axes, strict=True):
-        title = f"{len(nodes):,} nodes, {graph.n_edges:,} edges"
-        if graph.n_edges > _MOST_EDGES:
-            title += f" (the heaviest {_MOST_EDGES:,} shown)"
-        panel.set_title(
-            title if graph is result else f"{key}: {title}", parse_math=False, fontsize=11
+def plot_against(found: Any, truth: Any, positions: Any = None, ax: Any = None) -> Any:
+    """Draw the true edges that were found, the false ones, and those that were missed.
+
+    For several graphs, ``truth`` is one graph, or a list, dict or Result with one for each.
+    ``positions`` and ``ax`` are as in ``plot_graph``; the default layout is that of ``truth``.
+    """
+    panels = Panels.of(found, ax)
+    given = _truths(panels, truth)
+    truths = [_on_nodes_of(one, given[key]) for key, one in panels.graphs.items()]
+    placements = _placements(truths, positions)
+    axes = panels.open(6.5, placements[0].shape + 0.05)
+    for (key, one), true, placement, panel in zip(
+        panels.graphs.items(), truths, placements, axes, strict=True
+    ):
+        ours, theirs = (off_diagonal(g.adjacency) != 0 for g in (one, true))
+        directed = one.directed or true.directed
+        kinds = [
+            sparse.coo_array(kind) if directed else sparse.triu(kind, format="coo")
+            for kind in (ours.multiply(theirs), ours > theirs, theirs > ours)
+        ]
+        total = sum(kind.nnz for kind in kinds)
+        width, stride = 1.5 * marks.thinning(total), -(-total // marks.MOST_EDGES) or 1
+        for kind, (name, (color, dashes)) in zip(kinds, _VERDICTS.items(), strict=True):
+            ends = kind.row[::stride], kind.col[::stride]
+            style = {"linestyles": dashes, "label": f"{kind.nnz:,} {name}"}
+            marks.draw_edges(panel, placement, ends, color, width, directed, **style)
+        marks.draw_nodes(panel, placement.xy)
+        legend = panel.legend(
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            ncols=3,
+            frameon=False,
+            fontsize=9,
+            columnspacing=1,
+            handlelength=1.6,
         )
-        _draw_edges(
-            panel, graph.adjacency, placement.xy, heavy, _POSITIVE if color is None else _MUTED
-        )
-        _draw_nodes(panel, placement.xy, color, has_key=panel is axes[-1])
-        _frame(panel, placement)
-        if len(nodes) <= _MOST_NAMED:
-            _name_nodes(panel, nodes, placement.xy)
-    return axes[0] if graphs[0] is result else np.array(axes)
+        for line in legend.get_lines():
+            line.set_linewidth(1.5)
+        remark = f" (one edge in {stride} drawn)" * (stride > 1)
+        panels.name(panel, key, f"F-score {f_score(one, true):.2f}{remark}")
+        _finish(panel, one, placement, has_axes=False)
+    return panels.returned(axes)
+
+
+def node_positions(graph: Any) -> Any:
+    """Return the automatic layout as a DataFrame, to draw other graphs at the same positions."""
+    import pandas as pd
+
+    graphs = as_result(graph).graphs
+    labels = pd.Index(graphs[0].nodes, tupleize_cols=False)
+    return pd.DataFrame(_placements(graphs, None)[0].xy, labels, ["x", "y"])
 
 
 def save_picture(result: Result, positions: Any, path: Path) -> None:
     """Draw to a file, with no need for a display."""
-    figure = Figure(figsize=(10, 6.5), dpi=150, layout="constrained")
-    result.plot(positions, ax=figure.subplots(1, len(result.graphs)))
+    height = 6.5 if len(result.graphs) <= 6 else 10
+    figure = Figure(figsize=(10, height), dpi=150, layout="constrained")
+    plot_graph(result, positions, ax=figure)
     with replacing(path) as draft:
         figure.savefig(draft, bbox_inches="tight")
 
 
-def _new_axes(count: int, placement: Placement) -> list[Any]:
-    import matplotlib.pyplot as plt
+def _placements(graphs: list[Result], positions: Any) -> list[Placement]:
+    """Place the nodes. Graphs on the same nodes share one layout."""
+    placements = fitted(graphs, positions, given_placement)
+    for k, graph in enumerate(graphs):
+        if placements[k] is None:
+            alike = [j for j, other in enumerate(graphs) if other.nodes == graph.nodes]
+            shared = automatic_placement(sum(abs(graphs[j].adjacency) for j in alike))
+            for j in alike:
+                placements[j] = shared
+    return placements
 
-    across = min(count, 3)
-    down, width = -(-count // across), 8 if count == 1 else 6
-    spans = np.ptp(placement.xy, axis=0)
-    shape = np.clip(spans[1] * _aspect(placement) / (spans[0] or 1), 0.4, 0.9)
-    figure = plt.figure(
-        figsize=(across * width, down * (width * shape + 0.6)), layout="constrained"
-    )
-    return [figure.add_subplot(down, across, k + 1) for k in range(count)]
+
+def _colors(graphs: list[Result], color: Any) -> list[Any]:
+    if isinstance(color, (str, tuple)) and is_color_like(color):
+        return [to_hex(color)] * len(graphs)
+    if isinstance(color, str):
+        raise InputError(f"color must be a colour, or one value per node, not {color!r}.")
+    return fitted(graphs, color, lambda values, nodes: nodes.pick(read_classes(values, "color")))
 
 
-def _draw_edges(
-    ax: Any, adjacency: sparse.csr_array, xy: Array, heavy: float, positive: str
-) -> None:
-    upper = sparse.triu(adjacency, 1, format="coo")
-    order = np.argsort(np.abs(upper.data))[-_MOST_EDGES:]
-    strength = np.minimum(np.abs(upper.data[order]) / heavy, 1.0)
-    colors = to_rgba_array([positive, _NEGATIVE])[(upper.data[order] < 0).astype(int)]
+def _heavy(graphs: list[Result]) -> float:
+    """Return the weight that gets the thickest line."""
+    sizes = np.abs(np.concatenate([off_diagonal(graph.adjacency).data for graph in graphs]))
+    return float(np.quantile(sizes, 0.98)) if sizes.size else 1.0
+
+
+def _draw_weights(ax: Any, graph: Result, place: Placement, heavy: float, positive: str) -> None:
+    rows, cols, weights = graph._edge_list()
+    shuffled = np.random.default_rng(0).permutation(weights.size)  # or ties favour one region
+    order = shuffled[np.argsort(np.abs(weights[shuffled]))]
+    order = order[(rows != cols)[order]][-marks.MOST_EDGES :]
+    strength = np.minimum(np.abs(weights[order]) / heavy, 1.0)
+    colors = to_rgba_array([positive, marks.NEGATIVE])[(weights[order] < 0).astype(int)]
     colors[:, 3] = 0.25 + 0.65 * strength
-    widths = (0.4 + 2.2 * strength) * np.clip((500 / max(order.size, 1)) ** 0.4, 0.12, 1.0)
-    segments: Any = np.stack([xy[upper.row[order]], xy[upper.col[order]]], axis=1)
-    ax.add_collection(LineCollection(segments, colors=colors, linewidths=widths, zorder=1))
+    room = min(ax.bbox.width / ax.figure.dpi / 5, 1.0) ** 0.5
+    widths = (0.4 + 2.2 * strength) * marks.thinning(order.size) * room
+    marks.draw_edges(ax, place, (rows[order], cols[order]), colors, widths, graph.directed)
+    if (looped := rows[rows == cols]).size:
+        size = np.clip(5000 * room / len(graph.nodes), 3, 200)
+        ax.scatter(*place.xy[looped].T, s=size, facecolors="none", edgecolors=marks.MUTED)
 
 
-def _draw_nodes(ax: Any, xy: Array, color: Any, has_key: bool) -> None:
-    size = np.clip((2000 if color is None else 6000) / len(xy), 0.5, 60)
-    style = {"s": size, "zorder": 2, "edgecolors": "white", "linewidths": 0.5 * (size > 10)}
-    if color is None or isinstance(color, str):
-        ax.scatter(*xy.T, color=color or _NODE, **style)
-    elif color.dtype.kind == "f" or (color.dtype.kind in "iu" and np.unique(color).size > 10):
-        shades = colormaps["viridis"].with_extremes(bad="lightgrey")
-        dots = ax.scatter(*xy.T, c=color, cmap=shades, plotnonfinite=True, **style)
-        if has_key:
-            ax.figure.colorbar(dots, ax=ax, shrink=0.7)
-    elif all(
-        isinstance(c, str) and len(c) > 2 and is_color_like(c) and not c[0].isdigit()
-        for c in set(color)
-    ):
-        ax.scatter(*xy.T, color=list(color), **style)
-    else:
-        classes, which = np.unique(
-            color if color.dtype.kind in "iu" else color.astype(str), return_inverse=True
-        )
-        palette = colormaps["tab10" if classes.size <= 10 else "tab20"]
-        dots = [
-            ax.scatter(*xy[which == k].T, color=palette(k % palette.N), **style)
-            for k in range(classes.size)
-        ]
-        if has_key and classes.size <= _MOST_IN_LEGEND:
-            place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
-            legend = ax.legend(dots, [""] * len(dots), markerscale=(40 / size) ** 0.5, **place)
-            for text, name in zip(legend.get_texts(), classes, strict=True):
-                text.set(text=str(name), parse_math=False)
+def _finish(ax: Any, graph: Result, placement: Placement, has_axes: bool = True) -> None:
+    inches = ax.bbox.width / ax.figure.dpi
+    marks.frame(ax, placement, has_axes and inches > 4.5)
+    n = len(graph.nodes)
+    if n <= min(marks.MOST_NAMED, 9 * inches) and (n <= 15 or graph.nodes != list(range(n))):
+        marks.name_nodes(ax, graph.nodes, placement.xy)
 
 
-def _name_nodes(ax: Any, nodes: Nodes, xy: Array) -> None:
-    """Put each label on the side of its node where it covers the least."""
-    ax.apply_aspect()
-    centres = ax.transData.transform(xy) * 72 / ax.figure.dpi
-    boxes = [np.r_[centre - 3, centre + 3] for centre in centres]
-    sides = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)])
-    for label, place, centre in zip(nodes.labels, xy, centres, strict=True):
-        half, taken = np.array([2.4 * len(str(label)), 4.5]), np.array(boxes)
-        offsets = sides * (half + 3)
-        choices = np.c_[centre + offsets - half, centre + offsets + half][:, None]
-        shared = np.minimum(choices[..., 2:], taken[:, 2:]) - np.maximum(
-            choices[..., :2], taken[:, :2]
-        )
-        best = np.maximum(shared, 0).prod(axis=2).sum(axis=1).argmin()
-        boxes.append(choices[best, 0])
-        style = {"ha": "center", "va": "center", "fontsize": 8, "parse_math": False}
-        ax.annotate(str(label), place, offsets[best], textcoords="offset points", **style)
+def _truths(panels: Panels, truth: Any) -> Mapping[Any, Any]:
+    keys = panels.result.keys
+    if isinstance(truth, Result) and len(truth.graphs) > 1:
+        truth = truth.graphs
+    elif panels.is_single or not isinstance(truth, (list, tuple, Mapping)):
+        truth = [truth] * len(keys)
+    if len(truth) != len(keys) or (isinstance(truth, Mapping) and set(truth) != set(keys)):
+        raise InputError(f"truth must be one graph, or one for each of the {len(keys)} found.")
+    return truth if isinstance(truth, Mapping) else dict(zip(keys, truth, strict=True))
 
 
-def _frame(ax: Any, placement: Placement) -> None:
-    ax.set_aspect(_aspect(placement))
-    ax.autoscale_view()
-    if placement.is_map:
-        ax.set(xlabel="longitude", ylabel="latitude")
-        ax.grid(color="0.92")
-        ax.set_axisbelow(True)
-        ax.spines[["top", "right"]].set_visible(False)
-    else:
-        ax.set_axis_off()
-
-
-def _aspect(placement: Placement) -> float:
-    """On a map, a degree of longitude shrinks away from the equator."""
-    return 1 / max(np.cos(np.radians(placement.xy[:, 1].mean())), 0.1) if placement.is_map else 1.0
+def _on_nodes_of(found: Result, truth: Any) -> Result:
+    aligned = Nodes(found.nodes).align(read_graph(truth, "truth"))
+    return replace(as_result(aligned), nodes=found.nodes)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..algebra.support import Array
-from ..data.graphs import read_node_table
+from ..data.graphs import off_diagonal, read_node_table
 from ..data.labels import Nodes
 from ..data.numbers import is_a
 from ..errors import InputError
 
 _MOST_FOR_STRESS = 300
+_MOST_LAID_OUT = 100
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,17 @@ class Placement:
 
     xy: Array
     is_map: bool = False
+
+    @property
+    def aspect(self) -> float:
+        """On a map, a degree of longitude shrinks away from the equator."""
+        return 1 / max(np.cos(np.radians(self.xy[:, 1].mean())), 0.1) if self.is_map else 1.0
+
+    @property
+    def shape(self) -> float:
+        """The height of a fitting picture, over its width."""
+        width, height = np.ptp(self.xy, axis=0)
+        return float(np.clip(height * self.aspect / (width or 1), 0.3, 0.8))
 
 
 def given_placement(positions: Any, nodes: Nodes) -> Placement:
@@ -41,49 +54,58 @@ def given_placement(positions: Any, nodes: Nodes) -> Placement:
 
 
 def automatic_placement(adjacency: sparse.csr_array) -> Placement:
-    """Lay out each component by its hop distances, and pack them in rows, the largest first."""
+    """Lay out each component, and pack them in rows, the largest first."""
     from scipy.sparse.csgraph import connected_components
 
-    component = connected_components(adjacency, directed=False)[1]
-    order = np.argsort(component, kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(component[order])) + 1)
-    xy, row_width = np.zeros((component.size, 2)), 1.5 * np.sqrt(component.size)
+    weights = off_diagonal(abs(adjacency) + abs(adjacency.T))
+    component = connected_components(weights, directed=False)[1]
+    sizes = np.bincount(component)
+    order = np.lexsort((component, -sizes[component]))
+    weights, xy = weights[order][:, order], np.zeros((component.size, 2))
+    row_width, start = 1.5 * np.sqrt(component.size), 0
     left = top = height = 0.0
-    for members in sorted(groups, key=len, reverse=True):
-        side = np.sqrt(members.size)
+    for rank, size in enumerate(np.sort(sizes)[::-1].tolist()):
+        side, members = size**0.5, slice(start, start + size)
         if left + side > row_width:
             left, top, height = 0.0, top - height, 0.0
-        local = (
-            _embedded(adjacency[members][:, members])
-            if members.size > 2
-            else np.eye(members.size, 2)
-        )
-        local -= (local.min(axis=0) + local.max(axis=0)) / 2
-        xy[members] = local / (np.ptp(local, axis=0).max() or 1) * (side - 0.7) + (
-            left + side / 2,
-            top - side / 2,
-        )
-        left, height = left + side, max(height, side)
+        if size > _MOST_FOR_STRESS or (size > 2 and rank < _MOST_LAID_OUT):
+            local = _embedded(weights[members, members])
+            local -= (local.min(axis=0) + local.max(axis=0)) / 2
+            local /= np.ptp(local, axis=0).max()
+        else:
+            local = _ring(size)
+        xy[order[members]] = local * (side - 0.7) + (left + side / 2, top - side / 2)
+        left, height, start = left + side, max(height, side), start + size
     return Placement(xy)
 
 
-def _embedded(adjacency: sparse.csr_array) -> Array:
-    """Scale the hop distances to a few pivots down to the plane (Brandes and Pich, 2006)."""
-    from scipy.sparse.csgraph import shortest_path
+@cache
+def _ring(size: int) -> Array:
+    angles = 2 * np.pi * np.arange(size) / size
+    return np.c_[np.cos(angles), np.sin(angles)] / 2 * (size > 1)
 
-    n, rng = adjacency.shape[0], np.random.default_rng(0)
-    pivots = np.arange(n) if n <= _MOST_FOR_STRESS else rng.choice(n, 40, replace=False)
-    hops = shortest_path(adjacency, "D", unweighted=True, indices=pivots).T
-    squares = hops**2 - (hops**2).mean(axis=0)
+
+def _embedded(weights: sparse.csr_array) -> Array:
+    """Scale the distances to a few pivots down to the plane (Brandes and Pich, 2006); refine."""
+    from scipy.sparse.csgraph import dijkstra
+
+    n, rng = weights.shape[0], np.random.default_rng(0)
+    lengths = weights.copy()
+    lengths.data = np.clip(np.quantile(weights.data, 0.75) / weights.data, 1, 9) ** 0.5
+    pivots = np.arange(n) if n <= _MOST_FOR_STRESS else rng.choice(n, 12, replace=False)
+    distances = dijkstra(lengths, indices=pivots).T
+    squares = distances**2 - (distances**2).mean(axis=0)
     squares -= squares.mean(axis=1, keepdims=True)
     vectors, values, _ = np.linalg.svd(squares, full_matrices=False)
     xy = vectors[:, :2] * np.sqrt(values[:2] / 2)
     xy += 0.01 * xy.std() * rng.standard_normal(xy.shape)  # parts nodes with equal distances
-    if n <= _MOST_FOR_STRESS:
-        weights = 1 / np.where(hops > 0, hops, np.inf) ** 2
-        for _ in range(60):  # stress majorisation
-            steps = xy[:, None] - xy
-            stretch = hops / np.maximum(np.linalg.norm(steps, axis=2), 1e-9)
-            pulled = weights @ xy + np.einsum("ij,ijk->ik", weights * stretch, steps)
-            xy = (xy + pulled / weights.sum(axis=1, keepdims=True)) / 2
-    return xy
+    if n > _MOST_FOR_STRESS:
+        from .forces import spread
+
+        return spread(weights, xy)
+    pull = 1 / np.where(distances > 0, distances, np.inf) ** 2
+    z, push, total = xy @ (1, 1j), pull * distances, pull.sum(axis=1)
+    for _ in range(60):  # stress majorisation, on points of the complex plane
+        stretch = push / np.maximum(np.abs(z[:, None] - z), 1e-9)
+        z = 0.2 * z + 0.8 * ((pull - stretch) @ z + stretch.sum(axis=1) * z) / total
+    return np.c_[z.real, z.imag]

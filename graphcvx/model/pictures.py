@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from html import escape
 from typing import Any
+
+from .. import display
 
 
 class Pictures:
-    def plot(self: Any, positions: Any = None, color: Any = None, ax: Any = None) -> Any:
-        """Draw the graph and return the Matplotlib axes (an array of them for several graphs).
+    def plot(self, positions: Any = None, color: Any = None, ax: Any = None) -> Any:
+        """Draw the graph and return the axes; see :func:`graphcvx.display.plot_graph`.
 
         Parameters
         ----------
@@ -16,13 +17,23 @@ class Pictures:
             Two coordinates per node. Columns named longitude and latitude are drawn as a map.
         color : Series, dict, array or a colour, optional
             A number or a class for each node.
-        ax : Axes, optional
+        ax : Axes, an array of them, or an empty Figure, optional
         """
-        from ..display.graph import plot_graphs
+        return display.plot_graph(self, positions, color, ax)
 
-        return plot_graphs(self, positions, color, ax)
+    def plot_adjacency(self, order: Any = "auto", ax: Any = None) -> Any:
+        """Draw the weights as a matrix; see :func:`graphcvx.display.plot_adjacency`."""
+        return display.plot_adjacency(self, order, ax)
+
+    def plot_against(self, truth: Any, positions: Any = None, ax: Any = None) -> Any:
+        """Draw true, false and missed edges; see :func:`graphcvx.display.plot_against`."""
+        return display.plot_against(self, truth, positions, ax)
+
+    def plot_convergence(self: Any, ax: Any = None) -> Any:
+        """Draw the solver's progress; see :func:`graphcvx.display.plot_convergence`."""
+        return display.plot_convergence(self, ax)
 
     def _repr_html_(self: Any) -> str:
-        edges = self.edges()
-        strongest = edges.loc[edges["weight"].abs().nlargest(5).index]
-        return f"<p>{escape(self.summary())}. Strongest edges:</p>{strongest.to_html(index=False)}"
+        from ..display.card import card
+
+        return card(self)

@@ -90,11 +90,3 @@ def _row(lead: str, maths: str, atom: Any = None) -> str:
 
 def _display(rows: list[str]) -> str:
     return "$$\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}$$"
-
-
-def statement_html(statement: Statement) -> str:
-    return f"<p>{statement_latex(statement)}</p>"
-
-
-def joint_html(statements: Mapping[Hashable, Statement], coupling: Sum) -> str:
-    return f"<p>{joint_latex(statements, coupling)}</p>"

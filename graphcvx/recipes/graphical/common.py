@@ -27,6 +27,10 @@ class StandardizedSparsity(L1Sparsity):
     def formula(self) -> str:  # type: ignore[override]
         return super().formula + " sd_i sd_j"
 
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        return super().latex + r"\, \sigma_i \sigma_j"
+
     def pair_weights(self, nodes: Nodes) -> Any:
         deviations = nodes.align(self._deviations)
         matrix = L1Sparsity(self.weights).matrix(nodes) * np.outer(deviations, deviations)

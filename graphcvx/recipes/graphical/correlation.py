@@ -113,6 +113,7 @@ class SignedSet(GraphSet):
     """Symmetric weights of either sign."""
 
     formula = "W is symmetric, with a zero diagonal"
+    latex = r"W = W^\top, \quad W_{ii} = 0"
     _signed = True
 
     def terms(self, graph: GraphSpace) -> Terms:

@@ -134,6 +134,7 @@ class NeighbourDistances(Objective):
     """The kernel's exponents as costs, on the pairs of nearest neighbours alone."""
 
     formula = "sum_ij W_ij ||x_i - x_j||^2 / width_ij, over nearest neighbours"
+    latex = r"\textstyle\sum_{\text{neighbours}} W_{ij} \|x_i - x_j\|^2 / \text{width}_{ij}"
 
     def __init__(self, neighbours: _Neighbours, sigma: Any) -> None:
         self.data, self.k, self.sigma = neighbours.signals, neighbours.k, sigma

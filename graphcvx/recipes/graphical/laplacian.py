@@ -117,6 +117,7 @@ class RidgeLaplacianSet(GraphSet):
     """A combinatorial Laplacian plus a multiple of the identity, which is the variable "ridge"."""
 
     formula = "S = L + ridge I, W >= 0, ridge >= 0"
+    latex = r"S = L + t I, \quad W \ge 0, \quad t \ge 0"
     _diagonal = "free"
 
     def terms(self, graph: GraphSpace) -> Terms:

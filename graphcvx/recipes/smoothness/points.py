@@ -20,6 +20,7 @@ class LocalSmoothness(Smoothness):
     """``Smoothness`` with each squared distance divided by the local scales of its two ends."""
 
     formula = "sum_{i<j} W_ij ||x_i - x_j||^2 / (s_i s_j)"
+    latex = r"\textstyle\sum_{i \lt j} W_{ij} \|x_i - x_j\|^2 / (s_i s_j)"
 
     def __init__(self, points: Any, metric: str, search: str) -> None:
         super().__init__(points, search=search)

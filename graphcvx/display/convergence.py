@@ -1,0 +1,61 @@
+"""Draws how a solve went."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from ..errors import InputError
+from ..model.result import Result
+from . import marks
+from .panels import new_figure
+
+_SMALLEST = 1e-16
+
+
+def plot_convergence(result: Result, ax: Any = None) -> Any:
+    """Draw each solver's own error against the iterations so far, and the certified gap.
+
+    The line breaks wherever a solver starts again: in a new round, or while a recipe tries
+    another value of a number that it chooses. A method that only records its objective shows that.
+    """
+    if not isinstance(result, Result):
+        raise InputError(f"plot_convergence needs the Result of solve(), not {result!r}.")
+    if ax is None:
+        ax = new_figure(6, 3.4).subplots()
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    objectives = [step["objective"] for step in result.history if "objective" in step]
+    if lines := _lines(result.history):
+        for solver, points in lines.items():
+            ax.semilogy(*np.transpose(points), ".-", label=solver)
+        if result.gap > 0:
+            label = f"certified gap, {result.gap:.0e}"
+            ax.axhline(max(result.gap, _SMALLEST), color=marks.MUTED, linestyle="--", label=label)
+        ax.set(xlabel="iterations so far", ylabel="error")
+        ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
+    elif objectives:
+        ax.plot(range(1, len(objectives) + 1), objectives, ".-")
+        ax.set(xlabel="round", ylabel="objective")
+    else:
+        ax.text(0.5, 0.5, "No iterations were recorded.", ha="center", transform=ax.transAxes)
+        ax.set_axis_off()
+    return ax
+
+
+def _lines(history: list[dict[str, Any]]) -> dict[str, list[tuple[float, float]]]:
+    """Return each solver's points, with NaN between its runs."""
+    lines: dict[str, list[tuple[float, float]]] = {}
+    before, last, run = 0, 0, None
+    for step in (step for step in history if "error" in step):
+        solver, iteration = step.get("solver", "rounds"), step.get("iteration", last + 1)
+        points = lines.setdefault(solver, [])
+        setting = {k: v for k, v in step.items() if k not in ("iteration", "error", "objective")}
+        if iteration <= last or setting != run:
+            before += last
+            points.append((np.nan, np.nan))
+        points.append((before + iteration, max(step["error"], _SMALLEST)))
+        last, run = iteration, setting
+    return lines

@@ -1,0 +1,110 @@
+"""Which graphs are drawn, and on which axes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure, FigureBase
+from scipy import sparse
+
+from ..data.graphs import off_diagonal, read_graph
+from ..data.labels import Nodes
+from ..errors import InputError
+from ..model.result import Result
+
+_MOST_PANELS = 12
+
+
+def as_result(graph: Any, name: str = "graph") -> Result:
+    """Read any kind of graph. One that is not symmetric is directed."""
+    if isinstance(graph, Result):
+        return graph
+    matrix = read_graph(graph, name)
+    nodes = Nodes.among([matrix])
+    weights = sparse.csr_array(nodes.align(matrix), copy=True)
+    weights.eliminate_zeros()
+    directed = bool(weights.nnz and abs(weights - weights.T).max() > 1e-6 * abs(weights).max())
+    adjacency = weights if directed else off_diagonal(weights)
+    return Result(adjacency, list(nodes.labels), directed=directed)
+
+
+@dataclass(frozen=True)
+class Panels:
+    """The graphs of a result that are shown: all of them, or a dozen that are evenly spaced."""
+
+    result: Result
+    graphs: dict[Hashable, Result]
+    ax: Any
+
+    @classmethod
+    def of(cls, graph: Any, ax: Any) -> Panels:
+        result = as_result(graph)
+        parts = list(zip(result.keys, result.graphs, strict=True))
+        count = min(len(parts), _MOST_PANELS)
+        if ax is not None and not isinstance(ax, FigureBase):
+            count = np.size(ax)
+            if not 1 <= count <= len(parts) or not all(hasattr(a, "plot") for a in np.ravel(ax)):
+                raise InputError(
+                    f"ax must be a Figure, or Axes for the {len(parts)} graph(s), not {ax!r}."
+                )
+        picks = np.linspace(0, len(parts) - 1, count).round().astype(int)
+        return cls(result, dict(parts[k] for k in picks), ax)
+
+    @property
+    def is_single(self) -> bool:
+        return self.result.graphs[0] is self.result
+
+    def open(self, width: float, shape: float) -> list[Any]:
+        """Return the axes. A new lone one is ``width`` inches wide, and ``shape`` times as tall."""
+        if self.ax is not None and not isinstance(self.ax, FigureBase):
+            return list(np.ravel(self.ax))
+        count, total = len(self.graphs), len(self.result.graphs)
+        across = {1: 1, 2: 2, 4: 2}.get(count, 3)
+        down, width = -(-count // across), min(width, 11 / across)
+        figure = self.ax or new_figure(across * width, down * (width * shape + 0.5))
+        if count < total:
+            figure.suptitle(f"{count} of {total} graphs")
+        return [figure.add_subplot(down, across, k + 1) for k in range(count)]
+
+    def name(self, ax: Any, key: Any, title: str) -> None:
+        """Give a panel its title, after the key of its graph if there are several."""
+        if not self.is_single:
+            title = f"{str(key).removesuffix(' 00:00:00')}: {title}"
+        ax.set_title(title, parse_math=False, fontsize=11 if len(self.graphs) < 3 else 9)
+
+    def returned(self, axes: list[Any]) -> Any:
+        return axes[0] if self.is_single else np.array(axes)
+
+
+def new_figure(width: float, height: float) -> Figure:
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=(width, height), layout="constrained")
+
+
+def png(figure: Figure, **options: Any) -> bytes:
+    buffer = BytesIO()
+    figure.savefig(buffer, format="png", **options)
+    return buffer.getvalue()
+
+
+def counts(graph: Result) -> str:
+    return f"{len(graph.nodes):,} nodes, {graph.n_edges:,} {'arcs' if graph.directed else 'edges'}"
+
+
+def fitted(graphs: list[Result], argument: Any, read: Callable[[Any, Nodes], Any]) -> list[Any]:
+    """Read a per-node argument for each graph. Graphs on other nodes than it names get None."""
+    values: list[Any] = [None] * len(graphs)
+    failures = []
+    for k, graph in enumerate(graphs if argument is not None else ()):
+        try:
+            values[k] = read(argument, Nodes(graph.nodes))
+        except InputError as failure:
+            failures.append(failure)
+    if len(failures) == len(graphs):
+        raise failures[0]
+    return values
