@@ -1,1 +1,5 @@
-"""First steps that estimate eigenvectors, for the template problems to turn into graphs."""
+"""Numerics of the diffusion models: estimates of filters and eigenvectors, and the polytope."""
+
+from .polytope import Polytope
+
+SOLVERS = (Polytope(),)
