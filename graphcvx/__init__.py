@@ -1,6 +1,9 @@
 """Learn graphs from data by convex optimisation."""
 
-from . import datasets, metrics, recipes, signal, simulate
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from . import datasets, display, metrics, recipes, recovery, select, signal, simulate
 from .atoms.constraints import AllowedEdges, DegreeBounds, EdgeBounds, ForbiddenEdges, TotalWeight
 from .atoms.couplings import FusedCoupling, GroupCoupling, SquaredCoupling
 from .atoms.custom import Custom
@@ -29,6 +32,10 @@ from .errors import (
 from .model.problem import JointProblem, Problem
 from .model.result import Result
 from .model.reweighted import Reweighted
+from .select.comparison import compare
+
+if TYPE_CHECKING:
+    from . import estimators
 
 __version__ = "0.1.0"
 
@@ -70,9 +77,25 @@ __all__ = [
     "TotalWeight",
     "UnboundedError",
     "UnsupportedError",
+    "compare",
     "datasets",
+    "display",
+    "estimators",
     "metrics",
     "recipes",
+    "recovery",
+    "select",
     "signal",
     "simulate",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Import scikit-learn only when an estimator is wanted."""
+    if name != "estimators":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module(".estimators", __name__)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

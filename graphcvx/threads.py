@@ -17,6 +17,7 @@ Watch = Callable[[str, float], bool]
 _lock = threading.Lock()
 _users = 0
 _limits: Any = None
+_this_thread = threading.local()
 
 
 def unwatched(stage: str, share: float) -> bool:
@@ -26,16 +27,20 @@ def unwatched(stage: str, share: float) -> bool:
 def in_threads(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
     """Yield ``task(item)`` in order. Only a few run ahead, so the caller can stop at any time."""
     items = list(items)
-    if len(items) <= 1:
+    if len(items) <= 1 or _own_cores() == 1:
         yield from map(task, items)
         return
     pending: deque[Future[T]] = deque()
-    pool = ThreadPoolExecutor(_n_cores())
+    # Tasks that start tasks of their own share out the cores.
+    share = max(_own_cores() // len(items), 1)
+    pool = ThreadPoolExecutor(
+        _own_cores(), initializer=setattr, initargs=(_this_thread, "cores", share)
+    )
     with _serial_blas():
         try:
             for item in items:
                 pending.append(pool.submit(task, item))
-                if len(pending) > 4 * _n_cores():
+                if len(pending) > 4 * _own_cores():
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
@@ -46,8 +51,19 @@ def in_threads(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
 @contextmanager
 def mapping_in_threads() -> Iterator[Callable[..., Any]]:
     """Yield a parallel ``map``, for a loop that needs one at every step."""
-    with _serial_blas(), ThreadPoolExecutor(_n_cores()) as pool:
-        yield pool.map
+    with _serial_blas(), ThreadPoolExecutor(_own_cores()) as pool:
+        yield pool.map if _own_cores() > 1 else map
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """Start no threads from this one, as the other cores have tasks of their own."""
+    before, _this_thread.cores = _own_cores(), 1
+    try:
+        with _serial_blas():
+            yield
+    finally:
+        _this_thread.cores = before
 
 
 def for_slices(task: Callable[[slice], Any], size: int, step: int) -> None:
@@ -66,6 +82,10 @@ def blas_for(n: int) -> AbstractContextManager[None]:
     NumPy and SciPy each bring a BLAS, whose waiting threads hold up the other's for milliseconds.
     """
     return _serial_blas() if 50 <= n <= 1500 else nullcontext()
+
+
+def _own_cores() -> int:
+    return getattr(_this_thread, "cores", 0) or _n_cores()
 
 
 @cache

@@ -1,16 +1,100 @@
-"""Tasks that are worth sending to other machines."""
+"""Tasks that are worth sending to other machines: to a Dask cluster, or else to threads."""
 
 from __future__ import annotations
 
+import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any, TypeVar
 
-from .threads import in_threads
+from .threads import in_threads, on_one_core, slices
 
 T = TypeVar("T")
+_MOST_PER_BATCH = 16  # a batch cannot be interrupted, and its results come back together
+_MOST_LOSSES = 3
+
+
+class Kept:
+    """Data for several calls of ``spread``. It stays on the cluster for as long as this lives."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self._future: Any = None
+
+    def __reduce__(self) -> tuple[type[Kept], tuple[Any]]:
+        return Kept, (self.value,)
+
+    def on(self, client: Any) -> Any:
+        """Return the future of a copy on the workers, sending one if none is left there."""
+        future = self._future
+        if future is None or future.client is not client or future.status != "finished":
+            (self._future,) = client.scatter([self], broadcast=True, hash=False)
+        return self._future
 
 
 def spread(task: Callable[[Any, Any], T], data: Any, items: Iterable[Any]) -> Iterator[T]:
-    """Yield ``task(data, item)`` in order. The task must pickle, and must not modify ``data``."""
-    return in_threads(partial(task, data), items)
+    """Yield ``task(data, item)`` in order. The task must pickle, and must not modify ``data``.
+
+    Under ``joblib.parallel_config(backend="dask")`` the cluster does the work, and each worker
+    gets the task and the data once.
+    """
+    items, data = list(items), data if isinstance(data, Kept) else Kept(data)
+    client = _client() if len(items) > 1 else None
+    if client is None:
+        return in_threads(partial(task, data.value), items)
+    return _on_cluster(client, Kept(task), data, items)
+
+
+def cluster_threads() -> int:
+    """Return how many tasks the cluster can run at once, or 0 if none is in use."""
+    client = _client()
+    return 0 if client is None else max(1, sum(client.nthreads().values()))
+
+
+def _client() -> Any:
+    if "distributed" not in sys.modules or "joblib" not in sys.modules:
+        return None
+    from distributed import get_worker
+    from joblib.parallel import get_active_backend
+
+    try:
+        get_worker()
+    except ValueError:
+        return getattr(get_active_backend()[0], "client", None)
+    return None  # a worker that waited for other workers could leave none free
+
+
+def _on_cluster(client: Any, task: Kept, data: Kept, items: list[Any]) -> Iterator[Any]:
+    width = max(1, sum(client.nthreads().values()))
+    size = min(len(items) // (16 * width), _MOST_PER_BATCH)
+    waiting = deque(items[part] for part in slices(len(items), size))
+    running: deque[tuple[Any, list[Any]]] = deque()
+    losses = 0
+    try:
+        while waiting or running:
+            try:
+                while waiting and len(running) < 8 * width:
+                    shared = task.on(client), data.on(client)
+                    future = client.submit(_graphcvx_batch, *shared, Kept(waiting[0]), pure=False)
+                    running.append((future, waiting.popleft()))
+                results = running[0][0].result()
+            except CancelledError:
+                # Dask reruns a lost worker's tasks, but cannot bring back the last copy of data.
+                if (losses := losses + 1) > _MOST_LOSSES or client.status != "running":
+                    raise
+                task._future = data._future = None
+                waiting.extendleft(batch for _, batch in reversed(running))
+                running.clear()
+                continue
+            running.popleft()
+            yield from results
+    finally:
+        for future, _ in running:
+            future.release()
+
+
+def _graphcvx_batch(task: Kept, data: Kept, items: Kept) -> list[Any]:
+    with on_one_core():
+        return [task.value(data.value, item) for item in items.value]

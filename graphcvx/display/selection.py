@@ -1,0 +1,121 @@
+"""Draws a path, a choice along one, and the frequencies of edges."""
+
+from __future__ import annotations
+
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.ticker import LogFormatter, MaxNLocator, PercentFormatter
+from scipy import sparse
+
+from ..algebra.support import Array
+from ..errors import InputError
+from . import marks
+from .panels import new_figure
+
+if TYPE_CHECKING:
+    from ..select.reports import Choice, Path, Stability
+
+_MOST_CURVES, _MOST_NAMED = 200, 30
+_CRITERIA = {"bic": "extended BIC", "score": "held-out score", "n_edges": "edges"}
+
+
+def plot_path(path: Path, ax: Any) -> Any:
+    axes = _axes(ax, 2)
+    x, order = [_parameter_axis(panel, path) for panel in axes][0]  # noqa: RUF015
+    axes[0].plot(x, path.table["n_edges"].to_numpy()[order], ".-", color=marks.POSITIVE)
+    axes[0].set(ylabel="edges", ylim=(0, None))
+    axes[0].yaxis.set_major_locator(MaxNLocator(integer=True))
+    curves, total = _weight_curves([path.results[k] for k in order])
+    for curve in curves.T:
+        color = marks.POSITIVE if curve.sum() > 0 else marks.NEGATIVE
+        axes[1].plot(x, curve, color=color, linewidth=0.8, alpha=0.9 if total < 30 else 0.45)
+    axes[1].set_ylabel("weight" + f" (the {_MOST_CURVES} largest)" * (total > _MOST_CURVES))
+    return axes
+
+
+def plot_choice(choice: Choice, ax: Any) -> Any:
+    (ax,) = _axes(ax, 1)
+    x, order = _parameter_axis(ax, choice)
+    table = choice.table.iloc[order]
+    y = table[choice.criterion].to_numpy(float)
+    ax.plot(x, y, ".-", color=marks.POSITIVE)
+    if "error" in table:
+        band = y - table["error"], y + table["error"]
+        ax.fill_between(x, *band, color=marks.POSITIVE, alpha=0.2, linewidth=0)
+    at = table.iloc[:, 0].tolist().index(choice.value)
+    ax.axvline(x[at], color=marks.MUTED, linestyle="--", linewidth=1)
+    ax.plot(x[at], y[at], "o", color=marks.NEGATIVE)
+    ax.set_ylabel(_CRITERIA[choice.criterion])
+    ax.set_title(choice.summary().split(";")[0], parse_math=False, fontsize=11)
+    return ax
+
+
+def plot_stability(stability: Stability, ax: Any) -> Any:
+    (ax,) = _axes(ax, 1)
+    table, n_stable = stability.table, stability.graph.n_edges
+    # The tail of edges found once or twice would leave no room for the others.
+    shown = max(int((table["frequency"] >= 0.1).sum()), 2 * n_stable, 10)
+    table = table.head(shown)
+    heights, borders = table["frequency"].to_numpy(), np.arange(len(table) + 1) + 0.5
+    for part, color, name in (
+        (heights * table["stable"], marks.POSITIVE, f"{n_stable:,} stable"),
+        (heights * ~table["stable"], marks.MUTED, f"{len(stability) - n_stable:,} not"),
+    ):
+        if len(table):
+            ax.stairs(part, borders, fill=True, color=color, label=name)
+    if stability.threshold <= 1:
+        label = f"threshold, {stability.threshold:.0%}"
+        ax.axhline(stability.threshold, color=marks.NEGATIVE, linestyle="--", label=label)
+    if len(table) <= _MOST_NAMED:
+        link = " → " if stability.graph.directed else " \N{EN DASH} "
+        names = [link.join(map(marks.short, ends)) for ends in zip(table.source, table.target)]  # noqa: B905
+        ax.set_xticks(borders[1:] - 0.5, names, rotation=90, fontsize=8, parse_math=False)
+        ax.vlines(borders[1:-1], 0, 1, color="white")
+    else:
+        ax.set_xlabel("edges, by frequency")
+    ax.set(ylabel=f"share of {stability.n_resamples} resamples", ylim=(0, 1.02))
+    ax.margins(x=0)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    if len(table):
+        ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
+    return ax
+
+
+def _axes(ax: Any, count: int) -> Any:
+    axes = np.ravel(new_figure(2 + 4 * count, 3.6).subplots(1, count) if ax is None else ax)
+    if axes.size != count or not all(hasattr(panel, "plot") for panel in axes):
+        raise InputError(f"ax must be {count} Matplotlib Axes, not {ax!r}.")
+    for panel in axes:
+        panel.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _parameter_axis(ax: Any, report: Path | Choice) -> tuple[Array, Array]:
+    """Label the axis; return the values' places on it in rising order, and that order."""
+    values = report.table.iloc[:, 0].tolist()
+    ax.set_xlabel(report.param, parse_math=False)
+    if not all(isinstance(value, Real) for value in values):
+        places = np.arange(len(values))
+        ax.set_xticks(places, map(marks.short, values), parse_math=False)
+        return places, places
+    if 0 < 10 * min(values) <= max(values):
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(0, 0)))
+    return np.sort(values), np.argsort(values)
+
+
+def _weight_curves(results: list[Any]) -> tuple[Array, int]:
+    """Return one column of weights for each of the largest edges, and the count of all edges."""
+    graphs = [result.side_by_side() if result._parts else result for result in results]
+    n = max(len(graph.nodes) for graph in graphs)
+    lists = [graph._edge_list() for graph in graphs]
+    keys = np.concatenate([rows.astype(np.int64) * n + cols for rows, cols, _ in lists])
+    steps = np.repeat(np.arange(len(lists)), [weights.size for *_, weights in lists])
+    edges, which = np.unique(keys, return_inverse=True)
+    weights = np.concatenate([weights for *_, weights in lists])
+    largest = np.argsort(-np.bincount(which, np.abs(weights)))[:_MOST_CURVES]
+    table = sparse.csc_array((weights, (steps, which)), (len(lists), edges.size))
+    return table[:, largest].toarray(), edges.size

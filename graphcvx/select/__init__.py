@@ -1,0 +1,18 @@
+"""Which penalty, and which edges to trust: for any recipe, or any function that acts like one."""
+
+from .paths import edge_count, extended_bic, path
+from .reports import Choice, Comparison, Path, Stability
+from .resampling import stability
+from .validation import cross_validate
+
+__all__ = [
+    "Choice",
+    "Comparison",
+    "Path",
+    "Stability",
+    "cross_validate",
+    "edge_count",
+    "extended_bic",
+    "path",
+    "stability",
+]

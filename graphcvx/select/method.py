@@ -1,0 +1,151 @@
+"""A recipe with its settings, and the one parameter that is to vary."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+from .. import recipes
+from ..data.labels import named
+from ..data.numbers import choice
+from ..errors import GraphCVXError, InputError
+from ..model.problem import Problem
+from ..model.result import Result
+
+#: The names that recipes give to what sets the density, the most telling first.
+DENSITY_NAMES = ("k", "theta", "alpha", "n_edges", "fdr", "beta", "tolerance")
+_SOLVE_OPTIONS = list(inspect.signature(Problem.solve).parameters)[1:]
+
+
+@dataclass(frozen=True)
+class Method:
+    """Calls ``recipe(X, param=value, **settings).solve(**options)``."""
+
+    recipe: Callable[..., Any]
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
+    param: str = ""
+
+    @classmethod
+    def of(cls, recipe: Any, settings: Mapping[str, Any], options: Any = None) -> Self:
+        """Check a function or a recipe's name, with its settings and those of ``solve``."""
+        if isinstance(recipe, str):
+            recipe = getattr(recipes, choice(recipe, "recipe", recipes.__all__))
+        if not callable(recipe):
+            raise InputError(
+                "recipe must be a function from data to a problem, such as "
+                f"gc.recipes.graphical_lasso without its arguments, not {type(recipe).__name__}."
+            )
+        if not isinstance(options or {}, Mapping):
+            raise InputError(f"solve must be a dict such as {{'tol': 1e-4}}, not {options!r}.")
+        for name in options or ():
+            choice(name, "Each key of solve", _SOLVE_OPTIONS)
+        method = cls(recipe, dict(settings), dict(options or {}))
+        for name in settings:
+            method._require(name)
+        return method
+
+    @property
+    def name(self) -> str:
+        return str(getattr(getattr(self.recipe, "func", self.recipe), "__name__", "the recipe"))
+
+    @cached_property
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        """The recipe's parameters, without the data."""
+        return dict(list(inspect.signature(self.recipe).parameters.items())[1:])
+
+    @property
+    def unset(self) -> list[str]:
+        """The parameters that have neither a default nor a setting."""
+        return [
+            name
+            for name, p in self.parameters.items()
+            if p.default is p.empty
+            and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+            and name not in self.settings
+        ]
+
+    @property
+    def nodes(self) -> str:
+        """Whether the nodes are the data's "columns" or its "rows"."""
+        takes_points = next(iter(inspect.signature(self.recipe).parameters), "") == "points"
+        return self.setting("nodes") or ("rows" if takes_points else "columns")
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the varying parameter takes only whole numbers."""
+        annotation = str(getattr(self.parameters.get(self.param), "annotation", ""))
+        return "int" in annotation and "float" not in annotation
+
+    def setting(self, name: str) -> Any:
+        """Return what the recipe will get for ``name``, or None."""
+        default = getattr(self.parameters.get(name), "default", None)
+        return self.settings.get(name, None if default is inspect.Parameter.empty else default)
+
+    def varying(self, param: str | None, names: Iterable[str] = DENSITY_NAMES) -> Self:
+        """Pick the parameter to vary: by default, the one that sets the density."""
+        if param is None:
+            free = [name for name in self.parameters if name not in self.settings]
+            likely = self.unset or [name for name in names if name in free][:1] or free
+            if len(likely) != 1:
+                raise InputError(
+                    f"Say which parameter of {self.name} to vary: param= one of {named(free, 20)}."
+                )
+            param = likely[0]
+        self._require(param)
+        if param in self.settings:
+            raise InputError(f"{param} is the parameter that varies, so it cannot also be set.")
+        return replace(self, param=param)
+
+    def scale_free(self) -> Self:
+        """Standardize if the recipe would, were it to choose its penalty itself."""
+        if "standardize" in self.parameters and self.setting("standardize") is None:
+            return self.having(standardize=True)
+        return self
+
+    def having(self, **settings: Any) -> Self:
+        return replace(self, settings={**self.settings, **settings})
+
+    def at(self, value: Any) -> Self:
+        return self.having(**{self.param: value})
+
+    def problem(self, X: Any) -> Any:
+        if self.unset:
+            raise InputError(f"{self.name} also needs {named(self.unset)}: pass it by keyword.")
+        problem = self.recipe(X, **self.settings)
+        if not hasattr(problem, "solve") and not isinstance(problem, Result):
+            raise InputError(f"{self.name} must return a problem, not {type(problem).__name__}.")
+        return problem
+
+    def solve(self, X: Any, warm_start: Result | None = None) -> Result:
+        problem = self.problem(X)
+        if isinstance(problem, Result):
+            return problem
+        options = {"progress": False, **self.options}
+        return problem.solve(**options | ({"warm_start": warm_start} if warm_start else {}))
+
+    def walk(self, X: Any, values: Iterable[Any]) -> Iterator[Result]:
+        """Solve at each value, starting from the answer before."""
+        result = None
+        for value in values:
+            with saying_where(f"At {self.param}={value}"):
+                result = self.at(value).solve(X, result)
+            yield result
+
+    def _require(self, name: str) -> None:
+        if not any(p.kind == p.VAR_KEYWORD for p in self.parameters.values()):
+            choice(name, f"A parameter of {self.name}", self.parameters)
+
+
+@contextmanager
+def saying_where(place: str) -> Iterator[None]:
+    """Begin the message of a failure with the fit that it came from."""
+    try:
+        yield
+    except GraphCVXError as error:
+        error.args = (f"{place}: {error}",)
+        raise

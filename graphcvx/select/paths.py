@@ -1,0 +1,166 @@
+"""Fits along a parameter, and the choices that need no resampling."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..data.numbers import count, number
+from ..data.statistics import read_covariance
+from ..errors import InputError
+from ..model.result import Result
+from ..threads import slices
+from ..workers import cluster_threads, spread
+from .likelihood import has_likelihood, log_likelihood, paired
+from .method import DENSITY_NAMES, Method
+from .reports import Choice, Path
+from .sweep import Sweep, values_for
+
+
+def path(
+    recipe: Any,
+    X: Any,
+    param: str | None = None,
+    values: Any = None,
+    *,
+    n_values: int = 20,
+    solve: dict[str, Any] | None = None,
+    **settings: Any,
+) -> Path:
+    """Solve at many values of one parameter, each starting from the answer before.
+
+    Parameters
+    ----------
+    recipe : function or str
+        A recipe or its name, or any function from data and keywords to a problem.
+    X : data
+        What the recipe takes first. None if the settings hold a statistic such as ``covariance``.
+    param : str
+        The parameter to vary. The default is the one that sets the density.
+    values : list
+        Its values. The default runs from the sparsest graph to about 20 neighbours a node.
+    n_values : int
+        How many default values there are.
+    solve : dict
+        Arguments for every ``solve()``, such as ``{"tol": 1e-4}``.
+    **settings
+        The recipe's other arguments.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_normal((50, 6))
+    >>> path("graphical_lasso", X, "alpha", [1.0, 0.0]).table["n_edges"].tolist()
+    [0, 15]
+    """
+    method, values = values_for(Method.of(recipe, settings, solve), X, param, values, n_values)
+    results = _along(method, X, values)
+    return Path(table_of(method, values, results), method.param, results)
+
+
+def edge_count(
+    recipe: Any,
+    X: Any,
+    n_edges: int,
+    param: str | None = None,
+    *,
+    solve: dict[str, Any] | None = None,
+    **settings: Any,
+) -> Choice:
+    """Find the value of a parameter that gives ``n_edges`` edges, or as near as there is.
+
+    Several graphs count together. The table lists the values that were tried. The other
+    arguments are those of ``path``.
+    """
+    target = count(n_edges, "n_edges")
+    sweep = Sweep(for_edge_count(Method.of(recipe, settings, solve), param), X)
+    best, values = sweep.nearest(target), sorted(sweep.results)
+    table = table_of(sweep.method, values, [sweep.results[value] for value in values])
+    graph, param = sweep.results[best], sweep.method.param
+    notes = [f"no value of {param} was found that gives {target:,}"] * (graph.n_edges != target)
+    return Choice(table, param, "n_edges", best, graph, notes)
+
+
+def extended_bic(
+    recipe: Any,
+    X: Any,
+    param: str | None = None,
+    values: Any = None,
+    *,
+    gamma: float = 0.5,
+    n_values: int = 20,
+    solve: dict[str, Any] | None = None,
+    **settings: Any,
+) -> Choice:
+    r"""Pick the value with the lowest extended BIC (Foygel and Drton, 2010).
+
+    .. math:: -2 \log L + |E| (\log m + 4 \gamma \log n)
+
+    There are m observations, n nodes and :math:`|E|` edges. A larger ``gamma`` gives a sparser
+    graph, and 0 is the plain BIC. For a recipe without a Gaussian likelihood, L is that of each
+    node's regression on its neighbours. The other arguments are those of ``path``.
+    """
+    gamma, method = number(gamma, "gamma", least=0), Method.of(recipe, settings, solve)
+    data, repeats = (X, 1.0) if X is not None else _rows_with_covariance(method)
+    method, values = values_for(method, X, param, values, n_values)
+    results = _along(method, X, values)
+    scores = [_bic(result, data, method.nodes, gamma, repeats) for result in results]
+    table, best = table_of(method, values, results).assign(bic=scores), int(np.argmin(scores))
+    return Choice(table, method.param, "bic", values[best], results[best], at_the_end(table, best))
+
+
+def for_edge_count(method: Method, param: str | None) -> Method:
+    """Prefer a coefficient to ``k``, which recipes meet only roughly."""
+    return method.varying(param, [*DENSITY_NAMES[1:], "k"]).scale_free()
+
+
+def table_of(method: Method, values: Sequence[Any], results: Sequence[Result]) -> Any:
+    import pandas as pd
+
+    names = ("n_edges", "objective", "gap", "converged")
+    columns = {name: [getattr(result, name) for result in results] for name in names}
+    # A parameter called n_edges must not hide the count that was found.
+    label = f"{method.param} asked" if method.param in names else method.param
+    return pd.DataFrame({label: values, **columns})
+
+
+def at_the_end(table: Any, best: int) -> list[str]:
+    """Point out a choice that the range of values may have forced."""
+    edges = table["n_edges"]
+    if len(table) < 3 or edges[best] == 0 or edges.min() < edges[best] < edges.max():
+        return []
+    end = "densest" if edges[best] == edges.max() else "sparsest"
+    return [f"this is the {end} graph tried, so wider values= may do better"]
+
+
+def _along(method: Method, X: Any, values: list[Any]) -> list[Result]:
+    """Walk the whole path, or on a cluster one stretch of it for each thread."""
+    stretches = slices(len(values), -(-len(values) // (cluster_threads() or 1)))
+    found = spread(_walk, (method, X), [values[stretch] for stretch in stretches])
+    return [result for stretch in found for result in stretch]
+
+
+def _walk(job: tuple[Method, Any], values: list[Any]) -> list[Result]:
+    return list(job[0].walk(job[1], values))
+
+
+def _bic(result: Result, X: Any, nodes: str, gamma: float, repeats: float) -> float:
+    total, size = log_likelihood(result, X, X, nodes)
+    # The regressions at its two ends each count an undirected edge's evidence.
+    deviance = -total * repeats * (2 if has_likelihood(result) or result.directed else 1)
+    graphs = {graph for graph, _ in paired(result, X)}
+    price = np.log(size * repeats / len(graphs)) + 4 * gamma * np.log(len(result.nodes))
+    return float(deviance + result.n_edges * price)
+
+
+def _rows_with_covariance(method: Method) -> tuple[Any, float]:
+    """Return rows whose covariance is the given one, and the observations that each stands for."""
+    if method.setting("covariance") is None or "n_samples" not in method.settings:
+        raise InputError("The BIC needs the data X, or covariance= and n_samples=.")
+    covariance = read_covariance(method.setting("covariance")).values
+    values, vectors = np.linalg.eigh(covariance)
+    root = (vectors * np.sqrt(len(values) * np.maximum(values, 0))).T
+    rows = np.vstack([root, -root])
+    repeats = count(method.settings["n_samples"], "n_samples", least=1) / len(rows)
+    return rows if method.nodes == "columns" else rows.T, repeats

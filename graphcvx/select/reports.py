@@ -1,0 +1,143 @@
+"""What the selection tools return: a table, the graphs behind it, and a plot."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+from ..model.result import Result
+
+_SHOWN = {"max_rows": 30, "na_rep": "", "float_format": "{:.5g}".format}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """A DataFrame, ``table``, that can describe and plot itself. Indexing reads the table."""
+
+    table: Any
+
+    def summary(self) -> str:
+        """Describe the outcome in one line."""
+        raise NotImplementedError
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.table[key]
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __repr__(self) -> str:
+        return f"{self.summary()}\n{self.table.to_string(max_colwidth=60, **_SHOWN)}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(self.summary())}</p>{self.table.to_html(**_SHOWN)}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(Report):
+    """The graphs along a parameter: ``results`` has one for each row of ``table``."""
+
+    param: str
+    results: list[Result]
+
+    def summary(self) -> str:
+        edges = self.table["n_edges"]
+        return f"{len(edges)} values of {self.param}: {edges.min():,} to {edges.max():,} edges"
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the count of edges and the largest weights on two axes, and return them."""
+        from ..display.selection import plot_path
+
+        return plot_path(self, ax)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Choice(Report):
+    """The ``value`` of ``param`` that a column of ``table`` picked, and the ``graph`` there."""
+
+    param: str
+    criterion: str
+    value: Any
+    graph: Result
+    notes: list[str]
+
+    def summary(self) -> str:
+        value = f"{self.value:.4g}" if isinstance(self.value, float) else self.value
+        chosen = f"{self.param}={value}, chosen by {self.criterion}: {self.graph.n_edges:,} edges"
+        return "; ".join([chosen, *self.notes])
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the criterion against the parameter, mark the choice, and return the axes."""
+        from ..display.selection import plot_choice
+
+        return plot_choice(self, ax)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stability(Report):
+    """How often each edge was found.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Every edge that was ever found, the most frequent first.
+    graph : Result
+        The stable edges, each with its mean weight in the resamples that found it.
+    frequencies : Result
+        The graph whose weights are the frequencies.
+    threshold : float
+        The least frequency of a stable edge; infinite if no frequency is safe.
+    expected_false : float
+        A bound on the expected number of false edges in ``graph``.
+    """
+
+    graph: Result
+    frequencies: Result
+    threshold: float
+    expected_false: float
+    n_resamples: int
+
+    def summary(self) -> str:
+        seen = f"{len(self):,} edges found in {self.n_resamples} resamples"
+        if self.threshold > 1:
+            return f"None of the {seen} is safe. Raise fdr or n_resamples, or use sparser fits."
+        return (
+            f"{self.graph.n_edges:,} of the {seen} are stable (frequency {self.threshold:.0%} or "
+            f"more); at most {self.expected_false:.2g} are expected to be false"
+        )
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the frequencies in falling order, with the threshold, and return the axes."""
+        from ..display.selection import plot_stability
+
+        return plot_stability(self, ax)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Report):
+    """Several recipes on one data set.
+
+    Attributes
+    ----------
+    table : DataFrame
+        One row per recipe.
+    results : dict
+        The Result of each recipe that ran, by name.
+    overlap : DataFrame
+        For each two recipes, the pairs that both join over those that either does.
+    """
+
+    results: dict[str, Result]
+    overlap: Any
+    truth: Any = None
+
+    def summary(self) -> str:
+        failed = len(self) - len(self.results)
+        return f"{len(self)} recipes" + f", of which {failed} failed" * bool(failed)
+
+    def plot(self, positions: Any = None, color: Any = None, ax: Any = None) -> Any:
+        """Draw every graph, and the truth if given, at the same positions; return the axes."""
+        from ..display.comparison import plot_comparison
+
+        return plot_comparison(self, positions, color, ax)
