@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from ..algebra.program import OpaqueTerm
 from ..algebra.space import Point
@@ -33,6 +34,21 @@ class Custom(Objective, Constraint):
 
     def terms(self, graph: GraphSpace) -> Terms:
         return [OpaqueTerm(lambda point, extras: self.f(GraphExpressions(graph, point, extras)))]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the function by value, as it is usually a lambda."""
+        import cloudpickle
+
+        return {**vars(self), "f": cloudpickle.dumps(self.f)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, f=pickle.loads(state["f"]))
+
+    def __copy__(self) -> Self:
+        """Keep the function itself, which may hold things that do not pickle."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
 
 class GraphExpressions:

@@ -89,7 +89,8 @@ def _shading(cells: Array, quantile: float) -> dict[str, Any]:
 
 def _label_axes(ax: Any, graph: Result, order: Array, sort_keys: Array | None) -> None:
     """Name the classes that the nodes are sorted by, or the nodes if there is room."""
-    places, names = None, []
+    places: Any = None
+    names: list[Any] = []
     if sort_keys is not None and not marks.is_quantity(sort_keys):
         classes, which = marks.classes_of(sort_keys)
         if classes.size <= _MOST_CLASSES:
