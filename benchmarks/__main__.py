@@ -14,7 +14,7 @@ from . import (
     large,
     notebook,
     selection,
-    splitting,
+    smoothness,
     start_up,
     templates,
 )
@@ -28,7 +28,7 @@ FAMILIES = [
     templates,
     diffusion,
     alternating,
-    splitting,
+    smoothness,
     directed,
     filtering,
     selection,

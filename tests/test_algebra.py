@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from graphcvx.algebra import directed_views, scalar, template_views, views
-from graphcvx.algebra.functions import Ball, ColumnNorms, ColumnVariation, SumSquares
+from graphcvx.algebra.columns import ColumnNorms, ColumnSquares, ColumnVariation
+from graphcvx.algebra.functions import Ball, SumSquares
 from graphcvx.algebra.losses import LogisticLoss, SquaredLoss
 from graphcvx.algebra.pairdata import DensePairs, extent, extreme, pair_table, read
 from graphcvx.algebra.separable import Separable
@@ -43,6 +44,8 @@ FUNCTIONS = {
     ),
     "squares": (SumSquares(), "matrix"),
     "columns": (ColumnNorms(), "matrix"),
+    "all squares": (ColumnSquares(consecutive=False), "matrix"),
+    "consecutive squares": (ColumnSquares(consecutive=True), "matrix"),
     "all differences": (ColumnVariation(consecutive=False), "matrix"),
     "consecutive differences": (ColumnVariation(consecutive=True), "matrix"),
     "regressions": (SquaredLoss(C), "matrix"),

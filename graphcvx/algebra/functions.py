@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
 
 from .support import Array
 from .views import multiply
@@ -92,62 +91,35 @@ class SumSquares(Function):
         return unit**2 * self.to_cvxpy(x)
 
 
-class _OfColumns(Function):
-    """A sum of seminorms of the columns. Its prox also takes one step per column."""
+@dataclass(frozen=True)
+class Shortfall(Function):
+    """The constraint that the entries fall short of 1 by at most ``radius``, in Euclidean norm."""
+
+    radius: float
+
+    def value(self, x: Array) -> float:
+        return 0.0
+
+    def to_cvxpy(self, x: Any) -> Any:
+        import cvxpy as cp
+
+        return cp.norm(cp.pos(1 - x)) <= self.radius
+
+    def prox(self, v: Array, step: float) -> Array:
+        lack = np.maximum(1 - v, 0)
+        return v + lack - Ball(self.radius).prox(lack, step)
+
+    def violation(self, x: Array, typical: Array) -> float:
+        return max(0.0, float(np.linalg.norm(np.maximum(1 - x, 0)) - self.radius) / x.size**0.5)
 
     def unit(self, typical: Array) -> Any:
-        return float(np.abs(typical).max(initial=0.0)) or 1.0
+        return 1.0
 
-    def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
-        return unit * self.to_cvxpy(x)
+    def scale_range(self, x: Array) -> tuple[float, float]:
+        return (1 - self.radius / x.size**0.5) / (x.mean() or 1.0), np.inf
 
-
-@dataclass(frozen=True)
-class ColumnNorms(_OfColumns):
-    """The sum of the Euclidean norms of the columns."""
-
-    def value(self, x: Array) -> float:
-        return float(np.linalg.norm(x, axis=0).sum())
-
-    def to_cvxpy(self, x: Any) -> Any:
-        import cvxpy as cp
-
-        return cp.sum(cp.norm(x, 2, axis=0))
-
-    def prox(self, v: Array, step: float) -> Array:
-        return v * (1 - step / np.maximum(np.linalg.norm(v, axis=0), step))
-
-
-@dataclass(frozen=True)
-class ColumnVariation(_OfColumns):
-    """The sum of the absolute differences within each column: of all pairs, or consecutive ones."""
-
-    consecutive: bool
-
-    def value(self, x: Array) -> float:
-        if self.consecutive:
-            return float(np.abs(np.diff(x, axis=0)).sum())
-        below = np.arange(1, len(x))  # each step between sorted entries is crossed this often
-        return float(below * (len(x) - below) @ np.diff(np.sort(x, axis=0), axis=0).sum(axis=1))
-
-    def to_cvxpy(self, x: Any) -> Any:
-        import cvxpy as cp
-
-        return cp.sum(cp.abs(differences(x.shape[0], self.consecutive) @ x))
-
-    def prox(self, v: Array, step: float) -> Array:
-        from .fusion import fuse_all, fuse_consecutive
-
-        fused, fuse = np.empty(v.shape), fuse_consecutive if self.consecutive else fuse_all
-        fuse(np.ascontiguousarray(v), step + np.zeros(v.shape[1]), fused)
-        return fused
-
-
-def differences(n: int, consecutive: bool) -> Any:
-    """Return the sparse matrix that subtracts rows: each earlier one, or just the one before."""
-    first, second = (np.arange(n - 1), np.arange(1, n)) if consecutive else np.triu_indices(n, 1)
-    identity = sparse.eye_array(n, format="csr")
-    return identity[second] - identity[first]
+    def growth(self, direction: Array) -> float:
+        return float(np.any(direction < 0))
 
 
 @dataclass(frozen=True)

@@ -218,6 +218,20 @@ class LeftProduct(View):
         return self.inner.nonzeros(space) * max(1, self.left.size // self.left.shape[1])
 
 
+@dataclass(frozen=True, eq=False)
+class LaplacianProduct(LeftProduct):
+    """X L, which few pairs give without an n x n matrix."""
+
+    inner: Matrix
+
+    def apply(self, point: Point) -> Any:
+        support = point.space.supports[self.inner.graph]
+        if not point.is_numeric or 16 * len(support) > support.n**2:
+            return super().apply(point)
+        weights = edges(self.inner.graph).apply(point)
+        return self.left * support.node_sums(weights) - self.left @ support.matrix(weights)
+
+
 @dataclass(frozen=True)
 class StackedEdges(View):
     """A matrix with one row per graph and one column per pair that any graph allows."""

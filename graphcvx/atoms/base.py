@@ -56,10 +56,10 @@ class Atom:
         return [value for value in vars(self).values() if isinstance(value, kind)]
 
     def with_values(self, values: Mapping[Deferred, float]) -> Self:
-        """Return a copy whose deferred settings are numbers."""
+        """Return a copy with these values for its deferred settings."""
         chosen = copy(self)
         vars(chosen).update(
-            {k: values[v] for k, v in vars(self).items() if isinstance(v, Deferred)}
+            {k: values.get(v, v) for k, v in vars(self).items() if isinstance(v, Deferred)}
         )
         return chosen
 
@@ -92,10 +92,12 @@ class Summand:
     weight: float = 1.0
     deferred: Deferred | None = None
 
-    def settled(self, values: Mapping[Deferred, Any]) -> Summand:
-        """Return this summand with its deferred numbers fixed."""
-        factor = values[self.deferred] if self.deferred else 1.0
-        return Summand(self.atom.with_values(values), self.weight * factor)
+    def settled(self, values: Mapping[Any, Any]) -> Summand:
+        """Return this summand with those of its deferred numbers fixed that have a value."""
+        atom = self.atom.with_values(values)
+        if self.deferred not in values:
+            return replace(self, atom=atom)
+        return Summand(atom, self.weight * values[self.deferred])
 
     def factors(self) -> list[str]:
         return [f"{self.weight:g}"] * (self.weight != 1) + [f"{self.deferred}"] * bool(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
-from ..algebra.functions import ColumnNorms, ColumnVariation, SumSquares, differences
+from ..algebra.columns import ColumnNorms, ColumnSquares, ColumnVariation
 from ..algebra.program import Term
-from ..algebra.views import LeftProduct, StackedEdges
+from ..algebra.views import StackedEdges
 from ..data.numbers import choice
 from .base import Additive, Atom, Terms
 
@@ -45,8 +45,8 @@ class SquaredCoupling(_OfDifferences):
     _norm = "_F^2"
 
     def terms(self, n_graphs: int) -> Terms:
-        steps = LeftProduct(differences(n_graphs, self.pairs == "consecutive"), StackedEdges())
-        return [Term(SumSquares(), steps, 2.0)] if n_graphs > 1 else []
+        squares = ColumnSquares(self.pairs == "consecutive")
+        return [Term(squares, StackedEdges(), 2.0)] if n_graphs > 1 else []
 
 
 class FusedCoupling(_OfDifferences):

@@ -9,7 +9,7 @@ import numpy as np
 from ..algebra.functions import SumSquares
 from ..algebra.program import Term
 from ..algebra.spectral import MinimumConnectivity, NegativeConnectivity
-from ..algebra.views import LeftProduct
+from ..algebra.views import LaplacianProduct
 from ..data.numbers import number
 from ..data.signals import read_signals
 from .base import Constraint, Objective, Terms
@@ -28,16 +28,14 @@ class Reconstruction(Objective):
 
     def __init__(self, X: Any, *, nodes: str = "columns") -> None:
         self.data = read_signals(X, nodes)
-        if self.data.has_gaps:
-            gaps = np.isnan(self.data.values).any(axis=1)
-            self.data.refuse(gaps, "gaps", "Reconstruction needs complete data: fill or drop them.")
+        self.data.refuse_gaps("Reconstruction")
 
     def terms(self, graph: GraphSpace) -> Terms:
         points = graph.nodes.align(self.data.densified())
         # L removes offsets, and only X'X matters, so a tall X can be replaced by its factor R.
         X = (points - points.mean(axis=0)).T
         X = np.linalg.qr(X, mode="r") if len(X) > len(points) else X
-        return [Term(SumSquares(), LeftProduct(X, graph.laplacian))]
+        return [Term(SumSquares(), LaplacianProduct(X, graph.laplacian))]
 
 
 class FastMixing(Objective):

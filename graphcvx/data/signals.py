@@ -44,6 +44,11 @@ class Signals(PerNode):
             axis = self.axis + "s" * (len(labels) > 1)
             raise InputError(f"{self.name} has {cause} in {axis} {named(labels)}. {remedy}")
 
+    def refuse_gaps(self, needed_by: str) -> None:
+        if self.has_gaps:
+            remedy = f"{needed_by} needs complete data: fill them (see fill_gaps) or drop them."
+            self.refuse(np.isnan(self.values).any(axis=1), "gaps", remedy)
+
     def refuse_constant(self, remedy: str) -> None:
         values = self.dense()
         constant = np.nanmax(values, axis=1) == np.nanmin(values, axis=1)
@@ -126,7 +131,7 @@ def _checked(signals: Signals, may_be_unseen: bool) -> Signals:
 def _refuse_statistics(signals: Signals) -> None:
     """Catch a covariance or distance matrix passed in place of samples."""
     matrix, n = signals.values, len(signals)
-    if sparse.issparse(matrix) or matrix.shape != (n, n) or n < 3:
+    if signals.has_gaps or sparse.issparse(matrix) or matrix.shape != (n, n) or n < 3:
         return
     slack = 1e-6 * float(np.abs(matrix[0]).max())
     if not np.allclose(matrix[0], matrix[:, 0], atol=slack):

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..atoms.base import Additive, Constraint, Objective, Sum, Summand
+from ..atoms.base import Additive, Constraint, Deferred, Objective, Sum, Summand
 from ..atoms.couplings import Coupling
 from ..atoms.sets import GraphSet
 from ..data.labels import Nodes
@@ -31,12 +31,30 @@ from .warm_start import starting_multipliers
 
 class _Solvable(ABC):
     _keys: list[Hashable] | None = None
+    _params: Mapping[str, Any] = {}
+    _notes: tuple[str, ...] = ()
 
     @abstractmethod
     def _lower(self) -> Lowering: ...
 
-    @abstractmethod
-    def _fixed_params(self) -> dict[str, Any]: ...
+    def _fixed_params(self) -> dict[str, Any]:
+        return dict(self._params)
+
+    def _search(self, solver: str, budget: Budget, warm_start: Result | None = None) -> Search:
+        lowering = self._lower()
+        return Search(lowering, solver, budget, starting_multipliers(warm_start, lowering))
+
+    def reporting(self, **params: Any) -> Self:
+        """Return this problem with settings that ``Result.params`` will show. For recipes."""
+        problem = copy(self)
+        problem._params = {**self._params, **params}
+        return problem
+
+    def noting(self, *notes: str) -> Self:
+        """Return this problem with remarks that ``Result.notes`` will show. For recipes."""
+        problem = copy(self)
+        problem._notes = (*self._notes, *notes)
+        return problem
 
     def solve(
         self,
@@ -70,13 +88,14 @@ class _Solvable(ABC):
             If ``tol`` is missed and no limit was set. The best answer is its ``result``.
         """
         budget = checked_budget(tol, max_iter, time_limit, progress)
-        lowering = self._lower()
-        search = Search(lowering, solver, budget, starting_multipliers(warm_start, lowering))
+        search = self._search(solver, budget, warm_start)
+        lowering = search.lowering
         with self._naming_the_cause(search):
             solution = search.run()
         if solution is None:
             advice = failures.advice(lowering, search.values, self._keys)
             raise ConvergenceError(f"The solvers found no usable point. {advice}")
+        search.remarks += self._notes
         result = read_out(solution, search, self._keys, self._fixed_params())
         if not result.converged:
             missed = f"{result.solver} stopped at a gap of {result.gap:.1e}, above tol={tol:g}."
@@ -91,7 +110,7 @@ class _Solvable(ABC):
 
     def explain(self, solver: str = "auto") -> Explanation:
         """Give the formula, the solver, why the others decline, and any term that does nothing."""
-        search = Search(self._lower(), solver, Budget(), {})
+        search = self._search(solver, Budget())
         with self._naming_the_cause(search):
             return explain(search.lowering, self._keys, solver)
 
@@ -104,7 +123,7 @@ class _Solvable(ABC):
         from ..solvers.conic.model import ConicModel
         from ..solvers.router import vet
 
-        search = Search(self._lower(), "auto", Budget(), {})
+        search = self._search("auto", Budget())
         with self._naming_the_cause(search):
             if search.values:
                 search.run()
@@ -153,7 +172,6 @@ class Problem(_Solvable):
         self._statement = Statement(
             _sum_of(Objective, objective), _constraints([constraints]), given
         )
-        self._params: dict[str, Any] = {}
 
     @property
     def objective(self) -> Sum:
@@ -178,11 +196,10 @@ class Problem(_Solvable):
         """Return this problem with another objective. For procedures."""
         return self._with(objective=Sum(tuple(summands)))
 
-    def reporting(self, **params: Any) -> Self:
-        """Return this problem with settings that ``Result.params`` will show. For recipes."""
-        problem = copy(self)
-        problem._params = {**self._params, **params}
-        return problem
+    def with_values(self, values: Mapping[Deferred, Any]) -> Self:
+        """Return this problem with some of its deferred numbers fixed. For procedures."""
+        settled = self.with_summands(s.settled(values) for s in self.objective.summands)
+        return settled._with(constraints=tuple(a.with_values(values) for a in self.constraints))
 
     def __repr__(self) -> str:
         return f"Problem({self.objective!r}, {list(self.constraints)!r})"
@@ -197,9 +214,6 @@ class Problem(_Solvable):
 
     def _lower(self) -> Lowering:
         return Lowering([self._statement], Sum())
-
-    def _fixed_params(self) -> dict[str, Any]:
-        return self._params
 
 
 class JointProblem(_Solvable):
@@ -231,18 +245,18 @@ class JointProblem(_Solvable):
     def coupling(self) -> Sum:
         return self._coupling
 
-    def __add__(self, objective: Any) -> JointProblem:
+    def __add__(self, objective: Any) -> Self:
         summands = _sum_of(Additive, objective).summands
         couplings = Sum(tuple(s for s in summands if isinstance(s.atom, Coupling)))
         each = Sum(tuple(s for s in summands if not isinstance(s.atom, Coupling)))
-        return JointProblem(
+        return self._with(
             {k: p + each for k, p in self._problems.items()}, self.coupling + couplings
         )
 
-    def subject_to(self, *constraints: Any) -> JointProblem:
+    def subject_to(self, *constraints: Any) -> Self:
         """Return this problem with more constraints on every graph."""
         problems = {key: p.subject_to(*constraints) for key, p in self._problems.items()}
-        return JointProblem(problems, self.coupling)
+        return self._with(problems, self.coupling)
 
     def __repr__(self) -> str:
         return f"JointProblem({len(self._problems)} problems, {self.coupling!r})"
@@ -250,16 +264,22 @@ class JointProblem(_Solvable):
     def _repr_latex_(self) -> str:
         return joint_latex({k: p._statement for k, p in self._problems.items()}, self.coupling)
 
+    def _with(self, problems: dict[Hashable, Problem], coupling: Sum) -> Self:
+        joint = copy(self)
+        joint._problems, joint._coupling = problems, coupling
+        return joint
+
     def _lower(self) -> Lowering:
         return Lowering([problem._statement for problem in self._problems.values()], self.coupling)
 
     def _fixed_params(self) -> dict[str, Any]:
         first, *others = (problem._params for problem in self._problems.values())
-        return {
+        shared = {
             k: v
             for k, v in first.items()
             if np.isscalar(v) and all(other.get(k) == v for other in others)
         }
+        return {**shared, **self._params}
 
 
 def checked_budget(

@@ -10,7 +10,7 @@ from typing import Protocol, TypeGuard
 from ..algebra.program import Program, Term
 from ..algebra.support import Array
 from ..algebra.views import View
-from ..atoms.base import Deferred
+from ..atoms.base import Deferred, Sum
 from ..solvers import router
 from ..solvers.base import Budget, Effort, Solution
 from .lowering import Lowering
@@ -45,6 +45,8 @@ class Search:
         self.lowering, self.solver, self.budget = lowering, solver, budget
         self.values = lowering.placeholders
         self.remarks: list[str] = []
+        #: Whether a number that only one of several graphs uses is chosen on that graph alone.
+        self.chooses_apart = False
         self._start = start
         self._solutions: dict[tuple[float, ...], Solution | None] = {}
 
@@ -55,6 +57,12 @@ class Search:
         # Refusals and plain contradictions come first, before a rule spends any time.
         router.vet(self.lowering.program(self.values), self.solver)
         trials = {deferred: Trials(self, deferred) for deferred in self.values}
+        for statement in self.lowering.statements if self.chooses_apart else ():
+            alone = Search(Lowering([statement], Sum()), self.solver, self.budget, {})
+            if own := [d for d in alone.values if d in trials and len(trials[d].graphs) == 1]:
+                alone.run()
+                self.values |= {deferred: alone.values[deferred] for deferred in own}
+                trials = {d: its_trials for d, its_trials in trials.items() if d not in own}
         try:
             for deferred, its_trials in trials.items():
                 self.values[deferred] = deferred.rule.first_guess(its_trials)

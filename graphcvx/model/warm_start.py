@@ -2,26 +2,56 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from ..algebra.support import Array
-from ..algebra.views import Degrees, View
+from ..algebra.space import DIAGONAL, REVERSED, WEIGHTS, Block, Point, Space
+from ..algebra.support import Array, Support
+from ..algebra.views import Degrees, Total, View
 from ..errors import InputError
+from ..solvers.base import LAST_POINT
 from .lowering import Lowering
 from .result import Result
 
 
-def starting_multipliers(result: Result | None, lowering: Lowering) -> dict[View, Array]:
-    """Match an earlier result's multipliers to the nodes; a new node gets the median."""
+def starting_multipliers(result: Result | None, lowering: Lowering) -> dict[View, Any]:
+    """Match what an earlier result left to the nodes. A new node gets the median, and no edges."""
     if result is None:
         return {}
     if not isinstance(result, Result):
         raise InputError(f"warm_start must be a Result, not {type(result).__name__}.")
-    start, labels = dict(result._multipliers), lowering.nodes.labels
-    if Degrees() in start and list(labels) != result.nodes:
-        prices, median = (
-            dict(zip(result.nodes, start[Degrees()], strict=True)),
-            np.median(start[Degrees()]),
-        )
-        start[Degrees()] = np.array([prices.get(label, median) for label in labels])
+    earlier, labels = result._multipliers, lowering.nodes.labels
+    if list(labels) == result.nodes:
+        return dict(earlier)
+    positions = {label: position for position, label in enumerate(result.nodes)}
+    sources = np.array([positions.get(label, -1) for label in labels])
+    start = {view: x for view, x in earlier.items() if isinstance(view, Total)}
+    start |= {v: _per_node(x, sources) for v, x in earlier.items() if isinstance(v, Degrees)}
+    if LAST_POINT in earlier:
+        start[LAST_POINT] = _renumbered(earlier[LAST_POINT], sources)
     return start
+
+
+def _per_node(values: Array, sources: Array) -> Array:
+    return np.where(sources >= 0, values[sources], np.median(values))
+
+
+def _renumbered(point: Point, sources: Array) -> Point:
+    """Carry over the weights and diagonals; node i was node ``sources[i]``, if that is not -1."""
+    targets = np.full(point.space.n + 1, -1)
+    targets[sources] = np.arange(sources.size)
+    values = {b: _per_node(x, sources) for b, x in point.values.items() if b.name == DIAGONAL}
+    supports = []
+    for graph, support in enumerate(point.space.supports):
+        rows, cols = (targets[ends] for ends in support.pairs)
+        kept = np.flatnonzero((rows >= 0) & (cols >= 0))
+        support, kept = Support.with_values(sources.size, rows[kept], cols[kept], kept)
+        supports.append(support)
+        there, back = Block(WEIGHTS, graph), Block(REVERSED, graph)
+        for block, other in ((there, back), (back, there)):
+            if block in point.values:
+                turned = point.values.get(other, point[block])
+                values[block] = np.where(rows < cols, point[block], turned)[kept]
+    others = {block: x.size for block, x in values.items() if block.name != WEIGHTS}
+    return Point(Space(tuple(supports), others), values)

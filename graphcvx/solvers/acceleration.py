@@ -8,15 +8,13 @@ import numpy as np
 
 from ..algebra.support import Array
 
-_MEMORY = 8
-
 
 class Anderson:
     """Extrapolates from the last few steps, and retreats when that lowers ``merit``."""
 
-    def __init__(self, size: int, merit: Callable[[Array], float]) -> None:
-        self._outputs, self._steps = np.empty((2, _MEMORY, size))
-        self._gram = np.zeros((_MEMORY, _MEMORY))
+    def __init__(self, size: int, merit: Callable[[Array], float], memory: int = 8) -> None:
+        self._outputs, self._steps = np.empty((2, memory, size))
+        self._gram = np.zeros((memory, memory))
         self._merit = merit
         self._safe: tuple[Array, float] | None = None
         self._last: tuple[Array, Array] | None = None
@@ -25,14 +23,14 @@ class Anderson:
 
     def next_input(self, before: Array, after: Array) -> Array:
         """Given that the iteration took ``before`` to ``after``, return where to apply it next."""
-        if self._calls % _MEMORY == 0 and (retreat := self._checkpoint(after)) is not None:
+        if self._calls % len(self._gram) == 0 and (retreat := self._checkpoint(after)) is not None:
             return retreat
         self._calls += 1
         step = after - before
         last, self._last = self._last, (after.copy(), step)
         if last is None or not (length := step @ step):
             return after
-        slot, used = self._stored % _MEMORY, min(self._stored + 1, _MEMORY)
+        slot, used = self._stored % len(self._gram), min(self._stored + 1, len(self._gram))
         self._stored += 1
         self._outputs[slot], self._steps[slot] = after - last[0], step - last[1]
         self._gram[slot, :used] = self._gram[:used, slot] = self._steps[:used] @ self._steps[slot]

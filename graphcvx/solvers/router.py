@@ -11,15 +11,17 @@ from ..algebra.views import View
 from ..data.numbers import choice
 from ..errors import TooLargeError, UnsupportedError
 from ..threads import blas_for
-from . import gradient, templates
+from . import gradient, spectra, templates
 from .base import Budget, Refusal, Solution, Solver
 from .conic.solver import Conic
+from .coupled.solver import CoupledAscent
 from .diagnosis import check_bounded, check_feasible
 from .logdet.column_sweep import ColumnSweep
 from .logdet.newton import Newton
 from .logdet.splitting import Splitting
 from .logdet.structure import likelihoods
 from .primal_dual.solver import PrimalDual
+from .reconstruction.solver import ProximalNewton
 from .regression.solver import NodeRegression
 from .separable.ascent import DualAscent
 from .separable.interior import InteriorPoint
@@ -28,10 +30,13 @@ from .separable.interior import InteriorPoint
 _AUTOMATIC: tuple[Solver, ...] = (
     DualAscent(),
     InteriorPoint(),
+    CoupledAscent(),
+    ProximalNewton(),
     ColumnSweep(),
     Newton(),
     Splitting(),
     NodeRegression(),
+    *spectra.SOLVERS,
     *templates.SOLVERS,
     *gradient.SOLVERS,
     PrimalDual(),

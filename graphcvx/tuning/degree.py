@@ -40,7 +40,7 @@ class _MeanDegree(ABC):
     def first_guess(self, trials: Trials) -> float:
         program, positions, slopes = trials.program(1.0), [], []
         for graph in trials.graphs:
-            table, count = _distances(program, graph), max(2, round(self.k)) + 1
+            table, count = distances_of(program, graph), max(2, round(self.k)) + 1
             allowed, cost = program.space.supports[graph], Separable(linear=table)
             listed = pool_of(allowed, cost, trials.budget, int(1.5 * count)).listed
             distances = table.at(listed)
@@ -102,7 +102,7 @@ class _MeanDegree(ABC):
             support = solution.point.space.supports[graph]
             is_edge = edges(graph).apply(solution.point) != 0
             twins = support.node_sums(
-                1.0 * (is_edge & (_distances(program, graph).at(support) == 0))
+                1.0 * (is_edge & (distances_of(program, graph).at(support) == 0))
             )
             degrees.append((2 * is_edge.sum() - np.maximum(twins - self.k, 0).sum()) / support.n)
         return float(np.mean(degrees))
@@ -169,7 +169,7 @@ def _log_medians(columns: Array) -> tuple[Array, Array]:
     return ranks + 1, np.log([np.median(usable[rank]) for rank in ranks])
 
 
-def _distances(program: Program, graph: int) -> PairData:
+def distances_of(program: Program, graph: int) -> PairData:
     """Return the recipe's own distances, which are its first table on the edges."""
     tables = (getattr(t.function, "linear", None) for t in program.terms if t.view == edges(graph))
     return next(table for table in tables if isinstance(table, PairData))

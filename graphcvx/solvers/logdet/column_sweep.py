@@ -7,7 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import sparse
 
-from ...algebra.pairdata import PairData, read, square_table
+from ...algebra.columns import only_signs
+from ...algebra.pairdata import read, square_table
 from ...algebra.program import Program
 from ...algebra.spectral import log_determinant
 from ...algebra.support import Array, Support
@@ -37,7 +38,7 @@ class ColumnSweep:
             return [Refusal("it needs a set whose diagonal is free")]
         bounds = (problem.edge.lower, problem.edge.upper)
         if problem.edge.has("quadratic") or not all(
-            _only_signs(b, problem.support) for b in bounds
+            only_signs(read(b, problem.support)) for b in bounds
         ):
             return [Refusal("it takes neither squared terms nor bounds other than 0")]
         return []
@@ -105,11 +106,6 @@ def _mismatch(dual: Array, pairs: Support, weights: Array, diagonal: Array) -> f
     half = sparse.coo_array((weights, pairs.pairs), shape=dual.shape)
     errors = (dual @ (diagonal[:, None] * x - half @ x - half.T @ x) - x) / scales
     return float(np.sqrt((errors**2).mean(axis=1).max()))
-
-
-def _only_signs(bound: PairData | float, support: Support) -> bool:
-    values = read(bound, support)
-    return bool(np.all((values == 0) | np.isinf(values)))
 
 
 def _box(problem: LikelihoodProgram) -> tuple[Array, Array]:

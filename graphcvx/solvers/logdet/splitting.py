@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...algebra.functions import ColumnNorms, ColumnVariation
+from ...algebra.columns import ColumnNorms, ColumnVariation, only_signs
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, Block, Point
@@ -243,9 +243,8 @@ def _direct_prox(
             )
             if not (is_same and np.array_equal(support.keys, supports[0].keys)):
                 return None
-        signs = np.r_[first.lower, first.upper]
-        if any(map(first.has, ("quadratic", "centre", "log", "entropy"))) or np.any(
-            np.isfinite(signs) & (signs != 0)
+        if any(map(first.has, ("quadratic", "centre", "log", "entropy"))) or not only_signs(
+            np.r_[first.lower, first.upper]
         ):
             return None
 

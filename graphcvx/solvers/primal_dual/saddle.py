@@ -93,6 +93,8 @@ class Saddle:
         bound += sum(form.value(point[block]) for block, form in self._own.items())
         reach = max(np.linalg.norm(x), CANCELLED_SHARE * np.linalg.norm(self.typical))
         doubt = self._size * np.linalg.norm(before - x) / step * reach
+        if np.linalg.norm(x) < 1e-6 * reach:  # no relative error falls on the way to 0
+            point = point.space.zeros()
         for block, form in self._own.items():  # the change of units leaves round-off
             np.clip(point[block], form.lower, form.upper, out=point[block])
         for term, argument in zip(self._terms, arguments, strict=True):

@@ -34,21 +34,30 @@ def refusals(program: Program) -> list[Refusal]:
     """Say what keeps ``program`` from being separable."""
     if len(program.space.supports) > 1:
         return [Refusal("it solves one graph at a time")]
+    return term_refusals(program)
+
+
+def term_refusals(program: Program) -> list[Refusal]:
+    """Say what keeps ``program`` from being one separable problem per graph."""
+    graphs = range(len(program.space.supports))
     reasons = [f"{term.source} is CVXPY code" for term in program.opaque]
-    views = (edges(), Degrees(), total_weight())
+    views = [view(graph) for graph in graphs for view in (edges, Degrees, total_weight)]
     for term in program.terms:
         if term.view not in views:
             reasons.append(f"{term.source} is not a term on single edges or single degrees")
         elif not isinstance(term.function, Separable):
             reasons.append(f"{term.source} has a function that the compiled kernels cannot call")
-    if not reasons and extent(program.form(edges()).lower)[0] < 0:
+    if not reasons and any(extent(program.form(edges(g)).lower)[0] < 0 for g in graphs):
         reasons.append("it needs non-negative weights")
     if not reasons and len(program.merged) > len({term.view for term in program.merged}):
         reasons.append("it has absolute values about two different centres")
-    support, edge = program.space.supports[0], program.form(edges())
-    is_listed = not reasons and not is_searchable(support, edge)
-    if is_listed and (shortfall := memory_shortfall(BYTES_PER_LISTED_PAIR * len(support))):
-        return [Refusal(f"listing {len(support):,} pairs {shortfall}", too_large=True)]
+    listed = sum(
+        len(support)
+        for graph, support in enumerate(program.space.supports)
+        if not reasons and not is_searchable(support, program.form(edges(graph)))
+    )
+    if shortfall := memory_shortfall(BYTES_PER_LISTED_PAIR * listed):
+        return [Refusal(f"listing {listed:,} pairs {shortfall}", too_large=True)]
     return [Refusal(reason) for reason in dict.fromkeys(reasons)]
 
 
@@ -65,15 +74,16 @@ class SeparableProgram:
     edge: Separable
     degree: Separable
     total: Separable
+    graph: int = 0
 
     @classmethod
-    def of(cls, program: Program) -> SeparableProgram:
-        forms = map(program.form, (edges(), Degrees(), total_weight()))
-        return cls(program, program.space.supports[0], *forms)
+    def of(cls, program: Program, graph: int = 0) -> SeparableProgram:
+        edge, degree, total = (program.form(view(graph)) for view in (edges, Degrees, total_weight))
+        return cls(program, program.space.supports[graph], edge, degree, total, graph)
 
     @property
     def has_total(self) -> bool:
-        return any(term.view == total_weight() for term in self.program.merged)
+        return any(term.view == total_weight(self.graph) for term in self.program.merged)
 
     @property
     def is_strictly_convex(self) -> bool:
@@ -100,8 +110,8 @@ class SeparableProgram:
     def dual_value(self, pairs: Support, edge: Separable, prices: Array) -> float:
         """Return a lower bound on the optimum, provided that no pair left out would enter."""
         nodes = (
-            _with_finite_dual(self.degree, prices[:-1]),
-            _with_finite_dual(self.total, prices[-1:]),
+            with_finite_dual(self.degree, prices[:-1]),
+            with_finite_dual(self.total, prices[-1:]),
         )
         prices = np.concatenate([price for _, price in nodes])
         _, rest, surplus = self.keen(pairs, edge, prices)
@@ -109,13 +119,13 @@ class SeparableProgram:
 
     def start(self, multipliers: Mapping[View, Array], budget: Budget) -> tuple[Array, WorkingSet]:
         """Return the first prices, and the pairs to begin with."""
-        prices = np.r_[multipliers.get(Degrees(), np.zeros(self.support.n)), 0.0]
+        prices = np.r_[multipliers.get(Degrees(self.graph), np.zeros(self.support.n)), 0.0]
         if self.has_total:
-            prices[-1:] = multipliers.get(total_weight(), 0.0)
+            prices[-1:] = multipliers.get(total_weight(self.graph), 0.0)
         working = WorkingSet(
             pool_of(self.support, self.edge, budget), self.edge, self.credit(prices)
         )
-        if not multipliers and self.degree.has("log"):
+        if Degrees(self.graph) not in multipliers and self.degree.has("log"):
             prices[:-1] = working.cheapest() / 2
         return prices, working
 
@@ -154,7 +164,7 @@ def with_coverage(solution: Solution, pool: Pool, budget: Budget, done: int) -> 
     return replace(solution, gap=gap, exact=pool.is_exact, notes=pool.notes, cut_short=cut_short)
 
 
-def _with_finite_dual(form: Separable, prices: Array) -> tuple[Separable, Array]:
+def with_finite_dual(form: Separable, prices: Array) -> tuple[Separable, Array]:
     """Undo the round-off that would let a sum of weights run off to either infinity."""
     runs_away = np.isinf(form.upper) & (form.quadratic + form.entropy == 0)
     least = np.where(runs_away, -(form.linear + form.absolute), -np.inf)

@@ -1,0 +1,84 @@
+"""Cuts a table into windows of observations."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..errors import InputError
+from .numbers import choice, count, is_a, numeric
+
+_USUAL_COUNT = 10
+
+
+def split(X: Any, window: Any, step: int | None, nodes: str) -> dict[Hashable, Any]:
+    """Return the windows in order, with their nodes as columns, each named by its beginning."""
+    if step is not None and not isinstance(window, (int, np.integer)):
+        raise InputError("step goes with a window length: pass window= as a number of rows.")
+    if isinstance(X, (list, tuple)) and X and np.ndim(X[0]) == 2:
+        X = dict(enumerate(X))
+    if isinstance(X, Mapping):
+        if window is not None:
+            raise InputError("X is already cut into blocks, so leave window out.")
+        windows = {key: _by_column(block, nodes) for key, block in X.items()}
+    elif isinstance(window, str):
+        windows = _by_calendar(_by_column(X, nodes), window)
+    else:
+        windows = _by_position(_by_column(X, nodes), window, step)
+    for key, block in windows.items():
+        if not block.shape[0]:
+            raise InputError(f"The window {key} is empty. Use longer windows, or a list of blocks.")
+    if len(windows) < 2:
+        raise InputError("A graph over time needs at least 2 windows. Use shorter ones.")
+    return windows
+
+
+def _by_column(X: Any, nodes: str) -> Any:
+    table = X if is_a(X, "pandas", "DataFrame") else numeric(X, "X")
+    if table.ndim != 2:
+        raise InputError(f"X must be a table, or a list of tables, but its shape is {table.shape}.")
+    table = table if choice(nodes, "nodes", ("columns", "rows")) == "columns" else table.T
+    return table.tocsr() if sparse.issparse(table) else table
+
+
+def _by_position(X: Any, window: Any, step: int | None) -> dict[Hashable, Any]:
+    m, is_frame = X.shape[0], is_a(X, "pandas", "DataFrame")
+    rows = X.iloc if is_frame else X
+    if isinstance(window, (list, tuple)):
+        try:
+            return {key: rows[np.arange(m)[block].ravel()] for key, block in enumerate(window)}
+        except (IndexError, TypeError) as error:
+            raise InputError(f"Each window must be a slice or positions of rows: {error}") from None
+    length = max(m // _USUAL_COUNT, 1) if window is None else count(window, "window", 1)
+    if length > m:
+        raise InputError(f"window is {length}, but X has only {m} observations.")
+    stride = length if step is None else count(step, "step", 1)
+    starts = range(0, m - length + 1, stride)
+    ends = [start + length for start in starts]
+    ends[-1] = m if stride <= length else ends[-1]  # no observation is dropped unasked
+    names = X.index[starts] if is_frame and X.index.is_unique else starts
+    return {name: rows[start:end] for name, start, end in zip(names, starts, ends, strict=True)}
+
+
+def _by_calendar(X: Any, frequency: str) -> dict[Hashable, Any]:
+    import pandas as pd
+
+    index = getattr(X, "index", None)
+    if isinstance(index, pd.PeriodIndex):
+        X = X.to_timestamp()
+    elif index is not None and index.inferred_type in ("string", "date"):
+        X = X.set_axis(pd.to_datetime(index, format="ISO8601", errors="coerce"))
+    if index is None or not isinstance(X.index, pd.DatetimeIndex) or X.index.hasnans:
+        raise InputError(
+            f"window={frequency!r} needs a DataFrame whose observations all have dates "
+            "(if as text, like 2025-01-31). Otherwise pass a number of rows."
+        )
+    try:
+        return dict(iter(X.sort_index(kind="stable").resample(frequency)))
+    except ValueError:
+        raise InputError(
+            f'{frequency!r} is not a pandas frequency, such as "MS" or "7D".'
+        ) from None

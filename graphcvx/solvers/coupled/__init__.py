@@ -1,0 +1,1 @@
+"""Several separable problems whose edges are coupled."""

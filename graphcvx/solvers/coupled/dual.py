@@ -1,0 +1,89 @@
+"""The dual of coupled separable problems. Prices have a row per graph; the total's comes last."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+
+import numpy as np
+
+from ...algebra.columns import OfColumns
+from ...algebra.program import Term
+from ...algebra.separable import Separable
+from ...algebra.space import Point, Space
+from ...algebra.support import Array, Support
+from ...algebra.views import edges
+from ..separable.structure import SeparableProgram, with_finite_dual
+from .kernels import add_to_ends, fill_surplus
+
+
+class Dual:
+    """At given prices, each of ``pairs`` finds its weights in all graphs by the coupling's prox."""
+
+    def __init__(
+        self, parts: list[SeparableProgram], coupling: Term | None, pairs: Support
+    ) -> None:
+        self.pairs, self._coupling, self._has_total = (
+            pairs,
+            coupling,
+            any(p.has_total for p in parts),
+        )
+        forms = [part.edge.at(pairs) for part in parts]
+        self._cost = np.array([form.linear + np.zeros(len(pairs)) for form in forms])
+        self._edge, self._constant = forms[0], sum(form.constant for form in forms)
+        self._surplus = np.empty_like(self._cost)
+        self._nodes = _stacked(parts)
+
+    def step(self, prices: Array) -> tuple[Array, float]:
+        """Raise the dual by a scaled proximal step; also return the largest relative imbalance."""
+        keen, weights, _ = self._respond(prices)
+        supply, counts = np.zeros((2, *prices.shape))
+        add_to_ends(*(ends[keen] for ends in self.pairs.pairs), weights, supply, counts)
+        supply[:, -1], counts[:, -1] = supply.sum(axis=1), counts.sum(axis=1)
+        # Row sums of the Hessian bound it: each edge answers to two degrees, and twice to a total.
+        slopes = np.maximum(counts, 1) * (2 if self._has_total else 1) / self._edge.quadratic
+        shortage = self._nodes.prox(supply - slopes * prices, slopes) - supply
+        usual = supply[:, :-1].mean(axis=1, keepdims=True)
+        scale = np.maximum(supply, np.where(self._nodes.log > 0, 1e-3, 1.0) * usual)
+        imbalance = np.abs(shortage) / np.maximum(scale, np.abs(shortage) + 1e-300)
+        return prices + shortage / slopes, float(imbalance.max())
+
+    def value(self, prices: Array) -> float:
+        """Return a lower bound on the optimum, provided that no pair left out would enter."""
+        nodes, prices = with_finite_dual(self._nodes, prices.reshape(len(self._cost), -1))
+        _, weights, surplus = self._respond(prices)
+        total = np.einsum("ij,ij", weights, self._edge.quadratic * weights - surplus)
+        if self._coupling:
+            total += self._coupling.weight * self._coupling.function.value(weights)
+        return float(total + self._constant + nodes.least_value(-prices))
+
+    def point(self, prices: Array) -> Point:
+        keen, weights, _ = self._respond(prices)
+        used = weights.any(axis=0)
+        space = Space((self.pairs.subset(keen[used]),) * len(weights))
+        return Point(space, {edges(graph).block: row[used] for graph, row in enumerate(weights)})
+
+    def _respond(self, prices: Array) -> tuple[Array, Array, Array]:
+        """Return the positions of the pairs that may have weight, their weights and surplus."""
+        is_keen = np.zeros(len(self.pairs), bool) | (self._edge.lower > 0)
+        credit = prices[:, :-1] + prices[:, -1:]
+        fill_surplus(*self.pairs.pairs, self._cost, credit, self._surplus, is_keen)
+        keen = np.flatnonzero(is_keen)
+        edge, surplus = self._edge.take(keen), self._surplus.take(keen, axis=1)
+        rate = 0.5 / edge.quadratic
+        if self._coupling is None:
+            return keen, np.clip(rate * surplus, edge.lower, edge.upper), surplus
+        function, step = self._coupling.function, rate * self._coupling.weight
+        assert isinstance(function, OfColumns)
+        return keen, function.prox_within(rate * surplus, step, edge.lower, edge.upper), surplus
+
+
+def _stacked(parts: list[SeparableProgram]) -> Separable:
+    """Return the terms on all degrees and totals as one form, shaped like the prices."""
+    zeros, tables = np.zeros(parts[0].support.n), {}
+    for name in (field.name for field in fields(Separable) if field.name != "constant"):
+        if any(part.degree.has(name) or part.total.has(name) for part in parts):
+            rows = [
+                np.append(getattr(p.degree, name) + zeros, getattr(p.total, name)) for p in parts
+            ]
+            tables[name] = np.array(rows)
+    return Separable(**tables, constant=sum(p.degree.constant + p.total.constant for p in parts))

@@ -1,0 +1,47 @@
+"""Chooses how strongly graphs over time are coupled."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..algebra.space import Block, Point, Space
+from ..model.search import Trials
+from ..solvers.certificate import assess
+
+_SHARE = 1.0
+
+
+@dataclass(frozen=True)
+class Regret:
+    """Prices a difference between graphs at what it costs a window to use its neighbour's graph.
+
+    Both are measured on the uncoupled fits, so the rule suits any model in any unit.
+    """
+
+    def __str__(self) -> str:
+        return "a coupling that costs as much as using the next window's graph"
+
+    def first_guess(self, trials: Trials) -> float:
+        return 0.0
+
+    def choose(self, trials: Trials, guess: float) -> float:
+        if guess or (solution := trials.solve(0.0)) is None:
+            return guess
+        point, apart = solution.point, trials.program(0.0)
+        own = assess(apart, point).objective
+        coupling = assess(trials.program(1.0), point).objective - own
+        regret = np.mean([assess(apart, _shifted(point, by)).objective for by in (-1, 1)]) - own
+        return float(_SHARE * regret / coupling) if coupling > 0 and 0 < regret < np.inf else 0.0
+
+    def remark(self, trials: Trials, value: float) -> str | None:
+        return None if value else "the windows are not coupled, as no strength could be measured"
+
+
+def _shifted(point: Point, by: int) -> Point:
+    """Give each graph the values of another; the one at the end keeps its own."""
+    supports = point.space.supports
+    sources = np.clip(np.arange(len(supports)) + by, 0, len(supports) - 1).tolist()
+    values = {block: point[Block(block.name, sources[block.graph])] for block in point.values}
+    return Point(Space(tuple(supports[source] for source in sources), point.space.others), values)
