@@ -6,25 +6,32 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..algebra.support import Array
-from ..data.graphs import read_classes, symmetric_adjacency
-from ..data.labels import Nodes, PerNode
+from ..data.graphs import read_classes
+from ..data.numbers import choice, number
 from ..errors import InputError
-from ..solvers.linear.system import GraphSystem
-from ..threads import in_threads
+from ..solvers.linear.anchored import reached_from, smoothest
+from .domain import Domain
+from .layout import check_room
+from .tikhonov import fitted
 
-_MOST_STEPS = 20_000
+_METHODS = {"harmonic": None, "soft": "gamma", "spreading": "alpha"}
 
 
 def propagate_labels(
-    graph: Any, labels: Any, unlabelled: Any = -1, return_scores: bool = False
+    graph: Any,
+    labels: Any,
+    unlabelled: Any = -1,
+    return_scores: bool = False,
+    *,
+    method: str = "harmonic",
+    gamma: float | None = None,
+    alpha: float | None = None,
 ) -> Any:
-    """Give each node the class that a random walk from it is likeliest to meet first.
+    """Give every node a class, from the known classes of a few.
 
-    This is the harmonic solution of Zhu, Ghahramani and Lafferty (2003). Known labels are kept.
-    The nodes of a component without any stay ``unlabelled``.
+    The nodes of a component without any label stay ``unlabelled``.
 
     Parameters
     ----------
@@ -33,7 +40,17 @@ def propagate_labels(
         A class for each node, or ``unlabelled`` (or NaN). A Series or a dict is aligned by label,
         may leave nodes out, and gives a Series back.
     return_scores : bool
-        Also return the walks' probabilities: one row per node, one column per class in order.
+        Also return the scores F: one row per node, one column per class in order.
+    method : {"harmonic", "soft", "spreading"}
+        With Y the one-hot labels, "harmonic" minimises tr(F'LF) and keeps the known labels (Zhu,
+        Ghahramani and Lafferty 2003): F is the chance that a random walk meets a class first.
+        The others may overrule a label. "soft" minimises the squared error at the labelled nodes
+        plus gamma tr(F'LF). "spreading" is (1 - alpha) inv(I - alpha D^-1/2 W D^-1/2) Y (Zhou et
+        al. 2004).
+    gamma : float, optional
+        For "soft". By default, 1 over the mean degree.
+    alpha : float, optional
+        For "spreading", between 0 and 1. By default, 0.99.
 
     Examples
     --------
@@ -41,64 +58,75 @@ def propagate_labels(
     >>> propagate_labels(path(4), [0, -1, -1, 1])
     array([0, 0, 1, 1])
     """
-    import pandas as pd
-    from scipy.sparse.csgraph import connected_components
-
-    adjacency, nodes = symmetric_adjacency(graph)
-    if adjacency.nnz and adjacency.data.min() < 0:
-        raise InputError("graph has negative weights. Use its positive() or absolute() part.")
-    given = read_classes(labels, "labels")
-    values = _aligned(given, nodes, unlabelled)
-    is_known = ~pd.Series(values).isin([unlabelled]).to_numpy() & ~pd.isna(values)
-    codes, classes = pd.factorize(values[is_known], sort=True)
-    if len(classes) < 2:
-        raise InputError(
-            f"labels must hold at least two classes beside {unlabelled!r}, not {len(classes)}."
-        )
-
-    component = connected_components(adjacency, directed=False)[1]
-    is_reached = np.isin(component, component[is_known])
-    free = np.flatnonzero(is_reached & ~is_known)
-    scores = np.zeros((len(nodes), len(classes)))
-    scores[is_known, codes] = 1.0
-    if free.size:
-        scores[free] = _harmonic(adjacency[free], free, scores)
-    predicted = values.copy()
-    predicted[free] = classes[scores[free].argmax(axis=1)]
-    if given.labels is not None:
-        index = pd.Index(nodes.labels, tupleize_cols=False)
-        predicted = pd.Series(predicted, index).infer_objects()
-        scores = pd.DataFrame(scores, index, classes.tolist())
+    setting = _METHODS[choice(method, "method", _METHODS)]
+    for name, value in (("gamma", gamma), ("alpha", alpha)):
+        if value is not None and name != setting:
+            owner = next(key for key in _METHODS if _METHODS[key] == name)
+            raise InputError(f'{name} has no part in method="{method}". Pass method="{owner}".')
+    domain = Domain(graph, "normalized" if method == "spreading" else "combinatorial")
+    known = KnownLabels(domain, labels, unlabelled)
+    if method == "spreading":
+        alpha = number(0.99 if alpha is None else alpha, "alpha", above=0, most=1 - 1e-9)
+        scores = _spread(domain, known, alpha)
+    else:
+        if gamma is None:
+            gamma = 1 / (domain.degrees.mean() or 1.0) if method == "soft" else 0.0
+        scores = fitted(domain, known.one_hot, known.is_known, number(gamma, "gamma", least=0))
+    predicted, scores = known.decide(np.where(scores > 0, scores, 0.0))
     return (predicted, scores) if return_scores else predicted
 
 
-def _aligned(given: PerNode, nodes: Nodes, unlabelled: Any) -> Array:
-    present = set(given.labels or ())
-    if present and present < nodes.index.keys():
-        missing = [label for label in nodes.labels if label not in present]
-        values = np.array([*given.values.tolist(), *[unlabelled] * len(missing)], dtype=object)
-        given = replace(given, values=values, labels=[*(given.labels or ()), *missing])
-    return nodes.align(given)
+def _spread(domain: Domain, known: KnownLabels, alpha: float) -> Array:
+    """Scores fade with distance, so solve again for those that drown in the error of the rest."""
+    trust, sources = (1 / alpha - 1) * domain.roots**2, (known.one_hot / domain.roots).T
+    values, is_faint, level = np.zeros(sources.shape), known.is_reached, 1.0
+    while is_faint.any() and level > 1e-290:
+        targets = np.where(is_faint[:, None], sources, values)
+        values = smoothest(domain.adjacency, np.where(is_faint, trust, np.inf), targets)
+        sizes = np.abs(values).max(axis=1)
+        level = sizes[is_faint].max()
+        is_faint = is_faint & (sizes < 1e-6 * level)
+    return values.T * np.where(domain.degrees > 0, domain.roots, 1 - alpha)
 
 
-def _harmonic(their_edges: sparse.csr_array, free: Array, known: Array) -> Array:
-    """Solve L_uu F_u = W_ul Y_l, one class per task."""
-    degrees, among, sources = their_edges.sum(axis=1), their_edges[:, free], their_edges @ known
-    upper = sparse.triu(among, 1, format="coo")
-    system = GraphSystem(
-        upper.row.astype(np.int64), upper.col.astype(np.int64), -upper.data, degrees
-    )
-    allowed = 1e-11 * degrees
-    columns = in_threads(lambda right: system.solve(right, allowed, _MOST_STEPS), sources.T.copy())
-    scores = np.column_stack(list(columns))
-    # A cluster that hangs by a thread leaves no residual, but its probabilities fall short of 1.
-    if np.abs(scores.sum(axis=1) - 1).max() > 1e-4:
-        from scipy.sparse.linalg import splu
+class KnownLabels:
+    """The caller's labels, in the order of the graph's nodes. ``one_hot`` has a row per class."""
 
-        laplacian = sparse.csc_array(sparse.diags_array(degrees * (1 + 1e-15)) - among)
-        factors = splu(
-            laplacian, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-        )
-        scores = factors.solve(sources)
-    scores = np.maximum(scores, 0)
-    return scores / np.maximum(scores.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    def __init__(self, domain: Domain, labels: Any, unlabelled: Any) -> None:
+        import pandas as pd
+
+        given, self._index = read_classes(labels, "labels"), None
+        if given.labels is not None and domain.is_named_by(given.labels):
+            self._index = pd.Index(given.labels, tupleize_cols=False)
+            given = replace(given, labels=None)
+        elif given.labels is not None:
+            self._index, present = domain.index, set(given.labels)
+            if present < domain.nodes.index.keys():
+                missing = [label for label in domain.nodes.labels if label not in present]
+                values = np.array([*given.values.tolist(), *[unlabelled] * len(missing)], object)
+                given = replace(given, values=values, labels=[*given.labels, *missing])
+        self._values = values = domain.nodes.align(given)
+        self.is_known = ~pd.Series(values).isin([unlabelled]).to_numpy() & ~pd.isna(values)
+        codes, self.classes = pd.factorize(values[self.is_known], sort=True)
+        if len(self.classes) < 2:
+            raise InputError(
+                f"labels must hold at least two classes beside {unlabelled!r}, not "
+                f"{len(self.classes)}. Label a node of another class or, if {unlabelled!r} is a "
+                "class, pass another value as unlabelled=."
+            )
+        check_room(8, len(self.classes), domain.n, remedy="For numbers, use fill_gaps().")
+        self.one_hot = np.zeros((len(self.classes), domain.n))
+        self.one_hot[codes, self.is_known] = 1.0
+        self.is_reached = reached_from(domain.adjacency, self.is_known)
+
+    def decide(self, scores: Array) -> tuple[Any, Any]:
+        """Return each node's best class, and the scores with a row per node."""
+        import pandas as pd
+
+        scores = np.where(self.is_reached, scores, 0.0).T
+        predicted, has_score = self._values.copy(), scores.any(axis=1)
+        predicted[has_score] = self.classes[scores[has_score].argmax(axis=1)]
+        if self._index is None:
+            return predicted, scores
+        table = pd.DataFrame(scores, self._index, self.classes.tolist())
+        return pd.Series(predicted, self._index).infer_objects(), table

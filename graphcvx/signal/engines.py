@@ -1,0 +1,110 @@
+"""The two ways to apply kernels: through the eigenvectors, or as Chebyshev polynomials.
+
+Both take signals as rows, and give (band, signal, node). ``forward`` and what ``dual`` returns are
+in the engine's own form: gains at the eigenvalues, or series.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..algebra.support import Array
+from ..data.numbers import count, number
+from ..errors import InputError
+from ..solvers.linear import series
+from ..solvers.linear.factoring import MOST_DENSE
+from .domain import Domain
+from .kernels import Kernel, gains
+
+#: Up to this many nodes, a kernel that no polynomial can follow is applied exactly instead.
+_MOST_EXACT = 3000
+_WORST_CONDITION = 1e8
+
+
+class Exact:
+    order = None
+
+    def __init__(self, domain: Domain, kernels: Sequence[Kernel]) -> None:
+        self._kernels, (frequencies, self._modes) = kernels, domain.spectrum
+        self.forward = gains(kernels, frequencies)
+
+    def analyze(self, factors: Array, signals: Array) -> Array:
+        return (signals @ self._modes.T * factors[:, None]) @ self._modes
+
+    def synthesize(self, factors: Array, bands: Array) -> Array:
+        return np.einsum("jsk,jk->sk", bands @ self._modes.T, factors) @ self._modes
+
+    def response(self, frequencies: Array) -> Array:
+        return gains(self._kernels, frequencies)
+
+    def dual(self) -> Array:
+        return _dual(self.forward)
+
+
+class Polynomial:
+    def __init__(self, domain: Domain, forward: Array) -> None:
+        self.forward, self.order = forward, forward.shape[1] - 1
+        self.analyze, self.synthesize = domain.recurrence.analyze, domain.recurrence.synthesize
+        self._bound = domain.recurrence.bound
+
+    def response(self, frequencies: Array) -> Array:
+        return np.polynomial.chebyshev.chebval(2 * frequencies / self._bound - 1, self.forward.T)
+
+    def dual(self) -> Array:
+        """Return the series that undo these polynomials, rather than the kernels behind them."""
+
+        def sample(size: int) -> Array:
+            return _dual(series.to_values(self.forward, size))
+
+        for tol in (1e-12, 1e-9):  # round-off puts the first out of a poor frame's reach
+            if (found := series.within(sample, tol, series.size_for(self.order))) is not None:
+                return found
+        raise InputError(
+            f"The inverse of this bank needs an order above {series.MOST_ORDER:,}. "
+            "Use smoother kernels that overlap more, or a lower order."
+        )
+
+
+def largest_frequency(domain: Domain, order: int | None) -> float:
+    """Ask the engine that will be used anyway."""
+    return float(domain.spectrum[0][-1]) if _is_exact(domain, order) else domain.recurrence.largest
+
+
+def choose_engine(
+    domain: Domain, kernels: Sequence[Kernel], order: int | None, tol: float
+) -> Exact | Polynomial:
+    tol = number(tol, "tol", least=1e-13, most=1)
+    if _is_exact(domain, order):
+        return Exact(domain, kernels)
+
+    def sample(size: int) -> Array:
+        return gains(kernels, series.grid(size, domain.recurrence.bound))
+
+    if order is not None:
+        order = count(order, "order", 0, series.MOST_ORDER)
+        return Polynomial(domain, series.of_order(sample, order))
+    if (found := series.within(sample, tol)) is not None:
+        return Polynomial(domain, found)
+    if domain.n <= _MOST_EXACT:
+        return Exact(domain, kernels)
+    raise InputError(
+        f"No polynomial of order up to {series.MOST_ORDER:,} follows this kernel to tol={tol:g}: "
+        "it has a jump, a corner or a very narrow peak. Smooth it, raise tol, pass order= to "
+        "accept the error, or filter the lowest modes with fourier(graph, n_modes)."
+    )
+
+
+def _is_exact(domain: Domain, order: int | None) -> bool:
+    return order is None and domain.n <= MOST_DENSE
+
+
+def _dual(values: Array) -> Array:
+    energy = np.square(values).sum(axis=0)
+    if energy.min() <= energy.max() / _WORST_CONDITION:
+        raise InputError(
+            "This bank has no stable inverse, as its kernels all but vanish at some frequency. "
+            "Add one that covers it (plot() shows where), such as a low-pass kernel for the mean."
+        )
+    return values / energy

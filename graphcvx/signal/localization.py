@@ -1,0 +1,89 @@
+"""Kernels moved to a node, and how far they spread (Shuman, Ricaud and Vandergheynst 2016)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..algebra.support import Array
+from ..data.numbers import number
+from ..solvers.linear import series
+from .bank import FilterBank
+from .domain import Domain
+from .kernels import Kernel, gains
+from .layout import Layout
+
+
+def translate(
+    graph: Any,
+    kernel: Kernel,
+    node: Any,
+    order: int | None = None,
+    *,
+    tol: float = 1e-8,
+    laplacian: str = "combinatorial",
+) -> Any:
+    """Centre a kernel at ``node``: sqrt(n) kernel(L) applied to an impulse there."""
+    domain = Domain(graph, laplacian)
+    impulse = np.sqrt(domain.n) * domain.impulses([domain.position(node)])
+    moved = FilterBank(domain, [kernel], order, tol)._analyze(impulse)[0]
+    return Layout.of_graph(domain).signals(moved)
+
+
+def localization_bound(
+    graph: Any,
+    kernel: Kernel,
+    node: Any,
+    *,
+    derivatives: Callable[[int], float] | None = None,
+    laplacian: str = "combinatorial",
+) -> Any:
+    """Bound the size of ``translate(graph, kernel, node)`` at every node.
+
+    A polynomial of degree d - 1 cannot reach a node d hops away, so the value there is at most
+    sqrt(n) times the error of any such polynomial. By default that is the kernel's own Chebyshev
+    series. If ``derivatives(d)`` bounds the size of the kernel's d-th derivative, the published
+    2 sqrt(n) (largest frequency / 4)^d derivatives(d) / d! is returned instead.
+    """
+    domain = Domain(graph, laplacian)
+
+    def errors(hops: Array) -> Array:
+        if derivatives is None:
+            grid = series.grid(max(2**14, series.size_for(hops.size)), domain.recurrence.bound)
+            return series.tails(series.from_values(gains([kernel], grid)))[0, hops]
+        sizes = [number(derivatives(d), f"derivatives({d})", least=0) for d in hops.tolist()]
+        return _interpolation_error(hops, domain.recurrence.bound) * sizes
+
+    return _by_hops(domain, node, lambda hops: np.sqrt(domain.n) * errors(hops))
+
+
+def heat_localization_bound(
+    graph: Any, tau: float, node: Any, *, laplacian: str = "combinatorial"
+) -> Any:
+    """Bound the heat kernel centred at ``node``, at every node, as a share of its norm.
+
+    At d hops on a connected graph, this is 2 sqrt(n) (tau * largest frequency / 4)^d / d!, or 1.
+    """
+    domain = Domain(graph, laplacian)
+    width = number(tau, "tau", least=0) * domain.recurrence.bound
+    # Diffusion keeps the part of the impulse that has frequency 0, so the norm is at least that.
+    kept = domain.null.sum(axis=0)[domain.position(node)]
+    return _by_hops(domain, node, lambda d: np.minimum(_interpolation_error(d, width) / kept, 1))
+
+
+def _interpolation_error(hops: Array, width: float) -> Array:
+    from scipy.special import gammaln, xlogy
+
+    return 2 * np.exp(np.minimum(xlogy(hops, width / 4) - gammaln(hops + 1), 300))
+
+
+def _by_hops(domain: Domain, node: Any, bound: Callable[[Array], Array]) -> Any:
+    from scipy.sparse.csgraph import dijkstra
+
+    hops = dijkstra(domain.adjacency, indices=domain.position(node), unweighted=True)
+    is_reached, values = np.isfinite(hops), np.zeros(domain.n)
+    steps = hops[is_reached].astype(int)
+    values[is_reached] = bound(np.arange(steps.max() + 1))[steps]
+    return Layout.of_graph(domain).signals(values[None])

@@ -1,0 +1,157 @@
+"""Smoothness as a prior: measuring it, removing noise, and filling gaps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..algebra.support import Array
+from ..data.numbers import number
+from ..solvers.linear.anchored import smoothest
+from ..solvers.linear.factoring import MOST_DENSE
+from .bank import FilterBank, probes
+from .domain import Domain
+from .layout import read_signals
+
+
+def smoothness(
+    graph: Any,
+    x: Any,
+    power: float = 1,
+    *,
+    laplacian: str = "combinatorial",
+    nodes: str = "columns",
+) -> Any:
+    """Return x' L^power x for each signal: at power 1, the sum over edges of w (x_i - x_j)^2.
+
+    Examples
+    --------
+    >>> from graphcvx.simulate import path
+    >>> smoothness(path(3), [0, 1, 3])
+    5.0
+    """
+    domain, power = Domain(graph, laplacian), number(power, "power", above=0)
+    signals, layout = read_signals(domain, x, nodes)
+    # The part of frequency 0 adds nothing but round-off.
+    image = columns = signals.T - domain.null.T @ (domain.null @ signals.T)
+    for _ in range(int(power)):
+        image = domain.times(image)
+    if power % 1:
+        bank = FilterBank(domain, [lambda frequency: frequency ** (power % 1)], None, 1e-4)
+        image = bank._analyze(image.T)[0].T
+    values = np.maximum(np.einsum("is,is->s", columns, image), 0)
+    if layout.is_single or layout.labels is None:
+        return float(values[0]) if layout.is_single else values
+    import pandas as pd
+
+    return pd.Series(values, layout.samples)
+
+
+def denoise(
+    graph: Any,
+    x: Any,
+    gamma: float | None = None,
+    *,
+    power: float = 1,
+    laplacian: str = "combinatorial",
+    nodes: str = "columns",
+) -> Any:
+    """Return the f that minimises ||f - x||^2 + gamma f' L^power f, for each signal.
+
+    A larger ``gamma`` smooths more. By default it is ``choose_gamma(graph, x)``.
+
+    Examples
+    --------
+    >>> denoise([[0, 1], [1, 0]], [0, 3], gamma=1).round(6)
+    array([1., 2.])
+    """
+    domain, power = Domain(graph, laplacian), number(power, "power", above=0)
+    signals, layout = read_signals(domain, x, nodes)
+    gamma = _best_gamma(domain, signals, power) if gamma is None else gamma
+    gamma = number(gamma, "gamma", least=0)
+    if power == 1:
+        return layout.signals(fitted(domain, signals, np.ones(domain.n, bool), gamma))
+    bank = FilterBank(domain, [partial(_kept, gamma, power)], None, 1e-6 if power % 1 else 1e-10)
+    return layout.signals(bank._analyze(signals)[0])
+
+
+def choose_gamma(
+    graph: Any,
+    x: Any,
+    *,
+    power: float = 1,
+    laplacian: str = "combinatorial",
+    nodes: str = "columns",
+) -> float:
+    """Choose one ``gamma`` for all the signals by generalised cross-validation, for white noise."""
+    domain = Domain(graph, laplacian)
+    return _best_gamma(domain, read_signals(domain, x, nodes)[0], number(power, "power", above=0))
+
+
+def fill_gaps(
+    graph: Any,
+    x: Any,
+    gamma: float = 0.0,
+    *,
+    laplacian: str = "combinatorial",
+    nodes: str = "columns",
+) -> Any:
+    """Replace each NaN by the smoothest values that fit the rest of its signal.
+
+    The known values are kept, unless ``gamma`` is positive: then they are smoothed as in
+    ``denoise``. A component without any known value stays NaN.
+
+    Examples
+    --------
+    >>> from graphcvx.simulate import path
+    >>> fill_gaps(path(4), [0, np.nan, np.nan, 3]).round(6)
+    array([0., 1., 2., 3.])
+    """
+    domain, gamma = Domain(graph, laplacian), number(gamma, "gamma", least=0)
+    signals, layout = read_signals(domain, x, nodes, gaps=True)
+    filled = np.empty(signals.shape)
+    for rows, is_known in by_gaps(signals):
+        filled[rows] = fitted(domain, signals[rows], is_known, gamma)
+    return layout.signals(filled)
+
+
+def by_gaps(signals: Array) -> Iterator[tuple[list[int], Array]]:
+    """Group the signals that have the same gaps, and yield their rows and the known nodes."""
+    is_known, groups = ~np.isnan(signals), dict[bytes, list[int]]()
+    for row, flags in enumerate(is_known):
+        groups.setdefault(flags.tobytes(), []).append(row)
+    return ((rows, is_known[rows[0]]) for rows in groups.values())
+
+
+def fitted(domain: Domain, signals: Array, is_known: Array, gamma: float) -> Array:
+    """Minimise the squared error at the known nodes plus gamma f'Lf."""
+    trust = np.where(is_known, domain.roots**2 / gamma if gamma else np.inf, 0.0)
+    targets = np.where(is_known, signals, 0.0) / domain.roots
+    values = smoothest(domain.adjacency, trust, targets.T).T * domain.roots
+    return values if gamma else np.where(is_known, signals, values)
+
+
+def _kept(gamma: float, power: float, frequencies: Array) -> Array:
+    return 1 / (1 + gamma * frequencies**power)
+
+
+def _best_gamma(domain: Domain, signals: Array, power: float) -> float:
+    """Minimise ||x - Hx||^2 / trace(I - H)^2 over the filters H (Golub, Heath and Wahba 1979)."""
+    if not domain.adjacency.nnz:
+        return 0.0
+    gammas = (np.geomspace(0.03, 100, 22) / domain.diagonal.mean()) ** power
+    if domain.n <= MOST_DENSE:
+        frequencies, modes = domain.spectrum
+        removed = 1 - _kept(gammas[:, None], power, frequencies)
+        errors = removed**2 @ np.square(signals @ modes.T).sum(axis=0)
+        return float(gammas[np.argmin(errors / removed.sum(axis=1) ** 2)])
+    bank = FilterBank(domain, [partial(_kept, gamma, power) for gamma in gammas], None, 1e-4)
+    # A few hundred thousand values settle one number well enough.
+    some = signals[:: 1 + signals.size // 400_000]
+    errors = np.array([np.square(some - band).sum() for band in bank._analyze(some)])
+    blocks = probes(domain.n, 4 * (1 + 10_000 // domain.n))
+    traces = domain.n - sum(np.einsum("jsi,si->j", bank._analyze(z), z) for z in blocks)
+    return float(gammas[np.argmin(errors / traces**2)])

@@ -1,0 +1,107 @@
+"""Classes as sparse sums of wavelets (Shuman, Faraji and Vandergheynst 2011)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..algebra.support import Array
+from ..data.numbers import number
+from ..errors import ConvergenceError, InputError
+from ..solvers.linear.groups import group_lasso
+from ..threads import blas_for, slices
+from .bank import FilterBank
+from .designs import wavelets
+from .labels import KnownLabels
+from .layout import check_room
+
+
+@dataclass(frozen=True, eq=False)
+class Transduction:
+    """The answer of ``transduce``.
+
+    Attributes
+    ----------
+    labels : vector or Series
+    scores : table
+        One row per node, one column per class in order. The largest wins.
+    coefficients : array
+        (band, class, node), so that ``bank.adjoint`` gives the scores.
+    gap : float
+        The largest relative duality gap among the classes.
+    params : dict
+        The penalties that were used.
+    """
+
+    labels: Any
+    scores: Any
+    coefficients: Array
+    gap: float
+    params: dict[str, float]
+
+
+def transduce(
+    graph: Any,
+    labels: Any,
+    unlabelled: Any = -1,
+    *,
+    alpha: float | None = None,
+    ridge: float | None = None,
+    tol: float = 1e-6,
+) -> Transduction:
+    """Fit each class against the rest by a smooth part and the wavelets of a few nodes.
+
+    With y = 1 on the class and -1 on the other labelled nodes, and f = bank.adjoint(b), minimise
+
+        sum over labelled i of (y_i - f_i)^2 + alpha sum_i ||b[1:, i]|| + ridge ||b[0]||^2
+
+    Parameters
+    ----------
+    graph : a graph, or a ``FilterBank`` on one whose first band is low-pass
+    labels, unlabelled
+        As in ``propagate_labels``. Nodes that no atom reaches stay unlabelled.
+    alpha : float, optional
+        By default, 70% of the least value at which all wavelets vanish.
+    ridge : float, optional
+        By default, a tenth of the mean squared norm of the labelled nodes' low-pass atoms.
+    """
+    bank = graph if isinstance(graph, FilterBank) else wavelets(graph)
+    if len(bank) < 2:
+        raise InputError("The bank needs a low-pass band and at least one more, as in wavelets().")
+    domain, tol = bank._domain, number(tol, "tol", above=0)
+    known = KnownLabels(domain, labels, unlabelled)
+    places = np.flatnonzero(known.is_known)
+    check_room(len(bank), places.size, domain.n, remedy="Use propagate_labels(), or fewer labels.")
+    smooth, atoms = (
+        np.empty((places.size, domain.n)),
+        np.empty((domain.n, len(bank) - 1, places.size)),
+    )
+    for some in slices(places.size, 32):
+        bands = bank._analyze(domain.impulses(places[some]))
+        smooth[some], atoms[..., some] = bands[0], bands[1:].transpose(2, 0, 1)
+    gram, targets = smooth @ smooth.T, 2 * known.one_hot[:, places] - 1
+    ridge = number(0.1 * gram.diagonal().mean() if ridge is None else ridge, "ridge", above=0)
+    # The low-pass coefficients have a closed form, which leaves a weighted error.
+    base = np.eye(places.size) + gram / ridge
+    if alpha is None:
+        pulls = atoms.reshape(-1, places.size) @ np.linalg.solve(base, targets.T)
+        sizes = np.linalg.norm(pulls.reshape(domain.n, -1, len(targets)), axis=1)
+        alpha = 0.7 * 2 * sizes.max() or 1.0
+    alpha = number(alpha, "alpha", above=0)
+
+    is_binary = len(targets) == 2
+    coefficients, gap = np.empty((len(bank), len(targets), domain.n)), 0.0
+    with blas_for(places.size):
+        for k, y in enumerate(targets[: 1 if is_binary else None]):
+            residual, groups, its_gap = group_lasso(atoms, base, y, alpha, tol)
+            coefficients[:, k] = np.vstack([residual @ smooth / ridge, groups.T])
+            gap = max(gap, its_gap)
+    if is_binary:
+        coefficients[:, 1] = -coefficients[:, 0]
+    predicted, scores = known.decide(bank._synthesize(coefficients))
+    result = Transduction(predicted, scores, coefficients, gap, {"alpha": alpha, "ridge": ridge})
+    if gap > tol:
+        raise ConvergenceError(f"The gap stalled at {gap:.0e}. Raise tol, alpha or ridge.", result)
+    return result

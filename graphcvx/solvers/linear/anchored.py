@@ -1,0 +1,86 @@
+"""The smoothest values on a graph that stay near given ones."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from ...algebra.support import Array
+from ...threads import in_threads
+from .factoring import MOST_DENSE, factored, factoring_cost
+from .system import GraphSystem
+
+_MOST_STEPS = 20_000
+
+
+def reached_from(adjacency: sparse.csr_array, is_source: Array) -> Array:
+    """Flag the nodes whose component holds a source."""
+    if is_source.all():
+        return is_source
+    component = components(adjacency)
+    return (np.bincount(component, is_source) > 0)[component]
+
+
+def components(adjacency: sparse.csr_array) -> Array:
+    from scipy.sparse.csgraph import connected_components
+
+    # The same as weak components on a symmetric matrix, without making its transpose.
+    return connected_components(adjacency, connection="strong")[1]
+
+
+def smoothest(adjacency: sparse.csr_array, trust: Array, targets: Array) -> Array:
+    """Minimise sum_i trust_i (u_i - target_i)^2 + u'Lu, for each column of ``targets``.
+
+    Infinite trust fixes a value. A component without any trust comes back as NaN.
+    """
+    is_fixed, is_reached = np.isinf(trust), reached_from(adjacency, trust > 0)
+    values = np.where(is_fixed[:, None], targets, np.nan)
+    free = np.flatnonzero(is_reached & ~is_fixed)
+    if not free.size:
+        return values
+    # Each answer is a weighted mean of the targets. A column of ones shows if the weights add up.
+    centre = np.clip(0, targets[trust > 0].min(axis=0), targets[trust > 0].max(axis=0))
+    known = np.column_stack([targets - centre, np.ones(len(targets))]) * (trust > 0)[:, None]
+    solution = known * is_fixed[:, None]
+    unsettled = free
+    for solve in (_iterated, _direct) if free.size > MOST_DENSE else (_direct,):
+        solution[unsettled] = 0.0
+        rows = adjacency[unsettled] if unsettled.size < len(trust) else adjacency
+        among = rows[:, unsettled] if unsettled.size < len(trust) else adjacency
+        right = rows @ solution + trust[unsettled, None] * known[unsettled]
+        solution[unsettled] = solve(among, rows.sum(axis=1) + trust[unsettled], right)
+        # A cluster that hangs by a thread leaves no residual, but its weights fall short of 1.
+        unsettled = unsettled[np.abs(solution[unsettled, -1] - 1) > 1e-7]
+        if not unsettled.size:
+            break
+    values[free] = centre + solution[free, :-1] / np.maximum(solution[free, -1:], 1e-300)
+    return values
+
+
+def _direct(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
+    return factored(among, diagonal * (1 + 1e-15))(right)
+
+
+def _iterated(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
+    """Try conjugate gradients for a part of the time that factoring takes; zeros if they fail."""
+    n_steps = min(int(factoring_cost(among) / right.shape[1]), _MOST_STEPS)
+    rows = np.repeat(np.arange(diagonal.size), np.diff(among.indptr))
+    upper = np.flatnonzero(rows < among.indices)
+    system = GraphSystem(
+        rows[upper], among.indices[upper].astype(np.int64), -among.data[upper], diagonal
+    )
+    pull = right[:, -1]
+    allowed = 1e-11 * diagonal * min(1.0, 100 * pull.sum() / diagonal.sum())
+
+    def solve(column: Array) -> Array | None:
+        size = (np.abs(column[pull > 0]) / pull[pull > 0]).max(initial=0.0)
+        x = system.solve(column, size * allowed, n_steps)
+        residual = column - diagonal * x + among @ x
+        return x if (np.abs(residual) <= 2e-11 * size * diagonal).all() else None
+
+    solution = np.zeros(right.shape)
+    for k, x in enumerate(in_threads(solve, right.T.copy())):
+        if x is None:
+            break
+        solution[:, k] = x
+    return solution

@@ -1,0 +1,88 @@
+"""Eigenvectors of a Laplacian diag(diagonal) - weights, as rows, from the lowest eigenvalue up.
+
+``null`` holds those of eigenvalue 0, one per component. They are known, so they are set apart.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from ...algebra.support import Array
+from ...errors import ConvergenceError, TooLargeError
+from ...runtime import memory_shortfall
+from ...threads import blas_for
+from .factoring import MOST_DENSE, factored, factoring_cost
+
+#: Plain Lanczos seldom needs more products than this, unless the graph has small separators.
+_MOST_PRODUCTS = 5000
+
+
+def lowest_modes(
+    weights: sparse.csr_array, diagonal: Array, null: sparse.csr_array, count: int
+) -> tuple[Array, Array]:
+    """Return ``count`` eigenvalues and eigenvectors, each with its largest entry positive."""
+    n, n_null = diagonal.size, null.shape[0]
+    is_dense = n <= MOST_DENSE or count > n / 10
+    if shortfall := memory_shortfall(40 * n * (n if is_dense else count)):
+        raise TooLargeError(
+            f"Finding {count:,} modes of {n:,} nodes {shortfall}. Ask for fewer with n_modes=, "
+            "or use apply_filter(), which needs none."
+        )
+    if count <= n_null:
+        return np.zeros(count), null[:count].toarray()
+    unit = diagonal.max()
+    if is_dense:
+        flat = null.toarray()
+        with blas_for(n):
+            matrix = (np.diag(diagonal) - weights.toarray()) / unit - flat.T @ flat
+            values, vectors = np.linalg.eigh(matrix)
+        values, vectors = values[n_null:count], vectors.T[n_null:count]
+    else:
+        values, vectors = _sparse_modes(weights / unit, diagonal / unit, null, count - n_null)
+    sizes = np.abs(vectors)
+    leading = (sizes >= (1 - 1e-6) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
+    vectors *= np.sign(vectors[np.arange(len(vectors)), leading])[:, None]
+    values = np.concatenate([np.zeros(n_null), unit * np.maximum(values, 0)])
+    return values, np.vstack([null.toarray(), vectors])
+
+
+def _sparse_modes(
+    weights: sparse.csr_array, diagonal: Array, null: sparse.csr_array, count: int
+) -> tuple[Array, Array]:
+    if factoring_cost(weights) < _MOST_PRODUCTS:
+        operator = factored(weights, diagonal + 1e-10)
+    else:
+        operator = (sparse.diags_array(2 - diagonal, format="csr") + weights).dot
+    rng, spread = np.random.default_rng(0), null.T.tocsr()
+
+    def beside(found: Array, k: int, tol: float) -> tuple[Array, Array]:
+        def project(x: Array) -> Array:
+            return x - spread @ (null @ x) - (found @ x) @ found
+
+        start = project(rng.standard_normal(diagonal.size))
+        vectors = _dominant(lambda x: project(operator(project(x))), start, k, tol)
+        return np.einsum("ki,ik->k", vectors, (diagonal * vectors).T - weights @ vectors.T), vectors
+
+    values, vectors = beside(np.empty((0, diagonal.size)), count, 1e-12)
+    # One run of Lanczos can miss copies of a repeated eigenvalue, so look for what is left.
+    while beside(vectors, 1, 1e-5)[0][0] < values.max() * (1 - 1e-8) - 1e-14:
+        worst = values.argmax()
+        (values[worst],), (vectors[worst],) = beside(vectors, 1, 1e-12)
+    order = np.argsort(values)
+    return values[order], vectors[order]
+
+
+def _dominant(apply: Callable[[Array], Array], start: Array, k: int, tol: float) -> Array:
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+
+    operator = LinearOperator((start.size, start.size), apply, dtype=float)
+    try:
+        return eigsh(operator, k, which="LA", v0=start, tol=tol, maxiter=2000)[1].T
+    except ArpackError:
+        raise ConvergenceError(
+            "The lowest frequencies lie too close together to be told apart. Drop the lightest "
+            'edges, or try laplacian="normalized".'
+        ) from None

@@ -1,0 +1,166 @@
+"""Compiled loops of ``Recurrence``.
+
+A matrix is (starts, columns, weights, diagonal), and stands for diag(diagonal) - weights. Its
+indices are unsigned, which spares a test for negative ones at every entry. Signals are filtered
+one or four at a time, with a node's values side by side in a flat array.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ...algebra.support import Array
+from ...runtime import kernel, vector_kernel
+
+#: Terms meet the bands four at a time, and the recurrence needs the two before them.
+GROUP, RING = 4, 6
+_TILE = 512
+
+
+@kernel
+def breadth_first(starts: Array, columns: Array, order: Array, levels: Array) -> None:
+    """List the nodes level by level, one component after another. ``levels`` starts at -1."""
+    head = tail = level = 0
+    for root in range(order.size):
+        if levels[root] >= 0:
+            continue
+        order[tail], levels[root] = root, level
+        tail += 1
+        while head < tail:
+            node = order[head]
+            head, level = head + 1, levels[node] + 1
+            for other in columns[starts[node] : starts[node + 1]]:
+                if levels[other] < 0:
+                    order[tail], levels[other] = other, level
+                    tail += 1
+
+
+@kernel
+def group_by_length(starts: Array, order: Array, places: Array) -> None:
+    """Place rows of equal length together within each tile, so that loop ends are predictable."""
+    longest = 64
+    for low in range(0, order.size, _TILE):
+        tile, offsets = order[low : low + _TILE], np.zeros(longest + 2, np.int64)
+        for node in tile:
+            offsets[min(starts[node + 1] - starts[node], longest) + 1] += 1
+        offsets = np.cumsum(offsets)
+        for node in tile:
+            length = min(starts[node + 1] - starts[node], longest)
+            places[node] = low + offsets[length]
+            offsets[length] += 1
+
+
+@kernel
+def renumber(starts: Array, columns: Array, weights: Array, places: Array, matrix: Any) -> None:
+    for node in range(places.size):
+        to = np.int64(matrix[0][places[node]])
+        for entry in range(starts[node], starts[node + 1]):
+            matrix[1][to], matrix[2][to] = places[columns[entry]], weights[entry]
+            to += 1
+
+
+@kernel
+def _step_one(matrix: Any, now: Array, before: Array, new: Array, keep: float, rows: Any) -> None:
+    starts, columns, weights, diagonal = matrix
+    for i in range(np.uint64(rows[0]), np.uint64(rows[1])):
+        total = diagonal[i] * now[i] - before[i] + keep * new[i]
+        for entry in range(starts[i], starts[i + np.uint64(1)]):
+            total -= weights[entry] * now[columns[entry]]
+        new[i] = total
+
+
+@vector_kernel
+def _step_four(matrix: Any, now: Array, before: Array, new: Array, keep: float, rows: Any) -> None:
+    starts, columns, weights, diagonal = matrix
+    x, old, out = now.reshape(-1, 4), before.reshape(-1, 4), new.reshape(-1, 4)
+    for i in range(np.uint64(rows[0]), np.uint64(rows[1])):
+        a = b = c = d = 0.0
+        for entry in range(starts[i], starts[i + np.uint64(1)]):
+            weight, j = weights[entry], columns[entry]
+            a, b = a + weight * x[j, 0], b + weight * x[j, 1]
+            c, d = c + weight * x[j, 2], d + weight * x[j, 3]
+        for lane, total in enumerate((a, b, c, d)):
+            out[i, lane] = diagonal[i] * x[i, lane] - old[i, lane] + keep * out[i, lane] - total
+
+
+@vector_kernel
+def _exchange(
+    terms: Array, bands: Array, series: Array, first: int, low: int, high: int, is_adjoint: bool
+) -> None:
+    """Add four terms to each band or, for the adjoint, start them as sums of the bands."""
+    for start in range(low, high, _TILE):
+        part = slice(start, min(start + _TILE, high))
+        p, q = terms[first % RING, part], terms[(first + 1) % RING, part]
+        r, s = terms[(first + 2) % RING, part], terms[(first + 3) % RING, part]
+        if is_adjoint:
+            p[:] = q[:] = r[:] = s[:] = 0.0
+        for j in range(len(bands)):
+            band, (a, b, c, d) = bands[j, part], series[j, first : first + GROUP]
+            if is_adjoint:
+                for i in range(band.size):
+                    value = band[i]
+                    p[i], q[i] = p[i] + a * value, q[i] + b * value
+                    r[i], s[i] = r[i] + c * value, s[i] + d * value
+            else:
+                for i in range(band.size):
+                    band[i] += a * p[i] + b * q[i] + c * r[i] + d * s[i]
+
+
+@kernel
+def sweep(
+    matrix: Any, terms: Array, bands: Array, series: Array, is_adjoint: bool, steps: Any, rows: Any
+) -> None:
+    """Run t[k] = matrix t[k - 1] - t[k - 2] for a range of steps, on a range of rows.
+
+    ``series`` is padded with zeros to whole groups; ``steps`` is (first, stop, the last of all).
+    """
+    width = terms.shape[1] // matrix[3].size
+    low, high = rows[0] * width, rows[1] * width
+    for k in range(steps[0], steps[1]):
+        if is_adjoint and k % GROUP == 0:
+            _exchange(terms, bands, series, k, low, high, is_adjoint)
+        now, before, new = terms[(k - 1) % RING], terms[(k - 2) % RING], terms[k % RING]
+        if k and width == 1:
+            _step_one(matrix, now, before, new, 1.0 * is_adjoint, rows)
+        elif k:
+            _step_four(matrix, now, before, new, 1.0 * is_adjoint, rows)
+        if not is_adjoint and (k % GROUP == GROUP - 1 or k == steps[2]):
+            _exchange(terms, bands, series, k - k % GROUP, low, high, is_adjoint)
+
+
+@kernel
+def transfer(outer: Array, first: int, inner: Array, places: Array, is_inward: bool) -> None:
+    """Copy signals from ``first`` on, between (band, signal, node) and the inner layout."""
+    width = inner.shape[1] // places.size
+    for j in range(len(inner)):
+        values, block = inner[j].reshape(-1, width), outer[j, first : first + width]
+        for start in range(0, places.size, _TILE):
+            for lane in range(len(block)):
+                tile, targets = block[lane, start : start + _TILE], places[start : start + _TILE]
+                if is_inward:
+                    for i in range(tile.size):
+                        values[targets[i], lane] = tile[i]
+                else:
+                    for i in range(tile.size):
+                        tile[i] = values[targets[i], lane]
+
+
+@vector_kernel
+def lanczos_step(matrix: Any, now: Array, before: Array, new: Array, out: Array) -> None:
+    """Make the next unit vector, and its two entries of the tridiagonal matrix, in ``out``.
+
+    ``before`` comes scaled by the last off-diagonal entry, and ``now`` is left so.
+    """
+    _step_one(matrix, now, before, new, 0.0, (0, now.size))
+    along = square = 0.0
+    for i in range(now.size):
+        along += new[i] * now[i]
+    for i in range(now.size):
+        new[i] -= along * now[i]
+        square += new[i] * new[i]
+    norm = max(np.sqrt(square), 1e-100)
+    for i in range(now.size):
+        new[i], now[i] = new[i] * (1 / norm), now[i] * norm
+    out[0], out[1] = along, norm
