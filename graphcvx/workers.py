@@ -47,6 +47,18 @@ def spread(task: Callable[[Any, Any], T], data: Any, items: Iterable[Any]) -> It
     return _on_cluster(client, Kept(task), data, items)
 
 
+def spread_fits(task: Callable[[Any, Any], T], data: Any, items: Iterable[Any]) -> Iterator[T]:
+    """Spread whole fits, which are long enough for ``joblib.parallel_config(n_jobs=)`` too."""
+    from joblib import Parallel, delayed
+    from joblib.parallel import get_active_backend
+
+    backend, n_jobs = get_active_backend()
+    if n_jobs is None or hasattr(backend, "client"):
+        return spread(task, data, items)
+    calls = (delayed(_graphcvx_batch)(Kept(task), Kept(data), Kept([item])) for item in items)
+    return (result for (result,) in Parallel(return_as="generator")(calls))
+
+
 def cluster_threads() -> int:
     """Return how many tasks the cluster can run at once, or 0 if none is in use."""
     client = _client()

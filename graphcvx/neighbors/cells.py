@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..algebra.support import Array, Support
 from ..threads import Watch, for_slices, in_threads, slices
+from ..workers import Kept, spread
 from .embedding import ROUNDING, Embedding
 from .points import Points
 from .reach import Index, Reach, keys_within, ranked_pairs
@@ -87,8 +89,6 @@ class CellIndex(Index):
         return 2 * pairs * n_cells / homes.size * (self._embedded.shape[1] + 16)
 
     def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array]]:
-        from .cell_kernels import scan_cells
-
         members, balls, sizes = self._members, self._balls(reach), np.diff(self._starts)
         near, asked = self._near_cells(balls), stale[members]
         is_full = bool(asked.mean() > 0.35)
@@ -107,33 +107,15 @@ class CellIndex(Index):
             cost = np.cumsum(sizes[others]) * 2.0 * (count + 40) * (self._embedded.shape[1] + 16)
             cuts = np.flatnonzero(np.diff(cost // _OPERATIONS_PER_TASK)) + 1
             tasks += [(home, part) for part in np.split(others, cuts) if part.size]
-        arguments = (
-            self._embedded,
-            self._starts,
-            self._geometry[0],
-            balls,
-            asked,
-            limits,
-            1 - _SPARE,
-            is_full,
-        )
-
-        def search(task: tuple[int, Array]) -> list[Array]:
-            (home, others), found = task, []
-            passed, progress = (
-                np.empty((2, _LARGEST_CELL**2 + 2**16), np.int32),
-                np.zeros(1, np.int64),
-            )
-            while progress[0] < others.size:
-                rows, cols = members[
-                    passed[:, : scan_cells(*arguments, home, others, progress, passed)]
-                ]
-                found.append(keys_within(reach, self._points, rows, cols))
-            return found
-
-        for done, batches in enumerate(in_threads(search, tasks), 1):
+        search = partial(_search_cells, reach, (balls, asked, limits, 1 - _SPARE, is_full))
+        for done, batches in enumerate(spread(search, self._tables, tasks), 1):
             for batch in batches:
                 yield done / len(tasks), batch
+
+    @cached_property
+    def _tables(self) -> Kept:
+        """What every scan reads."""
+        return Kept((self._points, self._members, self._embedded, self._starts, self._geometry[0]))
 
     @cached_property
     def _lengths(self) -> Array:
@@ -168,6 +150,18 @@ class CellIndex(Index):
     def _near_cells(self, balls: Array) -> Array:
         widest = np.maximum.reduceat(balls, self._starts[:-1])
         return self._geometry[1] <= np.maximum(widest[:, None], widest)
+
+
+def _search_cells(reach: Reach, settings: Any, tables: Any, task: tuple[int, Array]) -> list[Array]:
+    """Return the keys of the pairs within reach between one cell and some others."""
+    from .cell_kernels import scan_cells
+
+    (points, members, *cells), (home, others), found = tables, task, []
+    passed, progress = np.empty((2, _LARGEST_CELL**2 + 2**16), np.int32), np.zeros(1, np.int64)
+    while progress[0] < others.size:
+        count = scan_cells(*cells, *settings, home, others, progress, passed)
+        found.append(keys_within(reach, points, *members[passed[:, :count]]))
+    return found
 
 
 def _k_means(embedded: Array, count: int) -> Array:

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
 
 from ..algebra.support import Array, Support
-from ..threads import Watch, in_threads, slices
+from ..threads import Watch, slices
+from ..workers import Kept, spread
 from .points import Points
 from .reach import Index, Reach, keys_within, ranked_pairs
 
-_SIDE = 1024
+_SIDE, _TILES_PER_TASK = 1024, 4
 
 
 class TileIndex(Index):
@@ -22,44 +26,54 @@ class TileIndex(Index):
         self._side = (
             _SIDE if points.is_sparse else int(np.clip(2**21 // points.dimension, 64, _SIDE))
         )
-        self._known = np.zeros(members.size)
+        self._known, self._tables = np.zeros(members.size), Kept((points, members))
 
     def likely(self, count: int, watch: Watch) -> Support:
-        from .kernels import keep_lowest_in_rows
-
         members, parts = self._members, slices(self._members.size, self._side)
         values = np.full((members.size, count + 1), np.inf)
         ranks = np.full(values.shape, -1, np.int32)
-
-        def offer(pair: tuple[slice, slice]) -> None:
-            tile = self._points.tile(members[pair[0]], members[pair[1]])
-            owners, zeros = np.arange(pair[0].start, pair[0].stop), np.zeros(max(tile.shape))
-            keep_lowest_in_rows(tile, zeros, zeros, owners, pair[1].start, values, ranks)
-
-        # Within a round, no two tasks share rows.
-        for shift in range(len(parts)):
-            for _ in in_threads(offer, zip(parts, parts[shift:] + parts[:shift], strict=True)):
-                pass
-            if not watch("neighbours", (shift + 1) / len(parts)):
+        # Every row gets some neighbours in the first round, in case time runs out.
+        tasks = [
+            (rows, [parts[(home + shift) % len(parts)] for shift in range(len(parts))[shifts]])
+            for shifts in slices(len(parts), _TILES_PER_TASK)
+            for home, rows in enumerate(parts)
+        ]
+        found = spread(partial(_lowest, count + 1), self._tables, tasks)
+        for done, ((rows, _), lowest) in enumerate(zip(tasks, found, strict=True), 1):
+            both = [np.hstack([x[rows], y]) for x, y in zip((values, ranks), lowest, strict=True)]
+            order = np.argsort(both[0], kind="stable")[:, : count + 1]
+            values[rows], ranks[rows] = (np.take_along_axis(x, order, 1) for x in both)
+            if not watch("neighbours", done / len(tasks)) and len(parts) <= done < len(tasks):
                 break
         else:
             self._known = values[:, -1] * (1 - 1e-8)
         return ranked_pairs(len(self._points), ranks, members)
 
     def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array]]:
-        members = self._members
-        queries = members[reach.balls()[members] > self._known]
-        tasks = [
-            (queries[first], members[second])
-            for first in slices(queries.size, self._side)
-            for second in slices(members.size, self._side)
-        ]
-
-        def search(task: tuple[Array, Array]) -> Array:
-            first, second = task
-            tile = self._points.tile(first, second)
-            rows, cols = np.nonzero(tile < (1 + 1e-8) * reach.limit(first[:, None], second))
-            return keys_within(reach, self._points, first[rows], second[cols])
-
-        for done, found in enumerate(in_threads(search, tasks), 1):
+        queries = self._members[reach.balls()[self._members] > self._known]
+        tasks = list(product(*(slices(x.size, self._side) for x in (queries, self._members))))
+        search = partial(_search_tile, reach, queries)
+        for done, found in enumerate(spread(search, self._tables, tasks), 1):
             yield done / len(tasks), found
+
+
+def _lowest(count: int, tables: Any, task: tuple[slice, list[slice]]) -> tuple[Array, Array]:
+    """Return the lowest distances of some rows within some tiles, and where they are."""
+    from .kernels import keep_lowest_in_rows
+
+    (points, members), (rows, tiles) = tables, task
+    owners = np.arange(rows.stop - rows.start)
+    values = np.full((owners.size, count), np.inf)
+    ranks, zeros = np.full(values.shape, -1, np.int32), np.zeros(_SIDE)
+    for cols in tiles:
+        tile = points.tile(members[rows], members[cols])
+        keep_lowest_in_rows(tile, zeros, zeros, owners, cols.start, values, ranks)
+    return values, ranks
+
+
+def _search_tile(reach: Reach, queries: Array, tables: Any, task: tuple[slice, slice]) -> Array:
+    points, members = tables
+    first, second = queries[task[0]], members[task[1]]
+    tile = points.tile(first, second)
+    rows, cols = np.nonzero(tile < (1 + 1e-8) * reach.limit(first[:, None], second))
+    return keys_within(reach, points, first[rows], second[cols])

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from ..algebra.support import Array, Support
 from ..threads import Watch, in_threads, slices
+from ..workers import Kept, spread
 from .points import Points
 from .reach import Index, Reach, keys_within, ranked_pairs
 
@@ -44,10 +46,10 @@ class TreeIndex(Index):
         return ranked_pairs(len(self._points), nearest, members)
 
     def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array]]:
-        from .tree_kernels import fill_maxima, search_boxes
+        from .tree_kernels import fill_maxima
 
         order = self._tree.indices
-        members, (coordinates, corners) = self._members[order], self._boxes
+        _, members, _, corners = self._tables.value
         # Either find each pair from the end whose ball holds it, or from a stale end.
         balls = reach.balls()[members] * (1 + 1e-9)
         queries, known = np.flatnonzero(balls > self._known[order]), self._known[order]
@@ -58,29 +60,34 @@ class TreeIndex(Index):
         largest = np.empty((len(corners), 2))
         fill_maxima(own, largest)
 
-        def search(part: slice) -> list[Array]:
-            found, progress = [], np.zeros(1, np.int64)
-            passed = np.empty((2, members.size + _RESULTS_PER_TASK), np.int32)
-            while progress[0] < part.stop - part.start:
-                tables = (coordinates, own, balls, known, corners, largest)
-                rows, cols = members[
-                    passed[:, : search_boxes(*tables, queries[part], progress, passed)]
-                ]
-                found.append(keys_within(reach, self._points, rows, cols))
-            return found
-
-        parts = slices(queries.size, 1000)
-        for done, batches in enumerate(in_threads(search, parts), 1):
+        parts = [queries[part] for part in slices(queries.size, 1000)]
+        search = partial(_search_tree, reach, (own, balls, known), largest)
+        for done, batches in enumerate(spread(search, self._tables, parts), 1):
             for keys in batches:
                 yield done / len(parts), keys
 
     @cached_property
-    def _boxes(self) -> tuple[Array, Array]:
-        """The points in the tree's order, and for each run of them the largest x and -x."""
+    def _tables(self) -> Kept:
+        """The points, also in the tree's order, and for each run of them the largest x and -x."""
         from .tree_kernels import fill_maxima
 
         coordinates = self._tree.data[self._tree.indices]
         depth = max(0, int(np.ceil(np.log2(len(coordinates) / _LEAF))))
         corners = np.empty((2 ** (depth + 1), 2 * coordinates.shape[1]))
         fill_maxima(np.hstack([coordinates, -coordinates]), corners)
-        return coordinates, corners
+        return Kept((self._points, self._members[self._tree.indices], coordinates, corners))
+
+
+def _search_tree(
+    reach: Reach, radii: Any, largest: Array, tables: Any, queries: Array
+) -> list[Array]:
+    """Return the keys of the pairs within reach of some points."""
+    from .tree_kernels import search_boxes
+
+    (points, members, coordinates, corners), found = tables, []
+    passed = np.empty((2, members.size + _RESULTS_PER_TASK), np.int32)
+    progress = np.zeros(1, np.int64)
+    while progress[0] < queries.size:
+        count = search_boxes(coordinates, *radii, corners, largest, queries, progress, passed)
+        found.append(keys_within(reach, points, *members[passed[:, :count]]))
+    return found

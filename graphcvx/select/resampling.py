@@ -15,7 +15,7 @@ from ..data.numbers import count, number
 from ..errors import InputError
 from ..model.problem import JointProblem, Problem
 from ..model.result import Result
-from ..workers import spread
+from ..workers import spread_fits
 from .method import Method, saying_where
 from .paths import for_edge_count
 from .reports import Stability
@@ -77,7 +77,7 @@ def stability(
     if n_edges is not None or param is not None or samples.method.unset:
         samples.method = _calibrated(samples, halves[0], param, n_edges)
 
-    fits = spread(_fit, samples, list(enumerate(halves, 1)))
+    fits = spread_fits(_fit, samples, list(enumerate(halves, 1)))
     first = next(fits)
     sums = [graph.adjacency for graph in first.graphs]
     counts = [(weights != 0).astype(float) for weights in sums]

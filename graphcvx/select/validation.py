@@ -11,7 +11,7 @@ from ..algebra.support import Array
 from ..data.numbers import choice, number
 from ..errors import InputError
 from ..model.result import Result
-from ..workers import spread
+from ..workers import spread_fits
 from .likelihood import log_likelihood
 from .method import Method, saying_where
 from .paths import at_the_end, table_of
@@ -66,7 +66,7 @@ def cross_validate(
     method, values = values_for(samples.method, X, param, values, n_values)
     samples.method = method
     tasks = [None, *enumerate(folds, 1)]
-    results, *by_fold = spread(_fit, (samples, values, scoring), tasks)
+    results, *by_fold = spread_fits(_fit, (samples, values, scoring), tasks)
     scores = np.array(by_fold)
     mean = scores.mean(axis=0)
     # Folds differ at every value alike. Only the differences from the best say anything.
