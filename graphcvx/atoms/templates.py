@@ -2,42 +2,75 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..algebra.functions import Ball, SumSquares
+from ..algebra.orderings import NegativeMinimum, Rising
 from ..algebra.program import Term
+from ..algebra.separable import Separable
 from ..algebra.support import Array
-from ..algebra.template_views import CommutatorEntries, SpectrumResidual, TemplateResidual
-from ..algebra.views import View
+from ..algebra.template_views import (
+    CommutatorEntries,
+    RayleighQuotients,
+    SpectrumResidual,
+    TemplateResidual,
+)
+from ..algebra.views import Entries
 from ..data.graphs import read_node_table
 from ..data.labels import PerNode, Role
-from ..data.numbers import choice, number, numeric
+from ..data.numbers import choice, count, number, numeric
 from ..data.statistics import read_covariance
 from ..errors import InputError
 from .base import Constraint, Deferred, GraphAtom, Objective, Terms
 from .graph import GraphSpace
+from .latex import symbol
+
+_RESIDUAL = r"\|S V - V \operatorname{diag}(\lambda)\|"
+_NORMS = {"fro": "_F", "max": r"_{\max}", "spectral": "_2"}
+
+
+def read_templates(V: Any, name: str = "V") -> PerNode:
+    """Read orthonormal columns with one row per node, and undo the rounding of a stored copy."""
+    table = V if isinstance(V, PerNode) else read_node_table(V, name, Role.DATA)
+    vectors, (n, k) = table.values, table.values.shape
+    if k > n:
+        raise InputError(
+            f"{name} has {k} columns for {n} nodes, so they cannot be orthonormal. "
+            "Give one row per node: transpose it."
+        )
+    while (error := np.abs(skew := vectors.T @ vectors - np.eye(k)).max()) > 1e-12:
+        if error > 1e-5:
+            raise InputError(
+                f"The columns of {name} must be orthonormal, but V'V differs from I by "
+                f"{error:.2g}. Use the eigenvectors from numpy.linalg.eigh, or "
+                f"numpy.linalg.qr({name}).Q."
+            )
+        vectors = vectors - vectors @ skew / 2
+    return replace(table, values=vectors)
 
 
 class _Templates(GraphAtom):
-    def __init__(self, V: Any, weights: Any = None) -> None:
-        self.templates = V if isinstance(V, PerNode) else read_node_table(V, "V", Role.DATA)
+    def __init__(self, V: Any, weights: Any = None, null: int | None = None) -> None:
+        self.templates = read_templates(V)
         k = self.templates.values.shape[1]
-        error = np.abs(self.templates.values.T @ self.templates.values - np.eye(k)).max()
-        if error > 1e-5:
-            raise InputError(
-                f"The columns of V must be orthonormal, but V'V differs from I by {error:.2g}. "
-                "Use the eigenvectors from numpy.linalg.eigh, or numpy.linalg.qr(V).Q."
-            )
         self.weights = None if weights is None else _checked_weights(weights, k)
+        self.null = None if null is None else count(null, "null", 0, k - 1)
 
-    def _residual(self, graph: GraphSpace, rotation_matters: bool = False) -> View:
+    def _terms(self, graph: GraphSpace, function: Any, rotation_matters: bool = False) -> Terms:
         V = graph.nodes.align(self.templates)
-        eigenvalues = graph.new_block("eigenvalues", V.shape[1])
-        if V.shape[0] == V.shape[1] and self.weights is None and not rotation_matters:
-            return SpectrumResidual(V, graph.shift, eigenvalues)
-        return TemplateResidual(V, self.weights, graph.shift, eigenvalues)
+        n, k = V.shape
+        eigenvalues = graph.new_block("eigenvalues", k)
+        if n == k and self.weights is None and not rotation_matters:
+            terms = [Term(function, SpectrumResidual(V, graph.shift, eigenvalues))]
+        else:
+            terms = [Term(function, TemplateResidual(V, self.weights, graph.shift, eigenvalues))]
+        if self.null is not None:
+            reach = np.where(np.arange(k) == self.null, 0.0, np.inf)
+            terms.append(Term(Separable(lower=-reach, upper=reach), Entries(eigenvalues)))
+        return terms
 
 
 class SpectralTemplate(_Templates, Constraint):
@@ -53,50 +86,134 @@ class SpectralTemplate(_Templates, Constraint):
         One row per node and orthonormal columns; there may be fewer columns than nodes.
     tolerance : float
     weights : square array, optional
-        Multiplies the entries of :math:`V^T S V` in the residual.
+        Multiplies the entries of :math:`V^T S V - \operatorname{diag}(\lambda)` in the residual.
     norm : {"fro", "max", "spectral"}
+    null : int, optional
+        The position of a column whose eigenvalue is 0, as one of a Laplacian's is.
     """
 
     def __init__(
-        self, V: Any, tolerance: Any = 0.0, weights: Any = None, norm: str = "fro"
+        self,
+        V: Any,
+        tolerance: Any = 0.0,
+        weights: Any = None,
+        norm: str = "fro",
+        null: int | None = None,
     ) -> None:
-        super().__init__(V, weights)
-        deferred = isinstance(tolerance, Deferred)
-        self.tolerance = tolerance if deferred else number(tolerance, "tolerance", least=0)
-        self.norm = choice(norm, "norm", ("fro", "max", "spectral"))
+        super().__init__(V, weights, null)
+        self.tolerance = _checked_tolerance(tolerance)
+        self.norm = choice(norm, "norm", _NORMS)
 
     @property
     def formula(self) -> str:  # type: ignore[override]
         return f"||S V - V diag(lambda)||_{self.norm} <= {self.tolerance}"
 
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        return rf"{_RESIDUAL}{_NORMS[self.norm]} \le {symbol(self.tolerance)}"
+
     def terms(self, graph: GraphSpace) -> Terms:
-        residual = self._residual(graph, self.norm != "fro" and self.tolerance > 0)
-        return [Term(Ball(self.tolerance, self.norm), residual)]
+        ball = Ball(self.tolerance, self.norm)
+        return self._terms(graph, ball, self.norm != "fro" and self.tolerance > 0)
 
 
 class TemplateDistance(_Templates, Objective):
     r""":math:`\min_\lambda \|S V - V \operatorname{diag}(\lambda)\|_F^2`.
 
-    ``V`` and ``weights`` are as in ``SpectralTemplate``.
+    ``V``, ``weights`` and ``null`` are as in ``SpectralTemplate``.
     """
 
     formula = "||S V - V diag(lambda)||_F^2"
+    latex = f"{_RESIDUAL}_F^2"
 
     def terms(self, graph: GraphSpace) -> Terms:
-        return [Term(SumSquares(), self._residual(graph))]
+        return self._terms(graph, SumSquares())
 
 
 class Commutator(Objective):
     r""":math:`\|C S - S C\|_F^2`, which is 0 when S shares the eigenvectors of the covariance."""
 
     formula = "||C S - S C||_F^2"
+    latex = r"\|C S - S C\|_F^2"
 
     def __init__(self, covariance: Any) -> None:
-        self.covariance = read_covariance(covariance)
+        self.covariance = _read_covariance(covariance)
 
     def terms(self, graph: GraphSpace) -> Terms:
-        upper_half = CommutatorEntries(graph.nodes.align(self.covariance), graph.shift)
-        return [Term(SumSquares(), upper_half, 2.0)]
+        entries = CommutatorEntries(graph.nodes.align(self.covariance), graph.shift)
+        return [Term(SumSquares(), entries)]
+
+
+class CommutatorBound(Constraint):
+    r""":math:`\|C S - S C\|_F \le` ``tolerance``, which has the unit of the covariance C."""
+
+    def __init__(self, covariance: Any, tolerance: Any = 0.0) -> None:
+        self.covariance = _read_covariance(covariance)
+        self.tolerance = _checked_tolerance(tolerance)
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        return f"||C S - S C||_F <= {self.tolerance}"
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        return rf"\|C S - S C\|_F \le {symbol(self.tolerance)}"
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        entries = CommutatorEntries(graph.nodes.align(self.covariance), graph.shift)
+        return [Term(Ball(self.tolerance), entries)]
+
+
+class EigenvalueOrder(Constraint):
+    r"""The templates' eigenvalues rise from column to column.
+
+    .. math:: v_{k + \text{lag}}^T S v_{k + \text{lag}} \ge v_k^T S v_k + \text{gap}
+
+    Under a low-pass filter a Laplacian's eigenvalues rise as the covariance's fall. A ``lag``
+    above 1 lets noise swap neighbours.
+    """
+
+    def __init__(self, V: Any, gap: float = 0.0, lag: int = 1) -> None:
+        self.templates = read_templates(V)
+        self.gap = number(gap, "gap", least=0)
+        self.lag = count(lag, "lag", 1, self.templates.values.shape[1] - 1)
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        return f"lambda_(k+{self.lag}) >= lambda_k + {self.gap:g}"
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        return rf"\lambda_{{k+{self.lag}}} \ge \lambda_k + {symbol(self.gap)}"
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        spectrum = RayleighQuotients(graph.nodes.align(self.templates), graph.shift)
+        return [Term(Rising(self.gap, self.lag), spectrum)]
+
+
+class TemplateMixing(Objective):
+    r""":math:`-\min_k v_k^T S v_k`: minus the smallest eigenvalue among the columns of V.
+
+    Given all of a Laplacian's eigenvectors but its null one, this is :math:`-\lambda_2(S)`.
+    """
+
+    formula = "-min_k v_k' S v_k"
+    latex = r"-\min_k v_k^T S v_k"
+
+    def __init__(self, V: Any) -> None:
+        self.templates = read_templates(V)
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        spectrum = RayleighQuotients(graph.nodes.align(self.templates), graph.shift)
+        return [Term(NegativeMinimum(), spectrum)]
+
+
+def _read_covariance(covariance: Any) -> PerNode:
+    return covariance if isinstance(covariance, PerNode) else read_covariance(covariance)
+
+
+def _checked_tolerance(tolerance: Any) -> Any:
+    return tolerance if isinstance(tolerance, Deferred) else number(tolerance, "tolerance", least=0)
 
 
 def _checked_weights(weights: Any, k: int) -> Array:

@@ -1,5 +1,6 @@
 """Template and commutator terms."""
 
 from ..base import Solver
+from .solver import TemplateSplitting
 
-SOLVERS: tuple[Solver, ...] = ()
+SOLVERS: tuple[Solver, ...] = (TemplateSplitting(),)

@@ -1,0 +1,151 @@
+"""Douglas-Rachford splitting between the graphs' own terms and copies of their matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ...algebra.program import Program
+from ...algebra.space import Point
+from ...algebra.support import Array
+from ...algebra.views import Matrix, View, edges
+from ..acceleration import Anderson
+from ..base import LAST_POINT, Budget, Solution
+from ..certificate import assess
+from .copies import copies_of
+from .graph_step import GraphStep
+from .rays import best_scale
+from .structure import NAME, point_at
+
+#: Among the multipliers, the key of rho relative to its first guess.
+_STIFFNESS: Any = "template stiffness"
+_RELAXATION = 1.6
+_TUNE_EVERY, _CHECK_EVERY = 20, 100
+# Steps without halving the gap, before giving up: with another solver waiting, and without.
+_PATIENCE = {True: 600, False: 5000}
+
+
+class Splitting:
+    """The state is one stack of matrices: each copy, plus its multiplier over rho."""
+
+    def __init__(self, program: Program, start: Mapping[View, Any]) -> None:
+        self.program, space = program, program.space
+        matrices: list[Matrix] = []
+        self._copies = []
+        for copy in copies_of(program):
+            self._copies.append((copy, slice(len(matrices), len(matrices) + len(copy.matrices))))
+            matrices += copy.matrices
+        self._steps = [
+            GraphStep(program, g, {k: m for k, m in enumerate(matrices) if m.graph == g})
+            for g in range(len(space.supports))
+        ]
+        # Graphs of equal weights show the units of the matrices and of the objective.
+        even = _even_point(program)
+        self._even_size = assess(program, even).size
+        self.unit = float(np.linalg.norm([Matrix(m.graph).apply(even) for m in matrices])) or 1.0
+        self._first_rho = (self._even_size or 1.0) / self.unit**2
+        point = start[LAST_POINT].on(space) if LAST_POINT in start else even
+        self._state = np.array([matrix.apply(point) for matrix in matrices])
+        self._copied = self._state.copy()
+        self._mark: tuple[Array, Array] | None = None
+        #: The length of the last step, and the lower bound of the last certificate.
+        self.residual, self.bound, self.n_steps = self.unit, -np.inf, 0
+        self._set_rho(self._first_rho * start.get(_STIFFNESS, 1.0) ** 0.5)
+
+    def checks(self, budget: Budget, aim: float) -> Iterator[Solution]:
+        """Iterate, and yield a solution whenever its gap may have reached ``aim``, or it is time.
+
+        It ends when the budget does, or when the gap stalls.
+        """
+        trigger, last_check, mark = 100 * aim * self.unit, 0, (np.inf, 0)
+        while True:
+            self._advance()
+            is_over = budget.iterations_left(self.n_steps) <= 0
+            if is_over or self.residual <= trigger or self.n_steps >= last_check + _CHECK_EVERY:
+                found, last_check = self.solution(), self.n_steps
+                budget.record(NAME, self.n_steps, found.gap)
+                yield found
+                mark = (found.gap, self.n_steps) if found.gap < mark[0] / 2 else mark
+                has_stalled = self.n_steps - mark[1] > _PATIENCE[budget.has_fallback]
+                if is_over or has_stalled or not 0 < self.residual < np.inf:
+                    return
+                # The gap falls with the residual, which costs nothing to watch.
+                trigger = self.residual * np.clip(0.8 * aim / (found.gap or aim), 1e-3, 0.5)
+
+    def solution(self, floor: float = 0.0) -> Solution:
+        """Certify the last step's graphs, without the weights below ``floor`` times the largest."""
+        space, multipliers = self.program.space, self._rho * (self._state - self._copied)
+        # A prox returns a point and a slope there, which give the conjugate of its function.
+        bound = sum(copy.value(self._copied[places]) for copy, places in self._copies)
+        bound, doubt, weights = bound - float(np.vdot(multipliers, self._copied)), 0.0, []
+        for graph, step in enumerate(self._steps):
+            price = np.zeros(len(step.support))
+            for place, matrix in step.matrices.items():
+                price += matrix.adjoint(space, multipliers[place])[edges(graph).block]
+                bound += multipliers[place].trace() * (matrix.diagonal == "unit")
+            value, its_doubt = step.dual_value(price)
+            bound, doubt = bound + value, doubt + its_doubt
+            weights.append(step.weights(floor, self._accuracy()))
+        point = point_at(self.program, weights)
+        found, self.bound = assess(self.program, point), bound - doubt
+        has_objective = self._even_size or found.size
+        gap = found.gap(bound, doubt, self._even_size) if has_objective else found.violation
+        kept = {LAST_POINT: point, _STIFFNESS: self._rho / self._first_rho}
+        return Solution(point, found.objective, gap, NAME, kept)
+
+    def _advance(self) -> None:
+        if self.n_steps % _TUNE_EVERY == 0 and self.n_steps:
+            self._tune()
+        if self._after is not None:
+            leap = self._anderson.next_input(self._state.ravel(), self._after.ravel())
+            self._state = leap.reshape(self._state.shape)
+        state, copied = self._state, self._copied
+        for copy, places in self._copies:
+            copied[places] = copy.prox(state[places], 1 / self._rho)
+        change = 2 * copied
+        change -= state
+        for step in self._steps:
+            step.run(change, self._accuracy())
+        change -= copied
+        self.residual = float(np.vdot(change, change)) ** 0.5
+        change *= _RELAXATION
+        change += state
+        self._after, self.n_steps = change, self.n_steps + 1
+
+    def _accuracy(self) -> float:
+        """Return how well the graph step must balance the degrees."""
+        return max(1e-3 * self.residual / self.program.space.n**0.5, 1e-14 * self.unit)
+
+    def _tune(self) -> None:
+        """Move rho towards the ratio of how far the multipliers and the copies have lately gone."""
+        multipliers = self._rho * (self._state - self._copied)
+        mark, self._mark = self._mark, (self._copied.copy(), multipliers)
+        if mark is None:
+            return
+        moved = np.linalg.norm(self._copied - mark[0]) + 1e-15 * self.unit
+        ratio = 2 * np.linalg.norm(multipliers - mark[1]) / moved / self._rho
+        rho = self._rho * np.clip(ratio, 1e-2, 1e2) ** 0.5
+        rho = np.clip(rho, 1e-5 * self._first_rho, 1e6 * self._first_rho)
+        if not 0.5 < rho / self._rho < 2:  # a change costs the extrapolation its memory
+            self._state = self._copied + multipliers / rho
+            self._set_rho(float(rho))
+
+    def _set_rho(self, rho: float) -> None:
+        self._rho, size = rho, self._state.size
+        for step in self._steps:
+            step.set_rho(rho)
+        # A plain step never lengthens the residual.
+        self._anderson = Anderson(size, lambda _: -self.residual, 24 if size < 500_000 else 12)
+        self._after: Array | None = None
+
+
+def _even_point(program: Program) -> Point:
+    """Return the best graphs whose weights are all equal, or else those of mean degree 1."""
+    weights = []
+    for graph, support in enumerate(program.space.supports):
+        shape = np.full(len(support), support.n / (2 * len(support) or 1))
+        scale = best_scale(program, graph, shape)
+        weights.append(shape * (scale if 0 < scale < np.inf else 1.0))
+    return point_at(program, weights)
