@@ -32,6 +32,7 @@ class Dual:
         self._edge, self._constant = forms[0], sum(form.constant for form in forms)
         self._surplus = np.empty_like(self._cost)
         self._nodes = _stacked(parts)
+        self._caution: Array | float = 1.0
 
     def step(self, prices: Array) -> tuple[Array, float]:
         """Raise the dual by a scaled proximal step; also return the largest relative imbalance."""
@@ -40,10 +41,11 @@ class Dual:
         add_to_ends(*(ends[keen] for ends in self.pairs.pairs), weights, supply, counts)
         supply[:, -1], counts[:, -1] = supply.sum(axis=1), counts.sum(axis=1)
         # Row sums of the Hessian bound it: each edge answers to two degrees, and twice to a total.
-        slopes = np.maximum(counts, 1) * (2 if self._has_total else 1) / self._edge.quadratic
+        slopes = np.maximum(counts, self._caution) * (1 + self._has_total) / self._edge.quadratic
         shortage = self._nodes.prox(supply - slopes * prices, slopes) - supply
-        usual = supply[:, :-1].mean(axis=1, keepdims=True)
-        scale = np.maximum(supply, np.where(self._nodes.log > 0, 1e-3, 1.0) * usual)
+        # A node that waits for its first edge would creep towards it, so its steps grow.
+        self._caution = np.where((counts == 0) & (shortage > 0), self._caution / 2 + 1e-30, 1.0)
+        scale = np.maximum(supply, supply[:, -1:] / self.pairs.n)
         imbalance = np.abs(shortage) / np.maximum(scale, np.abs(shortage) + 1e-300)
         return prices + shortage / slopes, float(imbalance.max())
 

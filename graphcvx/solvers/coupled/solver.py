@@ -20,6 +20,7 @@ from ..separable import structure
 from ..separable.structure import SeparableProgram
 
 _MOST_STEPS, _PATIENCE, _STRETCH = 50_000, 3000, 100
+_NEARLY_LINEAR = 0.5  # the imbalance below which extrapolation helps
 _ROUGH = (1e-1, 3e-3)  # imbalances at which to look for more pairs
 
 
@@ -73,7 +74,9 @@ class CoupledAscent:
                     (after, imbalance), done = dual.step(prices), done + 1
                     if is_over := budget.iterations_left(done) <= 0 or not imbalance > target:
                         break
-                    prices = anderson.next_input(prices.ravel(), after.ravel()).reshape(after.shape)
+                    if imbalance < _NEARLY_LINEAR:
+                        after = anderson.next_input(prices.ravel(), after.ravel())
+                    prices = after.reshape(prices.shape)
                 budget.record(self.name, done, imbalance)
                 credits = map(SeparableProgram.credit, prices)
                 grown = [
