@@ -1,54 +1,105 @@
-"""Losses of one regression per node. Column j of their argument holds node j's coefficients."""
+"""Losses of one regression per node, and the group penalty.
+
+Column j of a loss's argument holds node j's coefficients.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from .directed_views import group_lengths
 from .functions import Function
 from .support import Array
+from .views import scatter
+
+_EXACT_FIT = 1e-13  # the share of a variance below which a residual is round-off
 
 
 @dataclass(frozen=True, eq=False)
 class SquaredLoss(Function):
-    """Half the summed variances of the residuals: tr((I - B)' C (I - B)) / 2."""
+    """Half the summed variances of the residuals.
+
+    ``covariance`` is of all series. The first ``n_features`` explain, and the nodes start at
+    ``first_target``. By default each series is both a node and a feature.
+    """
 
     covariance: Array
+    n_features: int | None = None
+    first_target: int = 0
+    n_targets: int | None = None
+
+    @cached_property
+    def gram(self) -> Array:
+        return np.ascontiguousarray(self.covariance[: self.n_features, : self.n_features])
+
+    @cached_property
+    def cross(self) -> Array:
+        """Each node's covariances with the features, one row per node."""
+        return np.ascontiguousarray(self.covariance[self._targets, : self.n_features])
+
+    @cached_property
+    def variances(self) -> Array:
+        return np.diag(self.covariance)[self._targets]
+
+    @property
+    def _targets(self) -> slice:
+        return slice(self.first_target, self.n_targets and self.first_target + self.n_targets)
 
     def residual_variances(self, x: Array) -> Array:
-        from scipy import sparse
+        rows = sparse.csr_array(x.T) if x.size > max(1e5, 30 * np.count_nonzero(x)) else x.T
+        explained = np.einsum("ij,ij->i", x.T, 2 * self.cross - rows @ self.gram)
+        return np.maximum(self.variances - explained, 0.0)
 
-        left = sparse.csr_array(np.eye(len(x)) - x.T)
-        return left.multiply(left @ self.covariance).sum(axis=1)
+    def noise(self, x: Array) -> Array:
+        """Return the variance of each node's noise, which is never quite 0."""
+        return self.residual_variances(x) + _EXACT_FIT * self.variances + 1e-300
 
     def value(self, x: Array) -> float:
         return float(self.residual_variances(x).sum() / 2)
 
     def deviance(self, x: Array) -> float:
         """Return minus twice the log-likelihood per sample, up to a constant."""
-        return float(np.log(np.maximum(self.residual_variances(x), 1e-300)).sum())
-
-    def gradient(self, x: Array) -> Array:
-        """Return the gradient off the diagonal, which is fixed at 0."""
-        gradient = self.covariance @ x - self.covariance
-        np.fill_diagonal(gradient, 0.0)
-        return gradient
-
-    def gradient_unit(self) -> Array:
-        roots = np.sqrt(np.diag(self.covariance))
-        return np.outer(roots, roots)
+        return float(np.log(self.noise(x)).sum())
 
     def to_cvxpy(self, x: Any) -> Any:
         import cvxpy as cp
 
-        values, vectors = np.linalg.eigh(self.covariance)
-        root = (vectors * np.sqrt(np.maximum(values, 0))).T
-        return cp.sum_squares(root - root @ x) / 2
+        scales = np.sqrt(np.diag(self.covariance)) + 1e-300
+        values, vectors = np.linalg.eigh(self.covariance / scales / scales[:, None])
+        root = (vectors * np.sqrt(np.maximum(values, 0))).T * scales
+        return cp.sum_squares(root[:, self._targets] - root[:, : self.n_features] @ x) / 2
 
     def prox(self, v: Array, step: float) -> Array:
-        return np.linalg.solve(np.eye(len(v)) + step * self.covariance, v + step * self.covariance)
+        values, vectors = self._spectrum
+        return (vectors / (1 + step * values)) @ (vectors.T @ (v + step * self.cross.T))
+
+    @cached_property
+    def _spectrum(self) -> tuple[Array, Array]:
+        return np.linalg.eigh(self.gram)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class InstrumentedLoss(SquaredLoss):
+    """The squared loss of series that were projected on instruments, as in two-stage least squares.
+
+    ``observed`` is the loss of the series as they were.
+    """
+
+    observed: SquaredLoss
+
+    def noise(self, x: Array) -> Array:
+        return self.observed.noise(x)
+
+    def deviance(self, x: Array) -> float:
+        """Return the Anderson-Rubin likelihood ratio: how much of the residuals is explained."""
+        noise = self.noise(x)
+        unexplained = np.maximum(noise - self.residual_variances(x), _EXACT_FIT * self.variances)
+        return float(np.log(noise / unexplained).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +125,6 @@ class LogisticLoss(Function):
         np.fill_diagonal(gradient, pulls.sum(axis=0))
         return gradient
 
-    def gradient_unit(self) -> float:
-        return 1.0
-
     def to_cvxpy(self, x: Any) -> Any:
         import cvxpy as cp
 
@@ -98,3 +146,25 @@ class LogisticLoss(Function):
         return minimize(cost, v.ravel(), jac=True, method="L-BFGS-B", options=options).x.reshape(
             v.shape
         )
+
+
+@dataclass(frozen=True, eq=False)
+class GroupNorms(Function):
+    """The weighted sum of the Euclidean norms of a vector's consecutive groups."""
+
+    weights: Array
+    widths: Array
+
+    def value(self, x: Array) -> float:
+        return float(self.weights @ group_lengths(x, self.widths))
+
+    def to_cvxpy(self, x: Any) -> Any:
+        import cvxpy as cp
+
+        filled = np.arange(self.widths.max()) < self.widths[:, None]
+        padded = scatter(filled.size, [np.flatnonzero(filled)], [1.0]) @ x
+        return self.weights @ cp.norm(padded.reshape(filled.shape, order="C"), 2, axis=1)
+
+    def prox(self, v: Array, step: float) -> Array:
+        lengths = np.maximum(group_lengths(v, self.widths), 1e-300)
+        return v * np.repeat(np.maximum(lengths - step * self.weights, 0) / lengths, self.widths)

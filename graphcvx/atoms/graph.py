@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..algebra.pairdata import pair_table
-from ..algebra.space import DIAGONAL, REVERSED, Block
+from ..algebra.space import DIAGONAL, Block
 from ..algebra.support import Support
 from ..algebra.views import Degrees, Entries, Matrix, Total, edges, total_weight
 from ..data.labels import Nodes, PerNode
@@ -34,13 +34,15 @@ class GraphSpace:
     def __post_init__(self) -> None:
         if self.diagonal_kind == "free":
             self.blocks[self.diagonal.block] = len(self.nodes)
-        if self.directed:
-            self.blocks[self.arcs[1].block] = len(self.support)
+
+    def lower(self, atom: Any) -> Any:
+        """Return the terms of ``atom`` on this graph."""
+        return atom.terms(self)
 
     @property
-    def arcs(self) -> tuple[Entries, Entries]:
-        """In a directed graph: the weights from i to j > i, and those back."""
-        return edges(self.index), Entries(Block(REVERSED, self.index))
+    def pairs(self) -> Support:
+        """The pairs that have an entry in the block of weights."""
+        return self.support
 
     def copy(self) -> GraphSpace:
         return replace(self, blocks=dict(self.blocks))

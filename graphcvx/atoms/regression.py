@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,63 +10,109 @@ import numpy as np
 from ..algebra.directed_views import Coefficients
 from ..algebra.losses import LogisticLoss, SquaredLoss
 from ..algebra.program import Term
-from ..algebra.space import DIAGONAL, Block, Point
-from ..algebra.support import Array
-from ..data.labels import PerNode
+from ..algebra.support import Array, Support
+from ..data.labels import Nodes, PerNode
 from ..data.numbers import choice
-from .base import Objective, Terms
-from .graph import GraphSpace
+from ..errors import TooLargeError
+from ..runtime import memory_shortfall
+from .arcs import ArcSpace, OnArcs
+from .base import GraphAtom, Objective, Terms
+from .constraints import AllowedEdges, ForbiddenEdges
 from .sets import GraphSet
 
 
-class CoefficientSet(GraphSet):
+class RegressionSet(OnArcs, GraphSet):
+    """Base of the sets of coefficients. Their ``read`` returns the whole adjacency matrix."""
+
+    #: Whether the graph is directed, and so the masks are.
+    gives_arcs = True
+    _widths: Array | None = None
+    #: Whether each node has an intercept, on the diagonal; or an input, in a layer of its own.
+    _has_fields = _has_inputs = False
+
+    def layers(self, allowed: Array) -> list[Array]:
+        """Flag the arcs in each layer, given those that the masks allow between distinct nodes."""
+        return [allowed]
+
+    def terms(self, graph: Any) -> Terms:
+        return []
+
+    def masked_space(self, nodes: Nodes, atoms: Sequence[GraphAtom]) -> ArcSpace:
+        """Return the unknowns that the masks among ``atoms`` leave. They spare self-loops."""
+        check_size(n := len(nodes), n)
+        allowed, support = ~np.eye(n, dtype=bool), Support.complete(n)
+        for mask in (atom for atom in atoms if isinstance(atom, (AllowedEdges, ForbiddenEdges))):
+            marked = np.zeros((n, n), dtype=bool)
+            marked[nodes.align(mask.mask).nonzero()] = True
+            marked = marked if self.gives_arcs else marked | marked.T
+            allowed &= marked if isinstance(mask, AllowedEdges) else ~marked
+            support = Support.of(n, *allowed.nonzero())
+        layers = self.layers(allowed)
+        arcs = np.array(layers + [np.zeros_like(allowed)] * self._has_inputs)
+        used = arcs.copy()
+        used[-1] |= np.eye(n, dtype=bool) & (self._has_fields or self._has_inputs)
+        view, k = Coefficients(used, self._widths), len(layers)
+        return ArcSpace(nodes, support, repr(self), coefficients=view, arcs=arcs, n_layers=k)
+
+
+def check_size(n_features: int, n_nodes: int) -> None:
+    """Refuse regressions whose covariances and coefficients would not fit in memory."""
+    if shortfall := memory_shortfall(8 * n_features * (3 * n_features + 10 * n_nodes)):
+        raise TooLargeError(
+            f"Regressing {n_nodes:,} nodes on {n_features:,} features {shortfall}. "
+            "Use fewer nodes or lags."
+        )
+
+
+class CoefficientSet(RegressionSet):
     """W[i, j] is the coefficient of node i in the regression of node j, of either sign.
 
     The graph keeps the mean of a pair's two, if both ("and") or either ("or") is non-zero.
+    With ``fields``, each regression has an intercept.
     """
 
-    _signed = _directed = True
+    gives_arcs = False
+    latex = r"W_{ii} = 0"
 
-    def __init__(self, rule: str) -> None:
-        self.rule = choice(rule, "rule", ("and", "or"))
+    def __init__(self, rule: str, fields: bool = False) -> None:
+        self.rule, self._has_fields = choice(rule, "rule", ("and", "or")), fields
 
     @property
     def formula(self) -> str:  # type: ignore[override]
         return f"W has a zero diagonal; an edge needs W_ij {self.rule} W_ji to be non-zero"
 
-    def terms(self, graph: GraphSpace) -> Terms:
-        return []
+    def read(self, graph: Any, point: Any) -> tuple[Array, dict[str, Any]]:
+        matrix = graph.coefficients.apply(point)
+        variables = {"coefficients": matrix}
+        if self._has_fields:
+            variables["fields"] = np.diag(matrix).copy()
+            np.fill_diagonal(matrix, 0.0)
+        is_used = matrix != 0
+        is_edge = is_used & is_used.T if self.rule == "and" else is_used | is_used.T
+        return is_edge * (matrix + matrix.T) / 2, variables
 
-    def read(self, graph: GraphSpace, point: Point) -> tuple[Array, dict[str, Any]]:
-        forward, backward = (view.apply(point) for view in graph.arcs)
-        is_edge = (np.logical_and if self.rule == "and" else np.logical_or)(forward, backward)
-        variables = {"coefficients": Coefficients(graph.index).apply(point)}
-        if (fields := Block(DIAGONAL, graph.index)) in graph.blocks:
-            variables["fields"] = point[fields]
-        return is_edge * (forward + backward) / 2, variables
 
-
-class RegressionLoss(Objective):
+class RegressionLoss(OnArcs, Objective):
     """Half the summed variances of each node's residual."""
 
     formula = "sum_j ||x_j - X W_j||^2 / 2m"
+    latex = r"\tfrac{1}{2m} \|X - XW\|_F^2"
 
     def __init__(self, covariance: PerNode) -> None:
         self.covariance = covariance
 
-    def terms(self, graph: GraphSpace) -> Terms:
-        return [Term(SquaredLoss(graph.nodes.align(self.covariance)), Coefficients(graph.index))]
+    def terms(self, graph: Any) -> Terms:
+        return [Term(SquaredLoss(graph.nodes.align(self.covariance)), graph.coefficients)]
 
 
-class PseudoLikelihood(Objective):
+class PseudoLikelihood(OnArcs, Objective):
     """The mean logistic loss of each spin given the others, with a free field per node."""
 
     formula = "sum_j mean log(1 + exp(-2 x_j (b_j + X W_j)))"
+    latex = r"\textstyle\sum_j \operatorname{mean} \log(1 + e^{-2 x_j (b_j + X W_j)})"
 
     def __init__(self, spins: PerNode) -> None:
         self.spins = spins
 
-    def terms(self, graph: GraphSpace) -> Terms:
-        graph.blocks[Block(DIAGONAL, graph.index)] = len(graph.nodes)
-        loss = LogisticLoss(graph.nodes.align(self.spins).T)
-        return [Term(loss, Coefficients(graph.index, has_diagonal=True))]
+    def terms(self, graph: Any) -> Terms:
+        return [Term(LogisticLoss(graph.nodes.align(self.spins).T), graph.coefficients)]

@@ -8,12 +8,11 @@ from functools import reduce
 from operator import and_
 from typing import Any
 
-from ..algebra.directed_views import Coefficients
 from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.space import Space
 from ..atoms.base import Constraint, Deferred, GraphAtom, Sum, Summand, Terms
 from ..atoms.graph import GraphSpace
-from ..atoms.objectives import L1Sparsity
+from ..atoms.regression import RegressionSet
 from ..atoms.sets import AdjacencySet, GraphSet
 from ..data.labels import Nodes, PerNode, Role, named
 from ..errors import InputError, UnsupportedError
@@ -42,6 +41,13 @@ class Statement:
     @property
     def atoms(self) -> list[GraphAtom]:
         return [*(summand.atom for summand in self.objective.summands), *self.restrictions]
+
+    def graph(self, nodes: Nodes, index: int) -> GraphSpace:
+        """Return the unknown graph, as the set and the masks fix it."""
+        if isinstance(self.graph_set, RegressionSet):
+            return self.graph_set.masked_space(nodes, self.atoms)
+        support = reduce(and_, (atom.allowed_pairs(nodes) for atom in self.atoms))
+        return self.graph_set.space(nodes, support, index)
 
     def nodes(self) -> Nodes:
         arguments = [argument for atom in self.atoms for argument in atom.settings(PerNode)]
@@ -79,7 +85,7 @@ class Piece:
     def weighted_terms(self, values: Mapping[Deferred, float]) -> Iterator[Term | OpaqueTerm]:
         atom, terms = self.summand.atom, self.terms
         if self.before is not None and atom.settings(Deferred):
-            terms = atom.with_values(values).terms(self.before.copy())
+            terms = self.before.copy().lower(atom.with_values(values))
         weight = self.summand.weight * (
             values[self.summand.deferred] if self.summand.deferred else 1
         )
@@ -102,8 +108,7 @@ class Lowering:
         for index, (statement, nodes) in enumerate(
             zip(statements, _common(statements), strict=True)
         ):
-            support = reduce(and_, (atom.allowed_pairs(nodes) for atom in statement.atoms))
-            graph = statement.graph_set.space(nodes, support, index)
+            graph = statement.graph(nodes, index)
             self.graphs.append(graph)
             self.pieces += [_piece(s, graph, False) for s in statement.objective.summands]
             self.pieces += [_piece(Summand(atom), graph, True) for atom in statement.restrictions]
@@ -112,7 +117,7 @@ class Lowering:
         for summand in coupling.summands:
             self.pieces.append(Piece(summand, None, False, summand.atom.terms(len(statements))))
         blocks = {block: size for graph in self.graphs for block, size in graph.blocks.items()}
-        self.space = Space(tuple(graph.support for graph in self.graphs), blocks)
+        self.space = Space(tuple(graph.pairs for graph in self.graphs), blocks)
 
     @property
     def nodes(self) -> Nodes:
@@ -146,7 +151,7 @@ class Lowering:
                     for p in pieces
                     if p.graph == graph.index
                 ),
-                AdjacencySet().allowed_pairs(graph.nodes),
+                graph.pairs if graph.directed else AdjacencySet().allowed_pairs(graph.nodes),
             )
             for graph in self.graphs
         )
@@ -154,16 +159,7 @@ class Lowering:
 
 def _piece(summand: Summand, graph: GraphSpace, is_constraint: bool) -> Piece:
     before, atom = graph.copy(), summand.atom
-    terms = atom.with_values(dict.fromkeys(atom.settings(Deferred), 1.0)).terms(graph)
-    if graph.directed and not all(
-        (getattr(t, "view", None) in graph.arcs and isinstance(atom, L1Sparsity))
-        or isinstance(getattr(t, "view", None), Coefficients)
-        for t in terms
-    ):
-        raise UnsupportedError(
-            f"{atom!r} is undefined on {graph.set_name}, whose weights are not symmetric. "
-            "Regressions take L1Sparsity, AllowedEdges and ForbiddenEdges."
-        )
+    terms = graph.lower(atom.with_values(dict.fromkeys(atom.settings(Deferred), 1.0)))
     return Piece(summand, graph.index, is_constraint, terms, before)
 
 

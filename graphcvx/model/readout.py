@@ -8,9 +8,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..atoms.graph import GraphSpace
 from ..atoms.likelihood import GaussianLikelihood
+from ..atoms.regression import RegressionSet
 from ..data.labels import PerNode
 from ..solvers.base import Solution
 from .attaching import Attacher
@@ -38,24 +40,31 @@ def read_out(
             **params,
         },
         _chosen=dict(search.values),
+        _multipliers=solution.multipliers,
         history=search.budget.history,
         notes=[*solution.notes, *search.remarks],
     )
     graphs = [_one_graph(whole, solution, search, graph) for graph in lowering.graphs]
     if keys is None:
         attacher = Attacher.of(lowering, lowering.program(search.values), solution)
-        return replace(graphs[0], _multipliers=solution.multipliers, _attacher=attacher)
+        return replace(graphs[0], _attacher=attacher)
     return replace(whole, _parts=dict(zip(keys, graphs, strict=True)))
 
 
 def _one_graph(whole: Result, solution: Solution, search: Search, graph: GraphSpace) -> Result:
     point, pieces = solution.point, [p for p in search.lowering.pieces if p.graph == graph.index]
-    weights, variables = search.lowering.statements[graph.index].graph_set.read(graph, point)
+    graph_set, directed = search.lowering.statements[graph.index].graph_set, False
+    weights, variables = graph_set.read(graph, point)
+    if isinstance(graph_set, RegressionSet):
+        adjacency, directed = sparse.csr_array(weights), graph_set.gives_arcs
+    else:
+        adjacency = point.space.supports[graph.index].matrix(weights)
     variables |= {name: x for (index, name), x in solution.extras.items() if index == graph.index}
     chosen = {d.name: _as_given(search.values[d]) for piece in pieces for d in piece.deferred}
     result = replace(
         whole,
-        _adjacency=point.space.supports[graph.index].matrix(weights),
+        _adjacency=adjacency,
+        directed=directed,
         precision=variables["shift"] if graph.diagonal_kind == "free" else None,
         variables=variables,
         params={**whole.params, **chosen},
@@ -81,6 +90,8 @@ def _one_graph(whole: Result, solution: Solution, search: Search, graph: GraphSp
 
 def _as_given(value: Any) -> Any:
     """Turn a chosen setting into what a user would pass."""
+    if isinstance(value, tuple):
+        return [_as_given(layer) for layer in value]
     if not isinstance(value, PerNode):
         return value
     if isinstance(value.labels, range):

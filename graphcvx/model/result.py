@@ -103,7 +103,7 @@ class Result(Pictures):
         """The names of ``graphs``."""
         return list(self._parts) or [0]
 
-    def with_graphs(self, graphs: Mapping[Hashable, Result]) -> Result:
+    def with_graphs(self, graphs: Mapping[Any, Result]) -> Result:
         """Return this result as the holder of several graphs, on any nodes. For procedures."""
         directed = any(graph.directed for graph in graphs.values())
         return replace(self, _adjacency=None, _parts=dict(graphs), directed=directed)

@@ -7,12 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.space import REVERSED, WEIGHTS, Block
+from ..algebra.losses import SquaredLoss
+from ..algebra.space import Point
 from ..algebra.support import Array
+from ..atoms.arcs import ArcSpace
 from ..atoms.base import Deferred
-from ..data.labels import PerNode
+from ..atoms.graph import GraphSpace
+from ..data.labels import Nodes, PerNode
 from ..model.search import Trials
 from ..solvers.base import Solution
+from ..solvers.regression.structure import degrees_of_freedom, losses
 
 _STEP = np.log(10) / 8
 _PATIENCE, _MOST_STEPS = 3, 40
@@ -58,19 +62,25 @@ class ExtendedBic:
     def _criterion(self, trials: Trials, solution: Solution) -> float:
         point, total = solution.point, 0.0
         for graph in trials.graphs:
-            counts = [
-                np.count_nonzero(x)
-                for b, x in point.values.items()
-                if b in (Block(WEIGHTS, graph), Block(REVERSED, graph))
-            ]
-            # An undirected edge is one of n**2 / 2 candidates; a coefficient, one of n.
-            total += sum(counts) * (
-                np.log(self.n_samples) + 4 * _GAMMA * np.log(point.space.n) / len(counts)
-            )
+            total += self._complexity(trials, point, trials.search.lowering.graphs[graph])
             for term in trials.terms(graph):
                 if deviance := getattr(term.function, "deviance", None):
                     total += self.n_samples * deviance(term.view.apply(point))
         return total
+
+    def _complexity(self, trials: Trials, point: Point, graph: GraphSpace) -> float:
+        # An undirected edge is one of n**2 / 2 candidates; a coefficient, one of n.
+        price, choice = np.log(self.n_samples), 2 * _GAMMA * np.log(point.space.n)
+        if not isinstance(graph, ArcSpace):
+            return float(np.count_nonzero(graph.edges.apply(point)) * (price + 2 * choice))
+        sizes = graph.coefficients.layers(graph.coefficients.apply(point))
+        freedom = count = (graph.arcs & (sizes != 0)).sum(axis=(0, 1))
+        if graph.coefficients.widths is not None:
+            program = trials.search.lowering.program(trials.search.values)
+            freedom = degrees_of_freedom(program, sizes)
+        # As in the corrected AIC, a regression that nears a perfect fit pays ever more.
+        crowding = self.n_samples / np.maximum(self.n_samples - freedom - 2, 0.1)
+        return float((freedom * price + count * choice) @ crowding)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,18 +99,20 @@ class AdaptiveWeights:
         solution, (graph,) = trials.solve(1.0, also={self.penalty: self.pilot}), trials.graphs
         if solution is None:
             return 1.0
-        point, nodes = solution.point, trials.search.lowering.graphs[graph].nodes
-        arcs = [
-            np.abs(x)
-            for b, x in point.values.items()
-            if b in (Block(WEIGHTS, graph), Block(REVERSED, graph))
-        ]
-        sizes: Array = point.space.supports[graph].matrix(np.mean(arcs, axis=0)).toarray()
+        space = trials.search.lowering.graphs[graph]
+        sizes = self._sizes(trials, solution.point, space)
         if self.deviations is not None:
-            sizes *= np.outer(*[nodes.align(self.deviations)] * 2)
+            sizes *= np.outer(*[space.nodes.align(self.deviations)] * 2)
         if not sizes.any():
             return _SHUT
         weights = 1 / np.maximum(sizes, np.median(sizes[sizes > 0]) / _SHUT)
+        return self._setting(weights, space.nodes)
+
+    def _sizes(self, trials: Trials, point: Point, graph: GraphSpace) -> Array:
+        sizes = np.abs(graph.adjacency.apply(point))
+        return (sizes + sizes.T) / 2
+
+    def _setting(self, weights: Array, nodes: Nodes) -> Any:
         np.fill_diagonal(weights, 0.0)
         return PerNode(weights, nodes.labels, "weights", square=True)
 
@@ -109,3 +121,19 @@ class AdaptiveWeights:
 
     def remark(self, trials: Trials, value: Any) -> None:
         return None
+
+
+class ArcWeights(AdaptiveWeights):
+    """Weights each arc of each layer by its target's noise over its size in a pilot fit.
+
+    An arc then stays if its squared effect, relative to that noise, tops the penalty.
+    """
+
+    def _sizes(self, trials: Trials, point: Point, graph: Any) -> Array:
+        x, loss = graph.coefficients.apply(point), losses(trials.program(1.0))[0].function
+        assert isinstance(loss, SquaredLoss)
+        layers = graph.arcs * np.abs(graph.coefficients.layers(x)) / loss.noise(x)
+        return layers[: graph.n_layers]
+
+    def _setting(self, weights: Array, nodes: Nodes) -> Any:
+        return tuple(PerNode(layer, nodes.labels, "weights", square=True) for layer in weights)

@@ -103,6 +103,6 @@ def ising(
     signals.refuse(is_other.any(axis=1), "a third value", remedy)
     spins = replace(signals, values=np.where(values > values.min(), 1.0, -1.0))
     sparsity, params = penalty("alpha", alpha, weights, None, (values.shape[1], len(values)), 0.5)
-    return Problem(PseudoLikelihood(spins) + sparsity, [CoefficientSet(rule)]).reporting(
-        **params, rule=rule
-    )
+    return Problem(
+        PseudoLikelihood(spins) + sparsity, [CoefficientSet(rule, fields=True)]
+    ).reporting(**params, rule=rule)

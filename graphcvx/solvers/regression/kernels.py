@@ -209,11 +209,34 @@ def regress_columns(
 
 
 @vector_kernel
-def _logistic_loss(margins: Array, beta: Array, penalty: Array) -> float:
+def lassos(
+    gram: Array, targets: Array, up: Array, down: Array, tols: Array, betas: Array, fits: Array
+) -> None:
+    """Run ``lasso`` on each row whose tolerance is finite."""
+    for j in np.flatnonzero(np.isfinite(tols)):
+        lasso(gram, targets[j], up[j], down[j], np.int64(-1), tols[j], betas[j], fits[j])
+
+
+@vector_kernel
+def violations(slack: Array, betas: Array, up: Array, down: Array, units: Array) -> Array:
+    """Return each row's largest violation of the lasso's optimality conditions, in ``units``."""
+    worst = np.zeros(len(betas))
+    for j in range(len(betas)):
+        for k in range(units.size):
+            rising, falling = slack[j, k] - up[j, k], -slack[j, k] - down[j, k]
+            excess = max(rising, falling)
+            if betas[j, k] != 0:
+                excess = abs(rising if betas[j, k] > 0 else falling)
+            if not excess <= worst[j] * units[k]:
+                worst[j] = excess / units[k] if math.isfinite(excess) else np.inf
+    return worst
+
+
+@vector_kernel
+def _logistic_cost(margins: Array, shares: Array, beta: Array, penalty: Array) -> float:
     total = 0.0
-    for margin in margins:
-        total += max(-margin, 0.0) + math.log1p(math.exp(-abs(margin)))
-    total /= margins.size
+    for s in range(margins.size):
+        total += shares[s] * (max(-margins[s], 0.0) + math.log1p(math.exp(-abs(margins[s]))))
     for k in range(beta.size):
         total += penalty[k] * abs(beta[k]) if beta[k] else 0.0
     return total
@@ -221,49 +244,55 @@ def _logistic_loss(margins: Array, beta: Array, penalty: Array) -> float:
 
 @vector_kernel
 def logistic(
-    features: Array, signs: Array, penalty: Array, tol: float, most_steps: int, beta: Array
-) -> None:
-    """Minimise the mean of log(1 + exp(-signs * b'features)) plus a weighted l1 norm of b.
+    features: Array,
+    signs: Array,
+    shares: Array,
+    penalty: Array,
+    tol: float,
+    most_steps: int,
+    beta: Array,
+) -> tuple[float, float]:
+    """Minimise the ``shares`` of log(1 + exp(-signs * b'features)) plus a weighted l1 norm of b.
 
-    Each Newton step is a lasso on the features that are active or want to be.
+    Each Newton step is a lasso on the features that are active or want to be. Returns the loss,
+    and the largest violation of the optimality conditions.
     """
-    m = signs.size
-    margins = signs * (beta @ features)
-    value = _logistic_loss(margins, beta, penalty)
-    for _ in range(most_steps):
+    margins, worst = signs * (beta @ features), np.inf
+    if beta.any() and _logistic_cost(margins, shares, beta, penalty) > math.log(2):
+        beta[:], margins[:] = 0.0, 0.0  # the start is worse than none
+    for step in range(most_steps + 1):
         wrong = 1 / (1 + np.exp(margins))
-        slack = features @ (signs * wrong / m)
+        slack = features @ (signs * wrong * shares)
         excess = np.where(
             beta == 0,
             np.abs(slack) - penalty,
             np.abs(slack - np.sign(beta) * np.minimum(penalty, 1e300)),
         )
-        worst = excess.max()
-        if worst <= tol:
-            return
+        worst = max(excess.max(), 0.0)
+        if worst <= tol or step == most_steps:
+            break
         # The step's cost is quadratic in its features, so only the keenest enter.
         most = 16 + np.count_nonzero(beta)
         least = max(np.sort(excess)[-most], 0.0) if most < excess.size else 0.0
         active = np.flatnonzero((beta != 0) | (penalty == 0) | ((excess > 0) & (excess >= least)))
-        chosen = features[active]
-        weighted = chosen * np.sqrt(np.maximum(wrong * (1 - wrong), 1e-12) / m)
+        roots = np.sqrt(np.maximum(wrong * (1 - wrong), 1e-12) * shares)
+        weighted = np.empty((active.size, signs.size))
+        for a in range(active.size):
+            row, out = features[active[a]], weighted[a]
+            for s in range(signs.size):
+                out[s] = row[s] * roots[s]
         gram, start, own = weighted @ weighted.T, beta[active], penalty[active]
-        goal, fit = start.copy(), np.empty(active.size)
-        lasso(
-            gram,
-            slack[active] + gram @ start,
-            own,
-            own,
-            np.int64(-1),
-            min(1e-2, worst) * worst,
-            goal,
-            fit,
-        )
-        shift, length = signs * ((goal - start) @ chosen), 1.0
-        while True:
-            trial = _logistic_loss(margins + length * shift, start + length * (goal - start), own)
-            if trial <= value + 1e-14 or length < 1e-9:
+        goal, fit, accuracy = start.copy(), np.empty(active.size), min(1e-2, worst) * worst
+        lasso(gram, slack[active] + gram @ start, own, own, np.int64(-1), accuracy, goal, fit)
+        shift, length = signs * ((goal - start) @ weighted) / roots, 1.0
+        # While no margin moves by more than 1, the curvature changes too little to undo the gain.
+        longest = np.abs(shift).max()
+        value = _logistic_cost(margins, shares, start, own) if longest > 1 else 0.0
+        while length * longest > 1:
+            trial = start + length * (goal - start)
+            if _logistic_cost(margins + length * shift, shares, trial, own) <= value:
                 break
             length /= 2
-        margins, value = margins + length * shift, trial
+        margins += length * shift
         beta[active] = goal if length == 1 else start + length * (goal - start)
+    return _logistic_cost(margins, shares, beta[:0], penalty), worst

@@ -2,103 +2,96 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
+import time
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from ...algebra.directed_views import Coefficients
-from ...algebra.losses import LogisticLoss, SquaredLoss
-from ...algebra.pairdata import square_table
+from ...algebra.directed_views import COEFFICIENTS, group_lengths
 from ...algebra.program import Program
-from ...algebra.separable import Separable
-from ...algebra.space import DIAGONAL, REVERSED, WEIGHTS, Block, Point, Space
-from ...algebra.support import Array, Support
-from ...algebra.views import Entries, View
-from ...threads import in_threads, slices
+from ...algebra.space import Point
+from ...algebra.support import Array
+from ...algebra.views import View
+from ...workers import cluster_threads, spread
 from ..base import Budget, Refusal, Solution
-from ..certificate import assess
+from .fits import Fit, Job, fit_nodes
+from .structure import Regressions, losses, obstacles
 
-_ARCS = (Entries(Block(WEIGHTS)), Entries(Block(REVERSED)))
+_MOST_STEPS = 200
+# Work that is too short for threads, and a task that is short enough to yield to Ctrl-C.
+_SERIAL_SECONDS, _TASK_SECONDS = 0.005, 0.1
 
 
 class NodeRegression:
-    """For a squared or logistic loss per node, with weighted l1 penalties and masks."""
+    """For a squared or logistic loss per node, with weighted l1 or group penalties.
+
+    Its multipliers hold the coefficients, as an array [layer, source, target] if not grouped.
+    """
 
     name = "regression"
 
     def is_relevant(self, program: Program) -> bool:
-        return any(isinstance(term.view, Coefficients) for term in program.terms)
+        return bool(losses(program))
 
     def refusals(self, program: Program) -> list[Refusal]:
-        losses = [t for t in program.terms if isinstance(t.function, (SquaredLoss, LogisticLoss))]
-        if len(losses) != 1:
-            return [Refusal("it needs exactly one loss of regressions on the nodes")]
-        others = [
-            t
-            for t in program.terms
-            if t is not losses[0] and not (t.view in _ARCS and _is_l1(t.function))
-        ]
-        sources = [term.source for term in others] + [term.source for term in program.opaque]
-        return [Refusal(f"{source} is not an l1 penalty") for source in sources]
+        return [Refusal(reason) for reason in obstacles(program)]
 
     def describe(self, program: Program) -> str:
         return f"{self.name} (one sparse regression per node, by active sets)"
 
     def solve(self, program: Program, budget: Budget, start: Mapping[View, Array]) -> Solution:
-        from .kernels import logistic, regress_columns
+        problem = Regressions.of(program)
+        view, steps = problem.view, int(min(budget.iterations_left(0), _MOST_STEPS))
+        begun = _feasible(problem, start.get(COEFFICIENTS))
 
-        term = next(term for term in program.terms if isinstance(term.view, Coefficients))
-        loss, support, n = term.function, program.space.supports[0], program.space.n
-        assert isinstance(loss, (SquaredLoss, LogisticLoss))
-        # Row j holds the penalties, and then the coefficients, of node j's regression.
-        forward, backward = (
-            square_table(program.form(v).absolute * (1 / term.weight), support, np.inf)
-            for v in _ARCS
-        )
-        penalty = np.where(np.tri(n, k=-1, dtype=bool), forward, backward)
-        betas, steps = np.zeros((n, n)), int(min(budget.iterations_left(0), 200))
-        np.fill_diagonal(penalty, 0.0)
+        def job(first: int, last: int, steps: int = steps) -> Job:
+            nodes = slice(first, last)
+            return Job(nodes, problem.up[nodes], problem.down[nodes], begun[nodes], budget.tol, steps)
 
-        def fit(part: slice) -> None:
-            if isinstance(loss, SquaredLoss):
-                C, tables = loss.covariance, (penalty, penalty)
-                regress_columns(
-                    C, C, *tables, part.start, part.stop, budget.tol / 100, False, betas
-                )
-                return
-            features = np.ascontiguousarray(2 * loss.spins.T)
-            for j in range(part.start, part.stop):
-                signs, features[j] = features[j] / 2, 2.0  # its own place holds the intercept
-                logistic(features, signs, penalty[j], budget.tol / 2, steps, betas[j])
-                features[j] = 2 * signs
-
-        parts = slices(n, 64 if isinstance(loss, SquaredLoss) else 4)
-        for done, _ in enumerate(in_threads(fit, parts if n > 16 else [slice(0, n)]), 1):
-            if not budget.watch(self.name, done / len(parts)):
+        n, done, fits = len(begun), 0, []
+        for fit in _in_blocks(problem, job):
+            fits.append(fit)
+            done += len(fit.betas)
+            if not budget.watch(self.name, done / n):
                 break
-        residual = _residual(loss.gradient(betas.T).T, betas, penalty, loss.gradient_unit())
-        budget.record(self.name, 1, residual)
-        point = _point(betas.T, program.space)
-        solution = Solution(point, assess(program, point).objective, residual, self.name)
-        return replace(solution, cut_short=budget.iterations_left(steps) <= 0)
+        if done < n:
+            fits.append(fit_nodes(problem.data, job(done, n, 0)))
+        betas, values, errors = map(np.concatenate, zip(*fits, strict=True))
+        budget.record(self.name, 1, gap := float(errors.max()))
+
+        x = betas[view.free]
+        lengths = np.abs(betas) if view.widths is None else group_lengths(betas, view.widths)
+        paid = lengths > 0
+        penalties = np.minimum(problem.up[paid], problem.down[paid]) @ lengths[paid]
+        objective = problem.weight * (values.sum() + penalties)  # a ridge is part of the losses
+        point = Point(program.space, {**program.space.zeros().values, COEFFICIENTS.block: x})
+        handed_on = betas.T if view.widths is not None else view.layers(betas.T)
+        is_cut = budget.iterations_left(steps) <= 0
+        return Solution(
+            point, objective, gap, self.name, {COEFFICIENTS: handed_on}, cut_short=is_cut
+        )
 
 
-def _is_l1(function: object) -> bool:
-    others = ("linear", "quadratic", "centre", "log", "entropy", "lower", "upper")
-    return isinstance(function, Separable) and not any(map(function.has, others))
+def _feasible(problem: Regressions, earlier: Array | None) -> Array:
+    """Return a start with one row per node, from what an earlier solve handed on."""
+    view = problem.view
+    shape = view.allowed.shape if view.widths is None else view.free.T.shape
+    if earlier is None or earlier.shape != shape:
+        return np.zeros(view.free.shape)
+    rows = np.ascontiguousarray(earlier.reshape(-1, shape[-1]).T)
+    if problem.up is problem.down:
+        return rows * view.free
+    return rows * np.isfinite(np.where(rows > 0, problem.up, problem.down))
 
 
-def _residual(gradient: Array, betas: Array, penalty: Array, unit: Array | float) -> float:
-    """Return the largest violation of the optimality conditions."""
-    moved = np.abs(gradient + np.sign(betas) * np.where(betas != 0, penalty, 0.0))
-    return float((np.where(betas != 0, moved, np.maximum(moved - penalty, 0.0)) / unit).max())
-
-
-def _point(coefficients: Array, space: Space) -> Point:
-    pairs = Support.of(space.n, *coefficients.nonzero())
-    rows, cols = pairs.pairs
-    values = {Block(WEIGHTS): coefficients[rows, cols], Block(REVERSED): coefficients[cols, rows]}
-    if Block(DIAGONAL) in space.others:
-        values[Block(DIAGONAL)] = np.diag(coefficients).copy()
-    return Point(Space((pairs,), {**space.others, Block(REVERSED): len(pairs)}), values)
+def _in_blocks(problem: Regressions, job: Callable[[int, int], Job]) -> Iterator[Fit]:
+    """Yield the fits in order. The time that the first node takes sizes the other blocks."""
+    n, started = len(problem.up), time.thread_time()
+    done = n if problem.view.free.size <= 500 else 1
+    yield fit_nodes(problem.data, job(0, done))
+    each = max(time.thread_time() - started, 1e-6) / done
+    size = max(1, min(n // max(8, 2 * cluster_threads()), int(_TASK_SECONDS / each)))
+    if each * n < _SERIAL_SECONDS and not cluster_threads():
+        size = n
+    jobs = [job(first, min(first + size, n)) for first in range(done, n, size)]
+    yield from spread(fit_nodes, problem.data, jobs)

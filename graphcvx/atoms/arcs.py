@@ -1,0 +1,104 @@
+"""The unknowns of one regression per node, and what the atoms mean on them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+from scipy import sparse
+
+from ..algebra.directed_views import COEFFICIENTS, Coefficients, FirstLayer
+from ..algebra.losses import GroupNorms
+from ..algebra.program import Term
+from ..algebra.separable import Separable
+from ..algebra.support import Array, Support
+from ..errors import UnsupportedError
+from .base import GraphAtom, Terms
+from .constraints import AllowedEdges, EdgeBounds, ForbiddenEdges
+from .custom import Custom
+from .graph import Diagonal, GraphSpace
+from .objectives import L1Sparsity, SquaredFrobenius
+
+
+class OnArcs(GraphAtom):
+    """Marks the atoms that are written for an ``ArcSpace``."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ArcSpace(GraphSpace):
+    """W is the first layer of the coefficients or, if they are grouped, the groups' lengths."""
+
+    diagonal_kind: Diagonal = "zero"
+    signed: bool = True
+    directed: bool = True
+    coefficients: Coefficients
+    #: Flags the coefficients that are effects of nodes, unlike fields and the gains of inputs.
+    arcs: Array
+    #: The layers that hold arcs. One more may hold each node's input.
+    n_layers: int
+
+    def __post_init__(self) -> None:
+        self.blocks[COEFFICIENTS.block] = int(np.count_nonzero(self.coefficients.free))
+
+    @property
+    def pairs(self) -> Support:
+        return ~Support.complete(len(self.nodes))
+
+    @property
+    def adjacency(self) -> Any:
+        if self.coefficients.widths is not None:
+            raise UnsupportedError(
+                f"The weights of {self.set_name} are norms, so it takes only L1Sparsity and masks."
+            )
+        return FirstLayer(self.coefficients, self.arcs[0])
+
+    def _symmetric_only(self) -> NoReturn:
+        raise UnsupportedError(
+            f"The weights of {self.set_name} are not symmetric. Use g.adjacency."
+        )
+
+    shift = adjacency
+    edges = degrees = laplacian = property(_symmetric_only)
+
+    def lower(self, atom: Any) -> Terms:
+        between = ~np.eye(len(self.nodes), dtype=bool)
+        if isinstance(atom, (OnArcs, AllowedEdges, ForbiddenEdges, Custom)):
+            return atom.terms(self)
+        if isinstance(atom, L1Sparsity) and self.coefficients.widths is not None:
+            return self.penalty(between * atom.matrix(self.nodes))
+        if isinstance(atom, L1Sparsity):
+            return self._on_weights(between, absolute=atom.matrix(self.nodes))
+        if isinstance(atom, SquaredFrobenius) and atom.of == "adjacency":
+            return self._on_weights(True, quadratic=1.0)
+        if isinstance(atom, EdgeBounds):
+            sides = {"lower": atom.lower, "upper": atom.upper}
+            bounds = {k: self.square(side) for k, side in sides.items() if side is not None}
+            return self._on_weights(between, **bounds)
+        raise UnsupportedError(
+            f"{atom!r} is undefined on {self.set_name}, whose weights are not symmetric. "
+            "Regressions take L1Sparsity, SquaredFrobenius(), EdgeBounds, AllowedEdges, "
+            "ForbiddenEdges and Custom."
+        )
+
+    def penalty(self, weights: Any) -> Terms:
+        """Return the weighted sum of the sizes of the arcs, in all layers."""
+        view, table = self.coefficients, np.zeros(self.arcs.shape)
+        np.copyto(table[: self.n_layers], weights, where=self.arcs[: self.n_layers])
+        listed = view.listed(table)
+        if view.widths is None or not listed.size:
+            return [Term(Separable(absolute=listed), COEFFICIENTS)]
+        widths = np.broadcast_to(view.widths, view.used.shape)[view.used]
+        return [Term(GroupNorms(listed, widths), COEFFICIENTS)]
+
+    def square(self, setting: Any) -> Any:
+        """Align a matrix and make it dense; a number passes through."""
+        values = self.nodes.align(setting)
+        return values.toarray() if sparse.issparse(values) else values
+
+    def _on_weights(self, where: Any, **factors: Any) -> Terms:
+        flags = np.zeros_like(self.arcs)
+        flags[0] = self.adjacency.kept & where
+        tables = {k: np.where(flags, x, getattr(Separable, k)) for k, x in factors.items()}
+        form = Separable(**{k: self.coefficients.listed(table) for k, table in tables.items()})
+        return [Term(form, COEFFICIENTS)]

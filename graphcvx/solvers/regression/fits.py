@@ -1,0 +1,124 @@
+"""Fits a block of nodes, and measures how far each fit is from optimal. It can run anywhere."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...algebra.directed_views import group_lengths
+from ...algebra.support import Array
+
+
+class Squares(NamedTuple):
+    """The data of squared losses, with one row of ``cross`` per node."""
+
+    gram: Array
+    cross: Array
+    variances: Array
+    widths: Array | None
+
+
+class Spins(NamedTuple):
+    """The distinct samples, one per column, and the share of the data that each makes up."""
+
+    values: Array
+    shares: Array
+
+
+class Job(NamedTuple):
+    """Some nodes, with one row each: the prices of positive and negative values, and a start."""
+
+    nodes: slice
+    up: Array
+    down: Array
+    start: Array
+    tol: float
+    most_steps: int
+
+
+class Fit(NamedTuple):
+    """One row or entry per node. ``errors`` are relative violations of optimality."""
+
+    betas: Array
+    losses: Array
+    errors: Array
+
+
+def fit_nodes(data: Squares | Spins, job: Job) -> Fit:
+    """Solve the regressions of ``job``."""
+    betas = job.start.copy()
+    if isinstance(data, Spins):
+        return _logistic(data, job, betas)
+    cross, variances = data.cross[job.nodes], data.variances[job.nodes]
+    solve = _lassos if data.widths is None else _group_lassos
+    slack, errors = solve(data, job, betas, cross, np.sqrt(variances) + 1e-150)
+    losses = np.maximum(variances - np.einsum("ij,ij->i", betas, cross + slack), 0.0) / 2
+    return Fit(betas, losses, errors)
+
+
+def _logistic(data: Spins, job: Job, betas: Array) -> Fit:
+    from .kernels import logistic
+
+    features, scores = 2 * data.values, []
+    for j, penalty, beta in zip(range(len(features))[job.nodes], job.up, betas, strict=True):
+        features[j], signs = 2.0, data.values[j]  # its own place holds the intercept
+        scores += [logistic(features, signs, data.shares, penalty, job.tol, job.most_steps, beta)]
+        features[j] = 2 * signs
+    return Fit(betas, *np.transpose(scores))
+
+
+def _lassos(
+    data: Squares, job: Job, betas: Array, cross: Array, scales: Array
+) -> tuple[Array, Array]:
+    from .kernels import lassos, violations
+
+    fits, units = np.zeros_like(betas), np.sqrt(np.diag(data.gram)) + 1e-150
+    tols = job.tol / 100 * scales if job.most_steps else np.full(len(betas), np.inf)
+    is_unpenalised = (job.up == job.down) & ((job.up == 0) | np.isinf(job.up))
+    for j in np.flatnonzero(is_unpenalised.all(axis=1) & np.isfinite(tols)):
+        used = np.flatnonzero(job.up[j] == 0)
+        if (beta := _least_squares(data.gram[np.ix_(used, used)], cross[j, used])) is not None:
+            is_round_off = np.abs(beta) * units[used] < tols[j] / len(units)
+            betas[j, used], tols[j] = np.where(is_round_off, 0.0, beta), np.inf
+    fits[np.isinf(tols)] = betas[np.isinf(tols)] @ data.gram
+    lassos(data.gram, cross, job.up, job.down, tols, betas, fits)
+    slack = cross - fits
+    return slack, violations(slack, betas, job.up, job.down, units) / scales
+
+
+def _least_squares(gram: Array, cross: Array) -> Array | None:
+    """Solve directly, unless the features are nearly dependent."""
+    from scipy.linalg.lapack import dposv
+
+    if not cross.size:
+        return cross
+    factor, beta, failed = dposv(gram, cross)
+    return None if failed or (np.diag(factor) ** 2 < 1e-11 * np.diag(gram)).any() else beta
+
+
+def _group_lassos(
+    data: Squares, job: Job, betas: Array, cross: Array, scales: Array
+) -> tuple[Array, Array]:
+    from .groups import improve_groups
+
+    gram, widths = data.gram, data.widths
+    assert widths is not None
+    units = np.sqrt(np.add.reduceat(np.diag(gram), np.cumsum(widths) - widths)) + 1e-150
+    slacks, errors = np.empty_like(betas), np.empty(len(betas))
+    for j, (beta, penalty) in enumerate(zip(betas, job.up, strict=True)):
+        for step in range(job.most_steps + 1):
+            used, lengths = np.flatnonzero(beta), group_lengths(beta, widths)
+            slacks[j], active = cross[j] - beta[used] @ gram[used], lengths > 0
+            rates = np.divide(penalty, lengths, out=np.zeros_like(lengths), where=active)
+            excess = group_lengths(slacks[j] - np.repeat(rates, widths) * beta, widths)
+            excess = np.maximum(excess - np.where(active, 0.0, penalty), 0.0) / units / scales[j]
+            errors[j] = worst = excess.max()
+            if worst <= job.tol / 2 or step == job.most_steps:
+                break
+            # Correlated groups all want to enter at once, and the first few satisfy the rest.
+            keenest = np.argsort(np.where(active, 0.0, -excess))[: max(4, active.sum())]
+            active[keenest] |= excess[keenest] > 0
+            accuracy = max(worst / 300, job.tol / 100) * scales[j]
+            improve_groups(gram, widths, penalty, active, accuracy, beta, slacks[j])
+    return slacks, errors

@@ -1,0 +1,112 @@
+"""The compiled group lasso, on a Gram matrix that is diagonal within each group."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...algebra.support import Array
+from ...runtime import vector_kernel
+
+
+@vector_kernel
+def _length(x: Array, begin: int, end: int) -> float:
+    total = 0.0
+    for k in range(begin, end):
+        total += x[k] * x[k]
+    return math.sqrt(total)
+
+
+@vector_kernel
+def _radius(pull: Array, curvature: Array, begin: int, end: int, penalty: float) -> float:
+    """Return the length r of a group's minimiser: ``||pull / (curvature r + penalty)|| = 1``."""
+    radius = max(_length(pull, begin, end) - penalty, 0.0) / curvature[begin:end].max()
+    # One over that norm is concave in r, so Newton's method rises to the root.
+    for _ in range(50 if radius > 0 and penalty > 0 else 0):
+        square, slope = 0.0, 0.0
+        for k in range(begin, end):
+            inverse = 1 / (curvature[k] * radius + penalty)
+            share = (pull[k] * inverse) ** 2
+            square, slope = square + share, slope + share * curvature[k] * inverse
+        step = square * (math.sqrt(square) - 1) / slope
+        radius += step
+        if step <= 1e-8 * radius:
+            break
+    return radius
+
+
+@vector_kernel
+def _newton_step(gram: Array, starts: Array, penalty: Array, beta: Array, slack: Array) -> None:
+    """Take a damped Newton step on the groups that are not zero."""
+    hessian, downhill = gram.copy(), slack.copy()
+    for g in range(penalty.size):
+        begin, end = starts[g], starts[g + 1]
+        length = _length(beta, begin, end)
+        for a in range(begin, end):
+            hessian[a, a] *= 1 + 1e-12
+            if length == 0:
+                hessian[a], hessian[:, a], hessian[a, a], downhill[a] = 0.0, 0.0, 1.0, 0.0
+                continue
+            downhill[a] -= penalty[g] * beta[a] / length
+            for b in range(begin, end):
+                hessian[a, b] += penalty[g] / length * ((a == b) - beta[a] * beta[b] / length**2)
+    scales = 1 / np.sqrt(np.diag(hessian))
+    step = scales * np.linalg.solve(hessian * np.outer(scales, scales), scales * downhill)
+    change = gram @ step
+    for _ in range(30):
+        gain, trial = slack @ step - step @ change / 2, beta + step
+        for g in range(penalty.size):
+            begin, end = starts[g], starts[g + 1]
+            gain -= penalty[g] * (_length(trial, begin, end) - _length(beta, begin, end))
+        if gain > 0:
+            beta += step
+            slack -= change
+            return
+        step, change = step / 2, change / 2
+
+
+@vector_kernel
+def _descend(
+    gram: Array, starts: Array, penalty: Array, tol: float, beta: Array, slack: Array
+) -> None:
+    """Minimise over one group at a time. ``slack`` is minus the gradient of the loss."""
+    curvature, pull = np.diag(gram), np.empty(beta.size)
+    patience = 5 + beta.size // 16  # the passes that cost as much as a Newton step
+    for done in range(1, 3 * patience + 2):
+        worst = 0.0
+        for g in range(penalty.size):
+            begin, end = starts[g], starts[g + 1]
+            for a in range(begin, end):
+                pull[a] = slack[a] + curvature[a] * beta[a]
+            radius = _radius(pull, curvature, begin, end, penalty[g])
+            for a in range(begin, end):
+                goal = pull[a] / (curvature[a] + penalty[g] / radius) if radius else 0.0
+                if move := goal - beta[a]:
+                    beta[a], row = goal, gram[a]
+                    worst = max(worst, move * move * curvature[a])
+                    for b in range(beta.size):
+                        slack[b] -= move * row[b]
+        if worst <= tol * tol:
+            return
+        if done % patience == 0:
+            _newton_step(gram, starts, penalty, beta, slack)
+
+
+@vector_kernel
+def improve_groups(
+    gram: Array, widths: Array, penalty: Array, active: Array, tol: float, beta: Array, slack: Array
+) -> None:
+    """Lower b'Gb/2 - target'b + penalty'(lengths of b's groups), over the ``active`` groups.
+
+    ``slack`` is target - Gb at the start, and is left as it is.
+    """
+    used = np.flatnonzero(np.repeat(active, widths))
+    small = np.empty((used.size, used.size))
+    for a in range(used.size):
+        row = gram[used[a]]
+        for b in range(used.size):
+            small[a, b] = row[used[b]]
+    starts, part = np.append(0, np.cumsum(widths[active])), beta[used]
+    _descend(small, starts, penalty[active], tol, part, slack[used])
+    beta[used] = part
