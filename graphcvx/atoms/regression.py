@@ -55,9 +55,11 @@ class RegressionSet(OnArcs, GraphSet):
         return ArcSpace(nodes, support, repr(self), coefficients=view, arcs=arcs, n_layers=k)
 
 
-def check_size(n_features: int, n_nodes: int) -> None:
+def check_size(n_features: int, n_nodes: int, n_samples: int = 0) -> None:
     """Refuse regressions whose covariances and coefficients would not fit in memory."""
-    if shortfall := memory_shortfall(8 * n_features * (3 * n_features + 10 * n_nodes)):
+    if shortfall := memory_shortfall(
+        8 * n_features * (3 * (n_features + n_samples) + 10 * n_nodes)
+    ):
         raise TooLargeError(
             f"Regressing {n_nodes:,} nodes on {n_features:,} features {shortfall}. "
             "Use fewer nodes or lags."

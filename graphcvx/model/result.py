@@ -65,6 +65,7 @@ class Result(Pictures):
     directed: bool = False
     _parts: Mapping[Hashable, Result] = field(default_factory=dict)
     _attacher: Any = None
+    _tracker: Any = None
     _gaussian: Gaussian | None = None
     _chosen: Mapping[Any, Any] = field(default_factory=dict)
     _multipliers: Mapping[Any, Array] = field(default_factory=dict)
@@ -195,6 +196,15 @@ class Result(Pictures):
         if self._gaussian is None or self.precision is None:
             raise UnsupportedError("score() needs a result of a GaussianLikelihood.")
         return log_likelihood(X, nodes, Nodes(self.nodes), self.precision, self._gaussian)
+
+    def forecast(self, X: Any, steps: int = 1, nodes: str = "columns") -> Any:
+        """Return the expected ``steps`` observations that follow the last of ``X``, laid out alike.
+
+        It needs a result of ``causal_graph_process``, and reads only the last ``order`` times.
+        """
+        from .forecasting import forecast
+
+        return forecast(self, X, count(steps, "steps", 1), nodes)
 
     def components(self) -> list[list[Hashable]]:
         """Return the labels in each component, the largest first. Directions are ignored."""

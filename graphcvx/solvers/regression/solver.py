@@ -46,7 +46,9 @@ class NodeRegression:
 
         def job(first: int, last: int, steps: int = steps) -> Job:
             nodes = slice(first, last)
-            return Job(nodes, problem.up[nodes], problem.down[nodes], begun[nodes], budget.tol, steps)
+            return Job(
+                nodes, problem.up[nodes], problem.down[nodes], begun[nodes], budget.tol, steps
+            )
 
         n, done, fits = len(begun), 0, []
         for fit in _in_blocks(problem, job):

@@ -1,0 +1,178 @@
+"""The sets, losses and penalty of directed models. W[i, j] is the effect of node i on node j."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..algebra.losses import SquaredLoss
+from ..algebra.program import Term
+from ..algebra.support import Array
+from ..data.graphs import read_graph, refuse_entries
+from ..data.labels import PerNode
+from ..data.numbers import number
+from ..data.series import Moments, is_several
+from ..errors import InputError
+from .arcs import OnArcs
+from .base import Deferred, Objective, Terms
+from .regression import RegressionSet
+
+
+class ArcLoss(OnArcs, Objective):
+    """Half the summed variances of the residuals, when each node is regressed on features."""
+
+    def __init__(self, data: PerNode, loss: SquaredLoss, formula: str, latex: str) -> None:
+        self._data, self._loss, self._text = data, loss, (formula, latex)
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        return self._text[0]
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        return self._text[1]
+
+    def terms(self, graph: Any) -> Terms:
+        if not np.array_equal(graph.nodes.align(self._data), self._data.values):
+            raise InputError(
+                f"{self!r} keeps the nodes in the order of its data. Leave nodes= out."
+            )
+        return [Term(self._loss, graph.coefficients)]
+
+
+class ArcSparsity(OnArcs, Objective):
+    """The weighted size of every arc, at every lag, self-loops included.
+
+    ``weights`` is a number, a matrix, or a list of matrices with one per lag. With ``deviations``,
+    the penalty acts as it would on standardized data.
+    """
+
+    def __init__(self, weights: Any, deviations: PerNode | None, is_grouped: bool) -> None:
+        self.weights = weights if isinstance(weights, Deferred) else _read_weights(weights)
+        self._deviations, self._is_grouped = deviations, is_grouped
+
+    def __repr__(self) -> str:
+        return f"ArcSparsity({'' if self.weights is None else 'weights'})"
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        size = "||z_lij||" if self._is_grouped else "|W_lij|"
+        weights = "" if self.weights is None else "weights_lij "
+        return f"sum_lij {weights}{size}" + " sd_i sd_j" * (self._deviations is not None)
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        size = r"\|\zeta^l_{ij}\|" if self._is_grouped else "|W^l_{ij}|"
+        weights = "" if self.weights is None else "c^l_{ij} "
+        scales = r"\sigma_i \sigma_j " * (self._deviations is not None)
+        return rf"\textstyle\sum_{{l,i,j}} {weights}{scales}{size}"
+
+    def terms(self, graph: Any) -> Terms:
+        weights = 1.0 if self.weights is None else self.weights
+        if isinstance(weights, tuple):
+            if len(weights) not in (1, graph.n_layers):
+                raise InputError(
+                    f"weights holds {len(weights)} matrices. Pass one, or {graph.n_layers}."
+                )
+            weights = np.array([graph.square(layer) for layer in weights])
+        if self._deviations is not None:
+            weights = weights * np.outer(*[graph.nodes.align(self._deviations)] * 2)
+        return graph.penalty(weights)
+
+
+class ProcessSet(RegressionSet):
+    """One matrix per lag, of which the first is the graph.
+
+    At lag s a node can feel those from which at most s allowed arcs lead to it, as it does under
+    any polynomial of degree s in the graph.
+    """
+
+    formula = "W = W_1, and W_s is zero where no path of s allowed arcs leads"
+    latex = "W = W^1"
+
+    def __init__(self, order: int, self_loops: bool, moments: Moments) -> None:
+        self.order, self._self_loops, self._moments = order, self_loops, moments
+
+    def layers(self, allowed: Array) -> list[Array]:
+        own = np.eye(len(allowed), dtype=bool)
+        reach = [allowed | own]
+        for _ in range(1, self.order):
+            last = reach[-1]
+            reach.append(last if last.all() else last @ sparse.csr_array(reach[0], dtype=float) > 0)
+        return [reach[0] if self._self_loops else allowed, *reach[1:]]
+
+    def read(self, graph: Any, point: Any) -> tuple[Array, dict[str, Any]]:
+        matrix, mean = graph.coefficients.apply(point), self._moments.mean
+        lags = graph.coefficients.layers(matrix)
+        return lags[0], {
+            "lags": lags,
+            "intercepts": mean[len(matrix) :] - mean[: len(matrix)] @ matrix,
+            "coefficients": self._polynomials(lags[0]),
+        }
+
+    def _polynomials(self, W: Array) -> Array:
+        """Fit c[s - 1, j], the coefficient of the j-th power at lag s, by least squares."""
+        n, order = len(W), self.order
+        blocks = self._moments.covariance.reshape(order + 1, n, order + 1, n)
+        powers = [np.eye(n), W]
+        for _ in range(1, order):
+            powers.append(powers[-1] @ W)
+        places = [(s, j) for s in range(1, order) for j in range(s + 2)]
+        gram, cross = np.empty((len(places),) * 2), np.empty(len(places))
+        for a, (s, j) in enumerate(places):
+            seen = blocks[:, :, s] @ powers[j]  # the covariances of all lags with this feature
+            gram[a] = [np.vdot(powers[k], seen[r]) for r, k in places]
+            cross[a] = np.trace(seen[order]) - np.vdot(W, seen[0])
+        scales, table = np.sqrt(np.diag(gram)) + 1e-150, np.zeros((order, order + 1))
+        table[0, 1] = 1.0
+        if places:
+            fit = np.linalg.lstsq(gram / scales / scales[:, None], cross / scales, rcond=1e-12)[0]
+            table[tuple(np.transpose(places))] = fit / scales
+        return table
+
+
+class StructuralSet(RegressionSet):
+    """Arcs between distinct nodes, and an unpenalised gain for each node's own input."""
+
+    formula = "W has a zero diagonal; b is free"
+    latex = "W_{ii} = 0"
+    _has_inputs = True
+
+    def read(self, graph: Any, point: Any) -> tuple[Array, dict[str, Any]]:
+        arcs, inputs = graph.coefficients.layers(graph.coefficients.apply(point))
+        return arcs, {"gains": np.diag(inputs).copy()}
+
+
+class KernelSet(RegressionSet):
+    """A group of coefficients per lag, kernel and arc. An arc's weight is their summed norms."""
+
+    formula = "W_ij = sum_l ||z_lij||; a node has no effect on its own present"
+    latex = r"W_{ij} = \textstyle\sum_l \|\zeta^l_{ij}\|"
+
+    def __init__(self, delays: list[int], widths: Array, has_inputs: bool) -> None:
+        self._delays, self._widths, self._has_inputs = delays, widths, has_inputs
+
+    def layers(self, allowed: Array) -> list[Array]:
+        own = np.eye(len(allowed), dtype=bool)
+        return [allowed | own if delay else allowed for delay in self._delays]
+
+    def read(self, graph: Any, point: Any) -> tuple[Array, dict[str, Any]]:
+        matrix = graph.coefficients.apply(point)
+        strengths = graph.coefficients.layers(matrix)[: graph.n_layers]
+        variables = {"strengths": strengths}
+        if self._has_inputs:
+            variables["gains"] = np.diag(matrix[-len(graph.nodes) :]).copy()
+        return strengths.sum(axis=0), variables
+
+
+def _read_weights(weights: Any) -> Any:
+    if weights is None or np.isscalar(weights):
+        return None if weights is None else number(weights, "weights", least=0)
+    layers = tuple(
+        read_graph(x, "weights") for x in (weights if is_several(weights) else [weights])
+    )
+    for layer in layers:
+        refuse_entries(layer, lambda values: values < 0, "cannot be negative")
+    return layers

@@ -1,0 +1,124 @@
+"""Intake of complete series, in one table or several, and their pooled moments."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..algebra.support import Array
+from ..errors import InputError
+from .labels import Nodes, PerNode, Role
+from .signals import Signals, read_signals
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """The count, mean and covariance of some samples. A sum pools them."""
+
+    count: float
+    mean: Array
+    covariance: Array
+
+    @classmethod
+    def of(cls, values: Array, center: bool = True) -> Moments:
+        """Summarise series given in rows; without ``center``, their mean is taken to be 0."""
+        mean = np.zeros(len(values))
+        if center:  # Shifting by a sample first leaves a constant series at exactly 0.
+            mean = values[:, 0] + (values - values[:, :1]).mean(axis=1)
+            values = values - mean[:, None]
+        return cls(values.shape[1], mean, values @ values.T / values.shape[1])
+
+    def __add__(self, other: Moments) -> Moments:
+        share, step = other.count / (self.count + other.count), other.mean - self.mean
+        between = (1 - share) * np.outer(step, step)
+        covariance = (1 - share) * self.covariance + share * (other.covariance + between)
+        return Moments(self.count + other.count, self.mean + share * step, covariance)
+
+
+@dataclass(frozen=True)
+class Series:
+    """Tables with one row per node, all in the order and with the labels of ``deviations``."""
+
+    tables: list[Array]
+    deviations: PerNode
+
+
+def read_series(X: Any, nodes: str, name: str = "X", like: Series | None = None) -> Series:
+    """Read a table, a list of tables or a 3-D array. No node may have gaps, or be constant."""
+    parts = list(X) if is_several(X) else [X]
+    names = [f"{name}[{k}]" for k in range(len(parts))] if is_several(X) else [name]
+    least = 1 if like else 2
+    signals = [read_signals(x, nodes, its, least) for x, its in zip(parts, names, strict=True)]
+    first = like.deviations if like else signals[0]
+    order = Nodes.among([first])
+    for part in (part for part in signals if len(part) != len(first)):
+        raise InputError(
+            f"{part.name} has {len(part)} {nodes}, but there are {len(first)} nodes. "
+            f"It needs one {nodes[:-1]} for each."
+        )
+    tables = [order.align(complete(part)) for part in signals]
+    pooled = replace(signals[0], values=np.hstack(tables), labels=first.labels, name=name)
+    pooled.refuse_constant("A series that never changes says nothing of effects. Drop that node.")
+    return Series(tables, PerNode(pooled.values.std(axis=1), first.labels, name, Role.DATA))
+
+
+def read_inputs(inputs: Any, data: Series, nodes: str) -> list[Array]:
+    """Read one input per node, for each table of ``data``. One table of inputs may serve all."""
+    if inputs is None:
+        raise InputError(
+            "Pass inputs=, with one series per node: without them the directions cannot be told. "
+            "Else use causal_graph_process for a time series, or neighborhood_lasso."
+        )
+    tables = read_series(inputs, nodes, "inputs", like=data).tables
+    lengths, given = [x.shape[1] for x in data.tables], [u.shape[1] for u in tables]
+    if given == [sum(lengths)]:
+        return np.split(tables[0], np.cumsum(lengths)[:-1], axis=1)
+    if given == lengths or (len(given) == 1 and set(lengths) == set(given)):
+        return tables * (len(lengths) // len(given))
+    raise InputError(
+        f"inputs has {_counted(given)} samples, but X has {_counted(lengths)}. "
+        "Pass the inputs of each sample, laid out like X."
+    )
+
+
+def complete(signals: Signals) -> Signals:
+    """Return dense signals, refusing gaps."""
+    dense = signals.densified()
+    remedy = "Directed models need complete data: fill or drop those samples."
+    dense.refuse(np.isnan(dense.values).any(axis=1), "gaps", remedy)
+    return dense
+
+
+def check_lags(data: Series, lags: int, name: str, least: int) -> int:
+    """Return how many samples have a past of ``lags`` steps, which must be at least ``least``."""
+    lengths = [table.shape[1] for table in data.tables]
+    usable = sum(max(length - lags, 0) for length in lengths)
+    if usable < least:
+        raise InputError(
+            f"X has too few rows for {name}={lags}: {usable} of its {_counted(lengths)} samples "
+            f"have that much past, and this model needs {least}. "
+            f"Use a longer series, or a lower {name}."
+        )
+    return usable
+
+
+def delayed(table: Array, lag: int, longest: int) -> Array:
+    """Return the samples that come ``lag`` steps before those with a past of ``longest``."""
+    return table[:, longest - lag : max(table.shape[1], longest) - lag]
+
+
+def is_several(X: Any) -> bool:
+    """Tell a list of tables, or a 3-D array, from one table."""
+    if isinstance(X, (list, tuple)) and X:
+        first = X[0]
+        is_nested = isinstance(first, (list, tuple)) and first and np.iterable(first[0])
+        return bool(is_nested) or getattr(first, "ndim", 0) == 2
+    return getattr(X, "ndim", 0) == 3 and len(X) > 0
+
+
+def _counted(lengths: list[int]) -> str:
+    if len(set(lengths)) == 1:
+        return f"{len(lengths)} x " * (len(lengths) > 1) + f"{lengths[0]:,}"
+    return " + ".join(map(str, lengths[:5])) + " + ..." * (len(lengths) > 5)

@@ -1,0 +1,54 @@
+"""Runs a fitted autoregression forward."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..data.labels import Nodes
+from ..data.series import complete
+from ..data.signals import read_signals
+from ..errors import InputError, UnsupportedError
+
+if TYPE_CHECKING:
+    from .result import Result
+
+
+def forecast(result: Result, X: Any, steps: int, nodes: str) -> Any:
+    """Return the next ``steps`` samples after ``X``."""
+    if "lags" not in result.variables:
+        raise UnsupportedError("forecast() needs a result of causal_graph_process, as solved.")
+    lags, intercepts = result.variables["lags"], result.variables["intercepts"]
+    past, order = read_signals(X, nodes, least=1, may_be_unseen=True), len(lags)
+    if (m := past.values.shape[1]) < order:
+        raise InputError(f"X has too few rows for order={order}: it needs that many, and has {m}.")
+    recent, known = complete(replace(past, values=past.values[:, -order:])), Nodes(result.nodes)
+    path = np.vstack([known.align(recent).T, np.empty((steps, len(known)))])
+    stacked = lags[::-1].reshape(-1, len(known))
+    for t in range(steps):
+        path[t + order] = path[t : t + order].ravel() @ stacked + intercepts
+    future = path[order:]
+    if past.samples is not None:
+        import pandas as pd
+
+        own = np.argsort(known.align(replace(past, values=np.arange(len(past)))))
+        labels = pd.Index(past.labels, tupleize_cols=False)
+        future = pd.DataFrame(future[:, own], _continued(past.samples, steps), labels)
+    return future if nodes == "columns" else future.T
+
+
+def _continued(times: Any, steps: int) -> Any:
+    """Carry evenly spaced times on; otherwise number the steps from 1."""
+    import pandas as pd
+
+    is_dated = isinstance(times, (pd.DatetimeIndex, pd.TimedeltaIndex))
+    step = getattr(times, "freq", None) or (is_dated and times.inferred_freq)
+    if step:
+        step = pd.tseries.frequencies.to_offset(step) if isinstance(step, str) else step
+    elif times.dtype.kind in "iufMm" and len(gaps := set(times[1:] - times[:-1])) == 1:
+        (step,) = gaps
+    else:
+        return pd.RangeIndex(1, steps + 1, name="step")
+    return pd.Index([times[-1] + k * step for k in range(1, steps + 1)], name=times.name)

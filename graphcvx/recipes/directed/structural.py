@@ -1,0 +1,132 @@
+"""Structural equation models, whose directions are told by an input at each node."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from ...algebra.losses import InstrumentedLoss, SquaredLoss
+from ...atoms.base import Sum
+from ...atoms.directed import ArcLoss, StructuralSet
+from ...atoms.regression import check_size
+from ...data.labels import PerNode
+from ...data.numbers import choice
+from ...data.series import Moments, read_inputs, read_series
+from ...data.statistics import correlations
+from ...errors import InputError
+from ...model.problem import Problem
+from .common import FEWEST_TO_CHOOSE, arc_penalty
+
+
+def sem(
+    X: Any,
+    inputs: Any = None,
+    alpha: float | None = None,
+    *,
+    method: str | None = None,
+    weights: Any = None,
+    standardize: bool | None = None,
+    center: bool = True,
+    nodes: str = "columns",
+) -> Problem:
+    r"""Learn simultaneous effects among nodes, each of which has an observed input.
+
+    The model is :math:`X = XW + U \operatorname{diag}(b) + \text{noise}`, with :math:`W_{ii} = 0`.
+
+    .. math:: \min \|P (X - XW - U \operatorname{diag}(b))\|_F^2 / 2m
+        + \alpha \sum_{i \ne j} c_{ij} |W_{ij}|
+
+    ``variables["gains"]`` is b.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix, or a list of them
+        One observation per row and one node per column, without gaps.
+    inputs : like X
+        U, whose column j acts on node j alone.
+    alpha : float
+        The penalty, as in scikit-learn's Lasso. By default it is chosen by the extended BIC, with
+        weights from a pilot fit.
+    method : str
+        "lasso" has no P. It is the published estimator, and the default if alpha is given, but
+        noise biases it. In "two_stage", the default otherwise, P projects on the inputs, which
+        removes the bias and needs inputs of full rank. "closed_form" is that with no penalty.
+    weights, standardize, center, nodes
+        As in ``causal_graph_process``.
+
+    References
+    ----------
+    Baingana and Giannakis (2017), Tracking switched dynamic network topologies from information
+    cascades.
+    """
+    data = read_series(X, nodes)
+    model = Equations.of(method, alpha, weights, standardize, data.deviations)
+    pairs = zip(data.tables, read_inputs(inputs, data, nodes), strict=True)
+    moments = reduce(add, (Moments.of(np.vstack(pair), center) for pair in pairs))
+    objective, params = model.objective(moments)
+    return Problem(objective, [StructuralSet()]).reporting(**params, center=center)
+
+
+@dataclass(frozen=True)
+class Equations:
+    """The settings of a structural model. Its moments are those of the nodes, then the inputs."""
+
+    method: str
+    alpha: float | None
+    weights: Any
+    standardize: bool | None
+    deviations: PerNode
+
+    @classmethod
+    def of(
+        cls, method: str | None, alpha: Any, weights: Any, standardize: Any, deviations: PerNode
+    ) -> Equations:
+        check_size(3 * len(deviations), len(deviations))
+        method = method or ("two_stage" if alpha is None else "lasso")
+        if choice(method, "method", ("two_stage", "closed_form", "lasso")) == "closed_form":
+            if alpha:
+                raise InputError('The closed form has no alpha. Use method="two_stage".')
+            alpha = 0.0
+        return cls(method, alpha, weights, standardize, deviations)
+
+    def objective(
+        self, moments: Moments, share: float = 1.0, where: str = ""
+    ) -> tuple[Sum, dict[str, Any]]:
+        """Return ``share`` times the loss, plus the penalty; and the params."""
+        n, C = len(self.deviations), moments.covariance
+        loss = SquaredLoss(C, n_targets=n)
+        formula, latex = "X - X W - U diag(b)", r"X - XW - U \operatorname{diag}(b)"
+        if self.method != "lasso" or self.alpha == 0:
+            self._check_rank(moments, where)
+        if self.alpha is None and moments.count < FEWEST_TO_CHOOSE:
+            raise InputError(
+                f"{moments.count:g} samples{where} are too few to choose alpha. Pass it."
+            )
+        if self.method != "lasso":
+            scales = np.sqrt(np.diag(C)[n:, None])
+            root = np.linalg.solve(np.linalg.cholesky(correlations(C[n:, n:])), C[n:] / scales)
+            loss = InstrumentedLoss(root.T @ root, n_targets=n, observed=loss)
+            formula, latex = f"P_U ({formula})", f"P_U ({latex})"
+        atom = ArcLoss(
+            self.deviations, loss, f"||{formula}||^2 / 2m", rf"\tfrac{{1}}{{2m}} \|{latex}\|_F^2"
+        )
+        sparsity, params = arc_penalty(
+            self.alpha, self.weights, self.standardize, self.deviations, moments.count
+        )
+        return share * atom + sparsity, {**params, "method": self.method}
+
+    def _check_rank(self, moments: Moments, where: str) -> None:
+        n = len(self.deviations)
+        values = np.linalg.eigvalsh(correlations(moments.covariance[n:, n:]))
+        if (rank := np.count_nonzero(values > 1e-11 * values[-1])) < n:
+            cause = "some are combinations of others"
+            if moments.count <= n:
+                cause = f"there are {moments.count:.0f} samples, and centring costs one"
+            raise InputError(
+                f"The inputs{where} have rank {rank}, and {n} nodes need rank {n}: {cause}. "
+                'Add samples or independent inputs, or use method="lasso" with a penalty.'
+            )
