@@ -30,7 +30,7 @@ class WarmPath(Job):
             X = gc.datasets.us_temperatures().signals.to_numpy()
         else:
             X = simulated(int(self.what.split()[0].replace(",", "")), 1000)[1]
-        self.X = (X - X.mean(axis=0)) / X.std(axis=0)
+        self.X = (X - np.nanmean(X, axis=0)) / np.nanstd(X, axis=0)
         self.values = gc.select.path(self.recipe, self.X, self.param)[self.param].tolist()
 
     def ours(self):

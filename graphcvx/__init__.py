@@ -18,7 +18,14 @@ from .atoms.objectives import (
     SquaredFrobenius,
 )
 from .atoms.sets import AdjacencySet, LaplacianSet, PrecisionSet
-from .atoms.templates import Commutator, SpectralTemplate, TemplateDistance
+from .atoms.templates import (
+    Commutator,
+    CommutatorBound,
+    EigenvalueOrder,
+    SpectralTemplate,
+    TemplateDistance,
+    TemplateMixing,
+)
 from .errors import (
     ConvergenceError,
     ConvergenceWarning,
@@ -44,11 +51,13 @@ __all__ = [
     "AlgebraicConnectivity",
     "AllowedEdges",
     "Commutator",
+    "CommutatorBound",
     "ConvergenceError",
     "ConvergenceWarning",
     "Custom",
     "DegreeBounds",
     "EdgeBounds",
+    "EigenvalueOrder",
     "Entropy",
     "FastMixing",
     "ForbiddenEdges",
@@ -73,6 +82,7 @@ __all__ = [
     "SquaredCoupling",
     "SquaredFrobenius",
     "TemplateDistance",
+    "TemplateMixing",
     "TooLargeError",
     "TotalWeight",
     "UnboundedError",

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..algebra.pairdata import PairData
 from ..algebra.support import Array, Support
+from ..reuse import reusable
 from ..threads import Watch, unwatched
 from .finder import Finder
 from .points import Points
@@ -20,6 +22,11 @@ class Distances(PairData):
 
     def __init__(self, points: Points, search: str = "auto") -> None:
         self.points, self.search = points, search
+
+    @classmethod
+    def of(cls, points: Points, search: str) -> Distances:
+        """Return the table. Along a path, each fit gets the pairs that the one before found."""
+        return _table(cls, points.values, points.gaps, points.scales, search)
 
     @cached_property
     def finder(self) -> Finder:
@@ -64,6 +71,11 @@ class LocalDistances(Distances):
             (rows, cols), inverse = support.pairs, 1 / self.scales()
             support.memo[self] = self._plain.at(support) * inverse[rows] * inverse[cols]
         return support.memo[self]
+
+
+@reusable
+def _table(kind: type[Distances], values: Any, gaps: bool, scales: Any, search: str) -> Distances:
+    return kind(Points(values, gaps, scales), search)
 
 
 def local_scales(nearest: Array) -> Array:

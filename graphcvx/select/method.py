@@ -15,6 +15,7 @@ from ..data.numbers import choice
 from ..errors import GraphCVXError, InputError
 from ..model.problem import Problem
 from ..model.result import Result
+from ..reuse import Reuse
 
 #: The names that recipes give to what sets the density, the most telling first.
 DENSITY_NAMES = ("k", "theta", "alpha", "n_edges", "fdr", "beta", "tolerance")
@@ -130,9 +131,9 @@ class Method:
 
     def walk(self, X: Any, values: Iterable[Any]) -> Iterator[Result]:
         """Solve at each value, starting from the answer before."""
-        result = None
+        result, reuse = None, Reuse()
         for value in values:
-            with saying_where(f"At {self.param}={value}"):
+            with saying_where(f"At {self.param}={value}"), reuse.next_fit():
                 result = self.at(value).solve(X, result)
             yield result
 

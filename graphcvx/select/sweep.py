@@ -11,6 +11,7 @@ import numpy as np
 from ..data.numbers import count
 from ..errors import GraphCVXError, InputError
 from ..model.result import Result
+from ..reuse import Reuse
 from .method import Method
 
 _MOST_STEPS = 12  # each way, which spans 1e-30 to 1e30 times the start
@@ -25,7 +26,7 @@ class Sweep:
     """
 
     def __init__(self, method: Method, X: Any) -> None:
-        self.method, self._X = method, X
+        self.method, self._X, self._reuse = method, X, Reuse()
         self.results: dict[Any, Result] = {}
         self._failures: dict[Any, GraphCVXError] = {}
         self._start = self._first_value()
@@ -88,7 +89,8 @@ class Sweep:
             return
         near = min(self.results, key=lambda known: abs(np.log(known / value)), default=None)
         try:
-            self.results[value] = self.method.at(value).solve(self._X, self.results.get(near))
+            with self._reuse.next_fit():
+                self.results[value] = self.method.at(value).solve(self._X, self.results.get(near))
         except GraphCVXError as failure:  # beyond what the recipe or the data allows
             self._failures[value] = failure
 

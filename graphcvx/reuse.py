@@ -1,0 +1,46 @@
+"""Lets a run of fits to one data set read it, and take its statistics, only once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+P, T = ParamSpec("P"), TypeVar("T")
+_Answers = dict[Any, tuple[Any, Any]]
+_current: ContextVar[tuple[_Answers, _Answers] | None] = ContextVar("reuse", default=None)
+
+
+class Reuse:
+    """Remembers what the last fit asked for, and no more. The data must not change meanwhile."""
+
+    def __init__(self) -> None:
+        self._answers: _Answers = {}
+
+    @contextmanager
+    def next_fit(self) -> Iterator[None]:
+        earlier, self._answers = self._answers, {}
+        token = _current.set((earlier, self._answers))
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+
+def reusable(function: Callable[P, T]) -> Callable[P, T]:
+    """Within a ``Reuse``, answer a call on the very same objects as before. Answers are shared."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        if (current := _current.get()) is None:
+            return function(*args, **kwargs)
+        (earlier, answers), given = current, (*args, *kwargs.values())
+        key = (function, *kwargs, *map(id, given))
+        if key not in answers:
+            # Holding on to the arguments keeps their ids from passing to other objects.
+            answers[key] = earlier.get(key) or (function(*args, **kwargs), given)
+        return answers[key][0]
+
+    return call
