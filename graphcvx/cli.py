@@ -11,6 +11,7 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -126,10 +127,25 @@ def _add_recipe_options(parser: argparse.ArgumentParser, recipe: Callable[..., A
         flag, kind = f"--{parameter.name.replace('_', '-')}", parameter.annotation.split(" | ")[0]
         if kind == "bool":
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
-        elif kind in _TYPES:
-            group.add_argument(
-                flag, type=_TYPES[kind], help=text, metavar="FILE" if kind == "Any" else None
+        elif kind == "Sequence[float]":
+            group.add_argument(flag, type=float, nargs="+", help=text)
+        elif parameter.annotation.startswith(("int | str", "float | str")):
+            group.add_argument(flag, type=partial(_number_or_text, _TYPES[kind]), help=text)
+        elif kind in _TYPES and parameter.kind != parameter.VAR_KEYWORD:
+            metavar, is_needed = (
+                "FILE" if kind == "Any" else None,
+                parameter.default is parameter.empty,
             )
+            group.add_argument(
+                flag, type=_TYPES[kind], help=text, metavar=metavar, required=is_needed
+            )
+
+
+def _number_or_text(kind: Callable[[str], Any], text: str) -> Any:
+    try:
+        return kind(text)
+    except ValueError:
+        return text
 
 
 def _add_common_options(parser: argparse.ArgumentParser) -> None:

@@ -158,7 +158,7 @@ VIEWS = [
     template_views.TemplateResidual(V[:, :3], np.abs(C[:3, :3]), SHIFT, FEW),
     views.StackedEdges(),
     views.SelfLoops(0, RIDGE),
-    directed_views.Coefficients(0, has_diagonal=True),
+    directed_views.Coefficients(~np.eye(N, dtype=bool)[None]),
     views.Symmetric(SQUARE),
 ]
 
@@ -174,7 +174,7 @@ def test_apply_adjoint_and_cvxpy_form_of_a_view_agree(view):
             FEW: 3,
             RIDGE: 1,
             SQUARE: N * N,
-            Block("reversed"): len(supports[0]),
+            Block("coefficients"): N * (N - 1),
         },
     )
     point = Point(space, {block: rng.standard_normal(size) for block, size in space.sizes.items()})

@@ -9,7 +9,7 @@ from typing import Any
 
 from .functions import Function
 from .separable import Separable
-from .space import REVERSED, WEIGHTS, Point, Space
+from .space import WEIGHTS, Point, Space
 from .spectral import LogDetLoss, Semidefinite
 from .views import Entries, View
 
@@ -25,7 +25,7 @@ class Term:
 
     def at(self, space: Space) -> Term:
         """Read any per-pair coefficients at the pairs of ``space``."""
-        on_edges = isinstance(self.view, Entries) and self.view.block.name in (WEIGHTS, REVERSED)
+        on_edges = isinstance(self.view, Entries) and self.view.block.name == WEIGHTS
         if not (on_edges and isinstance(self.function, Separable)):
             return self
         assert isinstance(self.view, Entries)

@@ -14,8 +14,6 @@ from .support import Array, Support
 
 WEIGHTS = "weights"
 DIAGONAL = "diagonal"
-#: In a directed graph, "weights" are those from i to j > i, and these run back.
-REVERSED = "reversed"
 
 
 class Block(NamedTuple):
@@ -74,7 +72,7 @@ class Point:
         """Return these values in another space on the same nodes, with 0 for what is new there."""
         moved = space.zeros()
         for block in moved.values.keys() & self.values.keys():
-            if block.name in (WEIGHTS, REVERSED):
+            if block.name == WEIGHTS:
                 here, there = space.supports[block.graph].locate(self.space.supports[block.graph])
                 moved[block][here] = self[block][there]
             elif moved[block].size == self[block].size:

@@ -71,7 +71,7 @@ def _is_l1(summand: Summand) -> bool:
 def _sizes(result: Result) -> Array:
     """Return the sizes that the penalty sees, which ``adjacency`` may have normalised."""
     raw = result.variables.get("coefficients", result.variables.get("shift"))
-    sizes = np.abs(result.adjacency.toarray() if raw is None else raw)
+    sizes = np.abs(result.adjacency.toarray() if raw is None or result.directed else raw)
     return sizes * (1 - np.eye(len(sizes)))
 
 

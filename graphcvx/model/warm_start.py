@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.space import DIAGONAL, REVERSED, WEIGHTS, Block, Point, Space
+from ..algebra.directed_views import COEFFICIENTS
+from ..algebra.space import DIAGONAL, WEIGHTS, Block, Point, Space
 from ..algebra.support import Array, Support
 from ..algebra.views import Degrees, Total, View
 from ..errors import InputError
@@ -30,6 +31,8 @@ def starting_multipliers(result: Result | None, lowering: Lowering) -> dict[View
     start |= {v: _per_node(x, sources) for v, x in earlier.items() if isinstance(v, Degrees)}
     if LAST_POINT in earlier:
         start[LAST_POINT] = _renumbered(earlier[LAST_POINT], sources)
+    if np.ndim(arcs := earlier.get(COEFFICIENTS, ())) == 3:  # by layer, source and target
+        start[COEFFICIENTS] = np.pad(arcs, [(0, 0), (0, 1), (0, 1)])[:, sources[:, None], sources]
     return start
 
 
@@ -48,10 +51,6 @@ def _renumbered(point: Point, sources: Array) -> Point:
         kept = np.flatnonzero((rows >= 0) & (cols >= 0))
         support, kept = Support.with_values(sources.size, rows[kept], cols[kept], kept)
         supports.append(support)
-        there, back = Block(WEIGHTS, graph), Block(REVERSED, graph)
-        for block, other in ((there, back), (back, there)):
-            if block in point.values:
-                turned = point.values.get(other, point[block])
-                values[block] = np.where(rows < cols, point[block], turned)[kept]
+        values[Block(WEIGHTS, graph)] = point[Block(WEIGHTS, graph)][kept]
     others = {block: x.size for block, x in values.items() if block.name != WEIGHTS}
     return Point(Space(tuple(supports), others), values)

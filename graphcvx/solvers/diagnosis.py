@@ -12,7 +12,7 @@ import numpy as np
 
 from ..algebra.pairdata import PairData, extent, read
 from ..algebra.program import Program
-from ..algebra.space import DIAGONAL, REVERSED, Block, Point
+from ..algebra.space import DIAGONAL, Block, Point
 from ..algebra.spectral import LogDetLoss, MinimumConnectivity, is_definite
 from ..algebra.support import Array, Support
 from ..algebra.views import Degrees, Matrix, View, edges, total_weight
@@ -31,7 +31,7 @@ def check_feasible(program: Program) -> None:
 
 def check_bounded(program: Program) -> None:
     """Raise ``Unbounded`` if the objective falls forever along one of the usual directions."""
-    if program.opaque or Block(REVERSED) in program.space.others:
+    if program.opaque:
         return
     for graph in range(len(program.space.supports)):
         form = program.form(edges(graph))

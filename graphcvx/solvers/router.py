@@ -43,6 +43,7 @@ _AUTOMATIC: tuple[Solver, ...] = (
     Conic("cvxpy"),
 )
 SOLVERS: dict[str, Solver] = {s.name: s for s in (*_AUTOMATIC, Conic("clarabel"), Conic("scs"))}
+_QUICK_CONE_PROGRAM = 20_000  # unknowns
 
 
 def verdicts(program: Program, solver: str = "auto") -> list[tuple[Solver, list[Refusal]]]:
@@ -58,7 +59,7 @@ def vet(program: Program, solver: str) -> list[Solver]:
     check_feasible(program)
     answers = verdicts(program, solver)
     if willing := [candidate for candidate, refusals in answers if not refusals]:
-        return willing
+        return worth_trying(willing, program)
     lines = []
     for candidate, refusals in answers:
         lines += [f'Solver "{candidate.name}" cannot take this problem.']
@@ -69,6 +70,14 @@ def vet(program: Program, solver: str) -> list[Solver]:
         raise TooLargeError("\n".join([*lines, remedy]))
     remedy = 'Use solver="cvxpy", or leave `solver` out to have one chosen.'
     raise UnsupportedError("\n".join([*lines, remedy]))
+
+
+def worth_trying(willing: list[Solver], program: Program) -> list[Solver]:
+    """Where a dedicated solver stalls, so does the general one; a small cone program is quick."""
+    is_small = sum(program.space.sizes.values()) <= _QUICK_CONE_PROGRAM
+    if is_small and any(isinstance(solver, Conic) for solver in willing):
+        return [willing[0], *(s for s in willing[1:] if not isinstance(s, PrimalDual))]
+    return willing
 
 
 def solve(

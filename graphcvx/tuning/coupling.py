@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..algebra.space import Block, Point, Space
+from ..atoms.objectives import L1Sparsity
 from ..model.search import Trials
 from ..solvers.certificate import assess
 
@@ -29,9 +30,12 @@ class Regret:
     def choose(self, trials: Trials, guess: float) -> float:
         if guess or (solution := trials.solve(0.0)) is None:
             return guess
-        point, apart = solution.point, trials.program(0.0)
+        # Equal penalties would cancel, and adaptive ones forbid the other windows' edges.
+        lowering, values, point = trials.search.lowering, trials.search.values, solution.point
+        penalties = [p for p in lowering.pieces if isinstance(p.summand.atom, L1Sparsity)]
+        apart, tied = (lowering.program({**values, trials.deferred: x}, penalties) for x in (0, 1))
         own = assess(apart, point).objective
-        coupling = assess(trials.program(1.0), point).objective - own
+        coupling = assess(tied, point).objective - own
         regret = np.mean([assess(apart, _shifted(point, by)).objective for by in (-1, 1)]) - own
         return float(_SHARE * regret / coupling) if coupling > 0 and 0 < regret < np.inf else 0.0
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ...algebra.program import Program
 from ...algebra.separable import Separable
+from ...algebra.space import DIAGONAL, Block
 from ...algebra.support import Array
-from ...algebra.views import View
+from ...algebra.views import Degrees, View, edges
 from ...neighbors.lowest import lowest_pairs
-from ..base import Budget, Refusal, Solution
+from ..base import LAST_POINT, Budget, Refusal, Solution
 from ..certificate import assess
 from . import structure
 from .local_model import LocalModel, Shape
@@ -35,13 +37,13 @@ class Newton:
     def describe(self, program: Program) -> str:
         return f"{self.name} (projected Newton steps on the likelihood)"
 
-    def solve(
-        self, program: Program, budget: Budget, start: Mapping[View, Array]
-    ) -> Solution | None:
+    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
         problem = LikelihoodProgram.of(program)
         support, shape, edge = problem.support, Shape.of(problem), problem.edge.at(problem.support)
-        weights, loops = _first_point(problem, shape, edge)
-        model = LocalModel.at(shape, support.subset(weights != 0), weights[weights != 0], loops)
+        for weights, loops in _first_points(problem, shape, edge, start):
+            model = LocalModel.at(shape, support.subset(weights != 0), weights[weights != 0], loops)
+            if model is not None:
+                break
         done, residual = 0, np.inf
         while model is not None:
             # Each weight's slope and room, on the side of 0 where it is or wants to be.
@@ -82,7 +84,9 @@ class Newton:
         point = problem.point(model.pairs.subset(kept), model.weights[kept], model.diagonal)
         assessment, cut_short = assess(program, point), budget.iterations_left(done) <= 0
         gap = max(residual, assessment.violation)
-        return Solution(point, assessment.objective, gap, self.name, cut_short=cut_short)
+        return Solution(
+            point, assessment.objective, gap, self.name, {LAST_POINT: point}, cut_short=cut_short
+        )
 
 
 def _pulls(
@@ -92,7 +96,25 @@ def _pulls(
     return np.abs(np.clip(-slopes / curvatures, lower - x, upper - x)) * np.sqrt(curvatures)
 
 
-def _first_point(problem: LikelihoodProgram, shape: Shape, edge: Separable) -> tuple[Array, Array]:
+def _first_points(
+    problem: LikelihoodProgram, shape: Shape, edge: Separable, start: Mapping[View, Any]
+) -> Iterator[tuple[Array, Array]]:
+    """Yield the weights and loops of an earlier answer, which may be indefinite, then safe ones."""
+    if LAST_POINT in start:
+        point = start[LAST_POINT].on(problem.program.space)
+        weights, loops = np.clip(edges().apply(point), edge.lower, edge.upper), np.empty(0)
+        if shape.n_loops:
+            loops = point[Block(DIAGONAL)] - shape.is_laplacian * Degrees().apply(point)
+            loops = np.maximum(loops, shape.least_loop)[: shape.n_loops]
+        # At an optimum tr(CS) is n less the penalty. Far from that, the data is of another scale.
+        off = np.vdot(problem.covariance[problem.support.pairs], weights)
+        trace = np.diag(problem.covariance) @ shape.diagonal(problem.support, weights, loops)
+        if 0.1 < (trace - 2 * off + edge.value(weights)) / problem.support.n < 10:
+            yield weights, loops
+    yield _cold_point(problem, shape, edge)
+
+
+def _cold_point(problem: LikelihoodProgram, shape: Shape, edge: Separable) -> tuple[Array, Array]:
     """Start from the best tree, where a Laplacian must be connected, or else from the diagonal."""
     support, variances = problem.support, np.diag(problem.covariance)
     weights = np.zeros(len(support))

@@ -8,22 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from ...algebra.columns import ColumnNorms, ColumnVariation, only_signs
+from ...algebra.columns import OfColumns
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, Block, Point
 from ...algebra.spectral import LogDetLoss, Semidefinite
 from ...algebra.support import Array
-from ...algebra.views import Entries, Matrix, StackedEdges, Symmetric, View, edges
+from ...algebra.views import Entries, Matrix, StackedEdges, Symmetric, View
 from ...threads import mapping_in_threads
 from ..acceleration import Anderson
 from ..base import Budget, Refusal, Solution
 from ..certificate import assess
 from ..conic.scaling import Scaling
 from . import structure
+from .direct import direct_prox
 
 _MOST_STEPS, _PATIENCE = 20_000, 3000
 _REBALANCE_EVERY = 16
+_LAST_STATE: Any = "last state of the splitting"
 
 
 class Splitting:
@@ -47,7 +49,7 @@ class Splitting:
         split = _Split(program)
         most, target = _PATIENCE if budget.has_fallback else _MOST_STEPS, budget.tol
         with mapping_in_threads() if program.space.n >= 40 else nullcontext(map) as each:
-            state, anderson = split.first_state(), None
+            state, anderson = split.first_state(start), None
             for done in range(1, most + 1):
                 after, primal, dual = split.step(state, each)
                 residual, is_over = max(primal, dual), budget.iterations_left(done) <= 0
@@ -82,7 +84,9 @@ class Splitting:
         if not np.isfinite(assessment.objective):
             point = _made_definite(program, point)
             assessment = assess(program, point)
-        return Solution(point, assessment.objective, gap, self.name, cut_short=is_over)
+        return Solution(
+            point, assessment.objective, gap, self.name, split.kept(), cut_short=is_over
+        )
 
 
 class _Split:
@@ -100,22 +104,45 @@ class _Split:
         self._rho, self.last_step = 1.0, np.inf
         matrices = [t for t in terms if isinstance(t.view, Matrix) and t.view.diagonal == "free"]
         matrices = [t for t in matrices if isinstance(t.function, (LogDetLoss, Semidefinite))]
-        self._direct = _direct_prox(
-            program, [term for term in terms if term not in matrices], matrices
-        )
-        self._copies = matrices if self._direct else terms
-        self._scales = [self._unit_of(term) for term in self._copies]
+        rest = [term for term in terms if term not in matrices]
+        self._direct, self._copies = direct_prox(program, rest, matrices), matrices
+        if not self._direct:  # the couplings get copies, which still meet x entry by entry
+            couplings = [term for term in rest if isinstance(term.function, OfColumns)]
+            self._direct = direct_prox(program, [t for t in rest if t not in couplings], matrices)
+            self._copies = matrices + couplings if self._direct else terms
         if self._direct:  # a coupling compares entries across graphs, so they share units
-            self._scales = [np.exp(np.mean(np.log(self._scales), axis=0))] * len(matrices)
-            metrics = [
-                t.view.adjoint(space, u**-2.0) for t, u in zip(matrices, self._scales, strict=True)
+            unit = np.exp(np.mean(np.log([self._unit_of(term) for term in matrices]), axis=0))
+            self._scales = [
+                unit if t in matrices else unit[space.union[0].pairs] for t in self._copies
             ]
-            self._metric = {block: np.abs(x) for metric in metrics for block, x in metric.items()}
+            metrics = [
+                t.view.adjoint(space, u**-2.0 + 0 * t.view.apply(self._x))
+                for t, u in zip(self._copies, self._scales, strict=True)
+            ]
+            self._metric = {b: sum(np.abs(m.get(b, 0.0)) for m in metrics) for b in space.sizes}
+        else:
+            self._scales = [self._unit_of(term) for term in self._copies]
         self._offsets = [term.view.apply(space.zeros()) for term in self._copies]
         self._cuts = np.cumsum([offset.size for offset in self._offsets])[:-1]
 
-    def first_state(self) -> Array:
-        return self._joined([term.view.apply(self._x) for term in self._copies])
+    def first_state(self, start: Mapping[View, Any]) -> Array:
+        """Resume from an earlier solve whose copies were of these shapes and about these units."""
+        arguments, slopes, rho = start.get(_LAST_STATE, ([], [], 1.0))
+        typical = self._joined([term.view.apply(self._x) for term in self._copies])
+        if [x.shape for x in arguments] == [offset.shape for offset in self._offsets]:
+            z = self._joined(arguments)
+            if 1e-2 < np.linalg.norm(z) / np.linalg.norm(typical) < 1e3:
+                self._rho = rho
+                shifts = [y * scale**2 / rho for y, scale in zip(slopes, self._scales, strict=True)]
+                return z + self._joined(shifts)
+        return typical
+
+    def kept(self) -> dict[View, Any]:
+        """Return what a later solve can resume from, in the problem's own units."""
+        shifts = zip(self._parts(self._u), self._scales, strict=True)
+        return {
+            _LAST_STATE: (self._z, [self._rho * u / scale**2 for u, scale in shifts], self._rho)
+        }
 
     def step(self, state: Array, each: Callable[..., Any]) -> tuple[Array, float, float]:
         """Take one Douglas-Rachford step; return the next state and the relative residuals."""
@@ -213,54 +240,6 @@ class _Split:
         left = units * np.concatenate([right[b] for b in blocks]) - normal(start)
         # The error is relative to this step's change, so it shrinks as the iteration converges.
         return point(start + cg(operator, left, rtol=3e-2, maxiter=200)[0])
-
-
-def _direct_prox(
-    program: Program, rest: list[Term], matrices: list[Term]
-) -> Callable[..., Any] | None:
-    """Return the joint prox of the terms that are not on the matrices, if it has a closed form."""
-    supports = program.space.supports
-    is_covered = sorted(term.view.graph for term in matrices) == list(range(len(supports)))  # type: ignore[attr-defined]
-    couplings = [t for t in rest if isinstance(t.function, (ColumnNorms, ColumnVariation))]
-    entrywise = [
-        t for t in rest if isinstance(t.view, Entries) and isinstance(t.function, Separable)
-    ]
-    is_plain = all(block.name == DIAGONAL for block in program.space.others)
-    is_all = len(couplings) + len(entrywise) == len(rest) and len(
-        {t.view for t in entrywise}
-    ) == len(entrywise)
-    if not (is_covered and is_plain and is_all) or len(couplings) > 1:
-        return None
-    forms: dict[Block, Separable] = {t.view.block: t.function for t in entrywise}  # type: ignore[attr-defined, misc]
-    blocks = [edges(graph).block for graph in range(len(supports))]
-    if couplings:
-        # The two proxes compose only if every graph has the same pairs, penalties and signs.
-        first = forms.get(blocks[0], Separable())
-        for support, block in zip(supports, blocks, strict=True):
-            other = forms.get(block, Separable())
-            is_same = all(
-                np.array_equal(x, getattr(other, name)) for name, x in vars(first).items()
-            )
-            if not (is_same and np.array_equal(support.keys, supports[0].keys)):
-                return None
-        if any(map(first.has, ("quadratic", "centre", "log", "entropy"))) or not only_signs(
-            np.r_[first.lower, first.upper]
-        ):
-            return None
-
-    def prox(centres: dict[Block, Array], steps: dict[Block, Array]) -> dict[Block, Array]:
-        def couple(values: dict[Block, Array]) -> dict[Block, Array]:
-            (term,) = couplings
-            step: Any = term.weight * steps[blocks[0]]  # one per pair
-            stacked = term.function.prox(np.array([values[b] for b in blocks]), step)
-            return {**values, **dict(zip(blocks, stacked, strict=True))}
-
-        is_fused = bool(couplings) and isinstance(couplings[0].function, ColumnVariation)
-        values = couple(centres) if is_fused else centres
-        values = {b: forms[b].prox(x, steps[b]) if b in forms else x for b, x in values.items()}
-        return couple(values) if couplings and not is_fused else values
-
-    return prox
 
 
 def _made_definite(program: Program, point: Point) -> Point:
