@@ -87,6 +87,12 @@ def test_a_large_graphs_cluster_that_hangs_by_a_thread_takes_that_threads_value(
     assert_near(sg.fill_gaps(W, x)[700:], np.full(20, x[3]), 1e-6)
 
 
+def test_threads_far_below_round_off_still_share_in_proportion():
+    # Resistances in series: 1e40 from the left end to the first pair, then 1e30, then 3e40.
+    W = np.diag([1e-40, 1, 1e-30, 1, 1e-40 / 3], 1)
+    assert_near(sg.fill_gaps(W + W.T, [0, *[np.nan] * 4, 4]), [0, 1, 1, 1, 1, 4], 1e-9)
+
+
 def test_ridge_solves_the_papers_program():
     W, F, y = weighted(30), 3 + noise(30, 4), np.r_[np.arange(10.0), np.full(20, np.nan)]
     b, offset = cp.Variable(4), cp.Variable()

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..solvers.linear import series
 from ..solvers.linear.factoring import MOST_DENSE
 from .domain import Domain
-from .engines import choose_engine, largest_frequency
+from .engines import choose_engine, filtered, largest_frequency
 from .kernels import Kernel, gains
 from .layout import Layout, check_room, read_bands, read_signals
 
@@ -39,7 +39,7 @@ def apply_filter(
     """
     domain = Domain(graph, laplacian)
     signals, layout = read_signals(domain, x, nodes)
-    return layout.signals(FilterBank(domain, [kernel], order, tol)._analyze(signals)[0])
+    return layout.signals(filtered(domain, signals, kernel, order, tol))
 
 
 def filter_bank(
@@ -204,5 +204,5 @@ def probes(n: int, n_random: int) -> Iterator[Array]:
         yield np.eye(n)
         return
     rng = np.random.default_rng(0)
-    for _ in range(n_random // 4):
-        yield rng.choice([-1.0, 1.0], (4, n)) / np.sqrt(n_random)
+    for _ in range(n_random // 8):
+        yield rng.choice([-1.0, 1.0], (8, n)) / np.sqrt(n_random)

@@ -68,15 +68,28 @@ class Polynomial:
 
 
 def largest_frequency(domain: Domain, order: int | None) -> float:
-    """Ask the engine that will be used anyway."""
-    return float(domain.spectrum[0][-1]) if _is_exact(domain, order) else domain.recurrence.largest
+    """Ask the engine that a bank will use anyway."""
+    is_exact = order is None and domain.n <= MOST_DENSE
+    return float(domain.spectrum[0][-1]) if is_exact else domain.recurrence.largest
+
+
+def filtered(
+    domain: Domain, signals: Array, kernel: Kernel, order: int | None, tol: float
+) -> Array:
+    """Apply one kernel once, which repays the eigenvectors only on the smallest graphs."""
+    engine = choose_engine(domain, [kernel], order, tol, MOST_DENSE // 3)
+    return engine.analyze(engine.forward, signals)[0]
 
 
 def choose_engine(
-    domain: Domain, kernels: Sequence[Kernel], order: int | None, tol: float
+    domain: Domain,
+    kernels: Sequence[Kernel],
+    order: int | None,
+    tol: float,
+    small: int = MOST_DENSE,
 ) -> Exact | Polynomial:
     tol = number(tol, "tol", least=1e-13, most=1)
-    if _is_exact(domain, order):
+    if order is None and domain.n <= small:
         return Exact(domain, kernels)
 
     def sample(size: int) -> Array:
@@ -94,10 +107,6 @@ def choose_engine(
         "it has a jump, a corner or a very narrow peak. Smooth it, raise tol, pass order= to "
         "accept the error, or filter the lowest modes with fourier(graph, n_modes)."
     )
-
-
-def _is_exact(domain: Domain, order: int | None) -> bool:
-    return order is None and domain.n <= MOST_DENSE
 
 
 def _dual(values: Array) -> Array:

@@ -10,8 +10,8 @@ import numpy as np
 from ..algebra.support import Array
 from ..data.numbers import number
 from ..solvers.linear import series
-from .bank import FilterBank
 from .domain import Domain
+from .engines import filtered
 from .kernels import Kernel, gains
 from .layout import Layout
 
@@ -28,8 +28,7 @@ def translate(
     """Centre a kernel at ``node``: sqrt(n) kernel(L) applied to an impulse there."""
     domain = Domain(graph, laplacian)
     impulse = np.sqrt(domain.n) * domain.impulses([domain.position(node)])
-    moved = FilterBank(domain, [kernel], order, tol)._analyze(impulse)[0]
-    return Layout.of_graph(domain).signals(moved)
+    return Layout.of_graph(domain).signals(filtered(domain, impulse, kernel, order, tol))
 
 
 def localization_bound(

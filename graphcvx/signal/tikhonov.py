@@ -14,6 +14,7 @@ from ..solvers.linear.anchored import smoothest
 from ..solvers.linear.factoring import MOST_DENSE
 from .bank import FilterBank, probes
 from .domain import Domain
+from .engines import filtered
 from .layout import read_signals
 
 
@@ -35,13 +36,12 @@ def smoothness(
     """
     domain, power = Domain(graph, laplacian), number(power, "power", above=0)
     signals, layout = read_signals(domain, x, nodes)
-    # The part of frequency 0 adds nothing but round-off.
-    image = columns = signals.T - domain.null.T @ (domain.null @ signals.T)
+    flat = domain.roots / np.linalg.norm(domain.roots)  # adds nothing but round-off
+    image = columns = (signals - np.outer(signals @ flat, flat)).T
     for _ in range(int(power)):
         image = domain.times(image)
     if power % 1:
-        bank = FilterBank(domain, [lambda frequency: frequency ** (power % 1)], None, 1e-4)
-        image = bank._analyze(image.T)[0].T
+        image = filtered(domain, image.T, lambda value: value ** (power % 1), None, 1e-4).T
     values = np.maximum(np.einsum("is,is->s", columns, image), 0)
     if layout.is_single or layout.labels is None:
         return float(values[0]) if layout.is_single else values
@@ -72,10 +72,11 @@ def denoise(
     signals, layout = read_signals(domain, x, nodes)
     gamma = _best_gamma(domain, signals, power) if gamma is None else gamma
     gamma = number(gamma, "gamma", least=0)
-    if power == 1:
+    # A strong filter would need a long polynomial, and a small system is soon solved.
+    if power == 1 and (domain.n <= MOST_DENSE or gamma * domain.diagonal.max() > 200):
         return layout.signals(fitted(domain, signals, np.ones(domain.n, bool), gamma))
-    bank = FilterBank(domain, [partial(_kept, gamma, power)], None, 1e-6 if power % 1 else 1e-10)
-    return layout.signals(bank._analyze(signals)[0])
+    tol = 1e-5 if power % 1 else 1e-10
+    return layout.signals(filtered(domain, signals, partial(_kept, gamma, power), None, tol))
 
 
 def choose_gamma(
@@ -152,6 +153,6 @@ def _best_gamma(domain: Domain, signals: Array, power: float) -> float:
     # A few hundred thousand values settle one number well enough.
     some = signals[:: 1 + signals.size // 400_000]
     errors = np.array([np.square(some - band).sum() for band in bank._analyze(some)])
-    blocks = probes(domain.n, 4 * (1 + 10_000 // domain.n))
+    blocks = probes(domain.n, 8 * (1 + 5000 // domain.n))
     traces = domain.n - sum(np.einsum("jsi,si->j", bank._analyze(z), z) for z in blocks)
     return float(gammas[np.argmin(errors / traces**2)])

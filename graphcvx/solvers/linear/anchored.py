@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from threading import Event
+
 import numpy as np
 from scipy import sparse
 
 from ...algebra.support import Array
-from ...threads import in_threads
+from ...threads import mapping_in_threads
 from .factoring import MOST_DENSE, factored, factoring_cost
 from .system import GraphSystem
 
-_MOST_STEPS = 20_000
+_MOST_STEPS, _MOST_ELIMINATED = 20_000, 1500
 
 
 def reached_from(adjacency: sparse.csr_array, is_source: Array) -> Array:
@@ -43,22 +45,39 @@ def smoothest(adjacency: sparse.csr_array, trust: Array, targets: Array) -> Arra
     known = np.column_stack([targets - centre, np.ones(len(targets))]) * (trust > 0)[:, None]
     solution = known * is_fixed[:, None]
     unsettled = free
-    for solve in (_iterated, _direct) if free.size > MOST_DENSE else (_direct,):
+    for solve in [_iterated] * (free.size > MOST_DENSE) + [_direct, _eliminated]:
+        if solve is _eliminated and unsettled.size > _MOST_ELIMINATED:
+            break
         solution[unsettled] = 0.0
         rows = adjacency[unsettled] if unsettled.size < len(trust) else adjacency
         among = rows[:, unsettled] if unsettled.size < len(trust) else adjacency
         right = rows @ solution + trust[unsettled, None] * known[unsettled]
         solution[unsettled] = solve(among, rows.sum(axis=1) + trust[unsettled], right)
         # A cluster that hangs by a thread leaves no residual, but its weights fall short of 1.
-        unsettled = unsettled[np.abs(solution[unsettled, -1] - 1) > 1e-7]
+        unsettled = unsettled[~(np.abs(solution[unsettled, -1] - 1) < 1e-7)]
         if not unsettled.size:
             break
-    values[free] = centre + solution[free, :-1] / np.maximum(solution[free, -1:], 1e-300)
+    totals = solution[free, -1:]
+    values[free] = centre + solution[free, :-1] / np.where(totals, totals, np.nan)
     return values
 
 
 def _direct(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
     return factored(among, diagonal * (1 + 1e-15))(right)
+
+
+def _eliminated(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
+    """Eliminate without subtracting (Grassmann, Taksar and Heyman 1985): no weight is too light."""
+    n = diagonal.size
+    rows = np.column_stack([among.toarray(), right[:, -1], right])
+    for k in range(n):
+        rows[k, k + 1 :] /= max(rows[k, k + 1 : n + 1].sum(), np.finfo(float).tiny)
+        linked = k + 1 + np.flatnonzero(rows[k + 1 :, k])
+        rows[linked, k + 1 :] += np.outer(rows[linked, k], rows[k, k + 1 :])
+    solution = rows[:, n + 1 :].copy()
+    for k in reversed(range(n)):
+        solution[k] += rows[k, k + 1 : n] @ solution[k + 1 :]
+    return solution
 
 
 def _iterated(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
@@ -74,13 +93,17 @@ def _iterated(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
 
     def solve(column: Array) -> Array | None:
         size = (np.abs(column[pull > 0]) / pull[pull > 0]).max(initial=0.0)
-        x = system.solve(column, size * allowed, n_steps)
+        x = system.solve(column, size * allowed, n_steps, stop=stop)
         residual = column - diagonal * x + among @ x
         return x if (np.abs(residual) <= 2e-11 * size * diagonal).all() else None
 
-    solution = np.zeros(right.shape)
-    for k, x in enumerate(in_threads(solve, right.T.copy())):
-        if x is None:
-            break
-        solution[:, k] = x
+    solution, stop = np.zeros(right.shape), Event()
+    with mapping_in_threads() as mapped:
+        try:
+            for k, x in enumerate(mapped(solve, right.T.copy())):
+                if x is None:
+                    break
+                solution[:, k] = x
+        finally:
+            stop.set()
     return solution

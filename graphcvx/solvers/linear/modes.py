@@ -35,11 +35,7 @@ def lowest_modes(
         return np.zeros(count), null[:count].toarray()
     unit = diagonal.max()
     if is_dense:
-        flat = null.toarray()
-        with blas_for(n):
-            matrix = (np.diag(diagonal) - weights.toarray()) / unit - flat.T @ flat
-            values, vectors = np.linalg.eigh(matrix)
-        values, vectors = values[n_null:count], vectors.T[n_null:count]
+        values, vectors = _dense_modes(weights, diagonal, unit, null.toarray(), count)
     else:
         values, vectors = _sparse_modes(weights / unit, diagonal / unit, null, count - n_null)
     sizes = np.abs(vectors)
@@ -47,6 +43,20 @@ def lowest_modes(
     vectors *= np.sign(vectors[np.arange(len(vectors)), leading])[:, None]
     values = np.concatenate([np.zeros(n_null), unit * np.maximum(values, 0)])
     return values, np.vstack([null.toarray(), vectors])
+
+
+def _dense_modes(
+    weights: sparse.csr_array, diagonal: Array, unit: float, null: Array, count: int
+) -> tuple[Array, Array]:
+    from scipy.linalg import eigh
+
+    options = (
+        {"subset_by_index": (0, count - 1)} if count < diagonal.size / 5 else {"driver": "evd"}
+    )
+    with blas_for(diagonal.size):
+        matrix = (np.diag(diagonal) - weights.toarray()) / unit - null.T @ null
+        values, vectors = eigh(matrix, check_finite=False, overwrite_a=True, **options)
+    return values[len(null) : count], vectors.T[len(null) : count]
 
 
 def _sparse_modes(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -45,12 +46,12 @@ class Recurrence:
         self._matrix = starts.cumsum(), np.empty(weights.nnz, np.uint32), values, middle
         renumber(weights.indptr, weights.indices, weights.data, places, self._matrix)
         values /= unit
+        self._work = weights.nnz + 4 * n
         self.largest = unit * self._lanczos() if weights.nnz else 0.0
         # No Laplacian has an eigenvalue above twice its largest diagonal entry.
         self.bound = min(self.largest / (1 - _MARGIN), 2 * unit) or 1.0
         values *= 4 * (unit / self.bound)
         middle[:] = 4 * (unit / self.bound) * middle - 2
-        self._work = weights.nnz + 4 * n
 
     def analyze(self, series: Array, signals: Array) -> Array:
         """Apply each row of ``series`` to each row of ``signals``: (band, signal, node)."""
@@ -72,57 +73,75 @@ class Recurrence:
         return 2 * self._places.size < min(n_signals, 600)
 
     def _run(self, series: Array, given: Array, out: Array, is_adjoint: bool) -> None:
-        from .recurrence_kernels import GROUP, RING, sweep, transfer
+        from .recurrence_kernels import GROUP, LANES, RING, sweep, transfer
 
         n, n_signals, n_terms = self._places.size, given.shape[1], series.shape[1]
         padded = np.zeros((len(series), n_terms + GROUP))
         padded[:, :n_terms] = series
-        given, width = np.require(given, float, "CW"), 1 if n_signals == 1 else 4
-        work = self._work * (1 if width == 1 else 2)
+        given, width = np.require(given, float, "CW"), 1 if n_signals < LANES / 2 else LANES
+        work = self._work * (1 if width == 1 else 3)
+        n_parts = _n_parts(work)
+        # Threads that share a step must all finish it before the next.
+        runs = slices(n_terms, 1 if n_parts > 1 else _PER_CALL // work)
 
-        def filter_some(signals: slice, advance: Callable[[Any], None]) -> None:
-            terms, bands = np.empty((RING, n * width)), np.empty((len(series), n * width))
-            for first in range(signals.start, signals.stop, width):
-                terms[:] = bands[:] = 0.0
-                last = terms[(n_terms - 1) % RING, None]
-                transfer(given, first, bands if is_adjoint else terms[:1], self._places, True)
-                advance(partial(sweep, self._matrix, terms, bands, padded, is_adjoint))
-                transfer(out, first, last if is_adjoint else bands, self._places, False)
+        def filter_some(signals: slice) -> None:
+            terms, bands = _aligned(RING, n * width), np.empty((len(series), n * width))
+            advance = partial(sweep, self._matrix, terms, bands, padded, is_adjoint)
+            source, result = terms[:1], bands
+            if is_adjoint:
+                source, result = bands, terms[(n_terms - 1) % RING, None]
+            with _on_rows(n, n_parts) as run:
+                for first in range(signals.start, signals.stop, width):
+                    terms[:] = bands[:] = 0.0
+                    transfer(given, first, source, self._places, True)
+                    for steps in runs:
+                        run(partial(advance, (steps.start, steps.stop, n_terms - 1)))
+                    transfer(out, first, result, self._places, False)
 
-        def whole(step: Any) -> None:
-            for some in slices(n_terms, _PER_CALL // work):
-                step((some.start, some.stop, n_terms - 1), (0, n))
-
-        def by_rows(step: Any) -> None:
-            for k in range(n_terms):
-                task = partial(step, (k, k + 1, n_terms - 1))
-                others = in_parallel(task, parts[1:])
-                task(parts[0])
-                list(others)
-
-        if (n_parts := min(work // _PER_THREAD, _n_cores())) > 1:
-            parts = [(rows.start, rows.stop) for rows in slices(n, -(-n // n_parts))]
-            with mapping_in_threads() as in_parallel:
-                filter_some(slice(0, n_signals), by_rows)
-        else:
-            at_once = width * max(20 * _PER_THREAD // (work * n_terms), 1)
-            for_slices(partial(filter_some, advance=whole), n_signals, at_once)
+        per_task = width * max(20 * _PER_THREAD // (work * n_terms), 1)
+        for_slices(filter_some, n_signals, n_signals if n_parts > 1 else per_task)
 
     def _lanczos(self) -> float:
-        from .recurrence_kernels import lanczos_step
+        from .recurrence_kernels import orthonormalize, step_one
 
         n = self._places.size
         n_steps = int(np.log(1.648 * np.sqrt(n) / _RISK) / np.sqrt(4 * _MARGIN)) + 2
         now, (before, new) = np.random.default_rng(0).standard_normal(n), np.zeros((2, n))
         now /= np.sqrt(np.square(now).sum())
         entries = np.zeros((n_steps, 2))
-        for row in entries:
-            lanczos_step(self._matrix, now, before, new, row)
-            before, now, new = now, new, before
-            if row[1] < 1e-10:  # every eigenvalue has been met
-                break
+        with _on_rows(n, _n_parts(self._work)) as run:
+            for row in entries:
+                run(partial(step_one, self._matrix, now, before, new, 0.0))
+                orthonormalize(now, new, row)
+                before, now, new = now, new, before
+                if row[1] < 1e-10:  # every eigenvalue has been met
+                    break
         tridiagonal = np.diag(entries[:, 0]) + np.diag(entries[:-1, 1], -1)
         return float(np.linalg.eigvalsh(tridiagonal)[-1])
+
+
+def _n_parts(work: int) -> int:
+    return min(work // _PER_THREAD, _n_cores()) if work > _PER_THREAD else 1
+
+
+@contextmanager
+def _on_rows(n: int, n_parts: int) -> Iterator[Callable[[Any], None]]:
+    """Yield a function that runs a task on ranges of rows, each in a thread."""
+    first, *others = [(rows.start, rows.stop) for rows in slices(n, -(-n // n_parts))]
+    with mapping_in_threads() if others else nullcontext(map) as mapped:
+
+        def run(task: Any) -> None:
+            pending = mapped(task, others)
+            task(first)
+            list(pending)
+
+        yield run
+
+
+def _aligned(*shape: int) -> Array:
+    """Allocate so that no node's values straddle two cache lines."""
+    room = np.empty(shape[0] * shape[1] + 8)
+    return room[-room.ctypes.data % 64 // 8 :][: room.size - 8].reshape(shape)
 
 
 def _second_kind(series: Array) -> Array:

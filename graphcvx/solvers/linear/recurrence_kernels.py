@@ -2,7 +2,7 @@
 
 A matrix is (starts, columns, weights, diagonal), and stands for diag(diagonal) - weights. Its
 indices are unsigned, which spares a test for negative ones at every entry. Signals are filtered
-one or four at a time, with a node's values side by side in a flat array.
+one or eight at a time, with a node's values side by side in a flat array.
 """
 
 from __future__ import annotations
@@ -10,13 +10,16 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from ...algebra.support import Array
 from ...runtime import kernel, vector_kernel
 
 #: Terms meet the bands four at a time, and the recurrence needs the two before them.
 GROUP, RING = 4, 6
-_TILE = 512
+LANES, _TILE = 8, 512
 
 
 @kernel
@@ -62,7 +65,7 @@ def renumber(starts: Array, columns: Array, weights: Array, places: Array, matri
 
 
 @kernel
-def _step_one(matrix: Any, now: Array, before: Array, new: Array, keep: float, rows: Any) -> None:
+def step_one(matrix: Any, now: Array, before: Array, new: Array, keep: float, rows: Any) -> None:
     starts, columns, weights, diagonal = matrix
     for i in range(np.uint64(rows[0]), np.uint64(rows[1])):
         total = diagonal[i] * now[i] - before[i] + keep * new[i]
@@ -71,18 +74,35 @@ def _step_one(matrix: Any, now: Array, before: Array, new: Array, keep: float, r
         new[i] = total
 
 
-@vector_kernel
-def _step_four(matrix: Any, now: Array, before: Array, new: Array, keep: float, rows: Any) -> None:
+@intrinsic
+def _add_lanes(context: Any, out: Any, i: Any, factor: Any, x: Any, j: Any) -> Any:
+    """Do out[i] += factor * x[j] on rows of ``LANES`` values at once, which Numba would not."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        lanes = ir.VectorType(ir.DoubleType(), LANES)
+
+        def row(k: int) -> Any:
+            data = context.make_array(signature.args[k])(context, builder, arguments[k]).data
+            return builder.gep(builder.bitcast(data, lanes.as_pointer()), [arguments[k + 1]])
+
+        factors = lanes(None)
+        for lane in range(LANES):
+            factors = builder.insert_element(factors, arguments[2], ir.IntType(32)(lane))
+        product = builder.fmul(factors, builder.load(row(3), align=8))
+        builder.store(builder.fadd(builder.load(row(0), align=8), product), row(0), align=8)
+
+    return types.none(out, types.uint64, types.float64, x, types.uint64), generate
+
+
+@kernel
+def _step_many(matrix: Any, now: Array, before: Array, new: Array, keep: float, rows: Any) -> None:
     starts, columns, weights, diagonal = matrix
-    x, old, out = now.reshape(-1, 4), before.reshape(-1, 4), new.reshape(-1, 4)
     for i in range(np.uint64(rows[0]), np.uint64(rows[1])):
-        a = b = c = d = 0.0
+        _add_lanes(new, i, keep - 1, new, i)
+        _add_lanes(new, i, -1.0, before, i)
+        _add_lanes(new, i, diagonal[i], now, i)
         for entry in range(starts[i], starts[i + np.uint64(1)]):
-            weight, j = weights[entry], columns[entry]
-            a, b = a + weight * x[j, 0], b + weight * x[j, 1]
-            c, d = c + weight * x[j, 2], d + weight * x[j, 3]
-        for lane, total in enumerate((a, b, c, d)):
-            out[i, lane] = diagonal[i] * x[i, lane] - old[i, lane] + keep * out[i, lane] - total
+            _add_lanes(new, i, -weights[entry], now, columns[entry])
 
 
 @vector_kernel
@@ -123,9 +143,9 @@ def sweep(
             _exchange(terms, bands, series, k, low, high, is_adjoint)
         now, before, new = terms[(k - 1) % RING], terms[(k - 2) % RING], terms[k % RING]
         if k and width == 1:
-            _step_one(matrix, now, before, new, 1.0 * is_adjoint, rows)
+            step_one(matrix, now, before, new, 1.0 * is_adjoint, rows)
         elif k:
-            _step_four(matrix, now, before, new, 1.0 * is_adjoint, rows)
+            _step_many(matrix, now, before, new, 1.0 * is_adjoint, rows)
         if not is_adjoint and (k % GROUP == GROUP - 1 or k == steps[2]):
             _exchange(terms, bands, series, k - k % GROUP, low, high, is_adjoint)
 
@@ -148,12 +168,11 @@ def transfer(outer: Array, first: int, inner: Array, places: Array, is_inward: b
 
 
 @vector_kernel
-def lanczos_step(matrix: Any, now: Array, before: Array, new: Array, out: Array) -> None:
-    """Make the next unit vector, and its two entries of the tridiagonal matrix, in ``out``.
+def orthonormalize(now: Array, new: Array, out: Array) -> None:
+    """Finish a Lanczos step, with its two entries of the tridiagonal matrix in ``out``.
 
-    ``before`` comes scaled by the last off-diagonal entry, and ``now`` is left so.
+    ``now`` is left scaled by the second, as the next step subtracts it.
     """
-    _step_one(matrix, now, before, new, 0.0, (0, now.size))
     along = square = 0.0
     for i in range(now.size):
         along += new[i] * now[i]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from threading import Event
+
 import numpy as np
 
 from ...algebra.support import Array
@@ -32,16 +34,21 @@ class GraphSystem:
         factor_forest(rows[forest], cols[forest], values[forest], *self._forest)
 
     def solve(
-        self, right: Array, allowed: Array, most_steps: int, guess: Array | None = None
+        self,
+        right: Array,
+        allowed: Array,
+        most_steps: int,
+        guess: Array | None = None,
+        stop: Event | None = None,
     ) -> Array:
-        """Iterate until no residual exceeds its entry of ``allowed``."""
+        """Iterate until no residual exceeds its entry of ``allowed``, or ``stop`` is set."""
         from .kernels import precondition
 
         x = np.zeros(right.size) if guess is None else guess.copy()
         residual = right.copy() if guess is None else right - self._times(x)
         direction, product = np.zeros(x.size), np.inf
         for _ in range(most_steps):
-            if not np.any(np.abs(residual) > allowed):
+            if not np.any(np.abs(residual) > allowed) or (stop and stop.is_set()):
                 break
             image = residual.copy()
             precondition(*self._forest, image)
