@@ -60,7 +60,8 @@ class Lasso(Job):
     peer_name, target = "glassoFast", 3
 
     def __init__(self, p, degree):
-        self.p, self.degree = p, degree
+        # The loosest power of ten that is still as accurate as the peer.
+        self.p, self.degree, self.tol = p, degree, 1e-5 if degree else 1e-4
         what = f"{p:,} nodes, {degree} neighbours" if degree else "S&P 500 correlations"
         self.title = f"`graphical_lasso`, {what}"
 
@@ -74,7 +75,8 @@ class Lasso(Job):
         self.alpha = np.quantile(np.abs(self.C[:200]), 1 - (1.15 * self.degree + 1) / self.p)
 
     def ours(self):
-        return gc.recipes.graphical_lasso(covariance=self.C, alpha=self.alpha).solve().precision
+        problem = gc.recipes.graphical_lasso(covariance=self.C, alpha=self.alpha)
+        return problem.solve(tol=self.tol).precision
 
     def peers(self):
         return [self.glasso_fast] if RSCRIPT.exists() else []
@@ -91,7 +93,9 @@ class Lasso(Job):
         return lasso_residual(np.linalg.inv(precision) - self.C, precision, self.alpha)
 
     def remark(self, precision):
-        return f"{np.count_nonzero(precision) / len(precision) - 1:.0f} neighbours found"
+        return (
+            f"{np.count_nonzero(precision) / len(precision) - 1:.0f} neighbours, `tol={self.tol:g}`"
+        )
 
 
 class AgainstGglasso(Job):

@@ -12,7 +12,7 @@ from ..threads import blas_for
 from .functions import Function
 from .support import Array
 
-_ROUND_OFF = 1e-12
+_ROUND_OFF, _DENSE_FACTOR_NODES = 1e-12, 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,13 @@ class LogDetLoss(Function):
     laplacian: bool = False
 
     def value(self, x: Array) -> float:
-        log_det = log_determinant(self._definite_part(x)) + self._log_det_offset()
+        part, log_det = self._definite_part(x), self._log_det_offset()
+        if len(x) > _DENSE_FACTOR_NODES:
+            from .elimination import eliminated
+
+            part, pivots = eliminated(part.copy())
+            log_det += pivots
+        log_det += log_determinant(part) if len(part) else 0.0
         return float(np.einsum("ij,ij", self.covariance, x) - log_det)
 
     def to_cvxpy(self, x: Any) -> Any:
@@ -214,19 +220,28 @@ class MinimumConnectivity(_OfConnectivity):
 
 
 def log_determinant(matrix: Array, overwrite: bool = False) -> float:
-    """Return log det of a symmetric matrix, or minus infinity if it is not definite."""
-    from scipy.linalg.lapack import dpotrf
+    """Return log det of a symmetric matrix from its upper triangle; -inf if it is not definite."""
+    from scipy.linalg.lapack import dpotrf, spotrf
 
     with blas_for(len(matrix)):
-        factor, failure = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=overwrite)
+        factorise = spotrf if matrix.dtype == np.float32 else dpotrf
+        factor, failure = factorise(matrix.T, lower=True, clean=False, overwrite_a=overwrite)
     return -np.inf if failure else 2 * float(np.log(np.diag(factor)).sum())
 
 
 def is_definite(covariance: Array, margin: float) -> bool:
     """Tell whether every eigenvalue of the correlations is above ``margin``."""
-    shifted, variances = covariance.copy(), np.diag(covariance)
-    np.fill_diagonal(shifted, np.where(variances == 0, -margin * 1e-200, variances * (1 - margin)))
-    return bool(np.isfinite(log_determinant(shifted, overwrite=True)))
+    variances = np.diag(covariance)
+    diagonal = np.where(variances == 0, -margin * 1e-200, variances * (1 - margin))
+    # Where the margin dwarfs its round-off, single precision can say yes in half the time.
+    is_coarse = margin < -1e-5 and diagonal.min() > 1e-10 and diagonal.max() < 1e10
+    for dtype in (np.float32, float) if is_coarse else (float,):
+        with np.errstate(over="ignore"):
+            shifted = covariance.astype(dtype, order="C")
+        np.fill_diagonal(shifted, diagonal)
+        if np.isfinite(log_determinant(shifted, overwrite=True)):
+            return True
+    return False
 
 
 def _connectivity(laplacian: Array) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from itertools import combinations_with_replacement
 from numbers import Real
 from typing import Any
 
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from ..algebra.support import Array
 from ..errors import InputError
+from ..threads import slices
 from .labels import Nodes, PerNode, Role, unique_labels
 from .numbers import is_a, number, numeric
 
@@ -135,9 +137,8 @@ def off_diagonal(matrix: Any) -> sparse.csr_array:
 def symmetrized(matrix: PerNode) -> PerNode:
     """Remove asymmetry at the level of round-off, and refuse any more."""
     values = matrix.values
-    middle = (values + values.T) / 2
-    if abs(values - middle).max() <= 1e-12 * np.abs(values.diagonal()).min():  # the usual case
-        return replace(matrix, values=middle)
+    if isinstance(values, np.ndarray) and _averaged_in_place(values):  # the usual case
+        return matrix
     roots = np.sqrt(np.abs(values.diagonal()))
     dense_scale = isinstance(values, np.ndarray) and roots.all()
     scale = np.outer(roots, roots) if dense_scale else abs(values).max() or 1.0
@@ -149,7 +150,20 @@ def symmetrized(matrix: PerNode) -> PerNode:
             f"{matrix.name} must be symmetric, but entry ({a!r}, {b!r}) is {values[i, j]:g} and "
             f"entry ({b!r}, {a!r}) is {values[j, i]:g}."
         )
-    return replace(matrix, values=middle)
+    return replace(matrix, values=(values + values.T) / 2)
+
+
+def _averaged_in_place(values: Array) -> bool:
+    """Average our own copy with its transpose, a cached tile at a time, while it hardly moves."""
+    slack = 1e-12 * np.abs(values.diagonal()).min()
+    for rows, cols in combinations_with_replacement(slices(len(values), 200), 2):
+        skew = values[rows, cols] - values[cols, rows].T
+        if not (largest := np.abs(skew).max()) <= slack:
+            return False
+        if largest:
+            middle = (values[rows, cols] + values[cols, rows].T) / 2
+            values[rows, cols], values[cols, rows] = middle, middle.T
+    return True
 
 
 def refuse_entries(argument: PerNode, is_bad: Callable[[Array], Array], rule: str) -> None:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..algebra.support import Array
 from ..errors import InputError
+from ..reuse import reusable
 from .labels import PerNode, Role, named, unique_labels
 from .numbers import choice, is_a, numeric
 
@@ -54,6 +55,7 @@ class Signals(PerNode):
         constant = np.nanmax(values, axis=1) == np.nanmin(values, axis=1)
         self.refuse(constant, "a constant value", remedy)
 
+    @reusable
     def standardized(self) -> Signals:
         """Give every node mean 0 and variance 1."""
         self.refuse_constant("It cannot be standardized: drop it, or pass standardize=False.")
@@ -64,6 +66,7 @@ class Signals(PerNode):
         )
 
 
+@reusable
 def read_signals(
     X: Any, nodes: str = "columns", name: str = "X", least: int = 2, may_be_unseen: bool = False
 ) -> Signals:

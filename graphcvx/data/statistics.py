@@ -11,6 +11,7 @@ from scipy import sparse
 from ..algebra.spectral import is_definite
 from ..algebra.support import Array, Support
 from ..errors import InputError
+from ..reuse import reusable
 from .graphs import read_matrix, refuse_entries, symmetrized
 from .labels import PerNode, Role
 from .signals import Signals
@@ -24,6 +25,7 @@ def only_one(**sources: Any) -> str:
     return given[0]
 
 
+@reusable
 def read_covariance(covariance: Any, name: str = "covariance") -> PerNode:
     """Check that a matrix is symmetric and positive semidefinite, up to round-off."""
     matrix = _read_statistic(covariance, name)
@@ -36,6 +38,7 @@ def read_covariance(covariance: Any, name: str = "covariance") -> PerNode:
     return matrix
 
 
+@reusable
 def read_squared_distances(distances: Any, name: str = "squared_distances") -> PerNode:
     """Check that a dense matrix is symmetric, non-negative and zero on its diagonal."""
     if sparse.issparse(distances):
@@ -50,6 +53,7 @@ def read_squared_distances(distances: Any, name: str = "squared_distances") -> P
     return replace(matrix, values=np.maximum(matrix.values, 0.0))
 
 
+@reusable
 def sample_moments(signals: Signals) -> tuple[PerNode, PerNode]:
     """Return the covariance, over the sample count, and the mean. Gaps are handled pairwise."""
     values = signals.dense()
@@ -66,6 +70,7 @@ def sample_moments(signals: Signals) -> tuple[PerNode, PerNode]:
     return PerNode(covariance, signals.labels, "covariance", Role.DATA, square=True), mean
 
 
+@reusable
 def usual_count(signals: Signals) -> int:
     """Return how many samples two nodes have in common, on average."""
     m = signals.values.shape[1]
@@ -117,6 +122,7 @@ def distances_from_covariance(covariance: Array) -> Array:
     return np.maximum(variances[:, None] + variances - 2 * covariance, 0.0)
 
 
+@reusable
 def never_together(values: Array) -> Support:
     """Find the pairs of rows that have no sample in common."""
     n, m = values.shape

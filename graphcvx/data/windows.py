@@ -9,11 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import InputError
+from ..reuse import reusable
 from .numbers import choice, count, is_a, numeric
 
 _USUAL_COUNT = 10
 
 
+@reusable
 def split(X: Any, window: Any, step: int | None, nodes: str) -> dict[Hashable, Any]:
     """Return the windows in order, with their nodes as columns, each named by its beginning."""
     if step is not None and not isinstance(window, (int, np.integer)):

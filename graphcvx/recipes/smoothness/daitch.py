@@ -29,7 +29,7 @@ def daitch(
     .. math:: \min_{w \ge 0} \|X L\|_F^2, \quad d_i \ge 1 \text{ (hard), or }
         \sum_i \max(0, 1 - d_i)^2 \le \alpha n \text{ (soft)}
 
-    It has no setting for the density. With m observations it has at most (m + 1) n edges.
+    It has no setting for the density. More observations give more edges.
 
     Parameters
     ----------

@@ -32,7 +32,7 @@ class LocalSmoothness(Smoothness):
     def _distances(self, points: Points) -> Distances:
         if self.metric == "cosine":
             points = replace(points, scales=1 / points.lengths())
-        return LocalDistances(points, self._search)
+        return LocalDistances.of(points, self._search)
 
 
 def neighbor_graph(

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import lru_cache
+from itertools import permutations
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ...algebra.columns import only_signs
 from ...algebra.pairdata import read, square_table
 from ...algebra.program import Program
+from ...algebra.space import DIAGONAL, Block
 from ...algebra.spectral import log_determinant
 from ...algebra.support import Array, Support
-from ...algebra.views import View
+from ...algebra.views import View, edges
 from ...threads import slices
-from ..base import Budget, Refusal, Solution
+from ..base import LAST_POINT, Budget, Refusal, Solution
 from ..certificate import assess
 from . import structure
 from .structure import LikelihoodProgram
 
-_MOST_SWEEPS = 2000
+_MOST_SWEEPS, _CACHED_NODES = 2000, 400
+_LAST_DUAL: Any = "last covariance of the column sweep"
 
 
 class ColumnSweep:
@@ -46,27 +50,30 @@ class ColumnSweep:
     def describe(self, program: Program) -> str:
         return f"{self.name} (a lasso per column of the covariance)"
 
-    def solve(
-        self, program: Program, budget: Budget, start: Mapping[View, Array]
-    ) -> Solution | None:
-        from ..regression.kernels import regress_columns
-        from .kernels import feasible_start, move_inside, precision_entries
+    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
+        from ..regression.kernels import sweep_columns
+        from .kernels import move_inside, precision_entries
 
         problem = LikelihoodProgram.of(program)
         C, n = np.ascontiguousarray(problem.covariance), problem.support.n
-        box = _box(problem)
-        dual, betas = np.empty((n, n)), np.zeros((n, n))
-        feasible_start(C, *box, dual)
-        change, target, done, solution = 1.0, 3 * budget.tol, 0, None
+        box, variances = _box(problem), np.diag(C)
+        # A sweep is bound by memory, so large problems start in single precision.
+        is_single = n > _CACHED_NODES and variances.min() > 1e-10 and variances.max() < 1e10
+        dual, betas = _first_dual(C, box, start, np.float32 if is_single else float)
+        change, rate, target, done, solution = 1.0, 0.0, 3 * budget.tol, 0, None
         while done < _MOST_SWEEPS:
+            if change < 4e-6 or (rate > 0.5 and done > 2):
+                dual = dual.astype(float, copy=False)
             inner, before, change = max(change * 3e-3, 1e-15), change or 1.0, 0.0
             for part in slices(n, 2**20 // n):
-                step = regress_columns(dual, C, *box, part.start, part.stop, inner, True, betas)
-                change = max(change, step)
+                change = max(change, sweep_columns(dual, C, *box, part, inner, betas))
                 if budget.seconds_left <= 0:
                     break
-            if not np.isfinite(change):  # a singular covariance left no room to start
-                return solution
+            if not np.isfinite(change):
+                if not start and dual.dtype == float:  # a singular covariance left no room to start
+                    return solution
+                start, change, (dual, betas) = {}, 1.0, _first_dual(C, box, {}, float)
+                continue
             done += 1
             budget.record(self.name, done, change)
             is_over = budget.iterations_left(done) <= 0
@@ -89,23 +96,54 @@ class ColumnSweep:
             if not np.isfinite(assessment.objective):  # early columns disagree; keep it definite
                 point = problem.point(pairs, weights, diagonal + pairs.node_sums(np.abs(weights)))
                 assessment = assess(program, point)
-            move_inside(C, *box, dual)
-            bound = problem.weight * (log_determinant(dual) + n + problem.edge.constant)
-            gap = assessment.gap(bound)
-            solution = Solution(point, assessment.objective, gap, self.name, cut_short=is_over)
+            move_inside(C, *box, dual, feasible := np.zeros((n, n)))
+            bound = log_determinant(feasible, overwrite=True) + n + problem.edge.constant
+            gap, kept = (
+                assessment.gap(problem.weight * bound),
+                {LAST_POINT: point, _LAST_DUAL: dual},
+            )
+            solution = Solution(
+                point, assessment.objective, gap, self.name, kept, cut_short=is_over
+            )
             if gap <= budget.tol or is_over or target < 1e-14:
                 break
             target = to_come * max(min(0.3, budget.tol / gap), 1e-2)
         return solution
 
 
+def _first_dual(
+    C: Array, box: tuple[Array, Array], start: Mapping[View, Any], dtype: Any
+) -> tuple[Array, Array]:
+    """Return a definite covariance in the box, and regressions to start from."""
+    from .kernels import feasible_start, pull_inside
+
+    dual, betas, earlier = np.empty(C.shape, dtype), np.zeros(C.shape), start.get(_LAST_DUAL)
+    is_same_data = earlier is not None and np.allclose(np.diag(earlier), np.diag(C), 1e-6, 0)
+    if not (is_same_data and pull_inside(C, *box, earlier.astype(dtype, copy=False), dual) > 0.3):
+        feasible_start(C, *box, dual)
+    if earlier is not None:
+        point = start[LAST_POINT]
+        for here, there in permutations(point.space.supports[0].pairs):
+            betas[here, there] = edges().apply(point) / point[Block(DIAGONAL)][here]
+    return dual, betas
+
+
 def _mismatch(dual: Array, pairs: Support, weights: Array, diagonal: Array) -> float:
     """Estimate, by random probes, the largest row of correlations in dual - inverse(precision)."""
     scales = np.sqrt(np.diag(dual))[:, None]
-    x = dual @ (np.random.default_rng(0).standard_normal((len(dual), 3)) / scales)
-    half = sparse.coo_array((weights, pairs.pairs), shape=dual.shape)
-    errors = (dual @ (diagonal[:, None] * x - half @ x - half.T @ x) - x) / scales
+    x = dual @ (_probes(len(dual)) / scales).astype(dual.dtype)
+    rows, cols = pairs.pairs
+    image = diagonal[:, None] * x
+    for column, probe in zip(image.T, x.T, strict=True):
+        for here, there in ((rows, cols), (cols, rows)):
+            column -= np.bincount(here, weights * probe[there], len(dual))
+    errors = (dual @ image.astype(dual.dtype) - x) / scales
     return float(np.sqrt((errors**2).mean(axis=1).max()))
+
+
+@lru_cache(1)
+def _probes(n: int) -> Array:
+    return np.random.default_rng(0).standard_normal((n, 3))
 
 
 def _box(problem: LikelihoodProgram) -> tuple[Array, Array]:

@@ -45,16 +45,29 @@ def feasible_start(covariance: Array, below: Array, above: Array, out: Array) ->
 
 
 @kernel
-def move_inside(covariance: Array, below: Array, above: Array, dual: Array) -> None:
-    """Clip what inexact columns left outside the box."""
+def move_inside(covariance: Array, below: Array, above: Array, dual: Array, out: Array) -> None:
+    """Fill the upper triangle of ``out`` with ``dual``, clipped to the box."""
     for i in range(len(dual)):
-        for j in range(len(dual)):
-            low, high = (
-                covariance[i, j] - _entry(below, i, j),
-                covariance[i, j] + _entry(above, i, j),
-            )
-            dual[i, j] = min(max(dual[i, j], low), high)
-        dual[i, i] = covariance[i, i]
+        out[i, i] = covariance[i, i]
+        for j in range(i + 1, len(dual)):
+            low = covariance[i, j] - _entry(below, i, j)
+            out[i, j] = min(max(dual[i, j], low), covariance[i, j] + _entry(above, i, j))
+
+
+@vector_kernel
+def pull_inside(covariance: Array, below: Array, above: Array, dual: Array, out: Array) -> float:
+    """Move an earlier dual towards the covariance until it is in the box; return the share kept."""
+    n, ratio = len(dual), 1.0
+    for i in range(n):
+        for j in range(i):
+            step = dual[i, j] - covariance[i, j]
+            room = _entry(above, i, j) if step > 0 else _entry(below, i, j)
+            if abs(step) > 1.001 * ratio * room:
+                ratio = abs(step) / room
+    for i in range(n):
+        for j in range(n):
+            out[i, j] = covariance[i, j] + (dual[i, j] - covariance[i, j]) / ratio
+    return 1 / ratio
 
 
 @vector_kernel

@@ -20,7 +20,7 @@ from ...neighbors.lowest import lowest_pairs
 from ...neighbors.points import Points
 from ...threads import blas_for, in_threads, slices
 from ..base import Budget, Refusal, Solution
-from ..certificate import assess
+from ..certificate import CANCELLED_SHARE, assess
 from ..separable import structure
 from ..separable.pool import pool_of
 from ..separable.pricing import WorkingSet, entry_cost
@@ -73,10 +73,8 @@ class ProximalNewton:
             degrees, used = pairs.node_sums(weights), np.flatnonzero(weights)
             point = Point(Space((pairs.subset(used),)), {edges().block: weights[used]})
             # Repeated points can bring the loss to 0, and then their neighbours give the scale.
-            assessment = assess(program, point)
-            assessment = replace(
-                assessment, uncancelled=np.median(iterate.areas) * degrees @ degrees
-            )
+            usual = CANCELLED_SHARE * np.median(iterate.areas) * (degrees @ degrees)
+            assessment = replace(assess(program, point), uncancelled=usual)
             doubt += worst @ np.maximum(degrees, degrees.mean())
             gap = assessment.gap(bound, doubt)
             budget.record(self.name, done, gap)

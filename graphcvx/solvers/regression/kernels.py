@@ -86,13 +86,18 @@ def lasso(
 ) -> None:
     """Minimise b'Gb/2 - target'b, plus ``up`` per unit of positive b and ``down`` of negative.
 
-    ``beta`` starts and ends as b, with entry ``skip`` held at 0. ``fit`` receives Gb. Only the
-    active entries are iterated on; one full product then looks for others that want to enter.
+    ``beta`` starts and ends as b, with entry ``skip`` held at 0. ``fit`` receives Gb elsewhere.
+    Only the active entries are iterated on; one full product then looks for others to let in.
     """
     n, active, size = target.size, np.empty(target.size, np.int64), 0
-    for k in range(n):
-        active[size] = k
-        size += beta[k] != 0
+    bits = beta.view(np.int64)
+    for first in range(0, n, 8):  # most stretches are empty, and one look tells
+        some = int(first + 8 > n)
+        for k in range(0 if some else 8):
+            some |= bits[np.uint64(first + k)]
+        for k in range(first, min(first + 8, n) if some else first):
+            active[size] = k
+            size += beta[k] != 0
     most = 8
     for _ in range(200):
         small, numbers = np.empty((size, size)), np.empty((4, size))
@@ -101,56 +106,43 @@ def lasso(
             for b in range(size):
                 small[a, b] = entry = row[active[b]]
                 total += entry * beta[active[b]]
-            numbers[0, a], numbers[1, a], numbers[2, a], numbers[3, a] = (
-                beta[k],
-                target[k] - total,
-                up[k],
-                down[k],
-            )
+            numbers[0, a], numbers[1, a] = beta[k], target[k] - total
+            numbers[2, a], numbers[3, a] = up[k], down[k]
         _descend(small, size, numbers[0], numbers[1], numbers[2], numbers[3], tol)
         kept = 0
         for a in range(size):
             beta[active[a]], active[kept] = numbers[0, a], active[a]
             kept += numbers[0, a] != 0
         size, fit[:] = kept, 0.0
+        factors = beta[active[:size]].astype(fit.dtype)
         for a in range(0, size - 3, 4):
-            k0, k1, k2, k3 = active[a], active[a + 1], active[a + 2], active[a + 3]
-            r0, r1, r2, r3, b0, b1, b2, b3 = (
-                gram[k0],
-                gram[k1],
-                gram[k2],
-                gram[k3],
-                beta[k0],
-                beta[k1],
-                beta[k2],
-                beta[k3],
+            r0, r1, b0, b1 = gram[active[a]], gram[active[a + 1]], factors[a], factors[a + 1]
+            r2, r3, b2, b3 = (
+                gram[active[a + 2]],
+                gram[active[a + 3]],
+                factors[a + 2],
+                factors[a + 3],
             )
             for k in range(n):
                 fit[k] += b0 * r0[k] + b1 * r1[k] + b2 * r2[k] + b3 * r3[k]
         for a in range(size - size % 4, size):
-            r0, b0 = gram[active[a]], beta[active[a]]
+            r0, b0 = gram[active[a]], factors[a]
             for k in range(n):
                 fit[k] += b0 * r0[k]
+        if skip >= 0:
+            fit[skip] = target[skip]
 
-        wanting = 0
-        for k in range(n):
-            wanting += (beta[k] == 0) & (
-                max(target[k] - fit[k] - up[k], fit[k] - target[k] - down[k]) > 0
-            )
-        if not wanting:
-            return
-        gains, count = np.empty(wanting), 0
-        for k in range(n):
-            excess = max(target[k] - fit[k] - up[k], fit[k] - target[k] - down[k])
-            if (
-                excess > 0
-                and beta[k] == 0
-                and k != skip
-                and excess * excess > tol * tol * gram[k, k]
-                and count < wanting
-            ):
-                active[size + count], gains[count] = k, excess * excess / gram[k, k]
-                count += 1
+        gains, count = np.empty(n - size), 0
+        for first in range(0, n, 64):
+            wanting, last = 0, min(first + 64, n)
+            for k in range(np.uint64(first), np.uint64(last)):
+                slack = target[k] - fit[k]
+                wanting += (beta[k] == 0) & ((slack > up[k]) | (-slack > down[k]))
+            for k in range(first, last if wanting else first):
+                excess = max(target[k] - fit[k] - up[k], fit[k] - target[k] - down[k])
+                if excess > 0 and beta[k] == 0 and k != skip and excess**2 > tol**2 * gram[k, k]:
+                    active[size + count], gains[count] = k, excess**2 / gram[k, k]
+                    count += 1
         if not count:
             return
         # Correlated columns all want to enter at once, and the first few satisfy the rest.
@@ -163,48 +155,32 @@ def lasso(
 
 
 @vector_kernel
-def regress_columns(
-    gram: Array,
-    targets: Array,
-    up: Array,
-    down: Array,
-    begin: int,
-    end: int,
-    tol: float,
-    overwrite: bool,
-    betas: Array,
+def sweep_columns(
+    gram: Array, targets: Array, up: Array, down: Array, part: slice, tol: float, betas: Array
 ) -> float:
-    """Regress each node of a range on the others; row j of ``betas`` is node j's.
+    """Sweep the graphical lasso (Friedman et al., 2008) over some nodes; each has a row of betas.
 
-    With ``overwrite``, this is a sweep of the graphical lasso (Friedman et al., 2008): each fit
-    replaces its row and column of ``gram``. Returns the largest change in a row of correlations, or
-    infinity if ``gram`` stops being definite.
+    A node's fit replaces its row and column of ``gram``. Returns the largest change in a row of
+    correlations, or infinity if ``gram`` stops being definite.
     """
-    n, change = len(gram), 0.0
-    rising, falling, fit, inverse = (
-        np.empty(n),
-        np.empty(n),
-        np.empty(n),
-        1 / np.sqrt(np.diag(gram)),
-    )
-    for j in range(begin, end):
-        for k in range(n):  # a table of one number stands for all
-            rising[k] = up[j, k] if up.size > 1 else up[0, 0]
-            falling[k] = down[j, k] if down.size > 1 else down[0, 0]
-        rising[j] = falling[j] = np.inf
+    n, change, fit = len(gram), 0.0, np.empty(len(gram), gram.dtype)
+    inverse = (1 / np.sqrt(np.diag(gram))).astype(gram.dtype)
+    rising, falling = np.full(n, up[0, 0]), np.full(n, down[0, 0])
+    for j in range(part.start, part.stop):
+        # A table of one number stands for all.
+        rising, falling = up[j] if up.size > 1 else rising, down[j] if down.size > 1 else falling
         lasso(gram, targets[j], rising, falling, j, tol / inverse[j], betas[j], fit)
-        if overwrite:
-            row, beta, fit[j] = gram[j], betas[j], gram[j, j]
-            explained, square = 0.0, 0.0
-            for k in range(n):
-                explained += beta[k] * fit[k]
-                square += ((fit[k] - row[k]) * inverse[k]) ** 2
-                row[k] = fit[k]
-            if not explained < (1 - 1e-12) * row[j]:
-                return np.inf
-            for k in range(n):
-                gram[k, j] = fit[k]
-            change = max(change, math.sqrt(square) * inverse[j])
+        row, beta, fit[j] = gram[j], betas[j], gram[j, j]
+        explained, square, tiny = 0.0, 0.0, np.finfo(gram.dtype).eps ** 2 / inverse[j]
+        for k in range(n):
+            explained += beta[k] * fit[k]
+            square += ((fit[k] - row[k]) * inverse[k]) ** 2
+            row[k] = fit[k] if abs(fit[k]) * inverse[k] > tiny else 0.0  # subnormals are slow
+        if not explained < (1 - 1e-12) * row[j]:
+            return np.inf
+        for k in range(n):
+            gram[k, j] = row[k]
+        change = max(change, math.sqrt(square) * inverse[j])
     return change
 
 

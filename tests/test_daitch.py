@@ -1,0 +1,86 @@
+"""Daitch's graphs, against their formula in plain CVXPY and the paper's theorems."""
+
+import cvxpy as cp
+import networkx as nx
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import graphcvx as gc
+from graphcvx.recipes import daitch
+
+from .plain import Graph, assembled, dense, separable_atoms, solved, some
+
+
+def points(n, m, seed=0):
+    return np.random.default_rng(seed).standard_normal((m, n))
+
+
+@pytest.mark.parametrize("m", [1, 2, 5, 60])
+@pytest.mark.parametrize("alpha", [None, 0.1])
+def test_matches_the_formula_and_its_constraint_is_tight(m, alpha):
+    X, g = points(25, m), Graph(25)
+    bound = cp.sum_squares(cp.pos(1 - g.d)) <= alpha * 25 if alpha else g.d >= 1
+    expected = solved(cp.sum_squares(X @ g.L), [*g.constraints, bound])
+
+    result = daitch(X, alpha=alpha).solve()
+
+    assert result.solver == "proximal_newton"
+    assert result.objective == pytest.approx(expected, rel=1e-5)
+    assert daitch(X, alpha=alpha).solve("cvxpy").objective == pytest.approx(expected, rel=1e-5)
+    if alpha:
+        assert np.mean(np.maximum(1 - result.degrees, 0) ** 2) == pytest.approx(alpha, rel=1e-4)
+    else:
+        assert result.degrees.min() == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_terms_on_edges_and_degrees_stay_on_its_solver(seed):
+    rng, g, X = np.random.default_rng(seed), Graph(20), points(20, 3, seed)
+    convex, others, constraints, _ = separable_atoms(rng, g)
+    atoms = [(gc.Reconstruction(X), cp.sum_squares(X @ g.L)), *some(rng, convex[:3] + others, 0.3)]
+    case = assembled(rng, g, atoms, [constraints[2], *some(rng, constraints, 0.3)])
+    expected = pytest.approx(case.reference()[0], rel=1e-5, abs=1e-5)
+    assert case.problem.solve("proximal_newton").objective == expected
+
+
+def test_pricing_finds_the_long_edges():
+    X = points(70, 2)
+    result = daitch(X).solve()
+    assert result.objective == pytest.approx(daitch(X).solve("cvxpy").objective, rel=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_few_points_in_the_plane_get_a_planar_graph(seed):
+    assert nx.is_planar(daitch(points(12, 2, seed)).solve().to_networkx())
+    assert daitch(points(60, 4, seed)).solve().n_edges <= 5 * 60
+
+
+def test_a_vanishing_allowance_gives_the_hard_graph():
+    X = points(30, 4)
+    assert daitch(X, alpha=1e-12).solve().objective == pytest.approx(
+        daitch(X).solve().objective, rel=1e-5
+    )
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1, 1e20])
+def test_shift_rotation_scale_and_order_change_nothing(scale):
+    X, rotation = points(30, 6), np.linalg.qr(points(6, 6, 1)).Q
+    moved = daitch(scale * (rotation @ X[:, ::-1] + 1e6)).solve()
+    assert_allclose(dense(moved)[::-1, ::-1], dense(daitch(X).solve()), atol=1e-4)
+
+
+def test_repeated_points_join_at_no_cost_and_an_outlier_keeps_an_edge():
+    X = points(20, 3)
+    assert daitch(np.repeat(X, 3, axis=1)).solve().objective < 1e-6
+    X[:, 0] *= 1e6
+    assert daitch(X).solve().degrees.min() > 1 - 1e-5
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"alpha": 1}, "empty graph"), ({"kind": "hard", "alpha": 0.1}, "soft")],
+)
+def test_bad_settings_are_named(options, message):
+    with pytest.raises(gc.InputError, match=message):
+        daitch(points(9, 2), **options)
