@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -73,7 +74,17 @@ class _Templates(GraphAtom):
         return terms
 
 
-class SpectralTemplate(_Templates, Constraint):
+class _Bound(Constraint):
+    tolerance: Any
+
+    def within(self, tolerance: Any) -> Self:
+        """Return this constraint at another tolerance."""
+        bound = copy(self)
+        bound.tolerance = _checked_tolerance(tolerance)
+        return bound
+
+
+class SpectralTemplate(_Templates, _Bound):
     r"""The columns of V are eigenvectors of the shift S, up to a tolerance.
 
     .. math:: \min_\lambda \|S V - V \operatorname{diag}(\lambda)\| \le \text{tolerance}
@@ -116,6 +127,10 @@ class SpectralTemplate(_Templates, Constraint):
         ball = Ball(self.tolerance, self.norm)
         return self._terms(graph, ball, self.norm != "fro" and self.tolerance > 0)
 
+    def distance(self) -> Objective:
+        """Return the squared Frobenius norm of this residual, as an objective."""
+        return TemplateDistance(self.templates, self.weights, self.null)
+
 
 class TemplateDistance(_Templates, Objective):
     r""":math:`\min_\lambda \|S V - V \operatorname{diag}(\lambda)\|_F^2`.
@@ -144,7 +159,7 @@ class Commutator(Objective):
         return [Term(SumSquares(), entries)]
 
 
-class CommutatorBound(Constraint):
+class CommutatorBound(_Bound):
     r""":math:`\|C S - S C\|_F \le` ``tolerance``, which has the unit of the covariance C."""
 
     def __init__(self, covariance: Any, tolerance: Any = 0.0) -> None:

@@ -2,66 +2,170 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...atoms.base import Deferred, Summand
-from ...atoms.constraints import DegreeBounds
-from ...atoms.likelihood import GaussianLikelihood
-from ...atoms.objectives import L1Sparsity
+from ...atoms.base import Deferred
 from ...atoms.templates import SpectralTemplate
-from ...data.graphs import read_node_table
-from ...data.labels import Role
-from ...data.statistics import only_one
+from ...data.numbers import choice, count, number
+from ...errors import InputError
 from ...model.problem import Problem
-from ...model.procedure import Procedure, Solve
-from ...model.result import Result
+from ...recovery import degrees_of_freedom
+from . import parts
+from .sharpened import Sharpened
+from .spectrum import Spectrum, doubts, read_spectrum, relative_gaps
 from .tolerance import NearSmallest
 
-
-class Sharpened(Procedure):
-    """Reweights a template problem."""
-
-    def _describe(self) -> str:
-        return "Reweights the sparsity three times."
-
-    def _run(self, solve: Solve) -> tuple[Result, str]:
-        first = result = solve(self._problem)
-        others = [s for s in self._problem.objective.summands if not isinstance(s.atom, L1Sparsity)]
-        fixed = [atom.with_values(first._chosen) for atom in self._problem.constraints]
-        for _ in range(3):
-            W = result.adjacency.toarray()
-            penalty = Summand(L1Sparsity(1 / (W / W.max() + 0.03)))
-            result = solve(Problem(None, fixed).with_summands([*others, penalty]))
-        kept = result.threshold(weight=0.1 * result.adjacency.max())
-        return replace(result, _adjacency=kept.adjacency, params=first.params), "n_rounds"
+N_ROUNDS, PRUNE = 3, 0.15
 
 
 def spectral_templates(
     X: Any = None,
     tolerance: float | None = None,
     *,
-    weights: Any = None,
+    shift: str = "adjacency",
+    objective: str = "sparsity",
+    weights: str | Any = None,
+    scale: str | None = None,
+    n_rounds: int | None = None,
+    prune: float | None = None,
+    published: bool = False,
+    n_templates: int | None = None,
+    low_pass: bool = False,
+    lag: int = 1,
+    standardize: bool = False,
     nodes: str = "columns",
     covariance: Any = None,
     n_samples: int | None = None,
     templates: Any = None,
     eigenvalues: Any = None,
 ) -> Any:
-    """Learn the sparsest graph whose eigenvectors are those of the covariance."""
-    if only_one(X=X, covariance=covariance, templates=templates) == "templates":
-        V = read_node_table(templates, "templates", Role.DATA)
-    else:
-        C = GaussianLikelihood(
-            X, covariance=covariance, n_samples=n_samples, nodes=nodes
-        ).covariance
-        eigenvalues, vectors = np.linalg.eigh(C.values)
-        V = replace(C, values=vectors, name="templates", square=False)
-    if weights is None and tolerance is None and eigenvalues is not None:
-        mu = np.asarray(eigenvalues, float)
-        weights = np.abs(mu[:, None] - mu) / (np.abs(mu[:, None]) + np.abs(mu) + 1e-300)
-    radius = Deferred("tolerance", NearSmallest(2.0)) if tolerance is None else tolerance
-    constraints = [SpectralTemplate(V, radius, weights), DegreeBounds(lower=1.0)]
-    return Sharpened(Problem(L1Sparsity(), constraints))
+    r"""Learn the graph along which signals diffused, from their covariance's eigenvectors.
+
+    .. math:: \min_{S, \lambda} \|S\|_1 \quad \text{subject to} \quad
+        \|S V - V \operatorname{diag}(\lambda)\|_F \le \text{tolerance}, \quad W 1 \ge 1
+
+    White noise through any filter of the shift S has a covariance with the eigenvectors V of S.
+    With data alone, the residual is weighted, the tolerance is chosen, and the graph is
+    reweighted, pruned and refitted. With a tolerance, this is the one convex program above.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        One observation per row and one node per column.
+    tolerance : float
+        The bound on the residual; 0 for exact templates. By default, twice the smallest possible.
+    shift : str
+        "adjacency", or the "normalized" or the "combinatorial" Laplacian (of trace n).
+    objective : str
+        "sparsity", "energy" (the Frobenius norm) or, for Laplacians, fast "mixing".
+    weights : str or square array
+        What multiplies the entries of V'SV in the residual: the eigenvalues' relative "gaps",
+        "equal", or "commutator" for the norm of CS - SC. It is "equal" if a tolerance is given.
+    scale : str
+        What fixes an adjacency's scale: all "degrees" are at least 1; or only those of the nodes
+        "linked" to others beyond chance, the default with data alone; or the "first" is 1.
+    n_rounds : int
+        How often to reweight the sparsity. The default is 3 with data alone.
+    prune : float
+        Drop the edges below this share of the heaviest, unless they are far above the noise, and
+        refit the rest. The default is 0.15 with data alone.
+    published : bool
+        Default to the paper's program: equal weights, the first degree at 1, no further rounds,
+        and a tolerance 5% above the smallest possible.
+    n_templates : int
+        Use only this many templates, those of the largest eigenvalues.
+    low_pass : bool
+        Order the shift's eigenvalues as a low-pass filter implies. Templates without eigenvalues
+        must then come smoothest first.
+    lag : int
+        With low_pass, order only the eigenvalues that are this many places apart.
+    standardize : bool
+        Give every node variance 1 first. That changes the eigenvectors, so it is off by default.
+    nodes : str
+        Whether the nodes are the "columns" or the "rows".
+    covariance, n_samples
+        In place of X. The sample count tells whether the data can identify the graph.
+    templates, eigenvalues
+        In place of X: orthonormal columns with one row per node, perhaps fewer than nodes; and,
+        if known, the covariance's eigenvalue for each.
+
+    References
+    ----------
+    Segarra, Marques, Mateos and Ribeiro (2017), Network topology inference from spectral templates.
+    """
+    spectrum = read_spectrum(
+        X,
+        covariance=covariance,
+        templates=templates,
+        eigenvalues=eigenvalues,
+        n_samples=n_samples,
+        standardize=standardize,
+        nodes=nodes,
+    )
+    spectrum = spectrum if n_templates is None else spectrum.leading(n_templates)
+    choice(shift, "shift", parts.SHIFTS), choice(objective, "objective", parts.OBJECTIVES)
+    is_tuned, is_sparse = tolerance is None and not published, objective == "sparsity"
+    # All Laplacians of one trace have the same l1 norm, so only reweighting makes them sparse.
+    is_flat = shift == "combinatorial" and is_sparse and not published
+    if weights is None:
+        weights = "gaps" if is_tuned and spectrum.eigenvalues is not None else "equal"
+    if scale is not None and shift != "adjacency":
+        raise InputError(f"The {shift} Laplacian has a scale of its own. Leave scale out.")
+    if n_rounds is None:
+        n_rounds = N_ROUNDS * (is_sparse and (is_tuned or is_flat))
+    elif count(n_rounds, "n_rounds") and not is_sparse:
+        raise InputError('Only objective="sparsity" is reweighted. Leave n_rounds out.')
+    prune = PRUNE * (is_tuned and is_sparse) if prune is None else number(prune, "prune", 0, 1)
+    fixed = "first" if published else "linked" if is_tuned else "degrees"
+    fixed = fixed if scale is None else choice(scale, "scale", parts.SCALES)
+
+    null = None if shift == "adjacency" else parts.null_template(spectrum, shift)
+    bound = SpectralTemplate(
+        spectrum.templates,
+        Deferred("tolerance", _rule(shift, published, spectrum))
+        if tolerance is None
+        else tolerance,
+        parts.residual_weights(weights, spectrum),
+        null=null if shift == "normalized" else None,
+    )
+    constraints = [bound, *parts.graph_set(shift, fixed, spectrum)]
+    constraints += [parts.low_pass_order(shift, spectrum, null, lag)] if low_pass else []
+    lean = is_flat or (shift == "normalized" and n_rounds > 0 and not published)
+    problem = Problem(parts.cost(objective, shift, spectrum, null, lean), constraints)
+
+    settings = {"weights": weights, "n_rounds": n_rounds, "prune": prune}
+    settings |= {"scale": fixed} if shift == "adjacency" else {"shift": shift}
+    settings |= {} if tolerance is None else {"tolerance": bound.tolerance}
+    settings |= {} if is_sparse else {"objective": objective}
+    settings |= {"low_pass": True, "lag": lag} if low_pass else {}
+    options = {"published": published, "n_templates": n_templates, "standardize": standardize}
+    problem = problem.reporting(**settings, **{k: v for k, v in options.items() if v})
+    problem = problem.noting(*_notes(spectrum, bound, shift, is_flat or low_pass))
+    if not (n_rounds or prune):
+        return problem
+    return Sharpened(problem, n_rounds, prune, second_opinion=shift == "adjacency")
+
+
+def _rule(shift: str, published: bool, spectrum: Spectrum) -> NearSmallest:
+    if published or shift == "adjacency":
+        return NearSmallest(1.05 if published else 2.0)
+    # A complete graph nearly fits all templates but the null one, so the smallest residual holds
+    # the noise of n entries out of n**2: or none, if the filter removes that template.
+    n, m = len(spectrum.templates), spectrum.n_samples or np.inf
+    return NearSmallest(max(2.0, 0.4 * n**0.5), floor=0.25 * n / m**0.5)
+
+
+def _notes(spectrum: Spectrum, bound: SpectralTemplate, shift: str, is_tilted: bool) -> list[str]:
+    """Say where the templates do not identify the graph."""
+    gaps = bound.weights if spectrum.eigenvalues is None else relative_gaps(spectrum.eigenvalues)
+    notes = doubts(gaps, spectrum.n_samples)
+    if shift == "combinatorial" and not is_tilted:
+        notes.append("the complete graph fits any templates, and nothing here rules it out")
+    elif shift != "combinatorial" and (dimension := degrees_of_freedom(spectrum.templates)) > 1:
+        notes.append(
+            f"the templates alone do not identify the graph: they leave {dimension:,} degrees of "
+            "freedom, among which the objective chose"
+        )
+    return notes

@@ -88,6 +88,8 @@ class Splitting:
             value, its_doubt = step.dual_value(price)
             bound, doubt = bound + value, doubt + its_doubt
             weights.append(step.weights(floor, self._accuracy()))
+        # Weights that fade together are never small beside each other.
+        weights = [w * (w.max(initial=0.0) > 1e-12 * self.unit) for w in weights]
         point = point_at(self.program, weights)
         found, self.bound = assess(self.program, point), bound - doubt
         has_objective = self._even_size or found.size

@@ -16,7 +16,7 @@ from .rays import only_graph
 
 # A residual this far below that of a graph with unrelated weights is round-off.
 _EXACT = 1e-8
-_ACCURACY = 1e-3
+ACCURACY = 1e-4
 
 
 class Nearest(NamedTuple):
@@ -43,17 +43,18 @@ def residual_program(program: Program, bound: Term, function: Function) -> Progr
 
 
 def nearest(program: Program, bound: Term, budget: Budget, enough: float = 0.0) -> Nearest:
-    """Minimise the residual in ``bound`` to three digits, or until it is at most ``enough``."""
+    """Minimise the residual in ``bound`` to four digits, or until it is at most ``enough``."""
     from .iteration import Splitting
 
     if (exact := only_graph(residual_program(program, bound, Ball(0.0)), budget.tol)) is not None:
         return Nearest(0.0, 0.0, exact)
     splitting = Splitting(residual_program(program, bound, SumSquares()), {})
-    for found in splitting.checks(budget, _ACCURACY):
+    for found in splitting.checks(budget, ACCURACY):
         reached = found.objective**0.5
         if reached <= _EXACT * np.linalg.norm(bound.view.apply(found.point.jittered())):
             return Nearest(0.0, 0.0, found)
-        is_settled = reached <= enough or splitting.bound >= (1 - _ACCURACY) * found.objective
-        if is_settled and found.gap <= _ACCURACY:
+        is_settled = reached <= enough or splitting.bound >= (1 - ACCURACY) * found.objective
+        if is_settled and found.gap <= ACCURACY:
             break
+    found = replace(found, cut_short=budget.iterations_left(splitting.n_steps) <= 0)
     return Nearest(max(splitting.bound, 0.0) ** 0.5, reached, found)

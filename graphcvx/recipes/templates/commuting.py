@@ -1,0 +1,182 @@
+"""Graphs whose adjacency commutes with a covariance: with a logarithmic barrier, or several."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+from ...atoms.base import Deferred
+from ...atoms.constraints import DegreeBounds
+from ...atoms.couplings import FusedCoupling
+from ...atoms.objectives import L1Sparsity, LogDegree
+from ...atoms.templates import CommutatorBound
+from ...data.numbers import number
+from ...data.statistics import only_one
+from ...errors import InputError
+from ...model.problem import JointProblem, Problem
+from ...model.procedure import Procedure
+from .sharpened import Sharpened
+from .spectral import PRUNE, spectral_templates
+from .spectrum import doubts, read_spectrum, relative_gaps
+from .tolerance import NearSmallest
+
+
+def log_spect(
+    X: Any = None,
+    tolerance: float | None = None,
+    *,
+    alpha: float = 1.0,
+    prune: float | None = None,
+    standardize: bool = False,
+    nodes: str = "columns",
+    covariance: Any = None,
+    n_samples: int | None = None,
+) -> Any:
+    r"""Learn a graph from stationary signals, with a barrier in place of a scale constraint.
+
+    .. math:: \min_W \|W\|_1 - \alpha \sum_i \log d_i \quad \text{subject to} \quad
+        \|C W - W C\|_F \le \text{tolerance}
+
+    This is rLogSpecT, which is feasible at every positive tolerance; at 0 it is LogSpecT.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        One observation per row and one node per column.
+    tolerance : float
+        In the unit of the covariance C. By default, a little above the smallest that a graph with
+        all degrees at least alpha meets.
+    alpha : float
+        Sets the scale: the mean degree is at most alpha.
+    prune : float
+        Drop the edges below this share of the heaviest, unless they are far above the noise, and
+        solve again on the rest. The default is 0.15, or 0 if a tolerance is given.
+    standardize : bool
+        Use the correlations as C. That changes the eigenvectors, so it is off by default.
+    nodes : str
+        Whether the nodes are the "columns" or the "rows".
+    covariance, n_samples
+        In place of X. The sample count tells whether the data can identify the graph.
+
+    References
+    ----------
+    Liu, Zhu and So (2023), LogSpecT: feasible graph learning model from stationary signals with
+    recovery guarantees.
+    """
+    spectrum = read_spectrum(
+        X, covariance=covariance, n_samples=n_samples, standardize=standardize, nodes=nodes
+    )
+    assert spectrum.eigenvalues is not None
+    alpha = number(alpha, "alpha", above=0)
+    prune = PRUNE * (tolerance is None) if prune is None else number(prune, "prune", 0, 1)
+    scale = (DegreeBounds(lower=alpha),)
+    chosen = Deferred("tolerance", NearSmallest(1.2, scale=scale))
+    bound = CommutatorBound(spectrum.covariance, chosen if tolerance is None else tolerance)
+    settings = {"alpha": alpha, "prune": prune} | ({"standardize": True} if standardize else {})
+    settings |= {} if tolerance is None else {"tolerance": bound.tolerance}
+    problem = Problem(L1Sparsity() + alpha * LogDegree(), [bound]).reporting(**settings)
+    problem = problem.noting(*doubts(relative_gaps(spectrum.eigenvalues), spectrum.n_samples))
+    return Sharpened(problem, 0, prune, scale) if prune else problem
+
+
+def joint_templates(
+    X: Any = None,
+    tolerance: float | Any = None,
+    *,
+    strength: float | None = None,
+    pairs: str = "all",
+    weights: str | None = None,
+    scale: str | None = None,
+    n_rounds: int | None = None,
+    prune: float | None = None,
+    standardize: bool = False,
+    nodes: str = "columns",
+    covariance: Any = None,
+    n_samples: int | Any = None,
+) -> Any:
+    r"""Learn several similar graphs on the same nodes, each from its own stationary signals.
+
+    .. math:: \min \sum_k \|W_k\|_1 + \text{strength} \sum_{k < l} \|W_k - W_l\|_1
+        \quad \text{subject to} \quad \|C_k W_k - W_k C_k\|_F \le \text{tolerance}_k,
+        \quad W_k 1 \ge 1
+
+    With data alone, each graph takes the defaults of ``spectral_templates``. With a tolerance,
+    this is the one convex program above. The result's ``graphs`` are named by its ``keys``.
+
+    Parameters
+    ----------
+    X : list or dict of tables
+        One table per graph, with one observation per row and one node per column.
+    tolerance : float, or one per graph
+        The bounds on the residuals, in the unit of each covariance.
+    strength : float
+        How much the graphs should be alike. At 0 they are learned apart. By default, 1 over the
+        number of graphs that each is coupled to.
+    pairs : str
+        Couple "all" pairs of graphs, or "consecutive" ones.
+    weights : str
+        As in spectral_templates. It is "commutator" if a tolerance is given, and else "gaps".
+    scale, n_rounds, prune, standardize, nodes
+        As in spectral_templates, for every graph.
+    covariance, n_samples
+        In place of X: one covariance per graph, and one sample count for all or for each.
+
+    References
+    ----------
+    Segarra, Wang, Uhler and Marques (2017), Joint inference of networks from stationary graph
+    signals. Navarro, Wang, Marques, Uhler and Segarra (2022), Joint inference of multiple graphs
+    from matrix polynomials.
+    """
+    source = only_one(X=X, covariance=covariance)
+    tables = _by_key(X if source == "X" else covariance, source)
+    tolerances = _for_each(tolerance, tables, "tolerance")
+    counts = _for_each(n_samples, tables, "n_samples")
+    shared: dict[str, Any] = {
+        "weights": "commutator" if weights is None and tolerance is not None else weights,
+        "scale": scale,
+        "n_rounds": n_rounds,
+        "prune": prune,
+        "standardize": standardize,
+        "nodes": nodes,
+    }
+    problems, notes = {}, []
+    for key, table in tables.items():
+        try:
+            alone = spectral_templates(
+                **{source: table}, tolerance=tolerances[key], n_samples=counts[key], **shared
+            )
+        except InputError as error:
+            raise InputError(f"In graph {key!r}: {error}") from None
+        problems[key] = alone.problem if isinstance(alone, Procedure) else alone
+        notes += [f"in graph {key!r}, {note}" for note in problems[key]._notes]
+    n_partners = max(1, len(tables) - 1 if pairs == "all" else min(2, len(tables) - 1))
+    strength = 1 / n_partners if strength is None else number(strength, "strength", least=0)
+    joint = JointProblem(problems, strength * FusedCoupling(pairs)).noting(*notes)
+    joint = joint.reporting(strength=strength, pairs=pairs)
+    joint = joint if tolerance is None else joint.reporting(tolerance=tolerance)
+    settings = joint._fixed_params()
+    if tolerance is None or settings["n_rounds"] or settings["prune"]:
+        return Sharpened(joint, settings["n_rounds"], settings["prune"])
+    return joint
+
+
+def _by_key(tables: Any, name: str) -> dict[Hashable, Any]:
+    is_one_table = getattr(tables, "ndim", 3) != 3 or isinstance(tables, str)
+    several = () if is_one_table or not isinstance(tables, Iterable) else tables
+    if found := dict(several if isinstance(several, Mapping) else enumerate(several)):
+        return found
+    raise InputError(
+        f"{name} must be a list or a dict with one table per graph. For one graph, use "
+        "spectral_templates."
+    )
+
+
+def _for_each(setting: Any, tables: Mapping[Hashable, Any], name: str) -> dict[Hashable, Any]:
+    if not isinstance(setting, Iterable):
+        return dict.fromkeys(tables, setting)
+    if isinstance(setting, Mapping):
+        if setting.keys() == tables.keys():
+            return dict(setting)
+    elif len(values := list(setting)) == len(tables):
+        return dict(zip(tables, values, strict=True))
+    raise InputError(f"{name} must be one number, or one for each of the {len(tables)} graphs.")

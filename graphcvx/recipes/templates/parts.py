@@ -1,0 +1,123 @@
+"""The atoms of a template problem, for each shift, objective and weighting."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...algebra.support import Array
+from ...atoms.base import Constraint, Objective
+from ...atoms.constraints import DegreeBounds
+from ...atoms.objectives import L1Sparsity, SquaredFrobenius
+from ...atoms.sets import LaplacianSet
+from ...atoms.templates import EigenvalueOrder, TemplateMixing
+from ...data.labels import PerNode
+from ...data.numbers import choice
+from ...errors import InputError
+from .spectrum import Spectrum, eigenvalue_gaps, relative_gaps
+
+SHIFTS = ("adjacency", "normalized", "combinatorial")
+OBJECTIVES = ("sparsity", "energy", "mixing")
+SCALES = ("linked", "degrees", "first")
+
+
+def residual_weights(weights: Any, spectrum: Spectrum) -> Any:
+    """Turn the name of a weighting into the matrix for ``SpectralTemplate``."""
+    if not isinstance(weights, str):
+        return weights
+    name, values = choice(weights, "weights", ("gaps", "equal", "commutator")), spectrum.eigenvalues
+    if values is None:
+        if name == "equal":
+            return None
+        raise InputError(f"weights={name!r} needs the eigenvalues= that the templates came with.")
+    gaps = eigenvalue_gaps(values)
+    matrix = {"gaps": relative_gaps(values), "equal": 1.0 * (gaps > 0), "commutator": gaps}[name]
+    np.fill_diagonal(matrix, matrix.max() if name == "commutator" else 1.0)
+    return None if name == "equal" and matrix.all() else matrix
+
+
+def null_template(spectrum: Spectrum, shift: str) -> int | None:
+    """Find the template whose entries share one sign. A Laplacian maps it to 0."""
+    V = spectrum.templates.values
+    null = int(np.abs(V.sum(axis=0)).argmax())
+    if V.shape[1] == len(V) or abs(V[:, null].sum()) >= 0.9 * np.abs(V[:, null]).sum():
+        return null
+    if shift == "normalized":
+        raise InputError(
+            "A normalized Laplacian needs the template whose entries share one sign, or the empty "
+            'graph fits. Include that template, or use shift="adjacency".'
+        )
+    return None
+
+
+def graph_set(shift: str, scale: str, spectrum: Spectrum) -> list[Constraint]:
+    """Return the set of shifts, with what fixes the graph's scale."""
+    n = len(spectrum.templates)
+    if shift != "adjacency":
+        return [LaplacianSet(shift, trace=n if shift == "combinatorial" else None)]
+    if scale == "first":
+        is_first = np.arange(n) == 0
+        lower, upper = 1.0 * is_first, np.where(is_first, 1.0, np.inf)
+        return [DegreeBounds(_per_node(lower, spectrum), _per_node(upper, spectrum))]
+    unlinked = spectrum.unlinked(by_chance=scale == "linked")
+    if unlinked.all() or not unlinked.any():
+        return [DegreeBounds(lower=1.0)]
+    return [DegreeBounds(lower=_per_node(1.0 - unlinked, spectrum))]
+
+
+def cost(objective: str, shift: str, spectrum: Spectrum, null: int | None, lean: bool) -> Objective:
+    """Return the objective. With ``lean``, a constant ``L1Sparsity`` is tilted by the data."""
+    if objective == "energy":
+        return SquaredFrobenius("laplacian" if shift == "combinatorial" else "adjacency")
+    if objective == "sparsity":
+        return L1Sparsity(_distances(spectrum, null) if lean else None)
+    if shift == "adjacency":
+        raise InputError(
+            'objective="mixing" needs a Laplacian. Use shift="normalized" or "combinatorial".'
+        )
+    return TemplateMixing(_columns(spectrum, _by_frequency(spectrum, null)))
+
+
+def low_pass_order(shift: str, spectrum: Spectrum, null: int | None, lag: int) -> Constraint:
+    """Order the shift's eigenvalues as a low-pass filter does."""
+    order, values = _by_frequency(spectrum, null), spectrum.eigenvalues
+    if shift == "adjacency":
+        return EigenvalueOrder(_columns(spectrum, order[::-1]), 0.0, lag)
+    # The gap rules out the complete graph, but also any graph with a repeated eigenvalue.
+    has_ties = values is not None and not np.diag(eigenvalue_gaps(values[order]), lag).all()
+    gap = 0.0 if has_ties or shift == "normalized" else 0.01 / len(spectrum.templates)
+    return EigenvalueOrder(_columns(spectrum, order), gap, lag)
+
+
+def _by_frequency(spectrum: Spectrum, null: int | None) -> Array:
+    """List the templates by falling eigenvalue, without the null one."""
+    k, values = spectrum.templates.values.shape[1], spectrum.eigenvalues
+    order = np.arange(k) if values is None else np.argsort(-values, kind="stable")
+    return order[order != null]
+
+
+def _distances(spectrum: Spectrum, null: int | None) -> PerNode:
+    """Price each pair by how smooth the templates at one end of the spectrum are along it.
+
+    That end is the one at which a few pairs stand out, as the edges of a sparse graph would.
+    """
+    V = spectrum.templates.values[:, _by_frequency(spectrum, null)]
+    kernel = (V * np.linspace(1, -1, V.shape[1])) @ V.T
+    distances = kernel.diagonal()[:, None] + kernel.diagonal() - 2 * kernel
+    pairs = np.triu_indices(len(V), 1)
+    if np.sum((kernel[pairs] - kernel[pairs].mean()) ** 3) < 0:
+        distances = -distances
+    prices = 1 + (distances - distances.min()) / (np.ptp(distances) or 1.0)
+    return PerNode((prices + prices.T) / 2, spectrum.templates.labels, "weights", square=True)
+
+
+def _columns(spectrum: Spectrum, which: Array) -> PerNode:
+    if not which.size:
+        raise InputError("There is no template beside the null one. Pass more templates.")
+    return replace(spectrum.templates, values=spectrum.templates.values[:, which])
+
+
+def _per_node(values: Array, spectrum: Spectrum) -> PerNode:
+    return PerNode(values, spectrum.templates.labels, "bound")

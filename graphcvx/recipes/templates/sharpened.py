@@ -1,0 +1,144 @@
+"""The rounds that turn the dense answer of a template problem into a graph."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...algebra.support import Array
+from ...atoms.base import Constraint, Deferred, Summand
+from ...atoms.objectives import L1Sparsity
+from ...model.problem import JointProblem, Problem
+from ...model.procedure import Procedure, Solve
+from ...model.result import Result
+from ...solvers.base import Infeasible
+from .pruning import Pruner, labelled, only
+from .tolerance import Fit, best_fit
+
+# An edge of this share of the heaviest pays about half as much as a pair that has none.
+_DELTA = 0.03
+# The room that a refit leaves to other terms, over the least residual on the edges kept.
+_ROOM = 1.05
+
+
+class Sharpened(Procedure):
+    """Solve a template problem, reweight its sparsity, prune it and refit the weights.
+
+    In each graph's problem, the first constraint is the bound on the residual, and the first
+    summand is the recipe's own objective. ``scale`` keeps refits from vanishing, if nothing else
+    does. Without ``second_opinion``, only the last round's graph is pruned.
+    """
+
+    def __init__(
+        self,
+        problem: Any,
+        n_rounds: int,
+        prune: float,
+        scale: tuple[Constraint, ...] = (),
+        second_opinion: bool = True,
+    ) -> None:
+        super().__init__(problem)
+        self._n_rounds, self._prune, self._scale = n_rounds, prune, scale
+        self._second_opinion = second_opinion
+
+    def _describe(self) -> str:
+        steps = ["Solves the problem below"]
+        steps += [f"reweights L1Sparsity up to {self._n_rounds} times"] * bool(self._n_rounds)
+        pruning = f"drops noisy edges under {self._prune:.0%} of the heaviest and refits the rest"
+        return ", then ".join(steps + [pruning] * bool(self._prune)) + "."
+
+    def _run(self, solve: Solve) -> tuple[Result, str]:
+        graphs = self._graphs()
+        fits = [self._first_fit(graph, solve) for graph in graphs]
+        graphs = [_with_tolerance(graph, fit) for graph, fit in zip(graphs, fits, strict=True)]
+        result, reason = solve(self._joined(graphs)), "n_rounds was reached"
+        for _ in range(self._n_rounds):
+            # Without iterations the templates left no choice.
+            if not (result.converged and result.history and result.n_edges):
+                reason = "there was nothing to reweight"
+                break
+            before = _weights(result)
+            graphs = list(map(_reweighted, graphs, before))
+            result = solve(self._joined(graphs))
+            if np.abs(_weights(result) - before).max() <= 1e-3 * before.max():
+                reason = "the weights settled"
+                break
+        tolerances = [graph.constraints[0].tolerance for graph in graphs]  # type: ignore[attr-defined]
+        if self._prune and result.converged and any(tolerances):
+            refits = [
+                self._refit(graph, weights, fit, solve)
+                for graph, weights, fit in zip(graphs, _weights(result), fits, strict=True)
+            ]
+            result, reason = solve(self._joined(refits)), "no edge was left to prune"
+        return self._reporting(result, tolerances), reason
+
+    def _graphs(self) -> list[Problem]:
+        problem: Any = self._problem
+        return list(problem.problems.values()) if isinstance(problem, JointProblem) else [problem]
+
+    def _joined(self, graphs: list[Problem]) -> Any:
+        problem: Any = self._problem
+        if not isinstance(problem, JointProblem):
+            return graphs[0]
+        return problem._with(dict(zip(problem.problems, graphs, strict=True)), problem.coupling)
+
+    def _first_fit(self, graph: Problem, solve: Solve) -> Fit | None:
+        if not (self._prune or isinstance(graph.constraints[0].tolerance, Deferred)):  # type: ignore[attr-defined]
+            return None
+        try:
+            return best_fit(graph._statement, self._scale, solve.solver, solve.budget)
+        except Infeasible:  # the first round will name the atoms to blame
+            return None
+
+    def _refit(self, graph: Problem, weights: Array, first: Fit | None, solve: Solve) -> Problem:
+        """Return the problem on the edges that survive pruning."""
+        bound: Any = graph.constraints[0]
+        if first is None or not bound.tolerance:
+            return graph
+        # Reweighting can settle on a wrong graph, and so can pruning the best fit: rarely both.
+        has_more_terms = len(graph.objective.summands) > 1
+        starts = [weights, first.adjacency][: 1 + (self._second_opinion and not has_more_terms)]
+        pruner = Pruner(graph._statement, self._scale, self._prune, solve)
+        if (fit := pruner.best(starts, bound.tolerance / first.sensitivity)) is None:
+            return graph.noting("no edge was pruned, as the constraints need the light ones")
+        others = (*graph.constraints[1:], only(fit.adjacency, graph._lower().nodes))
+        if not (has_more_terms or isinstance(self._problem, JointProblem)):
+            return graph._with(objective=1 * bound.distance(), constraints=others)
+        loosened = bound.within(max(bound.tolerance, _ROOM * fit.residual))
+        return _reweighted(
+            graph._with(constraints=(loosened, *others)), fit.adjacency, self._n_rounds
+        )
+
+    def _reporting(self, result: Result, tolerances: list[float]) -> Result:
+        """Report the tolerances of the rounds, which reproduce the graph."""
+        if not result._parts:
+            return replace(result, params={**result.params, "tolerance": tolerances[0]})
+        chosen = dict(zip(result.keys, tolerances, strict=True))
+        parts = {
+            key: replace(part, params={**part.params, "tolerance": chosen[key]})
+            for key, part in result._parts.items()
+        }
+        return replace(result, params={**result.params, "tolerance": chosen}, _parts=parts)
+
+
+def _with_tolerance(graph: Problem, fit: Fit | None) -> Problem:
+    bound: Any = graph.constraints[0]
+    if not isinstance(deferred := bound.tolerance, Deferred):
+        return graph
+    chosen = bound.within(deferred.rule.above(fit))
+    return graph._with(constraints=(chosen, *graph.constraints[1:]))
+
+
+def _weights(result: Result) -> Array:
+    return np.array([graph.adjacency.toarray() for graph in result.graphs])
+
+
+def _reweighted(graph: Problem, weights: Array, n_rounds: int = 1) -> Problem:
+    """Make light edges dear (Candès, Wakin and Boyd, 2008). The heaviest keeps its price."""
+    if not n_rounds:
+        return graph
+    prices = (1 + _DELTA) / (weights / (weights.max() or 1.0) + _DELTA)
+    sparsity = L1Sparsity(labelled(prices, graph._lower().nodes))
+    return graph.with_summands([Summand(sparsity), *graph.objective.summands[1:]])

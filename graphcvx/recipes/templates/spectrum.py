@@ -1,0 +1,118 @@
+"""The templates of some data, and how far each of them can be trusted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...algebra.support import Array
+from ...atoms.likelihood import GaussianLikelihood
+from ...atoms.templates import read_templates
+from ...data.labels import PerNode
+from ...data.numbers import count, numeric
+from ...data.statistics import correlations, only_one
+from ...errors import InputError
+from ..graphical.common import deviations
+
+# Eigenvalues closer than this share of the largest leave their eigenvectors to round-off.
+_TIED = 1e-9
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """Templates by falling eigenvalue or, if those are unknown, in the order given."""
+
+    templates: PerNode
+    eigenvalues: Array | None = None
+    n_samples: int | None = None
+    covariance: PerNode | None = None
+
+    def leading(self, k: int) -> Spectrum:
+        """Keep the first ``k`` templates."""
+        k = count(k, "n_templates", 1, self.templates.values.shape[1])
+        templates = replace(self.templates, values=self.templates.values[:, :k])
+        eigenvalues = None if self.eigenvalues is None else self.eigenvalues[:k]
+        return replace(self, templates=templates, eigenvalues=eigenvalues)
+
+    def unlinked(self, by_chance: bool) -> Array:
+        """Flag the nodes that are unrelated to all others: exactly, or but for sampling error."""
+        if self.covariance is None:
+            return (self.templates.values**2).max(axis=1) > 1 - 1e-12
+        squares = correlations(self.covariance.values) ** 2
+        level = 1e-20
+        if by_chance and self.n_samples:  # the mean of a sum of chance correlations, plus 3 s.d.
+            level = (len(squares) + 3 * np.sqrt(2 * squares.sum())) / self.n_samples
+        np.fill_diagonal(squares, 0.0)
+        return squares.sum(axis=1) <= level
+
+
+def read_spectrum(
+    X: Any = None,
+    *,
+    covariance: Any = None,
+    templates: Any = None,
+    eigenvalues: Any = None,
+    n_samples: int | None = None,
+    standardize: bool = False,
+    nodes: str = "columns",
+) -> Spectrum:
+    """Take the templates from exactly one of the data, its covariance, or ``templates``."""
+    if only_one(X=X, covariance=covariance, templates=templates) == "templates":
+        if standardize:
+            raise InputError("templates= cannot be standardized. Pass the data or covariance=.")
+        V, m = read_templates(templates, "templates"), n_samples
+        m = None if m is None else count(m, "n_samples", 1)
+        if eigenvalues is None:
+            return Spectrum(V, None, m)
+        values = numeric(eigenvalues, "eigenvalues").astype(float)
+        if values.shape != V.values.shape[1:] or not np.isfinite(values).all():
+            raise InputError(
+                f"eigenvalues must be {V.values.shape[1]} finite numbers, one for each template."
+            )
+        return Spectrum(V, values, m)
+    if eigenvalues is not None:
+        raise InputError("eigenvalues= goes with templates=. Leave it out.")
+    moments = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
+    C = (moments.standardized(deviations(moments)) if standardize else moments).covariance
+    values, vectors = np.linalg.eigh(C.values)
+    if values[-1] <= 0:
+        raise InputError("Every node is constant, so the data has no templates.")
+    V = replace(C, values=vectors[:, ::-1], name="templates", square=False)
+    return Spectrum(V, values[::-1], moments.n_samples, C)
+
+
+def eigenvalue_gaps(eigenvalues: Array) -> Array:
+    """Return the distance between each two eigenvalues, which is 0 if they are tied."""
+    gaps = np.abs(eigenvalues[:, None] - eigenvalues)
+    return np.where(gaps > _TIED * np.abs(eigenvalues).max(), gaps, 0.0)
+
+
+def relative_gaps(eigenvalues: Array) -> Array:
+    """Return ``|a - b| / (|a| + |b|)`` for each two eigenvalues.
+
+    With m samples, their eigenvectors mix by an angle of about 1 / (2 sqrt(m) gap).
+    """
+    sums = np.abs(eigenvalues[:, None]) + np.abs(eigenvalues)
+    return eigenvalue_gaps(eigenvalues) / np.where(sums > 0, sums, 1.0)
+
+
+def doubts(gaps: Array | None, n_samples: int | None) -> list[str]:
+    """Say why templates with these relative gaps may not identify the graph."""
+    if gaps is None:
+        return []
+    k, apart = len(gaps), np.where(np.eye(len(gaps), dtype=bool), np.inf, gaps)
+    n_tied = np.count_nonzero((apart <= _TIED).any(axis=1))
+    n_blurred = np.count_nonzero((apart < 2 / np.sqrt(n_samples or np.inf)).any(axis=1))
+    if n_samples and 3 * n_blurred > 2 * k:
+        return [
+            f"too few samples to identify the graph: {n_samples:,} cannot tell {n_blurred} of the "
+            f"{k} eigenvalues from their neighbours, so expect wrong edges"
+        ]
+    if n_tied:
+        return [
+            f"{n_tied} of the {k} eigenvalues are tied, so their eigenvectors are arbitrary and "
+            "the data may not identify the graph"
+        ]
+    return []
