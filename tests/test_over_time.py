@@ -103,7 +103,7 @@ def test_pairs_beyond_the_likely_neighbours_are_priced():
     listed = [log_degree(squared_distances=squared_distances(X), theta=60) for X in blocks]
     expected = gc.JointProblem(listed, 0.02 * gc.FusedCoupling("consecutive")).solve()
     assert searched.exact
-    assert np.diff(searched.graphs[1].adjacency.indptr).max() > 32
+    assert np.diff(searched.graphs[1].adjacency.indptr).max() > 24  # 16 are listed at first
     assert_allclose(dense(searched.graphs[1]), dense(expected.graphs[1]), atol=1e-5)
 
 

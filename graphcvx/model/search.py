@@ -152,8 +152,9 @@ class Trials:
         values.update({self.deferred: value, **(also or {})})
         solution = self.search.solution()
         values.update(others)
-        if self.search.is_usable(solution):
+        is_late = self.search.budget.seconds_left <= 0
+        if self.search.is_usable(solution) and not (is_late and solution.is_rough):
             return solution
-        if self.search.budget.seconds_left <= 0 or (solution is not None and solution.cut_short):
+        if is_late or (solution is not None and solution.cut_short):
             raise _OutOfBudget
         return None

@@ -60,10 +60,10 @@ class CoupledAscent:
         is_rough = budget.effort < Effort.PROOF
         most = _PATIENCE if budget.has_fallback else _MOST_STEPS
 
-        def on_working_pairs() -> Dual:
+        def working_pairs() -> Support:
             # A pair that would not enter any graph alone stays out under any coupling.
             keys = sorted_unique(np.concatenate([working.pairs.keys for working in workings]))
-            return Dual(parts, coupling, Support(program.space.n, keys))
+            return Support(program.space.n, keys)
 
         def reach(target: float) -> bool:
             """Step and add pairs until balanced to ``target``; tell whether that happened."""
@@ -82,13 +82,14 @@ class CoupledAscent:
                 grown = [
                     w.grow(c, target < _ROUGH[0]) for w, c in zip(workings, credits, strict=True)
                 ]
-                dual = on_working_pairs() if any(grown) else dual
+                if has_grown := any(grown) and len(pairs := working_pairs()) > len(dual.pairs):
+                    dual = Dual(parts, coupling, pairs)
                 if budget.iterations_left(done) <= 0 or done >= most:
                     return False
-                if is_over and not any(grown):
+                if is_over and not has_grown:
                     return True
 
-        dual = on_working_pairs()
+        dual = Dual(parts, coupling, working_pairs())
         is_moving = all(map(reach, _ROUGH))
         for target in budget.tol * np.array([1.0, 1e-2, 1e-5]):
             is_moving = is_moving and not is_rough and reach(target)

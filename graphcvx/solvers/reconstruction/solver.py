@@ -25,7 +25,7 @@ from ..separable import structure
 from ..separable.pool import pool_of
 from ..separable.pricing import WorkingSet, entry_cost
 
-_MOST_ROUNDS, _LONGEST_STEP, _GROWTH = 80, 1e8, 3.0
+_MOST_ROUNDS, _LONGEST_STEP, _GROWTH = 50, 1e11, 3.0
 _ENTERING_PER_NODE = 4
 _PAIRS_PER_BLOCK = 2**20
 
@@ -53,7 +53,7 @@ class ProximalNewton:
     def describe(self, program: Program) -> str:
         return f"{self.name} (semismooth Newton steps, with pricing)"
 
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution:
+    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
         from .proximal import Iterate
 
         losses, allowed = _losses(program), program.space.supports[0]
@@ -61,7 +61,7 @@ class ProximalNewton:
         edge, distance = program.form(edges()), Separable(linear=Distances(Points(points, False)))
         near = WorkingSet(pool_of(allowed, distance, budget), distance, np.zeros(allowed.n)).pairs
         on_nodes = [t for t in program.merged if t not in losses and t.view != edges()]
-        iterate = Iterate(points, edge, on_nodes, near)
+        iterate, best = Iterate(points, edge, on_nodes, near), None
         for done in range(1, _MOST_ROUNDS + 1):
             with blas_for(allowed.n):
                 errors = iterate.step(min(_GROWTH ** (done - 1), _LONGEST_STEP), budget)
@@ -78,10 +78,12 @@ class ProximalNewton:
             doubt += worst @ np.maximum(degrees, degrees.mean())
             gap = assessment.gap(bound, doubt)
             budget.record(self.name, done, gap)
+            if best is None or gap < best.gap:  # the longest steps may drown in round-off
+                best = Solution(point, assessment.objective, gap, self.name)
             if (is_over := budget.iterations_left(done) <= 0) or not budget.tol < gap:
                 break
             iterate.add(entering)
-        return Solution(point, assessment.objective, gap, self.name, cut_short=is_over)
+        return best and replace(best, cut_short=is_over)
 
 
 def _losses(program: Program) -> list[Term]:
