@@ -22,12 +22,12 @@ def arc_penalty(
     standardize: bool | None,
     deviations: PerNode,
     n_samples: float,
+    n_features: float,
     is_grouped: bool = False,
-    pilot: float = 0.5,
 ) -> tuple[Sum, dict[str, Any]]:
     """Return ``alpha * ArcSparsity(weights)`` and its params; an alpha of None is chosen by BIC.
 
-    The pilot fit's penalty is ``pilot`` times the noise level of a correlation.
+    The pilot fit is barely penalised, unless so many features could fit the samples by chance.
     """
     is_scaled = alpha is None if standardize is None else bool(standardize)
     scales = deviations if is_scaled else None
@@ -42,5 +42,6 @@ def arc_penalty(
         start = np.log(m * n) / m / 2 if weights is None else noise
         factor = Deferred("alpha", ExtendedBic(m, float(start)))
         if weights is None:
-            weights = Deferred("weights", ArcWeights(factor, float(pilot * noise), scales))
+            pilot = noise * (0.04 + 0.5 * min(n_features / m, 1))
+            weights = Deferred("weights", ArcWeights(factor, float(pilot), scales))
     return ArcSparsity(weights, scales, is_grouped) * factor, params

@@ -108,7 +108,7 @@ def kernel_sem(
         + ("" if inputs is None else " - b_j u_j")
         + r"\|^2",
     )
-    sparsity, params = arc_penalty(alpha, weights, False, deviations, m, is_grouped=True)
+    sparsity, params = arc_penalty(alpha, weights, False, deviations, m, p, is_grouped=True)
     params |= {"lags": lags, "kernel": kernel, "bandwidth": shape[0], "degree": shape[1]}
     params |= {"instantaneous": instantaneous, "standardize": standardize}
     arcs = KernelSet([lag for lag, _ in layers], widths, inputs is not None)

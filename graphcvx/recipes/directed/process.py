@@ -83,7 +83,7 @@ def causal_graph_process(
         "sum_t ||x_t - sum_l x_(t-l) W_l||^2 / 2m",
         r"\tfrac{1}{2m} \textstyle\sum_t \|x_t - \sum_l x_{t-l} W^l\|^2",
     )
-    sparsity, params = arc_penalty(alpha, weights, standardize, data.deviations, m)
+    sparsity, params = arc_penalty(alpha, weights, standardize, data.deviations, m, order * n)
     return Problem(loss + sparsity, [ProcessSet(order, self_loops, moments)]).reporting(
         **params, order=order, self_loops=self_loops, center=center
     )

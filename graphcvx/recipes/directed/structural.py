@@ -114,8 +114,10 @@ class Equations:
         atom = ArcLoss(
             self.deviations, loss, f"||{formula}||^2 / 2m", rf"\tfrac{{1}}{{2m}} \|{latex}\|_F^2"
         )
+        # Two-stage fits take their noise from the observed series, which they cannot overfit.
+        n_free = n if self.method == "lasso" else 0
         sparsity, params = arc_penalty(
-            self.alpha, self.weights, self.standardize, self.deviations, moments.count
+            self.alpha, self.weights, self.standardize, self.deviations, moments.count, n_free
         )
         return share * atom + sparsity, {**params, "method": self.method}
 

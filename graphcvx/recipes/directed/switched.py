@@ -57,7 +57,8 @@ def switched_sem(
     inputs : like X
         The inputs of each batch, or one table that all batches share.
     n_states : int
-        The number of graphs. By default, batches share a state wherever that is more likely.
+        The number of graphs. By default, batches share a state wherever that is more likely,
+        and there are at most 20. Online, fewer may have shown so far.
     alpha : float
         The penalty; m counts the samples of all batches. By default each state's is chosen.
     batch_size : int
@@ -90,7 +91,7 @@ def switched_sem(
         raise InputError("forgetting and previous need online=True.")
     n_states = None if n_states is None else count(n_states, "n_states", 1)
     labels = list(data.deviations.labels or range(len(data.deviations)))
-    start = Tracker(n_states, forgetting)
+    start = Tracker(n_states, forgetting, data.deviations.values**2)
     if previous is not None:
         if getattr(previous, "_tracker", None) is None or previous.nodes != labels:
             raise InputError(
@@ -141,7 +142,10 @@ class SwitchedSem(Procedure):
         for t, moments in enumerate(self._batches.moments()):
             is_in_time = solve.budget.watch("states", t / len(self._batches.tables))
             tracker = tracker.after(moments, hurry=not is_in_time)
-        pooled, states = list(tracker.states), np.array(tracker.labels)
+        # A state that is too small to fit is an error only if the caller insists on their number.
+        is_free = self._online or tracker.most is None
+        found = tracker.settled(len(tracker.variances) + 1 if is_free else 0)
+        pooled, states = list(found.states), np.array(found.labels)
         for _ in range(_MOST_ROUNDS):
             graphs = self._fit(solve, pooled)
             objective = sum(graph.objective for graph in graphs)

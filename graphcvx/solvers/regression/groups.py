@@ -82,7 +82,8 @@ def _descend(
             radius = _radius(pull, curvature, begin, end, penalty[g])
             for a in range(begin, end):
                 goal = pull[a] / (curvature[a] + penalty[g] / radius) if radius else 0.0
-                if move := goal - beta[a]:
+                move = goal - beta[a]
+                if move != 0:
                     beta[a], row = goal, gram[a]
                     worst = max(worst, move * move * curvature[a])
                     for b in range(beta.size):
