@@ -12,7 +12,7 @@ from .space import Block, Point, Space
 from .support import Array
 from .views import Entries, Gradient, View, multiply, scatter
 
-#: The free coefficients, node after node.
+#: The free coefficients of the first graph, node after node.
 COEFFICIENTS = Entries(Block("coefficients"))
 
 
@@ -27,6 +27,11 @@ class Coefficients(View):
     allowed: Array
     #: The number of features in each group, layer after layer, unless all have one.
     widths: Array | None = None
+    graph: int = 0
+
+    @property
+    def entries(self) -> Entries:
+        return Entries(COEFFICIENTS.block._replace(graph=self.graph))
 
     @cached_property
     def used(self) -> Array:
@@ -48,14 +53,14 @@ class Coefficients(View):
         return lengths.reshape(self.allowed.shape)
 
     def apply(self, point: Point) -> Any:
-        values = COEFFICIENTS.apply(point)
+        values = self.entries.apply(point)
         if isinstance(values, np.ndarray):
             return placed(self.free, values, 0.0).T
         lift = scatter(self.free.size, [np.flatnonzero(self.free)], [1.0])
         return (lift @ values).reshape(self.free.shape, order="C").T
 
     def adjoint(self, space: Space, y: Array) -> Gradient:
-        return {COEFFICIENTS.block: y.T[self.free]}
+        return {self.entries.block: y.T[self.free]}
 
     def nonzeros(self, space: Space) -> int:
         return int(self.free.size * self.free.shape[1])  # a loss multiplies it by a dense matrix
@@ -78,6 +83,28 @@ class FirstLayer(View):
 
     def nonzeros(self, space: Space) -> int:
         return int(self.kept.size)
+
+
+@dataclass(frozen=True, eq=False)
+class StackedArcs(View):
+    """A matrix with one row per graph and one column per ordered pair."""
+
+    graphs: tuple[FirstLayer, ...]
+
+    def apply(self, point: Point) -> Any:
+        rows = [graph.apply(point).flatten(order="C") for graph in self.graphs]
+        if point.is_numeric:
+            return np.array(rows)
+        import cvxpy as cp
+
+        return cp.vstack(rows)
+
+    def adjoint(self, space: Space, y: Array) -> Gradient:
+        squares = zip(self.graphs, y.reshape(-1, space.n, space.n), strict=True)
+        return {b: x for graph, part in squares for b, x in graph.adjoint(space, part).items()}
+
+    def nonzeros(self, space: Space) -> int:
+        return len(self.graphs) * space.n**2
 
 
 def placed(flags: Array, values: Any, elsewhere: float) -> Array:

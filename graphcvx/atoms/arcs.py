@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
 
-from ..algebra.directed_views import COEFFICIENTS, Coefficients, FirstLayer
+from ..algebra.directed_views import Coefficients, FirstLayer, StackedArcs
 from ..algebra.losses import GroupNorms
 from ..algebra.program import Term
 from ..algebra.separable import Separable
@@ -16,9 +17,10 @@ from ..algebra.support import Array, Support
 from ..errors import UnsupportedError
 from .base import GraphAtom, Terms
 from .constraints import AllowedEdges, EdgeBounds, ForbiddenEdges
+from .couplings import GroupCoupling
 from .custom import Custom
 from .graph import Diagonal, GraphSpace
-from .objectives import L1Sparsity, SquaredFrobenius
+from .objectives import L1Sparsity, PriorGraph, SquaredFrobenius
 
 
 class OnArcs(GraphAtom):
@@ -39,7 +41,7 @@ class ArcSpace(GraphSpace):
     n_layers: int
 
     def __post_init__(self) -> None:
-        self.blocks[COEFFICIENTS.block] = int(np.count_nonzero(self.coefficients.free))
+        self.blocks[self.coefficients.entries.block] = int(np.count_nonzero(self.coefficients.free))
 
     @property
     def pairs(self) -> Support:
@@ -71,14 +73,18 @@ class ArcSpace(GraphSpace):
             return self._on_weights(between, absolute=atom.matrix(self.nodes))
         if isinstance(atom, SquaredFrobenius) and atom.of == "adjacency":
             return self._on_weights(True, quadratic=1.0)
+        if isinstance(atom, PriorGraph):
+            prior = self.square(atom.graph)
+            terms = self._on_weights(True, quadratic=1.0, linear=-2.0 * prior)
+            return [*terms, Term(Separable(constant=np.sum(prior**2)), self.coefficients.entries)]
         if isinstance(atom, EdgeBounds):
             sides = {"lower": atom.lower, "upper": atom.upper}
             bounds = {k: self.square(side) for k, side in sides.items() if side is not None}
             return self._on_weights(between, **bounds)
         raise UnsupportedError(
             f"{atom!r} is undefined on {self.set_name}, whose weights are not symmetric. "
-            "Regressions take L1Sparsity, SquaredFrobenius(), EdgeBounds, AllowedEdges, "
-            "ForbiddenEdges and Custom."
+            "Regressions take L1Sparsity, SquaredFrobenius(), PriorGraph, EdgeBounds, "
+            "AllowedEdges, ForbiddenEdges and Custom."
         )
 
     def penalty(self, weights: Any) -> Terms:
@@ -87,9 +93,9 @@ class ArcSpace(GraphSpace):
         np.copyto(table[: self.n_layers], weights, where=self.arcs[: self.n_layers])
         listed = view.listed(table)
         if view.widths is None or not listed.size:
-            return [Term(Separable(absolute=listed), COEFFICIENTS)]
+            return [Term(Separable(absolute=listed), view.entries)]
         widths = np.broadcast_to(view.widths, view.used.shape)[view.used]
-        return [Term(GroupNorms(listed, widths), COEFFICIENTS)]
+        return [Term(GroupNorms(listed, widths), view.entries)]
 
     def square(self, setting: Any) -> Any:
         """Align a matrix and make it dense; a number passes through."""
@@ -101,4 +107,18 @@ class ArcSpace(GraphSpace):
         flags[0] = self.adjacency.kept & where
         tables = {k: np.where(flags, x, getattr(Separable, k)) for k, x in factors.items()}
         form = Separable(**{k: self.coefficients.listed(table) for k, table in tables.items()})
-        return [Term(form, COEFFICIENTS)]
+        return [Term(form, self.coefficients.entries)]
+
+
+def coupling_terms(coupling: Any, graphs: Sequence[GraphSpace]) -> Terms:
+    """Lower a coupling, on the arcs if the graphs are regressions."""
+    terms = coupling.terms(len(graphs))
+    if not any(graph.directed for graph in graphs):
+        return terms
+    if not all(graph.directed for graph in graphs):
+        raise UnsupportedError("A regression can be coupled only to other regressions.")
+    views = [graph.adjacency for graph in graphs]
+    if isinstance(coupling, GroupCoupling):
+        views = [replace(v, kept=v.kept & ~np.eye(len(v.kept), dtype=bool)) for v in views]
+    stacked = StackedArcs(tuple(views))  # it lists both directions, so none counts twice
+    return [replace(term, view=stacked, weight=term.weight / 2) for term in terms]

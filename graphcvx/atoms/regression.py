@@ -37,7 +37,7 @@ class RegressionSet(OnArcs, GraphSet):
     def terms(self, graph: Any) -> Terms:
         return []
 
-    def masked_space(self, nodes: Nodes, atoms: Sequence[GraphAtom]) -> ArcSpace:
+    def masked_space(self, nodes: Nodes, atoms: Sequence[GraphAtom], index: int) -> ArcSpace:
         """Return the unknowns that the masks among ``atoms`` leave. They spare self-loops."""
         check_size(n := len(nodes), n)
         allowed, support = ~np.eye(n, dtype=bool), Support.complete(n)
@@ -51,8 +51,10 @@ class RegressionSet(OnArcs, GraphSet):
         arcs = np.array(layers + [np.zeros_like(allowed)] * self._has_inputs)
         used = arcs.copy()
         used[-1] |= np.eye(n, dtype=bool) & (self._has_fields or self._has_inputs)
-        view, k = Coefficients(used, self._widths), len(layers)
-        return ArcSpace(nodes, support, repr(self), coefficients=view, arcs=arcs, n_layers=k)
+        view, k = Coefficients(used, self._widths, index), len(layers)
+        return ArcSpace(
+            nodes, support, repr(self), index=index, coefficients=view, arcs=arcs, n_layers=k
+        )
 
 
 def check_size(n_features: int, n_nodes: int, n_samples: int = 0) -> None:

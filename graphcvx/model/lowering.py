@@ -10,12 +10,13 @@ from typing import Any
 
 from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.space import Space
+from ..atoms.arcs import coupling_terms
 from ..atoms.base import Constraint, Deferred, GraphAtom, Sum, Summand, Terms
 from ..atoms.graph import GraphSpace
 from ..atoms.regression import RegressionSet
 from ..atoms.sets import AdjacencySet, GraphSet
 from ..data.labels import Nodes, PerNode, Role, named
-from ..errors import InputError, UnsupportedError
+from ..errors import InputError
 from ..solvers.base import Finding, Infeasible
 
 
@@ -45,7 +46,7 @@ class Statement:
     def graph(self, nodes: Nodes, index: int) -> GraphSpace:
         """Return the unknown graph, as the set and the masks fix it."""
         if isinstance(self.graph_set, RegressionSet):
-            return self.graph_set.masked_space(nodes, self.atoms)
+            return self.graph_set.masked_space(nodes, self.atoms, index)
         support = reduce(and_, (atom.allowed_pairs(nodes) for atom in self.atoms))
         return self.graph_set.space(nodes, support, index)
 
@@ -112,10 +113,10 @@ class Lowering:
             self.graphs.append(graph)
             self.pieces += [_piece(s, graph, False) for s in statement.objective.summands]
             self.pieces += [_piece(Summand(atom), graph, True) for atom in statement.restrictions]
-        if len(self.graphs) > 1 and any(graph.directed for graph in self.graphs):
-            raise UnsupportedError("Regressions cannot be coupled. Solve them one by one.")
         for summand in coupling.summands:
-            self.pieces.append(Piece(summand, None, False, summand.atom.terms(len(statements))))
+            self.pieces.append(
+                Piece(summand, None, False, coupling_terms(summand.atom, self.graphs))
+            )
         blocks = {block: size for graph in self.graphs for block, size in graph.blocks.items()}
         self.space = Space(tuple(graph.pairs for graph in self.graphs), blocks)
 

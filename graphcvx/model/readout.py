@@ -48,7 +48,7 @@ def read_out(
     if keys is None:
         attacher = Attacher.of(lowering, lowering.program(search.values), solution)
         return replace(graphs[0], _attacher=attacher)
-    return replace(whole, _parts=dict(zip(keys, graphs, strict=True)))
+    return whole.with_graphs(dict(zip(keys, graphs, strict=True)))
 
 
 def _one_graph(whole: Result, solution: Solution, search: Search, graph: GraphSpace) -> Result:

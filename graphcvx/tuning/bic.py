@@ -16,7 +16,7 @@ from ..atoms.graph import GraphSpace
 from ..data.labels import Nodes, PerNode
 from ..model.search import Trials
 from ..solvers.base import Solution
-from ..solvers.regression.structure import degrees_of_freedom, losses
+from ..solvers.regression.structure import degrees_of_freedom
 
 _STEP = np.log(10) / 8
 _PATIENCE, _MOST_STEPS = 3, 40
@@ -130,8 +130,8 @@ class ArcWeights(AdaptiveWeights):
     """
 
     def _sizes(self, trials: Trials, point: Point, graph: Any) -> Array:
-        x, loss = graph.coefficients.apply(point), losses(trials.program(1.0))[0].function
-        assert isinstance(loss, SquaredLoss)
+        x, terms = graph.coefficients.apply(point), trials.terms(graph.index)
+        loss = next(term.function for term in terms if isinstance(term.function, SquaredLoss))
         layers = graph.arcs * np.abs(graph.coefficients.layers(x)) / loss.noise(x)
         return layers[: graph.n_layers]
 

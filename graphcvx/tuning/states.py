@@ -13,68 +13,65 @@ from ..algebra.support import Array
 from ..data.series import Moments
 from ..data.statistics import correlations
 
-MOST_STATES = 20
-
 
 @dataclass(frozen=True)
 class Tracker:
     """Each batch starts a state of its own, and then the two most alike states merge.
 
-    They do so while there are more than ``most`` or, without that, while the evidence rises. So a
-    state that first shows late still gets a place, and nothing is random.
+    So a state that first shows late still gets a place, and nothing is random.
     """
 
-    most: int | None
-    forgetting: float
     #: Each node's variance, as a vague prior for its noise.
     variances: Array
     states: tuple[Moments, ...] = ()
     #: The state of each batch so far.
     labels: tuple[int, ...] = ()
-    #: The cost of each state, and of each pair as one.
+    #: The misfit of each state, and of each pair as one.
     costs: Mapping[tuple[Moments, ...], float] = field(default_factory=dict)
 
-    def after(self, batch: Moments, hurry: bool = False) -> Tracker:
-        """Return the states with one more batch. In a ``hurry``, it joins the batch before."""
+    def after(self, batch: Moments, most: int, forgetting: float, hurry: bool) -> Tracker:
+        """Return ``most`` states with one more batch. In a ``hurry``, it joins the batch before."""
         k = len(self.states)
         tracker = replace(self, states=(*self.states, batch), labels=(*self.labels, k))
-        if hurry and k >= (self.most or 1):
-            return tracker._merged(self.labels[-1], k, batch)
-        return tracker.settled(0, batch)
+        if k < most:
+            return tracker
+        tracker, a, b = (tracker, self.labels[-1], k) if hurry else tracker._most_alike(0)
+        return tracker._merged(a, b, forgetting if b == k else 1.0)
 
-    def settled(self, fewest: float, newest: Moments | None = None) -> Tracker:
-        """Merge what is due, and also the states that have no more than ``fewest`` samples."""
-        while len(states := self.states) > 1:
-            is_small = [state.count <= fewest for state in states]
-            is_due = any(is_small) or len(states) > (self.most or MOST_STATES)
-            if self.most and not is_due:
-                break
-            groups = [*combinations(states, 1), *combinations(states, 2)]
-            costs = {g: self.costs.get(g) or self._cost(sum(g[1:], g[0])) for g in groups}
-            self = replace(self, costs=costs)
-            loss, a, b = min(
-                (costs[x, y] - costs[x,] - costs[y,], a, b)
-                for (a, x), (b, y) in combinations(enumerate(states), 2)
-                if is_small[a] or is_small[b] or not any(is_small)
-            )
-            if loss > 0 and not is_due:
-                break
-            self = self._merged(a, b, newest)
-        return self
+    def reduced(self, most: int, fewest: float) -> Tracker:
+        """Merge until at most ``most`` states are left, each with over ``fewest`` samples."""
+        tracker = self
+        while len(tracker.states) > (most if min(s.count for s in tracker.states) > fewest else 1):
+            tracker, a, b = tracker._most_alike(fewest)
+            tracker = tracker._merged(a, b, 1.0)
+        return tracker
 
-    def _merged(self, a: int, b: int, newest: Moments | None) -> Tracker:
+    def _most_alike(self, fewest: float) -> tuple[Tracker, int, int]:
+        groups = [*combinations(self.states, 1), *combinations(self.states, 2)]
+        costs = {g: self.costs.get(g) or self._misfit(sum(g[1:], g[0])) for g in groups}
+        *_, a, b = min(
+            (min(x.count, y.count) > fewest, costs[x, y] - costs[x,] - costs[y,], a, b)
+            for (a, x), (b, y) in combinations(enumerate(self.states), 2)
+        )
+        return replace(self, costs=costs), a, b
+
+    def _merged(self, a: int, b: int, kept: float) -> Tracker:
         states, labels = list(self.states), np.array(self.labels)
-        kept = self.forgetting if states[b] is newest else 1.0
         states[a] = replace(states[a], count=kept * states[a].count) + states.pop(b)
         labels = np.where(labels == b, a, labels - (labels > b))
         return replace(self, states=tuple(states), labels=tuple(labels.tolist()))
 
-    def _cost(self, moments: Moments) -> float:
-        """Return minus twice the log-evidence of a ridge regression of each node on all inputs."""
+    def _misfit(self, moments: Moments) -> float:
+        """Return the deviance of a ridge regression of each node on all the inputs.
+
+        It charges nothing for the coefficients, or large states would swallow their neighbours.
+        """
         m, n = moments.count, len(self.variances)
         C = correlations(moments.covariance)
-        factor = np.linalg.cholesky(np.eye(n) + m * C[n:, n:])
-        explained = m * np.sum(np.linalg.solve(factor, C[n:, :n]) ** 2, axis=0)
+        explained = np.sum(
+            C[n:, :n] * np.linalg.solve(np.eye(n) / m + C[n:, n:], C[n:, :n]), axis=0
+        )
         squares = m * np.diag(moments.covariance)[:n] * (1 - explained) / self.variances
-        each = np.log(np.diag(factor)).sum() + lgamma(0.5) - lgamma((m + 1) / 2)
-        return float((m + 1) * np.log1p(squares).sum() + 2 * n * each)
+        return float(
+            (m + 1) * np.log1p(squares).sum() + 2 * n * (lgamma(0.5) - lgamma((m + 1) / 2))
+        )

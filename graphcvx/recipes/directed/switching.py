@@ -1,0 +1,145 @@
+"""The procedure of ``switched_sem``."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from ...algebra.support import Array
+from ...atoms.directed import StructuralSet
+from ...data.series import Moments
+from ...errors import InputError
+from ...model.problem import Problem
+from ...model.procedure import Procedure, Solve
+from ...model.result import Result
+from ...tuning.states import Tracker
+from .structural import Equations
+
+_MOST_ROUNDS = 50
+_PATIENCE = 2
+
+
+@dataclass(frozen=True)
+class Switching:
+    """The data and settings. Each batch has the nodes' series, and then the inputs'."""
+
+    model: Equations
+    batches: list[Array]
+    start: Tracker
+    online: bool
+    forgetting: float
+    center: bool
+
+    def pooled(self, which: Any) -> Moments:
+        return reduce(add, (Moments.of(self.batches[t], self.center) for t in which))
+
+    def misfits(self, graph: Result, moments: Moments, is_plain: bool = False) -> list[float]:
+        """Return each batch's deviance in a state or, if ``is_plain``, its summed squares."""
+        n = len(graph.nodes)
+        mixing = np.eye(n) - graph.adjacency.toarray().T
+        equations = np.hstack([mixing, -np.diag(graph.variables["gains"])])
+        noise, constant = np.ones(n), 0.0
+        if not is_plain:
+            noise = np.sum(equations @ moments.covariance * equations, axis=1)
+            noise = np.maximum(noise, 1e-12 * self.start.variances)
+            constant = np.log(noise).sum() - 2 * np.linalg.slogdet(mixing)[1]
+        residuals = (equations @ (x - moments.mean[:, None]) for x in self.batches)
+        return [(r**2).sum(axis=1) @ (1 / noise) + constant * r.shape[1] for r in residuals]
+
+
+class SwitchedSem(Procedure):
+    """Groups the batches into states, and fits each state's graph."""
+
+    def __init__(self, data: Switching, n_states: int | None, batch_size: int | None) -> None:
+        everything = sum(data.start.states, data.pooled(range(len(data.batches))))
+        objective, params = data.model.objective(everything)
+        super().__init__(Problem(objective, [StructuralSet()]))
+        self._data, self._n_states, self._n_samples = data, n_states, everything.count
+        self._params = {**params, "batch_size": batch_size, "center": data.center}
+        self._params |= {"online": True, "forgetting": data.forgetting} if data.online else {}
+
+    def _describe(self) -> str:
+        then = "" if self._data.online else " Batches then move to the best fit, until none moves."
+        return (
+            f"{len(self._data.batches)} batches are grouped into {self._n_states or 'some'} states "
+            f"in one pass, and this problem is solved on the samples of each state.{then}"
+        )
+
+    def _run(self, solve: Solve) -> tuple[Result, str]:
+        if self._n_states:
+            return self._with_states(solve, self._n_states)[1:]
+        tried = [self._with_states(solve, 1)]
+        for n_states in range(2, len(self._data.batches) + 1):
+            best = min(tried, key=lambda trial: trial[0])[1]
+            if n_states > len(best.graphs) + _PATIENCE or solve.budget.seconds_left <= 0:
+                break
+            try:
+                tried.append(self._with_states(solve, n_states))
+            except InputError:  # a state is empty, or too small to fit
+                break
+        return min(tried, key=lambda trial: trial[0])[1:]
+
+    def _with_states(self, solve: Solve, n_states: int) -> tuple[float, Result, str]:
+        """Return the BIC, the result, and why the rounds ended."""
+        data, tracker = self._data, self._data.start
+        room = n_states if data.online else 2 * n_states  # spare states put off early mistakes
+        for t in range(len(data.batches)):
+            is_late = not solve.budget.watch("states", t / len(data.batches))
+            tracker = tracker.after(data.pooled([t]), room, data.forgetting, is_late)
+        found = tracker.reduced(n_states, len(tracker.variances) + 1)
+        if len(found.states) < n_states and not data.online:
+            found = tracker.reduced(n_states, 0)
+        pooled, moved = list(found.states), np.array(found.labels)
+        is_plain = data.model.method == "lasso" and data.model.alpha is not None
+        for done in range(1, _MOST_ROUNDS + 1):
+            states, graphs = moved, self._fit(solve, pooled)
+            objective = sum(graph.objective for graph in graphs)
+            solve.budget.history.append({"round": solve.n_rounds, "objective": objective})
+            fits, reason = list(zip(graphs, pooled, strict=True)), "every batch was seen"
+            if data.online or not all(graph.converged for graph in graphs):
+                break
+            moved = _best([data.misfits(*fit, is_plain) for fit in fits])
+            is_settled = np.array_equal(moved, states)
+            reason = "no batch changed its state" if is_settled else f"{done} rounds were reached"
+            if is_settled:
+                break
+            pooled = [data.pooled(np.flatnonzero(moved == s)) for s in range(n_states)]
+        whole = Result(
+            None,
+            graphs[0].nodes,
+            objective=objective,
+            gap=max(graph.gap for graph in graphs),
+            converged=all(graph.converged for graph in graphs),
+            solver=graphs[0].solver,
+            params={**self._params, "n_states": n_states},
+            variables={"states": states},
+            _tracker=tracker if data.online else None,
+        ).with_graphs(dict(enumerate(graphs)))
+        misfits = np.array([data.misfits(*fit) for fit in fits])
+        bic = misfits[states[-len(data.batches) :], np.arange(len(data.batches))].sum()
+        bic += (whole.n_edges + 3 * len(whole.nodes) * len(graphs)) * np.log(self._n_samples)
+        return bic + 2 * len(states) * np.log(len(graphs)), whole, reason
+
+    def _fit(self, solve: Solve, pooled: list[Moments]) -> list[Result]:
+        model, total, graphs = self._data.model, sum(state.count for state in pooled), []
+        for s, moments in enumerate(pooled):
+            share = 1.0 if model.alpha is None else moments.count / total
+            own, params = model.objective(moments, share, f" of state {s}")
+            summands = [*own.summands, *self._problem.objective.summands[len(own.summands) :]]
+            graphs.append(solve(self._problem.with_summands(summands).reporting(**params)))
+        return graphs
+
+
+def _best(misfits: list[list[float]]) -> Array:
+    """Return each batch's best state, numbering the states as they first appear."""
+    used, first, place = np.unique(np.argmin(misfits, 0), return_index=True, return_inverse=True)
+    if len(used) < len(misfits):
+        raise InputError(
+            f"A state is empty: every batch fits one of {len(used)} graphs best. "
+            f"Pass n_states={len(used)}, or leave it out."
+        )
+    return np.argsort(np.argsort(first))[place]
