@@ -59,12 +59,11 @@ def graph_set(shift: str, scale: str, spectrum: Spectrum) -> list[Constraint]:
         return [LaplacianSet(shift, trace=n if shift == "combinatorial" else None)]
     if scale == "first":
         is_first = np.arange(n) == 0
-        lower, upper = 1.0 * is_first, np.where(is_first, 1.0, np.inf)
-        return [DegreeBounds(_per_node(lower, spectrum), _per_node(upper, spectrum))]
+        return [DegreeBounds(1.0 * is_first, np.where(is_first, 1.0, np.inf))]
     unlinked = spectrum.unlinked(by_chance=scale == "linked")
     if unlinked.all() or not unlinked.any():
         return [DegreeBounds(lower=1.0)]
-    return [DegreeBounds(lower=_per_node(1.0 - unlinked, spectrum))]
+    return [DegreeBounds(lower=1.0 - unlinked)]
 
 
 def cost(objective: str, shift: str, spectrum: Spectrum, null: int | None, lean: bool) -> Objective:
@@ -117,7 +116,3 @@ def _columns(spectrum: Spectrum, which: Array) -> PerNode:
     if not which.size:
         raise InputError("There is no template beside the null one. Pass more templates.")
     return replace(spectrum.templates, values=spectrum.templates.values[:, which])
-
-
-def _per_node(values: Array, spectrum: Spectrum) -> PerNode:
-    return PerNode(values, spectrum.templates.labels, "bound")
