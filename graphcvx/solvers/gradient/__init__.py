@@ -1,5 +1,6 @@
 """Smooth functions of the Laplacian."""
 
 from ..base import Solver
+from .solver import ProximalGradient
 
-SOLVERS: tuple[Solver, ...] = ()
+SOLVERS: tuple[Solver, ...] = (ProximalGradient(),)

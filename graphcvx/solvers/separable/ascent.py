@@ -52,7 +52,7 @@ class DualAscent:
         prices, working = problem.start(start, budget)
         is_rough = budget.effort < Effort.PROOF and not working.pool.is_closed
         most = _MOST_ROUGH if is_rough else _PATIENCE if budget.has_fallback else _MOST_SWEEPS
-        ascent, done = _Ascent(problem, working.pairs, working.edge), 0
+        ascent, done = Ascent(problem, working.pairs, working.edge), 0
 
         def reach(target: float) -> bool:
             """Sweep and add pairs until balanced to ``target``; tell whether that happened."""
@@ -68,7 +68,7 @@ class DualAscent:
                 # Rough prices are not worth a scan, unless missing pairs keep them from settling.
                 if working.grow(problem.credit(prices), may_scan=target < _ROUGH or not is_met):
                     del ascent  # its memory serves the next
-                    ascent, previous = _Ascent(problem, working.pairs, working.edge), np.inf
+                    ascent, previous = Ascent(problem, working.pairs, working.edge), np.inf
                 elif is_met or _would_not_finish(previous, imbalance, sweeps, most - done):
                     return is_met
                 else:
@@ -100,7 +100,7 @@ def _would_not_finish(before: float, after: float, sweeps: int, left: int) -> bo
     return is_fair_trial and np.log(before / after) * left < np.log(1e7 * after) * sweeps
 
 
-class _Ascent:
+class Ascent:
     """Sweeps over one set of pairs."""
 
     def __init__(self, problem: SeparableProgram, pairs: Support, edge: Separable) -> None:

@@ -1,0 +1,173 @@
+"""Functions of a symmetric matrix through its eigenvalues, and the gradients of their traces."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from .functions import Function
+from .support import Array
+
+_TIED, _STEADY = 1e-8, 1e-4
+_MOST_DIGITS = 24
+
+
+def trace_gradient(
+    values: Array, vectors: Array, rotated: Array, gains: Array, slopes: Array
+) -> Array:
+    """Return the gradient in L of tr(M g(L)), by the formula of Daleckii and Krein.
+
+    L has the eigenvalues ``values`` and eigenvectors U, ``rotated`` is U'MU, and ``gains`` and
+    ``slopes`` are g and its derivative at the eigenvalues. Leading axes stack terms, to be summed.
+    """
+    steps = values[:, None] - values
+    rises = gains[..., None] - gains[..., None, :]
+    # Between close eigenvalues the rise is lost to round-off, unless the slope changes too.
+    is_tied = np.abs(steps) <= _TIED * np.abs(values).max()
+    bends = np.abs(slopes[..., None] - slopes[..., None, :])
+    is_tied = is_tied & (bends <= _STEADY * np.abs(slopes)[..., None])
+    mean_slopes = (slopes[..., None] + slopes[..., None, :]) / 2
+    quotients = np.where(is_tied, mean_slopes, rises / np.where(steps, steps, 1.0))
+    return vectors @ (quotients * rotated).reshape(-1, *steps.shape).sum(axis=0) @ vectors.T
+
+
+def laplacian_factor(points: Array) -> Array:
+    """Return few signals that any Laplacian finds as smooth as these, given one row per node."""
+    # L removes offsets, and only X'X matters, so a tall X can be replaced by its factor R.
+    X = (points - points.mean(axis=0)).T
+    return np.asarray(np.linalg.qr(X, mode="r")) if len(X) > len(points) else X
+
+
+class Expansion(NamedTuple):
+    """A value, a gradient, and a rough guide to the curvature.
+
+    Along a matrix B of rank one, that is about <stiffness, B>**2 + bend * <X'X, B>.
+    """
+
+    value: float
+    gradient: Array
+    stiffness: Array
+    bend: float
+
+
+@dataclass(frozen=True, eq=False)
+class SpectralTrace(Function):
+    """tr(X g(L) X') for a Laplacian L and a g that is 0 at 0. The rows of X sum to 0."""
+
+    X: Array
+    has_prox = False
+
+    @abstractmethod
+    def gains(self, values: Array) -> tuple[Array, Array]:
+        """Return g and its derivative at non-negative eigenvalues."""
+
+    def value(self, x: Array) -> float:
+        values, vectors = _spectrum(x)
+        return float(np.square(self.X @ vectors).sum(axis=0) @ self.gains(values)[0])
+
+    def expansion(self, x: Array, shift: float) -> Expansion:
+        """Expand about ``x + shift * I``. A positive shift keeps the curvature finite."""
+        values, vectors = _spectrum(x)
+        gains, slopes = self.gains(values := values + shift)
+        rotated = (spectra := self.X @ vectors).T @ spectra
+        gradient = trace_gradient(values, vectors, rotated, gains, slopes)
+        energies, bends = rotated.diagonal(), slopes / values
+        usual = float(slopes.sum() / values.sum())
+        excess = np.maximum(bends - 2 * usual, 0.0)
+        stiffness = (vectors * np.sqrt(energies * excess / 2)) @ vectors.T
+        return Expansion(float(energies @ gains), gradient, stiffness, usual)
+
+    def prox(self, v: Array, step: float) -> NoReturn:
+        raise NotImplementedError(f"{type(self).__name__} has a gradient, but no prox.")
+
+    def unit(self, typical: Array) -> Any:
+        return float(np.abs(typical).max()) or 1.0
+
+    def cone_order(self, n: int) -> int:
+        return 2 * n
+
+    def _normalised(self) -> tuple[float, Array]:
+        """Return the energy of X, and X without it: the cones then do not see the data's unit."""
+        energy = float(np.vdot(self.X, self.X)) or 1.0
+        return energy, self.X / np.sqrt(energy)
+
+
+@dataclass(frozen=True, eq=False)
+class PowerTrace(SpectralTrace):
+    """The case g(x) = x**s, which is convex for s from 1 to 2 only."""
+
+    s: float
+
+    @property
+    def is_convex(self) -> bool:  # type: ignore[override]
+        return 1 <= self.s <= 2
+
+    def gains(self, values: Array) -> tuple[Array, Array]:
+        gains = values**self.s
+        return gains, self.s * gains / np.where(values > 0, values, 1.0)
+
+    def to_cvxpy(self, x: Any) -> Any:
+        import cvxpy as cp
+
+        energy, X = self._normalised()
+        if self.s == 2:
+            return energy * cp.sum_squares(X @ x)
+        # L**s is L inv(L**(2 - s)) L. Adding 11'/n, unseen by X, gives the cones an interior.
+        definite = x + 1 / x.shape[0]
+        root, cones = _below_power(definite, 2 - self.s)
+        return [energy * cp.matrix_frac(x @ X.T, root), *cones]
+
+    def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
+        return PowerTrace(self.X * unit ** (self.s / 2), self.s).to_cvxpy(x)
+
+    def cone_order(self, n: int) -> int:
+        return 0 if self.s == 2 else 2 * n
+
+
+@dataclass(frozen=True, eq=False)
+class ResolventTrace(SpectralTrace):
+    """The case g(x) = 1 / (1 + gamma x) + gamma x - 1."""
+
+    gamma: float
+
+    def gains(self, values: Array) -> tuple[Array, Array]:
+        t = self.gamma * values
+        return t**2 / (1 + t), self.gamma * t * (2 + t) / (1 + t) ** 2
+
+    def to_cvxpy(self, x: Any) -> Any:
+        import cvxpy as cp
+
+        energy, X = self._normalised()
+        shifted = np.eye(x.shape[0]) + self.gamma * x
+        return energy * self.gamma**2 * cp.matrix_frac(x @ X.T, shifted)
+
+
+def _spectrum(laplacian: Array) -> tuple[Array, Array]:
+    """Return the eigenvectors, with exact zeros among the eigenvalues: roots magnify round-off."""
+    values, vectors = np.linalg.eigh(laplacian)
+    return values * (values > len(values) * np.finfo(float).eps * values[-1]), vectors
+
+
+def _below_power(x: Any, power: float) -> tuple[Any, list[Any]]:
+    """Return a matrix, and cones that keep it below ``x**power`` for a power from 0 to 1.
+
+    x**t is the geometric mean of x**(2t) and I, or of x**(2t - 1) and x. For a fraction, the
+    doubling ends or returns to an earlier power (Sagnol, 2013); else it is cut at 24 binary digits.
+    """
+    import cvxpy as cp
+
+    identity, cones = np.eye(x.shape[0]), []
+    known = {Fraction(0): identity, Fraction(1): x}
+
+    def below(t: Fraction) -> Any:
+        if t not in known and len(known) < 2 + _MOST_DIGITS:
+            known[t] = mean = cp.Variable(x.shape, symmetric=True)
+            first, second = (x, below(2 * t - 1)) if 2 * t >= 1 else (identity, below(2 * t))
+            cones.append(cp.bmat([[first, mean], [mean, second]]) >> 0)
+        return known.get(t, identity)
+
+    return below(Fraction(power).limit_denominator(2**_MOST_DIGITS)), cones

@@ -1,0 +1,166 @@
+"""Proximal gradient descent, for smooth functions of the Laplacian plus any other terms."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...algebra.matrix_functions import SpectralTrace
+from ...algebra.program import Program, Term
+from ...algebra.space import Point, Space
+from ...algebra.support import Array
+from ...algebra.views import View, edges, total_weight
+from ...runtime import memory_shortfall
+from ...threads import blas_for
+from ..base import Budget, Refusal, Solution
+from ..certificate import assess
+from ..separable import structure
+from .steps import Descent, Proximal, Slope
+
+_BYTES_PER_ENTRY = 300
+_MOST_STEPS, _PATIENCE, _MEMORY = 20_000, 250, 10
+_FIRST_SHIFT, _ROUND_OFF = 1e-7, 1e-14
+
+
+class ProximalGradient:
+    """The certificate is the fall in the objective that its tangent at the answer promises.
+
+    For convex terms that bounds the distance from the optimum. For others it shows stationarity.
+    """
+
+    name = "proximal_gradient"
+
+    def is_relevant(self, program: Program) -> bool:
+        return bool(_split(program)[0])
+
+    def refusals(self, program: Program) -> list[Refusal]:
+        smooth, rest = _split(program)
+        if not smooth:
+            return [Refusal("it needs a smooth function of the Laplacian")]
+        if len(program.space.sizes) > 1:
+            return [Refusal("it solves for the weights of one graph, and nothing else")]
+        if shortfall := memory_shortfall(_BYTES_PER_ENTRY * program.space.n**2):
+            return [Refusal(f"finding the Laplacian's eigenvectors {shortfall}", too_large=True)]
+        # A conic solve at every step is worthwhile only where a single one cannot do the job.
+        return structure.refusals(rest) if _is_convex(smooth) else []
+
+    def describe(self, program: Program) -> str:
+        goal = "" if _is_convex(_split(program)[0]) else ", to a local optimum"
+        return f"{self.name} (proximal gradient descent{goal})"
+
+    def solve(
+        self, program: Program, budget: Budget, start: Mapping[View, Array]
+    ) -> Solution | None:
+        with blas_for(program.space.n):
+            return _Run(program, budget).solve()
+
+
+@dataclass(frozen=True)
+class _Shifted:
+    """The smooth terms at L + shift * I. What it finds is how far that lifts their tangent.
+
+    Without a shift, a power under 2 bends without limit where the graph is about to split.
+    """
+
+    terms: list[Term]
+    distances: list[Array]
+    space: Space
+    shift: float
+
+    def __call__(self, weights: Array, found: float | None = None) -> Slope:
+        point, parts = Point(self.space, {edges().block: weights}), []
+        for term, z in zip(self.terms, self.distances, strict=True):
+            assert isinstance(term.function, SpectralTrace)
+            value, *both, bend = term.function.expansion(term.view.apply(point), self.shift)
+            gradient, stiffness = (term.view.adjoint(self.space, m)[edges().block] for m in both)
+            part = value, gradient, self.shift * np.trace(both[0]), stiffness**2 + bend * z
+            parts.append([term.weight * each for each in part])
+        return Slope._make(map(sum, zip(*parts, strict=True)))
+
+
+class _Run:
+    """One descent, from the uniform graph."""
+
+    def __init__(self, program: Program, budget: Budget) -> None:
+        (terms, rest), space = _split(program), program.space
+        total = max(program.form(total_weight()).lower, 0.0) or space.n
+        weights = np.full(size := len(space.supports[0]), total / (2 * size))
+        self.program, self.budget, self.is_convex = program, budget, _is_convex(terms)
+        z = [distances(term, space) for term in terms]
+        self.smooth = _Shifted(terms, z, space, _FIRST_SHIFT * total / space.n)
+        self.proximal = Proximal(rest, budget)
+        self.descent = Descent(self.proximal, self.smooth, weights, _MEMORY)
+
+    def solve(self) -> Solution | None:
+        descent, budget = self.descent, self.budget
+        worth_checking, earlier, done = np.sqrt(budget.tol), np.inf, 0
+        while True:
+            is_over, done = not descent.step(), done + 1
+            if descent.cost == np.inf:
+                return None
+            size = abs(descent.slope.value) + abs(descent.cost) or 1.0
+            error, cut_short = descent.residual / size, budget.iterations_left(done) <= 0
+            if done % _PATIENCE == 0:
+                is_over |= earlier - descent.objective < 1e-3 * budget.tol * size
+                earlier = descent.objective
+            is_over |= cut_short or not error or done == _MOST_STEPS
+            if done % 10 == 0 or is_over or error <= worth_checking:
+                budget.record(ProximalGradient.name, done, error)
+            if not is_over and error > worth_checking:
+                continue
+            found = self._certified(2.0)
+            if is_over and found.gap > budget.tol and self.is_convex:
+                found = min(found, self._certified(8.0), key=lambda solution: solution.gap)
+            if found.gap <= budget.tol or cut_short:
+                return replace(found, cut_short=cut_short)
+            if self._lower_the_shift(size):
+                continue
+            if is_over:
+                return found
+            worth_checking = error * np.clip((budget.tol / found.gap) ** 0.75, 0.01, 0.5)
+
+    def _lower_the_shift(self, size: float) -> bool:
+        """Do so if it weakens the bound by much of the tolerance."""
+        excess = self.descent.slope.found / (self.budget.tol * size)
+        if not self.is_convex or excess <= 0.1:
+            return False
+        self.smooth = replace(self.smooth, shift=0.03 * self.smooth.shift / excess)
+        return self.descent.switch_if_lower(self.smooth)
+
+    def _certified(self, steepness: float) -> Solution:
+        weights, smooth = self.descent.weights, self.smooth
+        point = Point(self.program.space, {edges().block: weights})
+        exact = sum(t.weight * t.function.value(t.view.apply(point)) for t in smooth.terms)
+        # The descent's cost counts the opaque terms too.
+        whole = replace(assess(self.program, point), objective=exact + self.descent.cost)
+        height, gradient = exact, self.descent.slope.gradient
+        if self.is_convex:
+            # Any tangent is a bound. One at a larger shift forgives errors in the stiffest weights.
+            value, gradient, lift, _ = replace(smooth, shift=steepness * smooth.shift)(weights)
+            height = value - lift
+        notes = [] if self.is_convex else ["a local optimum, as the objective is not convex"]
+        found = Solution(point, whole.objective, np.inf, ProximalGradient.name, notes=notes)
+        if (tangent := self.proximal.solution(gradient, 0.0)) is None:
+            return found
+        doubt = tangent.gap * (np.abs(gradient) @ weights + whole.size)
+        gap = whole.gap(height - gradient @ weights + tangent.objective, doubt)
+        return replace(found, gap=gap, extras=tangent.extras)
+
+
+def distances(term: Term, space: Space) -> Array:
+    """Return a smooth term's squared distances. Identical nodes count as the closest others."""
+    assert isinstance(term.function, SpectralTrace)
+    z = term.view.adjoint(space, term.function.X.T @ term.function.X)[edges().block]
+    return np.maximum(z, z[z > _ROUND_OFF * z.max()].min()) if z.max() > 0 else np.ones(z.size)
+
+
+def _split(program: Program) -> tuple[list[Term], Program]:
+    smooth = [term for term in program.terms if isinstance(term.function, SpectralTrace)]
+    others = tuple(term for term in program.terms if not isinstance(term.function, SpectralTrace))
+    return smooth, replace(program, terms=others)
+
+
+def _is_convex(terms: list[Term]) -> bool:
+    return all(term.function.is_convex for term in terms)

@@ -1,0 +1,178 @@
+"""Proximal gradient steps on the weights, under whatever else a program asks of them."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...algebra.pairdata import SparsePairs
+from ...algebra.program import Program, Term
+from ...algebra.separable import Separable
+from ...algebra.support import Array, Support
+from ...algebra.views import edges
+from ..base import Budget, Solution
+from ..separable import structure
+from ..separable.ascent import Ascent, DualAscent
+
+_BALANCED, _MOST_SWEEPS = 1e-12, 100
+_ROUND_OFF = 1e-11
+_MOST_TRIES, _ALIGNED = 30, 0.7
+
+
+class Step(NamedTuple):
+    """A weight for every allowed pair, and the value of the program's own terms there."""
+
+    weights: Array
+    cost: float
+
+
+class Slope(NamedTuple):
+    """A smooth function's value and gradient, and whatever else was found on the way."""
+
+    value: float
+    gradient: Array
+    found: Any = None
+    #: The curvature along each weight, up to a factor.
+    metric: Any = 1.0
+
+
+Smooth = Callable[[Array, Any], Slope]
+
+
+class Proximal:
+    """Solves one program again and again, plus a changing quadratic in the weights.
+
+    A separable program goes straight to the sweeps of the dual ascent, from the last prices and
+    without a certificate. Any other goes through the router.
+    """
+
+    def __init__(self, program: Program, budget: Budget, solver: str = "auto") -> None:
+        self._program, self.support = program, program.space.supports[0]
+        self.budget, self._solver = budget, solver
+        self._separable: structure.SeparableProgram | None = None
+        if solver in ("auto", DualAscent.name) and not structure.refusals(program):
+            self._separable = structure.SeparableProgram.of(program)
+            self._edge = self._separable.edge.at(self.support)
+        self._prices = np.zeros(self.support.n + 1)
+
+    def minimise(self, linear: Array, quadratic: Any) -> Step | None:
+        """Add ``linear @ w + quadratic * w @ w``; return None if the solvers fail or time is up."""
+        if self._separable is not None and (step := self._by_sweeps(linear, quadratic)):
+            return step
+        solution = self.solution(linear, quadratic)
+        if solution is None or not solution.gap <= self.budget.tol:
+            return None
+        weights = self._spread(solution.point.space.supports[0], edges().apply(solution.point))
+        return Step(weights, solution.objective - (linear + quadratic * weights) @ weights)
+
+    def solution(self, linear: Array, quadratic: Any) -> Solution | None:
+        """Return the same minimiser with its certificate, well within the caller's tolerance."""
+        from ..router import solve
+
+        squares = SparsePairs(self.support, quadratic) if np.ndim(quadratic) else quadratic
+        form = Separable(linear=SparsePairs(self.support, linear), quadratic=squares)
+        program = replace(self._program, terms=(*self._program.terms, Term(form, edges())))
+        # Even when time is up, one step must certify what has been found.
+        left = max(self.budget.seconds_left, 1.0)
+        budget = Budget(self.budget.tol / 10, time_limit=left if left < np.inf else None)
+        return solve(program, self._solver, budget, {})
+
+    def _by_sweeps(self, linear: Array, quadratic: Any) -> Step | None:
+        problem, own = self._separable, self._edge
+        assert problem is not None
+        edge = replace(own, linear=own.linear + linear, quadratic=own.quadratic + quadratic)
+        if not np.all(edge.quadratic + edge.entropy > 0):
+            return None
+        ascent = Ascent(problem, self.support, edge)
+        if not ascent.run(self._prices, _BALANCED, _MOST_SWEEPS, Budget(), 0)[0] <= _BALANCED:
+            self._prices[:] = 0.0
+            return None
+        weights = self._spread(*ascent.graph(self._prices))
+        degrees = self.support.node_sums(weights)
+        cost = own.value(weights) + problem.degree.value(degrees)
+        return Step(weights, cost + problem.total.value(degrees.sum(keepdims=True)))
+
+    def _spread(self, pairs: Support, weights: Array) -> Array:
+        return SparsePairs(pairs, weights).at(self.support)
+
+
+class Descent:
+    """Lowers a smooth function plus a program, by steps of Barzilai and Borwein's length.
+
+    A step must improve on the worst of the last ``memory`` objectives, so with 1 they never rise.
+    The start need not be feasible: the first step is always taken. ``smooth`` is also given
+    what it found at the present weights.
+    """
+
+    def __init__(self, proximal: Proximal, smooth: Smooth, start: Array, memory: int = 1) -> None:
+        self._proximal, self.smooth = proximal, smooth
+        self.weights, self.slope = start, smooth(start, None)
+        self.cost = np.inf
+        #: The last step minimised the program plus ``curvature / 2 * ||w - centre||**2``.
+        self.centre, self.curvature = start, 0.0
+        #: The last step's slope, over the length of the weights. It is 0 at a stationary point.
+        self.residual = np.inf
+        #: Whether the solvers could not take a step, as opposed to finding none that helps.
+        self.has_failed = False
+        self._recent = deque([np.inf], maxlen=memory)
+        self._steep: deque[float] = deque(maxlen=5)
+        self._next = (
+            4
+            * float(np.linalg.norm(self.slope.gradient / self.slope.metric) / np.linalg.norm(start))
+            or 1.0
+        )
+
+    @property
+    def objective(self) -> float:
+        return self.slope.value + self.cost
+
+    def step(self) -> bool:
+        """Take one step, or tell that none helps."""
+        curvature, slack = self._next, _ROUND_OFF * (abs(self.slope.value) + abs(self.cost))
+        for _ in range(_MOST_TRIES):
+            each = curvature * self.slope.metric
+            centre = self.weights - self.slope.gradient / each
+            if (step := self._proximal.minimise(-each * centre, each / 2)) is None:
+                self.has_failed = True
+                return False
+            slope, move = self.smooth(step.weights, self.slope.found), step.weights - self.weights
+            length = float(self.slope.metric * move @ move)
+            if slope.value + step.cost <= max(self._recent) + slack - 1e-4 * curvature * length:
+                break
+            if self._proximal.budget.seconds_left <= 0:
+                return False
+            curvature *= 4
+        else:
+            return False
+        bend = self._bend(move, slope.gradient - self.slope.gradient)
+        self._next = max(bend, curvature / 64) if bend else curvature / 2
+        self.weights, self.cost, self.slope = step.weights, step.cost, slope
+        self.centre, self.curvature = centre, curvature
+        self.residual = curvature * np.sqrt(
+            length * (self.slope.metric * self.weights @ self.weights)
+        )
+        self._recent.append(self.objective)
+        return True
+
+    def _bend(self, move: Array, change: Array) -> float:
+        """Estimate the curvature, by the adaptive rule of Frassoldati, Zanni and Zanghirati."""
+        if not (product := float(move @ change)) > 0:
+            return 0.0
+        # What the bounds and the total absorb says nothing of the curvature within them.
+        ease = (move != 0) / self.slope.metric
+        felt = change - ease @ change / ease.sum()
+        gentle = product / float(self.slope.metric * move @ move)
+        self._steep.append(steep := max(float(ease @ felt**2) / product, gentle))
+        return max(self._steep) if gentle < _ALIGNED * steep else gentle
+
+    def switch_if_lower(self, smooth: Smooth) -> bool:
+        """Go on with another smooth function, provided that it is lower at the present weights."""
+        slope = smooth(self.weights, self.slope.found)
+        if is_lower := slope.value < self.slope.value:
+            self.smooth, self.slope = smooth, slope
+            self._recent.append(self.objective)
+        return is_lower
