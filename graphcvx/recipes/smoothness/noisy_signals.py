@@ -1,0 +1,137 @@
+"""Graphs learned together with the signals behind noisy or incomplete data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ...atoms.base import Deferred
+from ...atoms.objectives import Smoothness, SquaredFrobenius
+from ...atoms.sets import LaplacianSet
+from ...data.numbers import choice, number
+from ...data.signals import read_signals
+from ...model.problem import Problem
+from ...model.procedure import Procedure
+from ...tuning.smoothness import BetaForContrast, BetaForDegree
+from .degree_models import at_most_one, if_set, log_degree, mean_degree, prepared
+from .denoising import Denoising
+
+
+def sigrep(
+    X: Any,
+    alpha: float = 0.01,
+    beta: float | None = None,
+    *,
+    k: float | None = None,
+    gaps: str = "pairwise",
+    n_rounds: int = 50,
+    standardize: bool = False,
+    nodes: str = "columns",
+) -> Procedure:
+    r"""Learn a graph and denoise the signals on it, in turn (GL-SigRep).
+
+    .. math:: \min_{Y, L} \; \|X - Y\|_F^2 + \alpha \operatorname{tr}(Y L Y^T) + \beta \|L\|_F^2 ,
+        \quad \operatorname{tr} L = n
+
+    The answer is a local optimum, in which nodes may be isolated. ``variables["signals"]`` is Y,
+    laid out like X and with any gaps filled.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        One observation per row and one node per column.
+    alpha : float
+        Strength of the denoising. The default, the authors' own, is slight and suits the graph;
+        for cleaner signals, try 0.1 to 1.
+    beta : float
+        Weight of the squared Laplacian. A larger beta / alpha is denser. The default is sparser
+        the more the nearest neighbours stand out, down to log(n) - 1 neighbours per node.
+    k : float
+        Mean number of neighbours in the first round, in place of beta.
+    gaps : str
+        "pairwise" learns the graph from observed entries alone. "joint" lets the filled values
+        count too, as the formula does; they tend to confirm the graph that filled them.
+    n_rounds : int
+        The most rounds. They end sooner if the objective settles.
+    standardize : bool
+        Give every node mean 0 and variance 1 first. The signals come back in the data's units.
+    nodes : str
+        Whether the nodes are the "columns" or the "rows".
+
+    References
+    ----------
+    Dong, Thanou, Frossard and Vandergheynst (2016), Learning Laplacian matrix in smooth graph
+    signal representations.
+
+    Examples
+    --------
+    >>> graph = sigrep([[0.0, 3.0]], alpha=1, beta=1).solve()
+    >>> graph.variables["signals"].round(3)
+    array([[1., 2.]])
+    """
+    at_most_one(k=k, beta=beta)
+    raw = read_signals(X, nodes)
+    n, alpha = len(raw), number(alpha, "alpha", above=0)
+    is_joint = choice(gaps, "gaps", ("pairwise", "joint")) == "joint"
+    params = {"alpha": alpha, "gaps": gaps, "n_rounds": n_rounds, **if_set(standardize=standardize)}
+    weight: Deferred | float
+    if beta is not None:
+        weight = params["beta"] = number(beta, "beta", least=0)
+    elif k is not None:
+        weight = Deferred("beta", BetaForDegree(mean_degree(k, n), alpha))
+    else:
+        weight = Deferred("beta", BetaForContrast(max(float(np.log(n)) - 1, 1.0), alpha))
+    smoothness = Smoothness(prepared(raw, nodes, standardize))
+    objective = alpha * smoothness + weight * SquaredFrobenius(of="laplacian")
+    problem = Problem(objective, [LaplacianSet(trace=n)]).reporting(**params)
+    return Denoising(problem, raw, alpha, n_rounds, is_joint)
+
+
+def fill_gaps(
+    X: Any,
+    k: float | None = None,
+    *,
+    theta: float | None = None,
+    alpha: float = 0.01,
+    gaps: str = "joint",
+    n_rounds: int = 50,
+    standardize: bool = False,
+    nodes: str = "columns",
+) -> Procedure:
+    r"""Learn a log-degree graph and fill the gaps in the data from it, in turn.
+
+    .. math:: \min_{Y, w \ge 0} \; \|O \circ (X - Y)\|_F^2 + \alpha \operatorname{tr}(Y L Y^T)
+        + \frac{\alpha}{2 \theta} \left( \|w\|^2 - \sum_i \log d_i \right)
+
+    O marks the observed entries. No node is isolated, so each has neighbours to be filled from.
+    ``variables["signals"]`` is Y, laid out like X. If the graph is all that is wanted,
+    ``log_degree`` on the data with its gaps is faster, and usually finds more of the true edges.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        One observation per row and one node per column, with NaN for a gap.
+    k : float
+        Mean number of neighbours in the first round, as in ``log_degree``.
+    theta : float
+        Factor on the distances, in place of k. Larger is sparser.
+    alpha : float
+        Strength of the denoising. A small one leaves the observed entries nearly as they are.
+    gaps : str
+        "joint" lets the filled values shape the graph, as the formula does. "pairwise" learns it
+        from observed entries alone.
+    n_rounds : int
+        The most rounds. They end sooner if the objective settles.
+    standardize : bool
+        Give every node mean 0 and variance 1 first, which helps if their levels differ.
+        The signals come back in the data's units.
+    nodes : str
+        Whether the nodes are the "columns" or the "rows".
+    """
+    raw, alpha = read_signals(X, nodes), number(alpha, "alpha", above=0)
+    is_joint = choice(gaps, "gaps", ("pairwise", "joint")) == "joint"
+    theta = None if theta is None else number(theta, "theta", above=0)
+    problem = log_degree(raw, k, theta=theta, standardize=standardize)
+    problem = problem.reporting(alpha=alpha, gaps=gaps, n_rounds=n_rounds)
+    return Denoising(problem, raw, alpha, n_rounds, is_joint)

@@ -1,0 +1,152 @@
+"""From a problem over weights in [0, 1] to weights of 0 or 1: by sorting, or by rounding."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...algebra.program import Term
+from ...algebra.separable import Separable
+from ...algebra.support import Support
+from ...algebra.views import edges
+from ...atoms.base import Constraint, Terms
+from ...atoms.constraints import AllowedEdges, EdgeBounds, ForbiddenEdges
+from ...atoms.graph import GraphSpace
+from ...atoms.objectives import Smoothness
+from ...data.labels import PerNode
+from ...errors import InfeasibleError
+from ...model import rounds
+from ...model.problem import Problem
+from ...model.procedure import Solve
+from ...model.result import Result
+from ...solvers.certificate import assess
+from ...solvers.separable.pool import Pool, pool_of
+from .degree_models import mean_degree
+
+_WHOLE, _ONE = 1 - 1e-4, np.ones(1)
+_NUMBERS_PER_PAIR = 8
+
+
+class EdgeCount(Constraint):
+    """Weights of at most 1 that add up to ``n_edges``, over the pairs i < j."""
+
+    def __init__(self, n_edges: int | None) -> None:
+        self.n_edges = n_edges
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        return f"W_ij <= 1, sum_i<j W_ij = {self.n_edges or 'n_edges'}"
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        return rf"W_{{ij}} \le 1, \ \textstyle\sum_{{i \lt j}} W_{{ij}} = {self.n_edges or 'K'}"
+
+    def among(self, allowed: Support) -> int:
+        usual = min(allowed.n * mean_degree(None, allowed.n), len(allowed) + 1) // 2
+        return self.n_edges or max(int(usual), 1)
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        total = 2.0 * self.among(graph.support)
+        return [
+            Term(Separable(upper=1.0), graph.edges),
+            Term(Separable(lower=total, upper=total), graph.total),
+        ]
+
+
+def select(solve: Solve, problem: Problem) -> Result:
+    """Return a graph of unit weights for a problem whose first constraint is an ``EdgeCount``."""
+    (budget, *others), (fit, *added) = problem.constraints, problem.objective.summands
+    assert isinstance(budget, EdgeCount)
+    lowering = problem._lower()
+    allowed = lowering.graphs[0].support
+    n_edges = budget.among(allowed)
+    problem = problem._with(constraints=(EdgeCount(n_edges), *others)).reporting(n_edges=n_edges)
+    is_plain = not added and all(isinstance(c, (AllowedEdges, ForbiddenEdges)) for c in others)
+    is_sortable = is_plain and isinstance(fit.atom, Smoothness) and n_edges <= len(allowed)
+    if not (is_sortable and solve.solver == "auto"):
+        return _rounded(solve, problem, n_edges)
+    cost = lowering.program({}).form(lowering.graphs[0].edges)
+    pairs, total, pool = _closest(solve, allowed, cost, n_edges)
+    solve.n_rounds += 1
+    result = Result(
+        pairs.matrix(np.ones(n_edges)),
+        problem.nodes,
+        objective=total,
+        gap=0.0,
+        exact=pool.is_exact,
+        solver="closed_form",
+        params=dict(problem._fixed_params()),
+        notes=pool.notes,
+    )
+    was_stopped = solve.budget.seconds_left <= 0 and not pool.is_exact
+    return rounds.finished(result, rounds.OUT_OF_TIME)[0] if was_stopped else result
+
+
+def _closest(
+    solve: Solve, allowed: Support, cost: Separable, count: int
+) -> tuple[Support, float, Pool]:
+    """Return the cheapest pairs, ties going to the earlier, with their sum and the search."""
+    pool = pool_of(allowed, cost, solve.budget, 3 * count // allowed.n)
+    if len(pool.listed) < count:
+        pool = Pool(allowed)
+    rounds.require_room(_NUMBERS_PER_PAIR * len(pool.listed), "Sorting the pairs")
+    while True:
+        values = cost.linear.at(pool.listed)
+        last = np.partition(values, count - 1)[count - 1]
+        # Any pair that is missing from the answer costs less than the last one in it.
+        if not pool.extend(np.full(allowed.n, last / 2), np.zeros(allowed.n)):
+            break
+    near = np.flatnonzero(values <= last)
+    chosen = np.sort(near[np.argsort(values[near], kind="stable")[:count]])
+    return pool.listed.subset(chosen), float(values[chosen].sum()), pool
+
+
+def _rounded(solve: Solve, problem: Problem, n_edges: int) -> Result:
+    """Keep the largest weights. While that breaks a constraint, fix one and solve again."""
+
+    def labelled(matrix: Any) -> PerNode:
+        return PerNode(matrix, relaxed.nodes, "edges", square=True)
+
+    relaxed = current = solve(problem)
+    variables = {**relaxed.variables, "relaxed": relaxed.adjacency}
+    for _ in range(n_edges + len(relaxed.nodes)):
+        kept = current.threshold(n_edges=n_edges).adjacency.sign()
+        if not current.converged:
+            return replace(current, _adjacency=kept, variables=variables, _attacher=None)
+        if fixed := _at(solve, problem, labelled(kept)):
+            return replace(
+                relaxed,
+                _adjacency=kept,
+                objective=fixed.objective,
+                converged=fixed.converged,
+                variables={**variables, **fixed.variables, "relaxed_objective": relaxed.objective},
+                _attacher=None,
+            )
+        found = current.adjacency.tocoo()
+        pick = [np.where(found.data < _WHOLE, found.data, 0.0).argmax()]
+        one = labelled(Support.of(found.shape[0], found.row[pick], found.col[pick]).matrix(_ONE))
+        for choice in (EdgeBounds(lower=one), ForbiddenEdges(one)):
+            with suppress(InfeasibleError):
+                current = solve(narrowed := problem.subject_to(choice))
+                problem = narrowed
+                break
+        else:
+            break
+    raise InfeasibleError(
+        f"Rounding found no {n_edges} edges of weight 1 that meet the constraints, though "
+        "fractional weights do. Loosen them, change n_edges, or solve the `.problem` for fractions."
+    )
+
+
+def _at(solve: Solve, problem: Problem, graph: PerNode) -> Result | None:
+    """Solve with the weights fixed at ``graph``, or return None if that breaks a constraint."""
+    program = problem._lower().program({})
+    weights = graph.values[program.space.supports[0].pairs]
+    # This check is far quicker than a failed solve, but cannot see into CVXPY code.
+    if assess(program, program.space.zeros().updated({edges().block: weights})).violation < 1e-6:
+        with suppress(InfeasibleError):
+            return solve(problem.subject_to(AllowedEdges(graph), EdgeBounds(lower=1)))
+    return None
