@@ -1,3 +1,5 @@
-"""Signals that are a few diffused sources."""
+"""Graphs whose filters make a dictionary in which the signals are sparse."""
 
-__all__: list[str] = []
+from .sparse_sources import heat_diffusion, polynomial_dictionary
+
+__all__ = ["heat_diffusion", "polynomial_dictionary"]

@@ -1,0 +1,200 @@
+"""The alternation between sparse codes and a gradient step on the graph that makes the atoms."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...algebra.dictionaries import HeatKernels, Kernels
+from ...algebra.pairdata import SparsePairs, square_table
+from ...algebra.program import Term
+from ...algebra.separable import Separable
+from ...algebra.support import Array, Support
+from ...atoms.base import Objective, Summand, Terms
+from ...atoms.constraints import AllowedEdges
+from ...atoms.graph import GraphSpace
+from ...data.labels import PerNode
+from ...data.numbers import count, number
+from ...data.signals import Signals
+from ...errors import ConvergenceError, InfeasibleError, UnsupportedError
+from ...model import rounds
+from ...model.problem import Problem
+from ...model.procedure import Procedure, Solve
+from ...model.result import Result
+from ...solvers.gradient.dictionary import DictionaryLoss, Fit
+from ...solvers.gradient.steps import Descent, Proximal
+from ...threads import blas_for
+
+# The objective has settled once it falls by less than this share of itself in so many rounds.
+_STALL, _WINDOW = 1e-5, 10
+_COPIES = 16
+
+
+class GradientStep(Objective):
+    """The squared distance to where a gradient step leads, which stands for the fit to the data."""
+
+    formula = "||W - (W_last - step * gradient of the fit)||_F^2 / (2 step)"
+    latex = r"\|W - (W_0 - t \nabla \mathrm{fit})\|_F^2 / 2t"
+
+    def __init__(self, data: Signals, centre: SparsePairs | None = None, curvature: float = 1.0):
+        self.data, self._centre, self._curvature = data, centre, curvature
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        linear = 0.0 if self._centre is None else -self._curvature * self._centre
+        return [Term(Separable(linear=linear, quadratic=self._curvature / 2), graph.edges)]
+
+
+class DictionaryLearning(Procedure):
+    """Descends from the most even graph, drops the weak edges, and descends again.
+
+    The problem's first atom is a ``GradientStep``. ``coding`` is for ``DictionaryLoss``.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        raw: Signals,
+        kernels: Kernels,
+        coding: dict[str, Any],
+        n_edges: int | None,
+        prune: float,
+        n_rounds: int,
+        learn_taus: bool = False,
+    ) -> None:
+        n = len(raw)
+        self._raw, self._kernels, self._coding, self._learn_taus = raw, kernels, coding, learn_taus
+        self._n_edges = None if n_edges is None else count(n_edges, "n_edges", 1, n * (n - 1) // 2)
+        self._prune, self._n_rounds = number(prune, "prune", 0, 1), count(n_rounds, "n_rounds", 1)
+        super().__init__(problem.reporting(n_edges=n_edges, prune=prune, n_rounds=n_rounds))
+
+    def _describe(self) -> str:
+        coder = "matching pursuit" if "n_atoms" in self._coding else "the lasso"
+        refit = " Weak edges are then dropped, and the others refitted."
+        return (
+            f"Not convex: up to {self._n_rounds} rounds. Each codes the signals by {coder}, over "
+            f"{len(self._kernels)} atoms per node, and takes this graph step."
+        ) + refit * bool(self._prune or self._n_edges)
+
+    def _run(self, solve: Solve) -> tuple[Result, str]:
+        signals: Signals = self._problem.objective.summands[0].atom.data
+        n, m = signals.values.shape
+        size = n * len(self._kernels)
+        rounds.require_room(_COPIES * size * (size + m), "The dictionary")
+        X = np.ascontiguousarray(signals.dense().T)
+        with blas_for(n):
+            loss = DictionaryLoss(
+                X, Support.complete(n), self._kernels, solve.budget, **self._coding
+            )
+            result, reason, loss = self._descend(solve, self._problem, loss, solve.warm_start)
+            if result.converged and (mask := self._strong_edges(result)) is not None:
+                try:
+                    pruned = self._problem.subject_to(AllowedEdges(mask))
+                    result, reason, loss = self._descend(solve, pruned, loss, result)
+                except InfeasibleError:
+                    if self._n_edges:
+                        raise InfeasibleError(
+                            f"The {self._n_edges} strongest edges cannot meet the constraints. "
+                            "Raise n_edges, or leave it out."
+                        ) from None
+                    note = "weak edges are kept, as the constraints need some of them"
+                    result = replace(result, notes=[*result.notes, note])
+        fitted = loss.kernels.synthesize(result.adjacency.toarray(), result.variables["codes"])
+        more = {"signals": rounds.like_data(self._raw, signals, fitted.T)}
+        if isinstance(loss.kernels, HeatKernels):
+            more["taus"] = loss.kernels.taus.copy()
+        return replace(result, variables={**result.variables, **more}), reason
+
+    def _descend(
+        self, solve: Solve, problem: Problem, loss: DictionaryLoss, start: Result | None
+    ) -> tuple[Result, str, DictionaryLoss]:
+        step, *others = problem.objective.summands
+        program = problem._lower().program({})
+        if program.space.others:
+            raise UnsupportedError(
+                "A dictionary's graph step takes no atom with unknowns of its own, such as a "
+                "template. State it with Custom."
+            )
+        support = program.space.supports[0]
+
+        def towards(centre: Array, curvature: float = 1.0) -> Summand:
+            return Summand(GradientStep(step.atom.data, SparsePairs(support, centre), curvature))
+
+        # An ordinary solve finds a feasible start, or names the atoms that allow none.
+        wanted = _weights(start, problem.nodes, support)
+        result = solve(problem.with_summands([towards(wanted)]))
+        feasible = _weights(result, problem.nodes, support)
+        proximal = Proximal(replace(program, terms=program.terms[1:]), solve.budget, solve.solver)
+        descent = Descent(proximal, replace(loss, support=support), feasible)
+        reason = self._take_steps(solve, descent)
+        assert isinstance(descent.smooth, DictionaryLoss)
+        loss = descent.smooth
+        if reason == rounds.OUT_OF_TIME:
+            result = replace(result, _adjacency=support.matrix(descent.weights), gap=np.inf)
+        else:  # the last step again, with a certificate
+            last = towards(descent.centre, descent.curvature)
+            result = solve(problem.with_summands([last, *others]))
+        fit: Fit = descent.slope.found
+        variables = {**result.variables, "codes": fit.codes.reshape(len(loss.X), -1, support.n)}
+        changes = {"objective": descent.objective, "variables": variables, "_attacher": None}
+        return *rounds.finished(result, reason, **changes), loss
+
+    def _take_steps(self, solve: Solve, descent: Descent) -> str:
+        objectives, reach = [], 0.1
+        for done in range(1, self._n_rounds + 1):
+            has_moved = descent.step()
+            if has_moved and self._learn_taus:
+                reach *= 1.5 if descent.switch_if_lower(_retimed(descent, reach)) else 0.4
+                reach = min(reach, 0.5)
+            if has_moved:
+                solve.n_rounds += 1
+                objectives.append(descent.objective)
+                rounds.record(solve, descent.objective, done / self._n_rounds)
+            if solve.budget.seconds_left <= 0:
+                return rounds.OUT_OF_TIME
+            if descent.has_failed:
+                raise ConvergenceError(
+                    f"The solvers failed in round {done}. Loosen the constraints, or raise tol."
+                )
+            fall = objectives[-_WINDOW] - objectives[-1] if done > _WINDOW else np.inf
+            if not has_moved or fall <= _STALL * descent.slope.value:
+                return rounds.SETTLED
+        return rounds.OUT_OF_ROUNDS
+
+    def _strong_edges(self, result: Result) -> PerNode | None:
+        """Return a mask of the edges to keep, or None if that is all of them."""
+        W = result.adjacency.toarray()
+        if self._n_edges:
+            kept = result.threshold(n_edges=self._n_edges).adjacency.toarray() > 0
+        else:
+            # Each node's usual weight, as met by a random walk. Its strongest edge always stays.
+            usual = (W**2).sum(axis=1) / np.maximum(W.sum(axis=1), np.finfo(float).tiny)
+            kept = (W > 0) & (self._prune * np.minimum(usual[:, None], usual) <= W * (1 + 1e-9))
+        if kept.sum() == result.adjacency.nnz:
+            return None
+        nodes = self._problem._statement.nodes()
+        for constraint in self._problem.constraints:
+            kept[constraint.required_pairs(nodes).pairs] = True
+        return PerNode(kept, nodes.labels, "strong edges", square=True)
+
+
+def _retimed(descent: Descent, reach: float) -> DictionaryLoss:
+    """Move the diffusion times downhill, none by more than ``reach`` in its logarithm."""
+    loss, slopes = descent.smooth, descent.slope.found.dilations
+    assert isinstance(loss, DictionaryLoss)
+    assert isinstance(loss.kernels, HeatKernels)
+    factors = np.exp(-reach * slopes / (np.abs(slopes).max() or 1.0))
+    return replace(loss, kernels=HeatKernels(loss.kernels.taus * factors))
+
+
+def _weights(graph: Result | None, labels: list[Any], support: Support) -> Array:
+    """Read a graph at the allowed pairs, by label. The pairs of a new node get an even share."""
+    n = support.n
+    matrix = square_table(np.full(len(support), 1 / (n - 1)), support, 0.0)
+    if graph is not None:
+        position = {label: k for k, label in enumerate(graph.nodes)}
+        known = [k for k, label in enumerate(labels) if label in position]
+        theirs = [position[labels[k]] for k in known]
+        matrix[np.ix_(known, known)] = graph.adjacency[theirs][:, theirs].toarray()
+    return matrix[support.pairs]
