@@ -19,7 +19,7 @@ def points(n, m, seed=0):
 @pytest.mark.parametrize("m", [1, 2, 5, 60])
 @pytest.mark.parametrize("alpha", [None, 0.1])
 def test_matches_the_formula_and_its_constraint_is_tight(m, alpha):
-    X, g = points(25, m), Graph(25)
+    X, g = 10 * points(25, m) / m, Graph(25)  # Clarabel's tolerance is absolute
     bound = cp.sum_squares(cp.pos(1 - g.d)) <= alpha * 25 if alpha else g.d >= 1
     expected = solved(cp.sum_squares(X @ g.L), [*g.constraints, bound])
 

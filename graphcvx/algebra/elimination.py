@@ -28,6 +28,6 @@ def eliminated(matrix: Array) -> tuple[Array, float]:
                         matrix[a, b] -= row[a] / row[i] * row[b]
     left = np.flatnonzero(is_left)
     rest = np.empty((left.size, left.size))
-    for a in range(left.size):
-        rest[a] = matrix[left[a]][left]
+    for k in range(left.size):
+        rest[k] = matrix[left[k]][left]
     return rest, log_det

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,12 +23,13 @@ def starting_multipliers(result: Result | None, lowering: Lowering) -> dict[View
         return {}
     if not isinstance(result, Result):
         raise InputError(f"warm_start must be a Result, not {type(result).__name__}.")
-    earlier, labels = result._multipliers, lowering.nodes.labels
+    earlier: Mapping[Any, Any] = result._multipliers
+    labels = lowering.nodes.labels
     if list(labels) == result.nodes:
         return dict(earlier)
     positions = {label: position for position, label in enumerate(result.nodes)}
     sources = np.array([positions.get(label, -1) for label in labels])
-    start = {view: x for view, x in earlier.items() if isinstance(view, Total)}
+    start: dict[View, Any] = {v: x for v, x in earlier.items() if isinstance(v, Total)}
     start |= {v: _per_node(x, sources) for v, x in earlier.items() if isinstance(v, Degrees)}
     if LAST_POINT in earlier:
         start[LAST_POINT] = _renumbered(earlier[LAST_POINT], sources)

@@ -93,8 +93,8 @@ def time_varying(
         key: _problem(recipe, block, key, length, options) for key, block in windows.items()
     }
 
-    params = {"window": window, "step": step, "model": None if recipe is log_degree else model}
-    params |= {"coupling": coupling, "causal": causal or None}
+    params: dict[str, Any] = {"window": window, "step": step, "coupling": coupling}
+    params |= {"model": None if recipe is log_degree else model, "causal": causal or None}
     factor: Deferred | float = Deferred("strength", Regret())
     if strength is not None:
         factor = params["strength"] = number(strength, "strength", least=0)
@@ -127,7 +127,7 @@ def _problem(recipe: Any, block: Any, key: Hashable, length: int, options: Any) 
 class OverWindows(JointProblem):
     """What is chosen for one window only, such as its penalty, is chosen on that window alone."""
 
-    def _search(self, *arguments: Any) -> Search:  # type: ignore[override]
+    def _search(self, *arguments: Any) -> Search:
         search = super()._search(*arguments)
         search.chooses_apart = True
         return search
@@ -136,7 +136,8 @@ class OverWindows(JointProblem):
 class Causal(Procedure):
     """Shared settings come from the first window, and the strength from the first two."""
 
-    _problem: Any
+    def __init__(self, problem: JointProblem) -> None:
+        self._problem: Any = problem
 
     def _describe(self) -> str:
         return f"The windows in order, each tied to the graph before by {self._problem.coupling!r}."

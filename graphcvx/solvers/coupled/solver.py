@@ -65,6 +65,8 @@ class CoupledAscent:
             keys = sorted_unique(np.concatenate([working.pairs.keys for working in workings]))
             return Support(program.space.n, keys)
 
+        dual = Dual(parts, coupling, working_pairs())
+
         def reach(target: float) -> bool:
             """Step and add pairs until balanced to ``target``; tell whether that happened."""
             nonlocal dual, prices, done
@@ -89,7 +91,6 @@ class CoupledAscent:
                 if is_over and not has_grown:
                     return True
 
-        dual = Dual(parts, coupling, working_pairs())
         is_moving = all(map(reach, _ROUGH))
         for target in budget.tol * np.array([1.0, 1e-2, 1e-5]):
             is_moving = is_moving and not is_rough and reach(target)

@@ -117,11 +117,11 @@ def _first_dual(
     """Return a definite covariance in the box, and regressions to start from."""
     from .kernels import feasible_start, pull_inside
 
-    dual, betas, earlier = np.empty(C.shape, dtype), np.zeros(C.shape), start.get(_LAST_DUAL)
-    is_same_data = earlier is not None and np.allclose(np.diag(earlier), np.diag(C), 1e-6, 0)
+    dual, betas, earlier = np.empty(C.shape, dtype), np.zeros(C.shape), start.get(_LAST_DUAL, C)
+    is_same_data = earlier is not C and np.allclose(np.diag(earlier), np.diag(C), 1e-6, 0)
     if not (is_same_data and pull_inside(C, *box, earlier.astype(dtype, copy=False), dual) > 0.3):
         feasible_start(C, *box, dual)
-    if earlier is not None:
+    if earlier is not C:
         point = start[LAST_POINT]
         for here, there in permutations(point.space.supports[0].pairs):
             betas[here, there] = edges().apply(point) / point[Block(DIAGONAL)][here]

@@ -75,7 +75,7 @@ class Saddle:
         for term, x, rows in zip(
             self._terms, self._parts(v * self._row_unit), self._rows, strict=True
         ):
-            unit = self._row_unit[rows]
+            unit: Any = self._row_unit[rows]
             unit = unit.reshape(x.shape) if isinstance(term.function, Separable) else unit[:1].sum()
             parts.append(term.function.prox(x, step * term.weight / self._size * unit**2))
         return _joined(parts) / self._row_unit
