@@ -119,7 +119,8 @@ class AllowedEdges(_Mask):
     """Only the marked pairs can be edges.
 
     ``mask`` is a dense or sparse matrix, a graph, or pairs of labels. A pair is marked if either
-    of its two entries is non-zero.
+    of its two entries is non-zero. In a directed model, the entry or the pair (i, j) marks only the
+    arc from i to j.
     """
 
     formula = "W_ij = 0 outside the mask"

@@ -89,7 +89,7 @@ class Smoothness(Objective):
         return [Term(Separable(linear=distances), graph.edges)]
 
     def _distances(self, points: Points) -> Distances:
-        return Distances(points, self._search)
+        return Distances.of(points, self._search)
 
 
 class LogDegree(Objective):
@@ -134,10 +134,6 @@ class L1Sparsity(Objective):
         return rf"\textstyle\sum_{{i \ne j}} {weights}|W_{{ij}}|"
 
     def terms(self, graph: GraphSpace) -> Terms:
-        if graph.directed:
-            matrix = self.matrix(graph.nodes)
-            tables = (DensePairs(matrix), DensePairs(matrix.T))
-            return [Term(Separable(absolute=t), v) for t, v in zip(tables, graph.arcs, strict=True)]
         weights = graph.pair_values(self.pair_weights(graph.nodes), np.add)
         form = Separable(absolute=weights) if graph.signed else Separable(linear=weights)
         return [Term(form, graph.edges)]

@@ -37,7 +37,7 @@ class GraphSet(Constraint):
     """Base of the sets, which say how the shift matrix S follows from the weights W."""
 
     _diagonal: Diagonal = "zero"
-    _signed = _directed = False
+    _signed = False
 
     @property
     def has_free_diagonal(self) -> bool:
@@ -54,9 +54,7 @@ class GraphSet(Constraint):
         return graph.edges.apply(point), variables
 
     def space(self, nodes: Nodes, support: Support, index: int = 0) -> GraphSpace:
-        return GraphSpace(
-            nodes, support, repr(self), self._diagonal, self._signed, index, self._directed
-        )
+        return GraphSpace(nodes, support, repr(self), self._diagonal, self._signed, index)
 
 
 class AdjacencySet(GraphSet):

@@ -24,7 +24,7 @@ def card(result: Result) -> str:
     axes = figure.subplots(1, count)
     is_small = all(len(graph.nodes) <= _MOST_LAID_OUT for graph in result.graphs)
     (plot_graph if is_small else plot_adjacency)(result, ax=axes)
-    source = f"data:image/png;base64,{b64encode(png(figure)).decode()}"
+    source = "data:image/png;base64," + b64encode(png(figure, bbox_inches="tight")).decode()
     # MathJax skips <code>, so that a label between dollar signs stays text.
     rows = "".join(
         "<tr>" + "".join(f"<td><code>{escape(cell)}</code></td>" for cell in row) + "</tr>"

@@ -22,10 +22,10 @@ from . import marks
 from .layout import Placement, automatic_placement, given_placement
 from .panels import Panels, as_result, counts, fitted
 
-_VERDICTS = {
-    "true": (marks.MUTED, "solid"),
-    "false": (marks.NEGATIVE, "solid"),
-    "missed": (marks.POSITIVE, (0, (3, 2))),
+_VERDICTS: dict[str, tuple[str, dict[str, Any]]] = {
+    "true": ("#5f6b7a", {"zorder": 1.2}),
+    "false": (marks.NEGATIVE, {"alpha": 0.7}),
+    "missed": ("#3182ce", {"linestyles": (0, (3, 2))}),
 }
 
 
@@ -82,9 +82,9 @@ def plot_against(found: Any, truth: Any, positions: Any = None, ax: Any = None) 
         ]
         total = sum(kind.nnz for kind in kinds)
         width, stride = 1.5 * marks.thinning(total), -(-total // marks.MOST_EDGES) or 1
-        for kind, (name, (color, dashes)) in zip(kinds, _VERDICTS.items(), strict=True):
+        for kind, (name, (color, look)) in zip(kinds, _VERDICTS.items(), strict=True):
             ends = kind.row[::stride], kind.col[::stride]
-            style = {"linestyles": dashes, "label": f"{kind.nnz:,} {name}"}
+            style = {**look, "label": f"{kind.nnz:,} {name}"}
             marks.draw_edges(panel, placement, ends, color, width, directed, **style)
         marks.draw_nodes(panel, placement.xy)
         legend = panel.legend(
@@ -153,11 +153,11 @@ def _draw_weights(ax: Any, graph: Result, place: Placement, heavy: float, positi
     shuffled = np.random.default_rng(0).permutation(weights.size)  # or ties favour one region
     order = shuffled[np.argsort(np.abs(weights[shuffled]))]
     order = order[(rows != cols)[order]][-marks.MOST_EDGES :]
-    strength = np.minimum(np.abs(weights[order]) / heavy, 1.0)
+    strength = np.minimum(np.abs(weights[order]) / heavy, 1.0) ** 0.7
     colors = to_rgba_array([positive, marks.NEGATIVE])[(weights[order] < 0).astype(int)]
-    colors[:, 3] = 0.25 + 0.65 * strength
+    colors[:, 3] = 0.3 + 0.6 * strength
     room = min(ax.bbox.width / ax.figure.dpi / 5, 1.0) ** 0.5
-    widths = (0.4 + 2.2 * strength) * marks.thinning(order.size) * room
+    widths = (0.5 + 2.0 * strength) * marks.thinning(order.size) * room
     marks.draw_edges(ax, place, (rows[order], cols[order]), colors, widths, graph.directed)
     if (looped := rows[rows == cols]).size:
         size = np.clip(5000 * room / len(graph.nodes), 3, 200)
@@ -169,7 +169,7 @@ def _finish(ax: Any, graph: Result, placement: Placement, has_axes: bool = True)
     marks.frame(ax, placement, has_axes and inches > 4.5)
     n = len(graph.nodes)
     if n <= min(marks.MOST_NAMED, 9 * inches) and (n <= 15 or graph.nodes != list(range(n))):
-        marks.name_nodes(ax, graph.nodes, placement.xy)
+        marks.name_nodes(ax, graph.nodes, placement.xy, graph.adjacency)
 
 
 def _truths(panels: Panels, truth: Any) -> Mapping[Any, Any]:

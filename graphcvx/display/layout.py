@@ -81,7 +81,7 @@ def automatic_placement(adjacency: sparse.csr_array) -> Placement:
 
 @cache
 def _ring(size: int) -> Array:
-    angles = 2 * np.pi * np.arange(size) / size
+    angles = 2 * np.pi * np.arange(size) / size + np.pi / 4
     return np.c_[np.cos(angles), np.sin(angles)] / 2 * (size > 1)
 
 
@@ -94,6 +94,8 @@ def _embedded(weights: sparse.csr_array) -> Array:
     lengths.data = np.clip(np.quantile(weights.data, 0.75) / weights.data, 1, 9) ** 0.5
     pivots = np.arange(n) if n <= _MOST_FOR_STRESS else rng.choice(n, 12, replace=False)
     distances = dijkstra(lengths, indices=pivots).T
+    if np.diff(weights.indptr).max() == 2:
+        distances **= 0.7  # bends a chain, whose labels would collide on a straight line
     squares = distances**2 - (distances**2).mean(axis=0)
     squares -= squares.mean(axis=1, keepdims=True)
     vectors, values, _ = np.linalg.svd(squares, full_matrices=False)

@@ -47,7 +47,7 @@ def draw_edges(
             zorder=1.5,
         )
         ax.add_collection(heads, autolim=False)
-    style |= {"zorder": 1, "rasterized": len(lines) > _MOST_VECTORS}
+    style = {"zorder": 1, "rasterized": len(lines) > _MOST_VECTORS, **style}
     ax.add_collection(LineCollection(lines, colors=colors, linewidths=widths, **style), False)
 
 
@@ -109,20 +109,26 @@ def short(label: Any) -> str:
     return name if len(name) <= 24 else name[:23] + "…"
 
 
-def name_nodes(ax: Any, labels: Any, xy: Array) -> None:
-    """Put each label on the side of its node where it covers the least."""
+def name_nodes(ax: Any, labels: Any, xy: Array, adjacency: Any) -> None:
+    """Put each label on the side of its node where it covers the least, away from its edges."""
     ax.apply_aspect()
     centres = ax.transData.transform(xy) * 72 / ax.figure.dpi
     boxes = [np.r_[centre - 3, centre + 3] for centre in centres]
     sides = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)])
-    for name, place, centre in zip(map(short, labels), xy, centres, strict=True):
+    z = centres @ (1, 1j)
+    turns = np.angle(z - z[:, None])[..., None] - np.angle(sides @ (1, 1j))
+    linked = (abs(adjacency) + abs(adjacency.T)).toarray() > 0
+    crossings = (linked[..., None] * np.maximum(np.cos(turns), 0) ** 4).sum(axis=1)
+    for name, place, centre, crossed in zip(
+        map(short, labels), xy, centres, crossings, strict=True
+    ):
         half, taken = np.array([2.4 * len(name), 4.5]), np.array(boxes)
         offsets = sides * (half + 3)
         choices = np.c_[centre + offsets - half, centre + offsets + half][:, None]
         shared = np.minimum(choices[..., 2:], taken[:, 2:]) - np.maximum(
             choices[..., :2], taken[:, :2]
         )
-        best = np.maximum(shared, 0).prod(axis=2).sum(axis=1).argmin()
+        best = np.argmin(np.maximum(shared, 0).prod(axis=2).sum(axis=1) + 5 * crossed)
         boxes.append(choices[best, 0])
         style = {"ha": "center", "va": "center", "fontsize": 8, "parse_math": False}
         ax.annotate(name, place, offsets[best], textcoords="offset points", **style)
