@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark clean
+.PHONY: demo test lint docs course notebooks benchmark clean
 
 demo: .venv/installed
 	mkdir -p demo
@@ -16,19 +16,29 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy graphcvx
 
+docs: .venv/installed-dev
+	$(BIN)/sphinx-build -q -E -W --keep-going -c docs . build/html
+	@echo "Wrote build/html/index.html"
+
+course: .venv/installed-notebooks
+	$(BIN)/jupyter lab notebooks
+
+notebooks: .venv/installed-dev
+	$(BIN)/python notebooks/refresh.py
+
 benchmark: benchmarks/.venv/installed
 	benchmarks/.venv/bin/python -m benchmarks $(ONLY)
 
 clean:
-	rm -rf .venv benchmarks/.venv demo
+	rm -rf .venv benchmarks/.venv build demo
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
-.venv/installed-dev: .venv/installed
-	$(BIN)/python -m pip install -q -e ".[dev]"
+.venv/installed-%: .venv/installed
+	$(BIN)/python -m pip install -q -e ".[$*]"
 	touch $@
 
 # The LTS4 package pins an old NumPy that it does not need.
