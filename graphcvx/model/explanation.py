@@ -49,7 +49,9 @@ def explain(lowering: Lowering, keys: Sequence[Hashable] | None, solver: str) ->
     program = lowering.program(lowering.placeholders)
     verdicts = router.verdicts(program, solver)
     route = [candidate.describe(program) for candidate, refusals in verdicts if not refusals]
-    lines.append("Solver: " + (";\n  if it stalls, ".join(route) or "none takes this problem") + ".")
+    lines.append(
+        "Solver: " + (";\n  if it stalls, ".join(route) or "none takes this problem") + "."
+    )
     for candidate, refusals in verdicts:
         lines += [f"  {candidate.name} declines: {refusal.text}." for refusal in refusals]
     lines += dict.fromkeys(f"Note: {note}." for note in _idle_terms(lowering, program))
