@@ -80,11 +80,12 @@ def test_gaps_are_filled_by_label_and_stay_where_nothing_is_known():
 
 
 @pytest.mark.parametrize("thread", [1e-7, 1e-13, 1e-40])
-def test_a_large_graphs_cluster_that_hangs_by_a_thread_takes_that_threads_value(thread):
-    W = sparse.block_diag([weighted(700), weighted(20, 1)], format="lil")
+@pytest.mark.parametrize("cluster", [weighted(20, 1), grid(40, 40)], ids=["small", "large"])
+def test_a_cluster_that_hangs_by_a_thread_takes_that_threads_value(thread, cluster):
+    W = sparse.block_diag([weighted(700), cluster], format="lil")
     W[3, 700] = W[700, 3] = thread
-    x = np.r_[noise(100), np.full(620, np.nan)]
-    assert_near(sg.fill_gaps(W, x)[700:], np.full(20, x[3]), 1e-6)
+    x = np.r_[noise(100), np.full(W.shape[0] - 100, np.nan)]
+    assert_near(sg.fill_gaps(W, x)[700:], np.full(cluster.shape[0], x[3]), 1e-6)
 
 
 def test_threads_far_below_round_off_still_share_in_proportion():
@@ -177,6 +178,12 @@ def test_transduction_solves_the_papers_program(n_classes, alpha):
     b.value = found.coefficients[:, 1]
     assert cost.value == pytest.approx(best, rel=1e-6)
     assert found.gap <= 1e-9
+
+
+def test_transduction_reaches_nodes_far_from_any_label():
+    labels, truth = np.full((100, 4), -1), np.repeat([0, 1], 200)
+    labels[25, 1], labels[74, 2] = 0, 1
+    assert np.mean(sg.transduce(grid(100, 4), labels.ravel()).labels == truth) > 0.95
 
 
 def test_all_wavelets_vanish_exactly_from_the_threshold_on():

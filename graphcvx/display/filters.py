@@ -52,7 +52,7 @@ def plot_signals(
             raise InputError(f"{count} signals are too many to draw. Pick up to {_MOST_PANELS}.")
         across = {1: 1, 2: 2, 4: 2}.get(count, 3)
         down, width = -(-count // across), min(8, 13 / across)
-        figure = ax or new_figure(across * width, down * (0.8 * width * placement.shape + 0.7))
+        figure = ax or new_figure(across * width, down * (width * placement.shape + 0.5))
         ax = [figure.add_subplot(down, across, k + 1) for k in range(count)]
     axes = np.ravel(ax)
     if len(axes) != count:

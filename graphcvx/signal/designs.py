@@ -54,7 +54,12 @@ def wavelets(
     >>> coefficients.shape, bank.inverse(coefficients).round(9)
     ((4, 4), array([1., 2., 4., 8.]))
     """
-    domain = Domain(graph, laplacian)
+    return standard_bank(Domain(graph, laplacian), n_scales, order, kernel, span, tol)
+
+
+def standard_bank(
+    domain: Domain, n_scales: int, order: int | None, kernel: Kernel, span: float, tol: float
+) -> FilterBank:
     top = largest_frequency(domain, order) or 1.0
     bottom = top / number(span, "span", least=1)
     scales = np.geomspace(2 / bottom, 1 / top, count(n_scales, "n_scales", 1, _MOST_SCALES))
@@ -84,9 +89,8 @@ def tight_wavelets(
     top = largest_frequency(domain, order) or 1.0
     scales = 2.0 ** np.arange(count(n_scales, "n_scales", 1, _MOST_SCALES), -1, -1) / top
     shares = _hat_shares if kernel is mexican_hat else _Integral(kernel)
-    kernels: list[Kernel] = [
-        partial(_between, shares, *ends) for ends in pairwise([None, *scales, 0.0])
-    ]
+    limits: list[Any] = [None, *scales, 0.0]
+    kernels: list[Kernel] = [partial(_between, shares, *ends) for ends in pairwise(limits)]
     return FilterBank(domain, kernels, order, tol)
 
 

@@ -35,6 +35,8 @@ class Domain:
                 "abs() of a matrix. If this is a Laplacian, pass the adjacency instead."
             )
         self.n = len(self.nodes)
+        if not self.n:
+            raise InputError("graph has no nodes.")
         self.degrees = self.adjacency @ np.ones(self.n)
         self.weights, self.diagonal, self.roots = self.adjacency, self.degrees, np.ones(self.n)
         if self.kind == "normalized":
@@ -79,6 +81,12 @@ class Domain:
                 f"{node!r} is not a node. The nodes are {named(self.nodes.labels, 3)}."
             )
         return self.nodes.index[node]
+
+    def hops_from(self, positions: Any) -> Array:
+        """Count the edges to the nearest of these nodes; infinity if none can be reached."""
+        from scipy.sparse.csgraph import dijkstra
+
+        return dijkstra(self.adjacency, indices=positions, unweighted=True, min_only=True)
 
     def impulses(self, positions: Any) -> Array:
         signals = np.zeros((len(positions), self.n))

@@ -19,7 +19,7 @@ from .domain import Domain
 from .kernels import Kernel, gains
 
 #: Up to this many nodes, a kernel that no polynomial can follow is applied exactly instead.
-_MOST_EXACT = 3000
+MOST_EXACT = 3000
 _WORST_CONDITION = 1e8
 
 
@@ -100,7 +100,7 @@ def choose_engine(
         return Polynomial(domain, series.of_order(sample, order))
     if (found := series.within(sample, tol)) is not None:
         return Polynomial(domain, found)
-    if domain.n <= _MOST_EXACT:
+    if domain.n <= MOST_EXACT:
         return Exact(domain, kernels)
     raise InputError(
         f"No polynomial of order up to {series.MOST_ORDER:,} follows this kernel to tol={tol:g}: "

@@ -79,9 +79,7 @@ def _interpolation_error(hops: Array, width: float) -> Array:
 
 
 def _by_hops(domain: Domain, node: Any, bound: Callable[[Array], Array]) -> Any:
-    from scipy.sparse.csgraph import dijkstra
-
-    hops = dijkstra(domain.adjacency, indices=domain.position(node), unweighted=True)
+    hops = domain.hops_from([domain.position(node)])
     is_reached, values = np.isfinite(hops), np.zeros(domain.n)
     steps = hops[is_reached].astype(int)
     values[is_reached] = bound(np.arange(steps.max() + 1))[steps]

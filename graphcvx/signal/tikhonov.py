@@ -10,11 +10,12 @@ import numpy as np
 
 from ..algebra.support import Array
 from ..data.numbers import number
+from ..errors import InputError
 from ..solvers.linear.anchored import smoothest
 from ..solvers.linear.factoring import MOST_DENSE
 from .bank import FilterBank, probes
 from .domain import Domain
-from .engines import filtered
+from .engines import MOST_EXACT, filtered
 from .layout import read_signals
 
 
@@ -34,14 +35,16 @@ def smoothness(
     >>> smoothness(path(3), [0, 1, 3])
     5.0
     """
-    domain, power = Domain(graph, laplacian), number(power, "power", above=0)
+    domain = Domain(graph, laplacian)
+    power = _read_power(domain, power)
     signals, layout = read_signals(domain, x, nodes)
     flat = domain.roots / np.linalg.norm(domain.roots)  # adds nothing but round-off
     image = columns = (signals - np.outer(signals @ flat, flat)).T
-    for _ in range(int(power)):
-        image = domain.times(image)
     if power % 1:
-        image = filtered(domain, image.T, lambda value: value ** (power % 1), None, 1e-4).T
+        image = filtered(domain, columns.T, lambda value: value**power, None, _tol(power)).T
+    else:
+        for _ in range(int(power)):
+            image = domain.times(image)
     values = np.maximum(np.einsum("is,is->s", columns, image), 0)
     if layout.is_single or layout.labels is None:
         return float(values[0]) if layout.is_single else values
@@ -68,15 +71,16 @@ def denoise(
     >>> denoise([[0, 1], [1, 0]], [0, 3], gamma=1).round(6)
     array([1., 2.])
     """
-    domain, power = Domain(graph, laplacian), number(power, "power", above=0)
+    domain = Domain(graph, laplacian)
+    power = _read_power(domain, power)
     signals, layout = read_signals(domain, x, nodes)
     gamma = _best_gamma(domain, signals, power) if gamma is None else gamma
     gamma = number(gamma, "gamma", least=0)
     # A strong filter would need a long polynomial, and a small system is soon solved.
     if power == 1 and (domain.n <= MOST_DENSE or gamma * domain.diagonal.max() > 200):
         return layout.signals(fitted(domain, signals, np.ones(domain.n, bool), gamma))
-    tol = 1e-5 if power % 1 else 1e-10
-    return layout.signals(filtered(domain, signals, partial(_kept, gamma, power), None, tol))
+    kernel = partial(_kept, gamma, power)
+    return layout.signals(filtered(domain, signals, kernel, None, _tol(power)))
 
 
 def choose_gamma(
@@ -89,7 +93,7 @@ def choose_gamma(
 ) -> float:
     """Choose one ``gamma`` for all the signals by generalised cross-validation, for white noise."""
     domain = Domain(graph, laplacian)
-    return _best_gamma(domain, read_signals(domain, x, nodes)[0], number(power, "power", above=0))
+    return _best_gamma(domain, read_signals(domain, x, nodes)[0], _read_power(domain, power))
 
 
 def fill_gaps(
@@ -133,6 +137,20 @@ def fitted(domain: Domain, signals: Array, is_known: Array, gamma: float) -> Arr
     targets = np.where(is_known, signals, 0.0) / domain.roots
     values = smoothest(domain.adjacency, trust, targets.T).T * domain.roots
     return values if gamma else np.where(is_known, signals, values)
+
+
+def _read_power(domain: Domain, power: float) -> float:
+    if number(power, "power", above=0) < 1 and domain.n > MOST_EXACT:
+        raise InputError(
+            f"A power below 1 needs the eigenvectors, and so at most {MOST_EXACT:,} nodes. "
+            "Use a power of at least 1, or work with fourier(graph, n_modes)."
+        )
+    return float(power)
+
+
+def _tol(power: float) -> float:
+    """Polynomials follow a fractional power only slowly."""
+    return 1e-6 if power % 1 else 1e-10
 
 
 def _kept(gamma: float, power: float, frequencies: Array) -> Array:

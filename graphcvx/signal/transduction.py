@@ -13,7 +13,9 @@ from ..errors import ConvergenceError, InputError
 from ..solvers.linear.groups import group_lasso
 from ..threads import blas_for, slices
 from .bank import FilterBank
-from .designs import wavelets
+from .designs import standard_bank
+from .domain import Domain
+from .kernels import spline
 from .labels import KnownLabels
 from .layout import check_room
 
@@ -33,6 +35,7 @@ class Transduction:
         The largest relative duality gap among the classes.
     params : dict
         The penalties that were used.
+    bank : FilterBank
     """
 
     labels: Any
@@ -40,6 +43,7 @@ class Transduction:
     coefficients: Array
     gap: float
     params: dict[str, float]
+    bank: FilterBank
 
 
 def transduce(
@@ -60,19 +64,20 @@ def transduce(
     Parameters
     ----------
     graph : a graph, or a ``FilterBank`` on one whose first band is low-pass
+        A graph gets the standard wavelets, made wide enough to reach most nodes from a label.
     labels, unlabelled
-        As in ``propagate_labels``. Nodes that no atom reaches stay unlabelled.
+        As in ``propagate_labels``.
     alpha : float, optional
         By default, 70% of the least value at which all wavelets vanish.
     ridge : float, optional
         By default, a tenth of the mean squared norm of the labelled nodes' low-pass atoms.
     """
-    bank = graph if isinstance(graph, FilterBank) else wavelets(graph)
+    domain = graph._domain if isinstance(graph, FilterBank) else Domain(graph)
+    known, tol = KnownLabels(domain, labels, unlabelled), number(tol, "tol", above=0)
+    places = np.flatnonzero(known.is_known)
+    bank = graph if isinstance(graph, FilterBank) else _bank_reaching(domain, places)
     if len(bank) < 2:
         raise InputError("The bank needs a low-pass band and at least one more, as in wavelets().")
-    domain, tol = bank._domain, number(tol, "tol", above=0)
-    known = KnownLabels(domain, labels, unlabelled)
-    places = np.flatnonzero(known.is_known)
     check_room(len(bank), places.size, domain.n, remedy="Use propagate_labels(), or fewer labels.")
     smooth, atoms = (
         np.empty((places.size, domain.n)),
@@ -101,7 +106,15 @@ def transduce(
     if is_binary:
         coefficients[:, 1] = -coefficients[:, 0]
     predicted, scores = known.decide(bank._synthesize(coefficients))
-    result = Transduction(predicted, scores, coefficients, gap, {"alpha": alpha, "ridge": ridge})
+    params = {"alpha": alpha, "ridge": ridge}
+    result = Transduction(predicted, scores, coefficients, gap, params, bank)
     if gap > tol:
         raise ConvergenceError(f"The gap stalled at {gap:.0e}. Raise tol, alpha or ridge.", result)
     return result
+
+
+def _bank_reaching(domain: Domain, places: Array) -> FilterBank:
+    """Widen the atoms until they reach most nodes. Their radius grows as the root of the span."""
+    hops = domain.hops_from(places)
+    span = np.clip(2.5 * np.quantile(hops[np.isfinite(hops)], 0.9) ** 2, 20, 1e5)
+    return standard_bank(domain, 5, None, spline, span, 1e-3)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ...algebra.support import Array
+from ...errors import ConvergenceError
 from ...threads import mapping_in_threads
 from .factoring import MOST_DENSE, factored, factoring_cost
 from .system import GraphSystem
@@ -45,9 +46,7 @@ def smoothest(adjacency: sparse.csr_array, trust: Array, targets: Array) -> Arra
     known = np.column_stack([targets - centre, np.ones(len(targets))]) * (trust > 0)[:, None]
     solution = known * is_fixed[:, None]
     unsettled = free
-    for solve in [_iterated] * (free.size > MOST_DENSE) + [_direct, _eliminated]:
-        if solve is _eliminated and unsettled.size > _MOST_ELIMINATED:
-            break
+    for solve in [_iterated] * (free.size > MOST_DENSE) + [_direct, _exactly]:
         solution[unsettled] = 0.0
         rows = adjacency[unsettled] if unsettled.size < len(trust) else adjacency
         among = rows[:, unsettled] if unsettled.size < len(trust) else adjacency
@@ -64,6 +63,29 @@ def smoothest(adjacency: sparse.csr_array, trust: Array, targets: Array) -> Arra
 
 def _direct(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
     return factored(among, diagonal * (1 + 1e-15))(right)
+
+
+def _exactly(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
+    """Solve for clusters whose ties to the rest are lost in the round-off of their degrees."""
+    component, solution = components(among), np.empty(right.shape)
+    for nodes in np.split(np.argsort(component), np.bincount(component).cumsum()[:-1]):
+        solve = _eliminated if nodes.size <= _MOST_ELIMINATED else _rescaled
+        solution[nodes] = solve(among[nodes][:, nodes], diagonal[nodes], right[nodes])
+    return solution
+
+
+def _rescaled(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
+    """On one cluster, round-off scales all the columns alike, and the last should be 1."""
+    with np.errstate(all="ignore"):
+        solution = _direct(among, diagonal, right)
+        solution /= solution[:, -1:]
+    errors = (right + among @ solution) / diagonal[:, None] - solution
+    if not (np.abs(errors) <= 1e-6 * np.abs(solution).max(axis=0)).all():
+        raise ConvergenceError(
+            f"The weights among {diagonal.size:,} nodes are too uneven to solve for in floating "
+            "point. Widen the kernel that made them, or drop the lightest with Result.threshold()."
+        )
+    return solution
 
 
 def _eliminated(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:

@@ -78,7 +78,7 @@ class Recurrence:
         n, n_signals, n_terms = self._places.size, given.shape[1], series.shape[1]
         padded = np.zeros((len(series), n_terms + GROUP))
         padded[:, :n_terms] = series
-        given, width = np.require(given, float, "CW"), 1 if n_signals < LANES / 2 else LANES
+        given, width = np.require(given, float, ["C", "W"]), 1 if n_signals < LANES / 2 else LANES
         work = self._work * (1 if width == 1 else 3)
         n_parts = _n_parts(work)
         # Threads that share a step must all finish it before the next.

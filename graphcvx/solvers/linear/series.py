@@ -51,10 +51,10 @@ def within(sample: Sampler, tol: float, size: int = 1024) -> Array | None:
         values = sample(size)
         series, largest = from_values(values), np.abs(values).max()
         # Half of the allowance is for the correction at 0.
-        order = max(np.count_nonzero(tails(series).max(axis=0) > tol * largest / 2) - 1, 0)
+        order = int(np.sum(tails(series).max(axis=0)[1:] > tol * largest / 2))
         # If all values are 0, a narrow peak may lie between them.
         if order <= size // 4 and (largest or size == 4 * MOST_ORDER):
-            return _truncated(series, int(order))
+            return _truncated(series, order)
         size *= 2
     return None
 
