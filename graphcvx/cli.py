@@ -10,7 +10,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -64,13 +64,17 @@ def _run(arguments: argparse.Namespace) -> None:
 
     layout = Layout(**{field.name: given[field.name] for field in fields(Layout)})
     notes, positions = [], None
+    by_row = options.get("nodes") == "rows" or data_name == "points"
     for name, path in files.items():
-        table = Table(path, layout)
+        # What concerns particular columns and lines is about the main file.
+        is_main = name == next(iter(files))
+        table = Table(path, layout if is_main else replace(layout, drop=(), lines=None))
+        if name == data_name and not by_row:
+            table.require_node_columns()
         options[name] = table.frame
         notes += table.notes
     if not files:
         weather = datasets.us_temperatures()
-        by_row = options.get("nodes") == "rows" or data_name == "points"
         options[data_name] = weather.signals.T if by_row else weather.signals
         positions, notes = weather.coordinates, ["data: NOAA GHCN-Daily temperatures, 2025"]
     if arguments.positions:
@@ -195,6 +199,13 @@ def _add_common_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or ,")
     add("--encoding", help="the text encoding, if not UTF-8")
+    add(
+        "--lines",
+        type=int,
+        nargs=2,
+        metavar=("FIRST", "LAST"),
+        help="the lines of one table among several",
+    )
     add("--sheet", help="the sheet of a workbook")
 
 

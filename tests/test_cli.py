@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 import sys
 
@@ -177,3 +178,24 @@ def test_graphical_recipes_find_a_chain(name, tmp_path, capsys):
     assert main(["run", name, str(tmp_path / "x.csv")]) == 0
     strongest = pd.read_csv(io.StringIO(capsys.readouterr().out)).nlargest(5, "weight")
     assert set(strongest.source + strongest.target) == {"ab", "bc", "cd", "de", "ef"}
+
+
+@pytest.mark.parametrize(
+    ("name", "hint", "options", "n_nodes"),
+    [
+        ("10_Industry_Portfolios.CSV", "line 1162.*--lines", "--lines 1 1160", 10),
+        ("AirQualityUCI.csv", "--missing=-200", "--missing=-200 --standardize", 13),
+        ("RADOMEH_HACKATON_22113006.txt", "--drop t_10 --drop t_20", None, None),
+        ("real_data_meteo.xlsx", "--nodes rows", "--nodes rows", 88),
+    ],
+)
+def test_untouched_files_name_the_option_that_settles_them(
+    real_data, name, hint, options, n_nodes, capsys
+):
+    status, _, error = run(capsys, real_data / "raw" / name)
+    assert status == 1
+    assert re.search(hint, error)
+    options = options or error.partition("pass ")[2]
+    status, _, summary = run(capsys, real_data / "raw" / name, *options.split())
+    assert status == 0
+    assert f"{n_nodes or ''} nodes" in summary

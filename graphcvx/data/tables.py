@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ class Layout:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    lines: Sequence[int] | None = None
 
 
 class Table:
@@ -48,6 +50,8 @@ class Table:
         self._path, self._layout = path, (layout := layout or Layout())
         self.notes: list[str] = []
         rows, separator = read_rows(path, layout.encoding, layout.sheet)
+        if layout.lines:
+            rows = [row for row in rows if layout.lines[0] <= row.line <= layout.lines[1]]
         decimal = layout.decimal or decimal_mark(rows, separator, path)
         self._numbers = NumberFormat(decimal, layout.missing)
         header, body = self._header_and_body(rows)
@@ -73,6 +77,16 @@ class Table:
             distinct = next((k for k in labels if len(set(cells[k])) == len(body)), labels[0])
             index = list(map(str, cells[distinct]))
         self.frame = pd.DataFrame(values[signals].T, index, [names[k] for k in signals])
+
+    def require_node_columns(self) -> None:
+        """Refuse columns that cannot be nodes, and name the options that help."""
+        names, other_way = self.frame.columns, "If the nodes are the rows, pass --nodes rows"
+        if names.has_duplicates:
+            repeated = named(names[names.duplicated()].unique())
+            raise InputError(f"{self._path} has duplicate labels: {repeated}. {other_way}.")
+        if len(empty := names[self.frame.isna().all()]):
+            options = " ".join(f"--drop {quote(str(name))}" for name in empty)
+            raise InputError(f"{self._path} has columns of only gaps. To go on, pass {options}")
 
     def _header_and_body(self, rows: list[Row]) -> tuple[Row | None, list[Row]]:
         """Set aside titles, units, footnotes and totals."""
@@ -178,7 +192,7 @@ class Table:
                 raise self._error(
                     row,
                     f"most rows have {width} cells, but this one has {len(row.cells)}. "
-                    "The file must hold a single table",
+                    "If the file holds several tables, pick one with --lines FIRST LAST",
                 )
         if unknown := set(self._layout.drop) - set(map(str, names)):
             raise InputError(f"{self._path} has no column {named(sorted(unknown))} to drop.")
