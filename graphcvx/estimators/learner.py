@@ -6,8 +6,9 @@ from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 
-from ..select.likelihood import has_likelihood, log_likelihood
+from ..select.likelihood import held_out
 from ..select.method import Method
+from ..select.tables import Part
 from .intake import TakesAnyTable, checked
 
 
@@ -55,12 +56,10 @@ class GraphLearner(TakesAnyTable, BaseEstimator):
         X = checked(self, X, is_fit=True)
         self.graph_ = method.solve(X)
         # A graph without a likelihood of its own is scored by regressions on its training data.
-        self._fitted = method, None if has_likelihood(self.graph_) else X.copy()
+        self._train = Part(method, None, [X if self.graph_._gaussian else X.copy()], None)
         return self
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the held-out score that ``gc.select.cross_validate`` uses by default."""
         X = checked(self, X, is_fit=False)
-        method, train = self._fitted
-        total, size = log_likelihood(self.graph_, train, X, method.nodes)
-        return total / size
+        return held_out(self.graph_, self._train, Part(self._train.method, X, [X], None))

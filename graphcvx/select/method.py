@@ -13,12 +13,12 @@ from .. import recipes
 from ..data.labels import named
 from ..data.numbers import choice
 from ..errors import GraphCVXError, InputError
-from ..model.problem import Problem
+from ..model.problem import JointProblem, Problem
 from ..model.result import Result
 from ..reuse import Reuse
 
 #: The names that recipes give to what sets the density, the most telling first.
-DENSITY_NAMES = ("k", "theta", "alpha", "n_edges", "fdr", "beta", "tolerance")
+DENSITY_NAMES = ("k", "n_edges", "theta", "alpha", "beta", "fdr", "tolerance", "prune")
 _SOLVE_OPTIONS = list(inspect.signature(Problem.solve).parameters)[1:]
 
 
@@ -87,26 +87,38 @@ class Method:
         default = getattr(self.parameters.get(name), "default", None)
         return self.settings.get(name, None if default is inspect.Parameter.empty else default)
 
-    def varying(self, param: str | None, names: Iterable[str] = DENSITY_NAMES) -> Self:
-        """Pick the parameter to vary: by default, the one that sets the density."""
-        if param is None:
-            free = [name for name in self.parameters if name not in self.settings]
-            likely = self.unset or [name for name in names if name in free][:1] or free
-            if len(likely) != 1:
-                raise InputError(
-                    f"Say which parameter of {self.name} to vary: param= one of {named(free, 20)}."
-                )
-            param = likely[0]
-        self._require(param)
-        if param in self.settings:
-            raise InputError(f"{param} is the parameter that varies, so it cannot also be set.")
-        return replace(self, param=param)
+    def variations(self, param: str | None, names: Iterable[str] = DENSITY_NAMES) -> list[Self]:
+        """Return this method with ``param`` to vary, or else with each that may set the density."""
+        free = [name for name in self.parameters if name not in self.settings]
+        likely = [param] if param else self.unset or [name for name in names if name in free]
+        if len(self.unset) > 1 and not param:
+            raise InputError(f"{self.name} needs {named(self.unset)}: give all but one by keyword.")
+        if not likely and len(free) != 1:
+            raise InputError(
+                f"Say which parameter of {self.name} to vary: param= one of {named(free, 20)}."
+            )
+        for name in likely:
+            self._require(name)
+            if name in self.settings:
+                raise InputError(f"{name} is the parameter that varies, so it cannot also be set.")
+        return [replace(self, param=name) for name in likely or free]
 
-    def scale_free(self) -> Self:
-        """Standardize if the recipe would, were it to choose its penalty itself."""
-        if "standardize" in self.parameters and self.setting("standardize") is None:
-            return self.having(standardize=True)
-        return self
+    def reported(self, X: Any) -> dict[str, Any]:
+        """Return the settings that the problem reports before it is solved."""
+        try:
+            problem = self.having(**dict.fromkeys(self.unset, 1)).problem(X)
+        except GraphCVXError:  # the first real fit will say what is wrong
+            return {}
+        step = getattr(problem, "problem", problem)
+        params = step._fixed_params() if isinstance(step, (Problem, JointProblem)) else {}
+        return {**params, **getattr(problem, "_params", {})}
+
+    def as_when_choosing(self, X: Any) -> Self:
+        """Keep the modes that the recipe is in when it chooses its penalty itself."""
+        modes = [name for name in ("standardize", "method") if name in self.parameters]
+        modes = [name for name in modes if self.setting(name) is None]
+        reported = self.reported(X) if modes else {}
+        return self.having(**{name: reported[name] for name in modes if reported.get(name)})
 
     def having(self, **settings: Any) -> Self:
         return replace(self, settings={**self.settings, **settings})
@@ -129,13 +141,17 @@ class Method:
         options = {"progress": False, **self.options}
         return problem.solve(**options | ({"warm_start": warm_start} if warm_start else {}))
 
-    def walk(self, X: Any, values: Iterable[Any]) -> Iterator[Result]:
-        """Solve at each value, starting from the answer before."""
+    def walk(self, X: Any, values: Iterable[Any], forgiven: Any = ()) -> Iterator[Any]:
+        """Solve at each value, starting from the answer before. A forgiven error is yielded."""
         result, reuse = None, Reuse()
         for value in values:
-            with saying_where(f"At {self.param}={value}"), reuse.next_fit():
-                result = self.at(value).solve(X, result)
-            yield result
+            try:
+                with saying_where(f"At {self.param}={value}"), reuse.next_fit():
+                    result = self.at(value).solve(X, result)
+            except forgiven as failure:
+                yield failure
+            else:
+                yield result
 
     def _require(self, name: str) -> None:
         if not any(p.kind == p.VAR_KEYWORD for p in self.parameters.values()):

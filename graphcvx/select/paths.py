@@ -13,10 +13,11 @@ from ..errors import InputError
 from ..model.result import Result
 from ..threads import slices
 from ..workers import cluster_threads, spread
-from .likelihood import has_likelihood, log_likelihood, paired
-from .method import DENSITY_NAMES, Method
+from .likelihood import bic
+from .method import Method
 from .reports import Choice, Path
 from .sweep import Sweep, values_for
+from .tables import Tables
 
 
 def path(
@@ -74,7 +75,7 @@ def edge_count(
     arguments are those of ``path``.
     """
     target = count(n_edges, "n_edges")
-    sweep = Sweep(for_edge_count(Method.of(recipe, settings, solve), param), X)
+    sweep = Sweep.of(Method.of(recipe, settings, solve), X, param, is_exact=True)
     best, values = sweep.nearest(target), sorted(sweep.results)
     table = table_of(sweep.method, values, [sweep.results[value] for value in values])
     graph, param = sweep.results[best], sweep.method.param
@@ -105,14 +106,10 @@ def extended_bic(
     data, repeats = (X, 1.0) if X is not None else _rows_with_covariance(method)
     method, values = values_for(method, X, param, values, n_values)
     results = _along(method, X, values)
-    scores = [_bic(result, data, method.nodes, gamma, repeats) for result in results]
+    whole = Tables(method.at(values[0]), data).take()
+    scores = [bic(result, whole, gamma, repeats) for result in results]
     table, best = table_of(method, values, results).assign(bic=scores), int(np.argmin(scores))
     return Choice(table, method.param, "bic", values[best], results[best], at_the_end(table, best))
-
-
-def for_edge_count(method: Method, param: str | None) -> Method:
-    """Prefer a coefficient to ``k``, which recipes meet only roughly."""
-    return method.varying(param, [*DENSITY_NAMES[1:], "k"]).scale_free()
 
 
 def table_of(method: Method, values: Sequence[Any], results: Sequence[Result]) -> Any:
@@ -143,15 +140,6 @@ def _along(method: Method, X: Any, values: list[Any]) -> list[Result]:
 
 def _walk(job: tuple[Method, Any], values: list[Any]) -> list[Result]:
     return list(job[0].walk(job[1], values))
-
-
-def _bic(result: Result, X: Any, nodes: str, gamma: float, repeats: float) -> float:
-    total, size = log_likelihood(result, X, X, nodes)
-    # The regressions at its two ends each count an undirected edge's evidence.
-    deviance = -total * repeats * (2 if has_likelihood(result) or result.directed else 1)
-    graphs = {graph for graph, _ in paired(result, X)}
-    price = np.log(size * repeats / len(graphs)) + 4 * gamma * np.log(len(result.nodes))
-    return float(deviance + result.n_edges * price)
 
 
 def _rows_with_covariance(method: Method) -> tuple[Any, float]:

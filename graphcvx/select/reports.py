@@ -64,6 +64,8 @@ class Choice(Report):
 
     def summary(self) -> str:
         value = f"{self.value:.4g}" if isinstance(self.value, float) else self.value
+        if self.graph.params.get("standardize") and self.param != "standardize":
+            value = f"{value} with standardize=True"
         chosen = f"{self.param}={value}, chosen by {self.criterion}: {self.graph.n_edges:,} edges"
         return "; ".join([chosen, *self.notes])
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
+from itertools import chain
 from operator import and_
 from typing import Any
 
@@ -16,11 +18,11 @@ from ..errors import InputError
 from ..model.problem import JointProblem, Problem
 from ..model.result import Result
 from ..workers import spread_fits
+from .calibration import calibrated
 from .method import Method, saying_where
-from .paths import for_edge_count
 from .reports import Stability
 from .samples import Samples
-from .sweep import Sweep
+from .tables import Tables
 
 
 def stability(
@@ -44,6 +46,7 @@ def stability(
     ----------
     recipe, X, solve, **settings
         As in ``path``. What the recipe chooses from the data, it chooses anew in each half.
+        A penalty that the BIC would choose is set a little lower, as the threshold removes noise.
     groups : one label per observation
         Observations with one label, such as a subject's, stay in one half.
     block_size : int
@@ -71,47 +74,34 @@ def stability(
         raise InputError(f"Halves come in pairs, so n_resamples must be even, not {n_resamples}.")
     if threshold is not None:
         threshold = number(threshold, "threshold", above=0, most=1)
-    samples = Samples(Method.of(recipe, settings, solve), X, groups, block_size)
-    rng = np.random.default_rng(random_state)
+    method, rng = Method.of(recipe, settings, solve), np.random.default_rng(random_state)
+    samples = Samples(method, X, groups, block_size)
     halves = [half for _ in range(n_resamples // 2) for half in samples.halves(rng)]
-    if n_edges is not None or param is not None or samples.method.unset:
-        samples.method = _calibrated(samples, halves[0], param, n_edges)
+    with saying_where("On half of the observations"):
+        method = calibrated(method, X, samples.tables, halves[0], param, n_edges)
+    fits = spread_fits(_fit, (method, samples.tables), list(enumerate(halves, 1)))
+    fits = chain([first := next(fits)], fits)
+    if "states" in first.variables:  # their number and order may differ between halves
+        first = method.solve(X)
+        fits = (_by_state(fit, first) for fit in fits)
+    frequencies, means = _tallied(first, fits, n_resamples)
 
-    fits = spread_fits(_fit, samples, list(enumerate(halves, 1)))
-    first = next(fits)
-    sums = [graph.adjacency for graph in first.graphs]
-    counts = [(weights != 0).astype(float) for weights in sums]
-    for fit in fits:
-        for index, graph in enumerate(fit.graphs):
-            sums[index] = sums[index] + graph.adjacency
-            counts[index] = counts[index] + (graph.adjacency != 0)
-
-    frequencies = _like(first, [_with_data(c, c.data / n_resamples) for c in counts])
     table = frequencies.edges().rename(columns={"weight": "frequency"})
-    found = table["frequency"].to_numpy()
-    candidates = _n_candidates(samples.method.problem(X), first)
-    levels = np.arange(n_resamples // 2 + 1, n_resamples + 1) / n_resamples
+    found, n_candidates = table["frequency"].to_numpy(), _n_candidates(method.problem(X), first)
+    bound = partial(false_edges, found, n_candidates, n_resamples)
     if threshold is None:
-        safe = (
-            level
-            for level in levels
-            if false_edges(found, level, candidates, n_resamples) <= fdr * np.sum(found >= level)
-        )
+        levels = np.arange(n_resamples // 2 + 1, n_resamples + 1) / n_resamples
+        safe = (level for level in levels if bound(level) <= fdr * np.sum(found >= level) > 0)
         threshold = float(next(safe, np.inf))
-    means = [s.multiply(_with_data(c, 1 / c.data)) for s, c in zip(sums, counts, strict=True)]
-    stable = [
-        m.multiply(f.adjacency >= threshold) for m, f in zip(means, frequencies.graphs, strict=True)
-    ]
-    table["weight"] = np.concatenate(
-        [_at_edges(m, f) for m, f in zip(means, frequencies.graphs, strict=True)]
-    )
-    table = table.assign(stable=found >= threshold)
+    pairs = list(zip(means, frequencies.graphs, strict=True))
+    graph = _like(first, [mean.multiply(f.adjacency >= threshold) for mean, f in pairs])
+    table["weight"] = np.concatenate([_at_edges(*pair) for pair in pairs])
+    table["stable"] = found >= threshold
     table = table.sort_values("frequency", ascending=False, kind="stable", ignore_index=True)
-    expected = false_edges(found, threshold, candidates, n_resamples)
-    return Stability(table, _like(first, stable), frequencies, threshold, expected, n_resamples)
+    return Stability(table, graph, frequencies, threshold, bound(threshold), n_resamples)
 
 
-def false_edges(frequencies: Array, level: float, n_candidates: int, n_resamples: int) -> float:
+def false_edges(frequencies: Array, n_candidates: int, n_resamples: int, level: float) -> float:
     """Bound the expected count of edges that reach ``level`` though found no more than by chance.
 
     This is the bound of Shah and Samworth under unimodality, or where its conditions fail, that
@@ -129,27 +119,42 @@ def false_edges(frequencies: Array, level: float, n_candidates: int, n_resamples
     return float(min(factor * chance * per_fit, n_kept))
 
 
-def _calibrated(samples: Samples, half: Array, param: str | None, n_edges: int | None) -> Method:
-    """Fix the parameter on one half, since a penalty's effect depends on the number of rows."""
-    samples.method = for_edge_count(samples.method, param)
-    sweep = Sweep(*samples.take(half))
-    if n_edges is None:
-        sizes = [len(graph.nodes) for graph in next(iter(sweep.results.values())).graphs]
-        n_edges = sum(min(2 * n, max(n * (n - 1) // 8, 1)) for n in sizes)
-    return samples.method.at(sweep.nearest(count(n_edges, "n_edges", least=1), width=0.01))
-
-
-def _fit(samples: Samples, task: tuple[int, Array]) -> Result:
+def _fit(job: tuple[Method, Tables], task: tuple[int, Array]) -> Result:
     """Return a half's graphs, without the variables that would be costly to send back."""
-    method, X = samples.take(task[1])
     with saying_where(f"In resample {task[0]}, on half of the observations"):
-        return method.solve(X)._each(lambda graph: graph._derived(graph.adjacency, graph.nodes))
+        half = job[1].take(task[1], job[0])
+        result = half.method.solve(half.X)
+    bare = _like(result, [graph.adjacency for graph in result.graphs])
+    return replace(bare, variables={k: v for k, v in result.variables.items() if k == "states"})
+
+
+def _by_state(fit: Result, model: Result) -> Result:
+    """Give each state of ``model`` the graph that ``fit`` has for most of that state's batches."""
+    theirs, ours = fit.variables["states"], model.variables["states"]
+    votes = (np.bincount(theirs[ours == state]).argmax() for state in range(len(model.graphs)))
+    return fit.with_graphs({key: fit.graphs[k] for key, k in zip(model.keys, votes, strict=True)})
+
+
+def _tallied(model: Result, fits: Iterable[Result], size: int) -> tuple[Result, list[Any]]:
+    """Return the graphs of frequencies, and each one's matrix of mean weights where found."""
+    sums = [sparse.csr_array(graph.adjacency.shape) for graph in model.graphs]
+    counts = sums.copy()
+    for fit in fits:
+        if [graph.nodes for graph in fit.graphs] != [graph.nodes for graph in model.graphs]:
+            raise InputError(
+                "The resamples differ in their number of graphs or in their nodes. If the function "
+                "cuts X into windows, pass X as a list of them."
+            )
+        sums = [total + graph.adjacency for total, graph in zip(sums, fit.graphs, strict=True)]
+        counts = [total + (g.adjacency != 0) for total, g in zip(counts, fit.graphs, strict=True)]
+    means = [s.multiply(_with_data(c, 1 / c.data)) for s, c in zip(sums, counts, strict=True)]
+    return _like(model, [_with_data(c, c.data / size) for c in counts]), means
 
 
 def _like(model: Result, matrices: list[Any]) -> Result:
     """Return graphs on the nodes of ``model``."""
     rest = (sparse.csr_array(matrix) for matrix in matrices)
-    return model._each(lambda graph: replace(graph, _adjacency=next(rest), solver="stability"))
+    return model._each(lambda graph: graph._derived(next(rest), graph.nodes))
 
 
 def _with_data(matrix: sparse.csr_array, data: Array) -> sparse.csr_array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import takewhile
 from numbers import Real
 from typing import Any
 
@@ -12,11 +13,13 @@ from ..data.numbers import count
 from ..errors import GraphCVXError, InputError
 from ..model.result import Result
 from ..reuse import Reuse
-from .method import Method
+from .method import DENSITY_NAMES, Method
 
-_MOST_STEPS = 12  # each way, which spans 1e-30 to 1e30 times the start
+_MOST_OCTAVES = 100  # each way from the start
+_LEVEL_OCTAVES = 12  # a count that stays the same over this range is taken to be final
 _MOST_REFINEMENTS = 40
-_DENSEST_DEGREE, _DENSEST_SHARE = 20, 0.6
+_DENSEST_DEGREE, _DENSEST_SHARE = 20, 0.9
+_LEAST_K = 2  # below this, recipes search long for a degree that they cannot reach
 
 
 class Sweep:
@@ -30,12 +33,32 @@ class Sweep:
         self.results: dict[Any, Result] = {}
         self._failures: dict[Any, GraphCVXError] = {}
         self._start = self._first_value()
-        #: How many steps have been taken upwards (1) and downwards (-1).
-        self._steps = {1: 0, -1: 0}
         self._try(self._start)
-        while not self.results:
-            if not any([self._extend(1), self._extend(-1)]):
-                raise self._failures[self._start]
+        for octaves in (1, -1, 2, -2, 4, -4, 8, -8, 16, -16, 32, -32, 64, -64):
+            if not self.results:
+                self._try(self._rounded(self._start * 2.0**octaves))
+        if not self.results:
+            raise self._failures[self._start]
+
+    @classmethod
+    def of(cls, method: Method, X: Any, param: str | None, is_exact: bool = False) -> Sweep:
+        """Sweep ``param``, or else the first likely parameter that changes the count of edges."""
+        # Recipes meet k only roughly, and a parameter with a default has some other job.
+        by_exactness = sorted(DENSITY_NAMES, key=lambda n: (bool(method.setting(n)), n == "k"))
+        failures: list[GraphCVXError] = []
+        for variation in method.variations(param, by_exactness if is_exact else DENSITY_NAMES):
+            try:
+                sweep = cls(variation.as_when_choosing(X), X)
+            except GraphCVXError as failure:
+                failures.append(failure)
+                continue
+            while len(set(sweep._counts())) < 2 and any([sweep._extend(1), sweep._extend(-1)]):
+                pass
+            if len(set(sweep._counts())) > 1:
+                return sweep
+            flat = f"Every value of {variation.param} gives {sweep._counts()[0]:,} edges."
+            failures.append(InputError(f"{flat} Vary another param=, or list the values= to try."))
+        raise failures[0]
 
     def nearest(self, target: int, width: float = 1e-7) -> Any:
         """Return the value whose count of edges is nearest to ``target``."""
@@ -55,31 +78,33 @@ class Sweep:
         targets = 0, int(densest) * (1 + sample.directed)
         for target in targets:
             self._reach(target)
-        if (fewest := min(self._counts())) == (most := max(self._counts())):
-            raise InputError(
-                f"{self.method.param} does not change the number of edges, so it has no natural "
-                "range. Pass values=."
-            )
-        # Where a target is out of reach, the grid ends where the count stops changing.
-        levels = [min(max(target, fewest), most - 1) + 0.5 for target in targets]
+        fewest, most = min(self._counts()), max(self._counts())
+        # Where a target is out of reach, the grid ends where the count all but stops changing.
+        last = min(max(targets[1], fewest), most - 1)
+        slack = (last - fewest) // 40 if fewest and self.method.param != "k" else 0
+        levels = fewest + slack + 0.5, last + 0.5
         for level in levels:
             for _ in range(_MOST_REFINEMENTS):
                 if not self._split(level, 0.1, bisect=True):
                     break
-        (first, _), (_, last) = map(self._bracket, levels)
-        return list(dict.fromkeys(map(self._rounded, np.geomspace(first, last, size))))
+        (start, _), (_, end) = map(self._bracket, levels)
+        return list(dict.fromkeys(map(self._rounded, np.geomspace(start, end, size))))
 
     def _first_value(self) -> Any:
         """Start from the recipe's own choice, which is in the data's unit."""
         method = self.method
         value = method.setting(method.param)
-        is_unit_free = method.param == "k" or method.setting("standardize")
+        is_unit_free = method.param == "k" or (
+            method.param == "alpha" and method.settings.get("standardize")
+        )
         if value is None and not is_unit_free and not method.unset:
             value = method.solve(self._X).params.get(method.param)
         return self._rounded(float(value) if isinstance(value, Real) and value > 0 else 1.0)
 
     def _rounded(self, value: float) -> Any:
-        return max(1, round(value)) if self.method.is_whole else float(f"{value:.10g}")
+        if self.method.is_whole:
+            return max(1, round(value))
+        return float(f"{max(value, _LEAST_K * (self.method.param == 'k')):.10g}")
 
     def _counts(self) -> list[int]:
         return [self.results[value].n_edges for value in sorted(self.results)]
@@ -94,31 +119,30 @@ class Sweep:
         except GraphCVXError as failure:  # beyond what the recipe or the data allows
             self._failures[value] = failure
 
+    def _plateau(self, way: int) -> float:
+        """Return over how many octaves the count has not changed, at one end of the values."""
+        edge, *inner = sorted(self.results, reverse=way > 0)
+        same = takewhile(lambda v: self.results[v].n_edges == self.results[edge].n_edges, inner)
+        return abs(float(np.log2(edge / [edge, *same][-1])))
+
     def _extend(self, way: int) -> bool:
-        """Try a value further out, in steps that grow; return False if there is none."""
-        edge = max(self.results, key=lambda value: way * value, default=None)
-        if edge is not None and (walls := [v for v in self._failures if way * (v - edge) > 0]):
-            wall = min(walls, key=lambda value: way * value)
-            middle = self._rounded(np.sqrt(wall * edge))
-            if middle in (wall, edge) or abs(np.log(wall / edge)) < 0.02:
-                return False
-            self._try(middle)
-            return True
-        if self._steps[way] >= _MOST_STEPS:
-            return False
-        self._steps[way] += 1
-        octaves = self._steps[way] + 1.9 ** max(self._steps[way] - 5, 0) - 1
-        self._try(self._rounded(self._start * 2.0 ** (way * octaves)))
-        return True
+        """Try a value further out, the further the longer nothing changed; False if none is left."""
+        edge = max(self.results, key=lambda value: way * value)
+        if walls := [value for value in self._failures if way * (value - edge) > 0]:
+            value = np.sqrt(edge * min(walls, key=lambda value: way * value))
+        else:
+            value = edge * 2.0 ** (way * max(self._plateau(way), 1.0))
+        value = self._rounded(value)
+        is_new = value not in self._failures and abs(np.log2(value / edge)) > 0.02
+        if is_open := is_new and abs(np.log2(edge / self._start)) < _MOST_OCTAVES:
+            self._try(value)
+        return bool(is_open)
 
     def _reach(self, target: int) -> None:
         """Extend the range of values until it spans ``target``, or can go no further."""
         while not min(counts := self._counts()) <= target <= max(counts):
-            rise = (counts[-1] - counts[0]) * (target - counts[0])
-            ways = [1] if rise > 0 else [-1] if rise < 0 else [1, -1]
-            outermost = counts[-4:] if rise > 0 else counts[:4]
-            has_levelled = rise and len(outermost) == 4 and len(set(outermost)) == 1
-            if has_levelled or not any([self._extend(way) for way in ways]):  # noqa: C419
+            way = 1 if (counts[-1] > counts[0]) == (target > counts[0]) else -1
+            if self._plateau(way) >= _LEVEL_OCTAVES or not self._extend(way):
                 return
 
     def _bracket(self, level: float) -> Any:
@@ -148,10 +172,10 @@ def values_for(
     method: Method, X: Any, param: str | None, values: Any, n_values: int
 ) -> tuple[Method, list[Any]]:
     """Return the method with its varying parameter, and the given values or else a grid."""
-    method = method.varying(param)
     if values is None:
-        size, method = count(n_values, "n_values", least=2), method.scale_free()
-        return method, Sweep(method, X).grid(size)
+        size, sweep = count(n_values, "n_values", least=2), Sweep.of(method, X, param)
+        return sweep.method, sweep.grid(size)
+    method = method.variations(param)[0]
     if isinstance(values, str) or not isinstance(values, Iterable) or not (values := list(values)):
         raise InputError(f"values must list one or more values of {method.param}, not {values!r}.")
     return method, [v.item() if isinstance(v, np.generic) else v for v in values]

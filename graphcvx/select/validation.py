@@ -9,17 +9,18 @@ import numpy as np
 
 from ..algebra.support import Array
 from ..data.numbers import choice, number
-from ..errors import InputError
+from ..errors import ConvergenceError, GraphCVXError, InfeasibleError, InputError, UnboundedError
 from ..model.result import Result
 from ..workers import spread_fits
-from .likelihood import log_likelihood
+from .likelihood import held_out
 from .method import Method, saying_where
 from .paths import at_the_end, table_of
 from .reports import Choice
 from .samples import Samples
 from .sweep import values_for
 
-Scoring = Callable[[Result, Any], float]
+# With fewer rows, a value may leave the problem without an optimum. That only rules the value out.
+_NO_ANSWER = (InfeasibleError, UnboundedError, ConvergenceError)
 
 
 def cross_validate(
@@ -31,7 +32,7 @@ def cross_validate(
     groups: Any = None,
     *,
     block_size: int | None = None,
-    scoring: Scoring | None = None,
+    scoring: Callable[[Result, Any], float] | None = None,
     pick: str = "best",
     n_values: int = 20,
     solve: dict[str, Any] | None = None,
@@ -61,38 +62,39 @@ def cross_validate(
     choice(pick, "pick", ("best", "one_se"))
     if scoring is not None and not callable(scoring):
         raise InputError(f"scoring must be a function of a result and test data, not {scoring!r}.")
-    samples = Samples(Method.of(recipe, settings, solve), X, groups, block_size)
+    method, values = values_for(Method.of(recipe, settings, solve), X, param, values, n_values)
+    samples = Samples(method.at(values[-1]), X, groups, block_size)
     folds = samples.folds(cv)
-    method, values = values_for(samples.method, X, param, values, n_values)
-    samples.method = method
-    tasks = [None, *enumerate(folds, 1)]
-    results, *by_fold = spread_fits(_fit, (samples, values, scoring), tasks)
-    scores = np.array(by_fold)
-    mean = scores.mean(axis=0)
+    job = method, X, samples.tables, values, scoring
+    results, *by_fold = spread_fits(_fit, job, [None, *enumerate(folds, 1)])
+    failures = [x for fold in by_fold for x in fold if isinstance(x, GraphCVXError)]
+    scores = np.array([[np.nan if x in failures else x for x in fold] for fold in by_fold])
+    if np.isnan(mean := scores.mean(axis=0)).all():
+        raise failures[0]
     # Folds differ at every value alike. Only the differences from the best say anything.
-    error = (scores - scores[:, [mean.argmax()]]).std(axis=0) / np.sqrt(max(len(folds) - 1, 1))
+    differences = scores - scores[:, [top := np.nanargmax(mean)]]
+    error = differences.std(axis=0) / np.sqrt(max(len(folds) - 1, 1))
     table = table_of(method, values, results).assign(score=mean, error=error)
-    is_close = mean + error * (pick == "one_se") >= mean.max()
-    best = int(table["n_edges"][is_close].idxmin())
+    best = int(table["n_edges"][mean + error * (pick == "one_se") >= mean[top]].idxmin())
     notes = at_the_end(table, best)
+    if failures:
+        notes += [f"{np.isnan(mean).sum()} of the values failed in a fold ({failures[0]})"]
     return Choice(table, method.param, "score", values[best], results[best], notes)
 
 
-def _fit(
-    job: tuple[Samples, list[Any], Scoring | None], task: tuple[int, tuple[Array, Array]] | None
-) -> list[Any]:
+def _fit(job: tuple[Any, ...], task: tuple[int, tuple[Array, Array]] | None) -> list[Any]:
     """Return one fold's scores or, without a fold, the graphs of all the data."""
-    samples, values, scoring = job
+    method, X, tables, values, scoring = job
     if task is None:
-        method, X = samples.take(np.arange(len(samples)))
         return list(method.walk(X, values))
-    (method, train), (_, test) = map(samples.take, task[1])
 
-    def score(result: Result) -> float:
-        if scoring is not None:
-            return number(scoring(result, test), "What scoring returns")
-        total, size = log_likelihood(result, train, test, method.nodes)
-        return total / size
+    def score(result: Result | GraphCVXError) -> Any:
+        if isinstance(result, GraphCVXError):
+            return result
+        if scoring is None:
+            return held_out(result, train, test)
+        return number(scoring(result, test.X), "What scoring returns")
 
     with saying_where(f"In fold {task[0]}"):
-        return [score(result) for result in method.walk(train, values)]
+        train, test = map(tables.take, task[1])
+        return list(map(score, train.method.walk(train.X, values, _NO_ANSWER)))

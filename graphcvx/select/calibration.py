@@ -1,0 +1,78 @@
+"""Sets how dense the fits of stability selection are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..algebra.support import Array
+from ..atoms.base import Deferred
+from ..data.numbers import count
+from ..model.problem import Problem
+from ..model.result import Result
+from ..model.search import Trials
+from ..solvers.base import Budget
+from ..tuning.bic import ExtendedBic
+from .method import Method
+from .sweep import Sweep
+from .tables import Tables
+
+_ROOM = 1.25  # edges in a half, for each edge that the BIC keeps on all the data
+
+
+def calibrated(
+    method: Method, X: Any, tables: Tables, half: Array, param: str | None, n_edges: int | None
+) -> Method:
+    """Fix the density on one half, since a penalty's effect depends on the number of rows."""
+    target = None if n_edges is None else count(n_edges, "n_edges", least=1)
+    part = tables.take(half)
+    if param is None and not method.unset and _open_penalty(method.problem(X)):
+        # On half of the data, the BIC would drop many edges that it keeps on all of it.
+        if target is None:
+            whole = method.solve(X)
+            target = max(round(_ROOM * whole.n_edges), _sparse_count(whole, 1))
+            target = min(target, max(_n_pairs(whole) // 2, 1))
+        part = tables.take(half, method := _at_penalty(method))
+        param = "strength"
+    elif param is None and target is None and not method.unset:
+        return method
+    sweep = Sweep.of(part.method, part.X, param, is_exact=True)
+    target = target or _sparse_count(next(iter(sweep.results.values())), 2)
+    found = sweep.method.at(sweep.nearest(target, width=0.05)).settings
+    return method.having(**{k: v for k, v in found.items() if k not in part.method.settings})
+
+
+def _n_pairs(result: Result) -> int:
+    pairs = sum(len(graph.nodes) * (len(graph.nodes) - 1) for graph in result.graphs)
+    return pairs if result.directed else pairs // 2
+
+
+def _sparse_count(result: Result, per_node: int) -> int:
+    n_nodes = sum(len(graph.nodes) for graph in result.graphs)
+    return max(min(per_node * n_nodes, _n_pairs(result) // 4), 1)
+
+
+def _open_penalty(problem: Any) -> Deferred | None:
+    """Return the coefficient that the problem leaves to the BIC, if there is one."""
+    summands = problem.objective.summands if isinstance(problem, Problem) else ()
+    factors = (summand.deferred for summand in summands if summand.deferred)
+    return next((factor for factor in factors if isinstance(factor.rule, ExtendedBic)), None)
+
+
+def _at_penalty(method: Method) -> Method:
+    return Method(_FixedPenalty(method.recipe), method.settings, method.options)
+
+
+@dataclass(frozen=True)
+class _FixedPenalty:
+    """A recipe whose penalty is a multiple of the BIC's first guess. Its pilot fit stays."""
+
+    recipe: Any
+
+    def __call__(self, X: Any, strength: float, **settings: Any) -> Problem:
+        problem = self.recipe(X, **settings)
+        search = problem._search("auto", Budget())
+        with problem._naming_the_cause(search):
+            values = {d: d.rule.first_guess(Trials(search, d)) for d in list(search.values)}
+        values[_open_penalty(problem)] *= strength
+        return problem.with_values(values)

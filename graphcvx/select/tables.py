@@ -1,0 +1,125 @@
+"""Takes some of the observations, in the form that a recipe needs them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..algebra.support import Array
+from ..data.numbers import count, is_a
+from ..data.series import is_several
+from ..data.signals import read_signals
+from ..data.windows import split
+from ..errors import InputError
+from ..threads import slices
+from .method import Method
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some observations: ``method.solve(X)`` fits them. ``tables`` and ``inputs`` list them."""
+
+    method: Method
+    X: Any
+    tables: list[Any]
+    inputs: list[Any] | None
+
+
+class Tables:
+    """Numbers the observations, and knows the ``rows`` of each table, window or batch."""
+
+    def __init__(self, method: Method, X: Any) -> None:
+        if X is None:
+            raise InputError("Resampling needs the data X, not a statistic of it.")
+        self.method, self._X, self._axis = method, X, int(method.nodes == "rows")
+        self._keys = list(X) if isinstance(X, Mapping) else None
+        tables = listed(X)
+        # Reading the tables now reports bad data as such, and not as a failure of one resample.
+        sizes = [read_signals(x, method.nodes).values.shape[1] for x in tables]
+        self._size, self._is_single = sum(sizes), tables[0] is X
+        self._starts = np.cumsum([0, *sizes])
+        self._data, self._inputs = tables, self._read_inputs(method.setting("inputs"))
+        self.rows = [np.arange(start, stop) for start, stop in pairwise(self._starts)]
+        #: The settings that would cut the data anew, were they not cleared.
+        self._cutters = self._cut()
+        self.lags = longest_lag(method.reported(X))
+
+    def __len__(self) -> int:
+        return self._size
+
+    def take(self, chosen: Array | None = None, method: Method | None = None) -> Part:
+        """Return the ``chosen`` observations, in their order. No lag reaches over a missing one."""
+        pieces = [rows if chosen is None else rows[np.isin(rows, chosen)] for rows in self.rows]
+        if self.lags:
+            runs = (np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) for rows in pieces)
+            pieces = [rows for stretches in runs for rows in stretches if rows.size]
+        if not all(rows.size for rows in pieces):
+            raise InputError("Each part of the data must hold observations of every table.")
+        method = method or self.method
+        method = method.having(**self._cutters)
+        tables, inputs = [self._taken(self._data, rows) for rows in pieces], None
+        if self._inputs is not None:
+            inputs = [self._taken(self._inputs, rows) for rows in pieces]
+            method = method.having(inputs=self._shaped(inputs))
+        return Part(method, self._shaped(tables), tables, inputs)
+
+    def _shaped(self, tables: list[Any]) -> Any:
+        if self._keys is not None and not self.lags:
+            return dict(zip(self._keys, tables, strict=True))
+        return tables[0] if self._is_single and len(tables) == 1 else tables
+
+    def _taken(self, tables: list[Any], rows: Array) -> Any:
+        home = int(np.searchsorted(self._starts, rows[0], side="right")) - 1
+        return _taken(tables[home], rows - self._starts[home], self._axis)
+
+    def _read_inputs(self, inputs: Any) -> list[Any] | None:
+        """Return a table of inputs for each table of data. One may serve all, or span all."""
+        if inputs is None:
+            return None
+        tables, sizes = listed(inputs), np.diff(self._starts).tolist()
+        given = [read_signals(u, self.method.nodes, "inputs", 1).values.shape[1] for u in tables]
+        if given == sizes or (len(given) == 1 and set(sizes) == set(given)):
+            return tables * (len(sizes) // len(given))
+        if given != [self._size]:
+            raise InputError(f"inputs has {sum(given):,} observations, but X has {self._size:,}.")
+        return [_taken(inputs, np.arange(*ends), self._axis) for ends in pairwise(self._starts)]
+
+    def _cut(self) -> dict[str, None]:
+        """Fix the windows or batches on the whole data, so that every resample has the same."""
+        setting, X = self.method.setting, self._X
+        if size := setting("batch_size"):
+            size = count(size, "batch_size", least=1)
+            self.rows = [rows[part] for rows in self.rows for part in slices(rows.size, size)]
+            return {"batch_size": None}
+        if not self._is_single or not {"window", "step"} <= set(self.method.parameters):
+            return {}
+        numbers = np.arange(self._size)[:, None]
+        if is_a(X, "pandas", "DataFrame"):
+            numbers = type(X)(numbers, X.axes[self._axis])
+        windows = split(numbers, setting("window"), setting("step"), "columns")
+        self._keys, self.rows = list(windows), [np.ravel(rows) for rows in windows.values()]
+        return {"window": None, "step": None}
+
+
+def listed(X: Any) -> list[Any]:
+    """Return the tables of a dict, a list or a 3-D array; or else the one table."""
+    if isinstance(X, Mapping) and not X:
+        raise InputError("X is an empty dict. Pass a table, or a dict of tables.")
+    return list(X.values()) if isinstance(X, Mapping) else list(X) if is_several(X) else [X]
+
+
+def longest_lag(params: Mapping[str, Any]) -> int:
+    """Return how many steps of the past a recipe's settings reach back."""
+    lag = params.get("order", params.get("lags"))
+    return lag if isinstance(lag, int) else 0
+
+
+def _taken(table: Any, rows: Array, axis: int) -> Any:
+    if sparse.issparse(table):
+        return table.tocsc()[:, rows] if axis else table.tocsr()[rows]
+    return (table if hasattr(table, "take") else np.asarray(table)).take(rows, axis=axis)
