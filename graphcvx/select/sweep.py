@@ -126,7 +126,7 @@ class Sweep:
         return abs(float(np.log2(edge / [edge, *same][-1])))
 
     def _extend(self, way: int) -> bool:
-        """Try a value further out, the further the longer nothing changed; False if none is left."""
+        """Try a value further out, by more the longer nothing changed. False if none is left."""
         edge = max(self.results, key=lambda value: way * value)
         if walls := [value for value in self._failures if way * (value - edge) > 0]:
             value = np.sqrt(edge * min(walls, key=lambda value: way * value))
