@@ -73,7 +73,7 @@ def diffused_signals(
     laplacian, nodes = dense_shift(graph, "laplacian")
     if not (degrees := laplacian.diagonal()).all():
         raise InputError(
-            f"Node {nodes.labels[degrees.argmin()]!r} has no edge to diffuse along. Drop it."
+            f"Node {nodes.labels[int(degrees.argmin())]!r} has no edge to diffuse along. Drop it."
         )
     if not (options := [count(k, "steps", 1) for k in np.ravel(steps).tolist()]):
         raise InputError("steps must hold at least one number of steps.")

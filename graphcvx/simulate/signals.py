@@ -59,7 +59,7 @@ def gmrf_signals(
 ) -> Any:
     """Draw from a Gaussian Markov random field.
 
-    Give its ``precision``, or a ``graph``, whose precision is diag(sum |W| + ridge) - W.
+    Give its ``precision``, or a ``graph``, whose precision is ``diag(sum |W| + ridge) - W``.
     That is L + ridge I if no weight is negative.
     """
     if only_one(graph=graph, precision=precision) == "graph":

@@ -45,7 +45,7 @@ def indefinite(inputs: Array, outputs: Array) -> Array:
     roots, (n_experiments, n, _) = _power(inputs, 0.5), inputs.shape
     values, vectors = np.linalg.eigh(roots @ outputs @ roots)
     # Every solution for one experiment is a sum of +-p p' over these p.
-    p = np.hstack(np.linalg.solve(roots, vectors * np.maximum(values, 0)[:, None] ** 0.25))
+    p = np.hstack([*np.linalg.solve(roots, vectors * np.maximum(values, 0)[:, None] ** 0.25)])
     same = np.kron(np.eye(n_experiments), np.ones((n, n)))
     signs = _agreeing_signs((n_experiments * same - 1) * (p.T @ p) ** 2)
     H = (p * signs) @ p.T / n_experiments

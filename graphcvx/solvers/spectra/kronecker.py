@@ -16,13 +16,17 @@ _MOST_STEPS = 200
 _FLOOR = 1e-12  # of the mean variance; below it lies round-off
 
 
-def nearest_kronecker(C: Array) -> Bases:
-    """Split each eigenvector into its nearest Kronecker product, and pick the best that differ."""
+def nearest_kronecker(C: Array) -> tuple[Bases, Bases]:
+    """Split each eigenvector into its nearest Kronecker product, and pick the best that differ.
+
+    Also return the two factors of the eigenvector that is nearest to having one sign.
+    """
     values, vectors = np.linalg.eigh(flattened(C))
-    # The null space's vectors are arbitrary.
-    vectors = vectors[:, values > _FLOOR * values.mean()]
-    layers, nodes, quality = split(vectors.T.reshape(-1, *C.shape[:2]))
-    return _pivoted_basis(layers, quality), _pivoted_basis(nodes, quality)
+    vectors = vectors[:, values > _FLOOR * values.mean()]  # those of the null space are arbitrary
+    left, sizes, right = np.linalg.svd(vectors.T.reshape(-1, *C.shape[:2]), full_matrices=False)
+    layers, nodes, central = left[:, :, 0], right[:, 0], _two_signedness(vectors).argmin()
+    bases = _pivoted_basis(layers * sizes[:, :1]), _pivoted_basis(nodes * sizes[:, :1])
+    return bases, (_positive(layers[central]), _positive(nodes[central]))
 
 
 def unfolded(C: Array) -> Bases:
@@ -39,39 +43,45 @@ def partial_traces(C: Array) -> Bases:
     return np.einsum("aibi->ab", C), np.einsum("aiaj->ij", C)
 
 
-def split(tables: Array) -> tuple[Array, Array, Array]:
-    """Return each table's leading left and right singular vector, and its squared value."""
-    left, values, right = np.linalg.svd(tables, full_matrices=False)
-    return left[..., 0], right[..., 0, :], values[..., 0] ** 2
-
-
 def most_one_signed(vectors: Array) -> Array:
     """Return the column that is nearest to having one sign, flipped to a positive sum."""
-    parts = [np.linalg.norm(np.maximum(sign * vectors, 0), axis=0) for sign in (1, -1)]
-    best = vectors[:, np.minimum(*parts).argmin()]
-    return best if best.sum() >= 0 else -best
+    return _positive(vectors[:, _two_signedness(vectors).argmin()])
 
 
-def variances(C: Array, bases: Bases) -> Array:
-    """Return the variance along each product of two basis vectors, one row per layer vector."""
-    blocks = bases[1].T @ _blocks(C, bases[0]) @ bases[1]
-    return np.maximum(np.einsum("aii->ai", blocks), 0.0)
+def along_products(C: Array, bases: Bases, n_samples: int | None) -> tuple[Array, float]:
+    """Return the variances along the products of the bases, and their mean squared correlation.
+
+    The variances have one row per vector on the layers.
+    """
+    for basis in (*bases, *bases):
+        C = np.tensordot(C, basis, (0, 0))
+    rotated = flattened(C)
+    variances = np.maximum(rotated.diagonal(), 0) + _ridge(C, n_samples)
+    np.fill_diagonal(rotated, 0)
+    squares = np.linalg.norm(rotated / np.sqrt(variances) / np.sqrt(variances)[:, None]) ** 2
+    return variances.reshape(C.shape[:2]), float(squares / (rotated.size - len(rotated)))
 
 
-def refined(C: Array, bases: Bases, ridge: float) -> Bases:
+def refined(C: Array, bases: Bases, n_samples: int | None) -> Bases:
     """Rotate the bases towards the Gaussian maximum likelihood of such a covariance.
 
     With one basis fixed, the other is the common principal components (Flury, 1984) of a stack of
     covariances. So each vector is estimated from all the eigenvectors that hold it, and a tie
-    harms only if it recurs in every one. ``ridge`` is added, as a share of the mean variance.
+    harms only if it recurs in every one.
     """
     layers, nodes = bases
-    C = C / (flattened(C).diagonal().mean())
-    swapped, ridge = np.ascontiguousarray(C.transpose(1, 0, 3, 2)), max(ridge, _FLOOR)
+    swapped, ridge = np.ascontiguousarray(C.transpose(1, 0, 3, 2)), _ridge(C, n_samples)
+    negligible = 0.1 / n_samples if n_samples else 0.0  # against a log-likelihood of all samples
     for _ in range(3):
-        layers = _common_components(_blocks(swapped, nodes), layers, ridge)
-        nodes = _common_components(_blocks(C, layers), nodes, ridge)
+        layers = _common_components(_blocks(swapped, nodes), layers, ridge, negligible)
+        nodes = _common_components(_blocks(C, layers), nodes, ridge, negligible)
     return layers, nodes
+
+
+def _ridge(C: Array, n_samples: int | None) -> float:
+    """With few samples, a basis could otherwise turn to where the data has no variance at all."""
+    is_scarce = n_samples is not None and n_samples <= 2 * max(C.shape)
+    return (0.01 if is_scarce else _FLOOR) * float(flattened(C).diagonal().mean())
 
 
 def _blocks(C: Array, layers: Array) -> Array:
@@ -79,9 +89,17 @@ def _blocks(C: Array, layers: Array) -> Array:
     return np.einsum("kibj,bk->kij", np.tensordot(layers, C, (0, 0)), layers)
 
 
-def _pivoted_basis(candidates: Array, quality: Array) -> Array:
-    """Gram-Schmidt that takes next the candidate with the most to add, weighted by its quality."""
-    residuals, basis = candidates * np.sqrt(quality)[:, None], []
+def _two_signedness(vectors: Array) -> Array:
+    return np.minimum(*(np.linalg.norm(np.maximum(sign * vectors, 0), axis=0) for sign in (1, -1)))
+
+
+def _positive(vector: Array) -> Array:
+    return vector if vector.sum() >= 0 else -vector
+
+
+def _pivoted_basis(candidates: Array) -> Array:
+    """Gram-Schmidt on the rows, taking next the one with the most left to add."""
+    residuals, basis = candidates, []
     for _ in range(min(residuals.shape)):
         best = residuals[np.einsum("ki,ki->k", residuals, residuals).argmax()]
         if (length := np.linalg.norm(best)) < 1e-8:
@@ -91,7 +109,7 @@ def _pivoted_basis(candidates: Array, quality: Array) -> Array:
     return np.linalg.qr(np.transpose(basis), mode="complete")[0]
 
 
-def _common_components(stack: Array, basis: Array, ridge: float) -> Array:
+def _common_components(stack: Array, basis: Array, ridge: float, negligible: float) -> Array:
     """Minimise the sum of the logarithms of the variances along an orthonormal basis."""
     identity = np.eye(len(basis))
     stack = stack + ridge * identity
@@ -117,5 +135,7 @@ def _common_components(stack: Array, basis: Array, ridge: float) -> Array:
                 break
         else:
             break
-        basis, (rotated, spreads, cost) = trial, seen
+        before, basis, (rotated, spreads, cost) = cost, trial, seen
+        if before - cost < negligible:
+            break
     return basis

@@ -36,10 +36,10 @@ class Polytope:
             return [Refusal("it takes one graph in a diffusion polytope")]
         excess = _excess(program)
         views = (excess, Entries(excess.eigenvalues), edges(), Degrees(), total_weight())
-        odd = [t for t in program.terms if t.view not in views or not _is_linear(t.function)]
+        odd = [t.source for t in program.terms if t.view not in views or not _is_linear(t.function)]
         return [
-            Refusal(f"{term.source} is not a linear cost or a bound on weights or degrees")
-            for term in (*odd, *program.opaque)
+            Refusal(f"{source} is not a linear cost or a bound on weights or degrees")
+            for source in odd + [term.source for term in program.opaque]
         ]
 
     def describe(self, program: Program) -> str:

@@ -1,0 +1,127 @@
+"""Signals that lie in the span of a few eigenvectors of the Laplacian."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...algebra.support import Array
+from ...atoms.objectives import Smoothness, SquaredFrobenius
+from ...atoms.sets import LaplacianSet
+from ...atoms.templates import SpectralTemplate
+from ...data.numbers import choice, count, number
+from ...errors import InputError
+from ...model.problem import Problem
+from .common import read_moments
+
+_ROUND_OFF = 1e-12
+
+
+def bandlimited(
+    X: Any = None,
+    bandwidth: int | None = None,
+    *,
+    mu: float | None = None,
+    tolerance: float | None = None,
+    cost: str = "total_variation",
+    standardize: bool = False,
+    nodes: str = "columns",
+    covariance: Any = None,
+    n_samples: int | None = None,
+) -> Problem:
+    r"""Learn a Laplacian whose few lowest eigenvectors span the data.
+
+    .. math:: \min_L \; \operatorname{tr}(X L X^T) + \mu \|L\|_F^2, \quad
+        \operatorname{tr} L = n, \quad \|(I - U U^T) L U\|_F \le \text{tolerance}
+
+    U holds the constant vector and the leading principal directions of what is left of X.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        One observation per row and one node per column. Gaps are handled pairwise.
+    bandwidth : int
+        The columns of U, the constant one included. By default it is where the data's singular
+        values drop the most.
+    mu : float
+        Larger is denser. The default is a tenth of the mean squared distance between nodes.
+    tolerance : float
+        The default is twice what the noise in U would give the true graph: 0 without noise.
+    cost : str
+        "total_variation" measures X itself, and "estimated_signal" its part in the span of U.
+    standardize : bool
+        Give every node mean 0 and variance 1 first.
+    nodes : str
+        Whether the nodes are the "columns" or the "rows".
+    covariance, n_samples
+        In place of X.
+
+    References
+    ----------
+    Sardellitti, Barbarossa and Di Lorenzo (2019), Graph topology inference based on sparsifying
+    transform learning.
+    """
+    C, mean, m = read_moments(X, covariance, n_samples, nodes, standardize)
+    n = len(C)
+    varying = np.linalg.qr(np.ones((n, 1)), mode="complete").Q[:, 1:]
+    mean = (mean - mean.mean()) @ varying
+    powers, directions = np.linalg.eigh(varying.T @ C.values @ varying + np.outer(mean, mean))
+    powers, directions = powers[::-1], varying @ directions[:, ::-1]
+    if not (rank := np.count_nonzero(powers > _ROUND_OFF * max(powers[0], C.values.max()))):
+        raise InputError("All nodes have the same data, which any graph fits.")
+    powers[rank:] = 0
+
+    k = _drop(powers, m) if bandwidth is None else count(bandwidth, "bandwidth", 1, n) - 1
+    if k > rank and k < n - 1:
+        raise InputError(
+            f"bandwidth is {k + 1}, but the data spans only {rank + 1} dimensions with the "
+            f"constant. Pass bandwidth={rank + 1} or less, or more samples."
+        )
+    is_noisy = k < rank or (m is not None and rank >= m - 1 and k < n - 1)
+    if tolerance is None and is_noisy and m is None:
+        raise InputError("With covariance=, pass tolerance=, or n_samples= to have it chosen.")
+    if tolerance is None:
+        tolerance = 2 * _noise_residual(powers, k, m or 1) if is_noisy else 0.0
+    if mu is None:
+        mu = 0.2 * (m or 1) * powers.mean()
+    choice(cost, "cost", ("total_variation", "estimated_signal"))
+    params = {
+        "bandwidth": int(k + 1),
+        "mu": number(mu, "mu", least=0),
+        "tolerance": number(tolerance, "tolerance", least=0),
+        "cost": cost,
+        "standardize": standardize,
+    }
+
+    kept = slice(k if cost == "estimated_signal" else n)
+    moments = replace(C, values=(directions[:, kept] * powers[kept]) @ directions[:, kept].T)
+    problem = Problem(
+        Smoothness(covariance=moments, n_samples=m or 1) + mu * SquaredFrobenius(of="laplacian"),
+        [LaplacianSet(trace=n)],
+    )
+    if 0 < k < n - 1:
+        U = replace(C, values=np.c_[np.full(n, n**-0.5), directions[:, :k]], name="U", square=False)
+        # Only the span of U is known, so nothing inside it counts.
+        problem = problem.subject_to(SpectralTemplate(U, tolerance, weights=0.0))
+    return problem.reporting(**params)
+
+
+def _drop(powers: Array, n_samples: int | None) -> int:
+    """Return how many directions come before the largest fall in power."""
+    # Too few samples leave zeros that say nothing about the signals.
+    powers = powers if n_samples is None else powers[: max(n_samples - 1, 1)]
+    if not powers.all() or powers.size == 1:
+        return int(np.count_nonzero(powers))
+    # The weakest directions of pure noise fall steeply too, and the offset keeps them out.
+    raised = powers + 0.05 * powers.mean()
+    return int((raised[:-1] / raised[1:]).argmax()) + 1
+
+
+def _noise_residual(powers: Array, k: int, n_samples: int) -> float:
+    """Estimate the true graph's residual, taking its eigenvalues to differ by their mean, 1."""
+    noise = powers[k:].mean() or powers[k - 1] / 2
+    signal = np.maximum(powers[:k] - noise, _ROUND_OFF * noise)
+    squared_angles = np.minimum((powers.size - k) * noise * powers[:k] / signal**2 / n_samples, 1)
+    return float(np.sqrt(squared_angles.sum()))

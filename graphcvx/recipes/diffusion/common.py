@@ -1,0 +1,123 @@
+"""What the diffusion recipes share: reading the data, and the step from templates to a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ...algebra.support import Array
+from ...atoms.likelihood import GaussianLikelihood
+from ...data.labels import Nodes, PerNode, Role
+from ...data.signals import read_signals
+from ...errors import InputError, TooLargeError
+from ...model.problem import Problem
+from ...model.procedure import Procedure, Solve
+from ...model.result import Result
+from ...runtime import memory_shortfall
+from ..graphical.common import deviations
+from ..templates import spectral_templates
+from ..templates.spectrum import eigenvalue_gaps
+
+Step = Problem | Procedure
+
+
+class Moments(NamedTuple):
+    covariance: PerNode
+    mean: Array
+    n_samples: int | None
+
+
+def read_moments(
+    X: Any, covariance: Any, n_samples: int | None, nodes: str, standardize: bool
+) -> Moments:
+    """Read data or its covariance. The mean is 0 unless it is known."""
+    signals = None if X is None else read_signals(X, nodes)
+    require_room(len(signals or ()))
+    data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
+    if standardize:
+        data = data.standardized(deviations(data))
+    is_centred = standardize or data._mean is None
+    mean = np.zeros(len(data.covariance)) if is_centred else data._mean.values  # type: ignore[union-attr]
+    return Moments(data.covariance, mean, data.n_samples)
+
+
+def require_room(n: int) -> None:
+    if shortfall := memory_shortfall(64 * n**2):
+        raise TooLargeError(
+            f"Finding the eigenvectors of {n:,} nodes {shortfall}. Use fewer nodes; if they are "
+            'the rows, pass nodes="rows".'
+        )
+
+
+def refuse_unused(method: str, **settings: Any) -> None:
+    for name, value in settings.items():
+        if value is not None:
+            raise InputError(f"method={method!r} has no use for {name}. Leave it out.")
+
+
+def template_step(
+    V: Array, labels: Any, gaps: Array, n_samples: int | None, settings: Mapping[str, Any]
+) -> Step:
+    """Return ``spectral_templates`` for estimated templates, with these weights on the residual."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    templates = PerNode(V, labels, "templates", Role.DATA)
+    weights = "equal" if given.get("published") else gaps + np.eye(len(gaps))
+    return spectral_templates(templates=templates, weights=weights, n_samples=n_samples, **given)
+
+
+def absolute_gaps(eigenvalues: Array) -> Array:
+    """Return |a - b| over twice the spectral radius, for errors that are alike everywhere."""
+    return eigenvalue_gaps(eigenvalues) / (2 * np.abs(eigenvalues).max())
+
+
+def first_problem(step: Step) -> Problem:
+    return step if isinstance(step, Problem) else step.problem
+
+
+def run(step: Step, solve: Solve) -> tuple[Result, str]:
+    return (solve(step), "one pass suffices") if isinstance(step, Problem) else step._run(solve)
+
+
+def describe(step: Step) -> str:
+    return "" if isinstance(step, Problem) else " " + step._describe()
+
+
+class AfterEstimate(Procedure):
+    """A graph step on something estimated beforehand, which the result then shows."""
+
+    def __init__(
+        self,
+        step: Step,
+        text: str,
+        params: Mapping[str, Any],
+        variables: Mapping[str, PerNode],
+        notes: tuple[str, ...] = (),
+    ) -> None:
+        super().__init__(first_problem(step))
+        self._step, self._text, self._notes = step, text, notes
+        self._params, self._variables = params, variables
+
+    def _describe(self) -> str:
+        return self._text + describe(self._step)
+
+    def _run(self, solve: Solve) -> tuple[Result, str]:
+        result, reason = run(self._step, solve)
+        # The recipe's own settings that were left open are those that the step chose.
+        params = {k: result.params.get(k) if v is None else v for k, v in self._params.items()}
+        shown = {k: Nodes(result.nodes).align(v).copy() for k, v in self._variables.items()}
+        return replace(
+            result,
+            params={name: value for name, value in params.items() if value is not None},
+            variables={**result.variables, **shown},
+            notes=[*self._notes, *result.notes],
+        ), reason
+
+    def _around(self, problem: Problem) -> Self:
+        procedure, step = copy(self), self._step
+        procedure._problem = problem
+        procedure._step = problem if isinstance(step, Problem) else step._around(problem)
+        return procedure

@@ -1,0 +1,195 @@
+"""Direct effects, from a matrix that also holds the indirect ones."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...algebra.support import Array
+from ...atoms.objectives import PriorGraph
+from ...data.graphs import read_graph, symmetrized
+from ...data.labels import Nodes, PerNode, Role
+from ...data.numbers import choice, number, numeric
+from ...data.statistics import only_one
+from ...errors import InputError
+from ...model.problem import Problem
+from ...model.procedure import Procedure, Solve
+from ...model.result import Result
+from ..graphical.correlation import SignedSet
+from .common import (
+    AfterEstimate,
+    absolute_gaps,
+    read_moments,
+    refuse_unused,
+    require_room,
+    template_step,
+)
+
+
+def network_deconvolution(
+    X: Any = None,
+    *,
+    graph: Any = None,
+    method: str = "closed_form",
+    radius: float | None = None,
+    scale: float | None = None,
+    rescale: bool = False,
+    tolerance: float | None = None,
+    n_rounds: int | None = None,
+    prune: float | None = None,
+    published: bool = False,
+    standardize: bool = True,
+    nodes: str = "columns",
+    covariance: Any = None,
+) -> Procedure:
+    r"""Remove the indirect paths from an observed network, or from the data's correlations.
+
+    The closed form inverts :math:`G / c = S + S^2 + \dots` as :math:`S = G (c I + G)^{-1}`. It
+    ranks all pairs, with signed weights: follow it by ``threshold``. ``variables["shift"]`` is S
+    with its diagonal. The template form assumes only that G is some function of S.
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        One observation per row and one node per column. G holds the correlations between
+        distinct nodes. Gaps are handled pairwise.
+    graph : graph or symmetric matrix
+        G itself, in place of X. Its diagonal counts.
+    method : str
+        "closed_form", or "templates" for the sparsest graph with the eigenvectors of G.
+    radius : float
+        The spectral radius of S, below 1, which chooses c. The default is 0.9.
+    scale : float
+        c itself, in place of radius. 1 inverts the model exactly.
+    rescale : bool
+        As in the authors' code: first map G to [0, 1], clear its diagonal and symmetrise it, and
+        at the end map the weights to [0, 1]. The inversion is then no longer exact.
+    tolerance, n_rounds, prune, published
+        For the template form, as in ``spectral_templates``. Unless published, the residual is
+        weighted by the gaps in the eigenvalues of G.
+    standardize : bool
+        Whether G holds the correlations of X, or its covariances.
+    nodes : str
+        Whether the nodes are the "columns" or the "rows".
+    covariance : square matrix
+        In place of X.
+
+    References
+    ----------
+    Feizi, Marbach, Médard and Kellis (2013), Network deconvolution as a general method to
+    distinguish direct dependencies in networks. Segarra, Marques, Mateos and Ribeiro (2017),
+    Network topology inference from spectral templates.
+
+    Examples
+    --------
+    >>> G = [[1 / 3, 2 / 3], [2 / 3, 1 / 3]]
+    >>> network_deconvolution(graph=G, scale=1).solve().adjacency.toarray().round(6)
+    array([[0. , 0.5],
+           [0.5, 0. ]])
+    """
+    choice(method, "method", ("closed_form", "templates"))
+    params: dict[str, Any] = {"method": method, "rescale": rescale, "standardize": standardize}
+    if only_one(X=X, graph=graph, covariance=covariance) == "graph":
+        G = _read_network(graph, rescale)
+    else:
+        _refuse_network(X)
+        C = read_moments(X, covariance, None, nodes, standardize).covariance
+        values = C.values - np.diag(C.values.diagonal())
+        G = _read_network(replace(C, values=values), rescale)
+    values, vectors = np.linalg.eigh(G.values)
+    if not values.any():
+        raise InputError("The observed network has no edge, so there is nothing to deconvolve.")
+
+    settings = {
+        "tolerance": tolerance,
+        "n_rounds": n_rounds,
+        "prune": prune,
+        "published": published or None,
+    }
+    if method == "templates":
+        refuse_unused(method, radius=radius, scale=scale)
+        text = "Takes the eigenvectors of the observed network as templates."
+        step = template_step(vectors, G.labels, absolute_gaps(values), None, settings)
+        return AfterEstimate(step, text, params | settings, {})
+    refuse_unused(method, **settings)
+    params["scale"] = _scale(values, radius, scale)
+    direct = (vectors * (values / (params["scale"] + values))) @ vectors.T
+    return Deconvolved(replace(G, values=(direct + direct.T) / 2), params)
+
+
+class Deconvolved(Procedure):
+    """The graph step is the nearest graph to the closed form."""
+
+    def __init__(self, shift: PerNode, params: dict[str, Any]) -> None:
+        is_pair = ~np.eye(len(shift), dtype=bool)
+        weights = shift.values * (np.abs(shift.values) > 1e-12 * np.abs(shift.values).max())
+        weights = _to_unit_range(weights) if params["rescale"] else weights
+        self._shift, self._weights = shift, weights * is_pair
+        nearest = PriorGraph(replace(shift, values=self._weights, name="direct"))
+        self._plain = Problem(nearest, [SignedSet()]).reporting(**params)
+        super().__init__(self._plain)
+
+    def _describe(self) -> str:
+        return "W0 is the closed form G inv(c I + G), and is the answer unless atoms are added."
+
+    def _run(self, solve: Solve) -> tuple[Result, str]:
+        if self._problem is self._plain and solve.solver == "auto":
+            result = Result(
+                sparse.csr_array(self._weights),
+                self._plain.nodes,
+                objective=0.0,
+                gap=0.0,
+                solver="closed_form",
+                params=dict(self._plain._fixed_params()),
+            )
+        else:
+            result = solve(self._problem)
+        shift = Nodes(result.nodes).align(self._shift).copy()
+        return replace(result, variables={**result.variables, "shift": shift}), "one pass suffices"
+
+
+def _read_network(graph: Any, rescale: bool) -> PerNode:
+    given = read_graph(graph)
+    nodes = Nodes.among([given])
+    require_room(len(nodes))
+    values = nodes.align(given)
+    values = values.toarray() if sparse.issparse(values) else values
+    if rescale:
+        values = _to_unit_range(values) * (1 - np.eye(len(values)))
+        values = (values + values.T) / 2
+    return symmetrized(PerNode(values, nodes.labels, "graph", Role.DATA, square=True))
+
+
+def _refuse_network(X: Any) -> None:
+    """Catch a network passed in place of samples."""
+    if X is None:
+        return
+    is_table = hasattr(X, "shape") or isinstance(X, (list, tuple))
+    values = numeric(X, "X") if is_table else np.ones((1, 1))
+    if values.ndim == 2 and values.shape[0] == values.shape[1] > 0:
+        values = values.astype(float)
+        if abs(values - values.T).max() <= 1e-6 * abs(values).max():
+            raise InputError("X must hold samples. Pass an observed network as graph=.")
+
+
+def _scale(eigenvalues: Array, radius: float | None, scale: float | None) -> float:
+    top, bottom = max(eigenvalues[-1], 0.0), max(-eigenvalues[0], 0.0)
+    if scale is None:
+        radius = number(0.9 if radius is None else radius, "radius", above=0, most=1 - 1e-9)
+        return float(max(top * (1 - radius), bottom * (1 + radius)) / radius)
+    if radius is not None:
+        raise InputError("Pass either radius, or scale: the first chooses the second.")
+    scale = number(scale, "scale", above=0)
+    if np.abs(scale + eigenvalues).min() <= 1e-9 * scale:
+        raise InputError(
+            f"The network has the eigenvalue {-scale:g}, a pole of the closed form. Pass a scale "
+            f"above {2 * bottom:.6g}, for which the paths add up, or leave it out."
+        )
+    return scale
+
+
+def _to_unit_range(values: Array) -> Array:
+    return (values - values.min()) / (np.ptp(values) or 1.0)

@@ -1,0 +1,206 @@
+"""Graphs from a filter whose inputs are not white."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...algebra.spectral import is_definite
+from ...algebra.support import Array
+from ...data.labels import Nodes, PerNode, named
+from ...data.numbers import choice
+from ...data.signals import Signals, read_signals
+from ...data.statistics import correlations, only_one, read_covariance
+from ...errors import InputError
+from ...model.procedure import Procedure
+from ...solvers.spectra import filters
+from .common import AfterEstimate, absolute_gaps, read_moments, require_room, template_step
+
+_TEXTS = {
+    "paired": "by least squares on paired inputs and outputs",
+    "definite": "from covariances, taking it to be semidefinite",
+    "indefinite": "from covariances, with signs chosen by a semidefinite relaxation",
+    "auto": "from covariances, whether or not it is semidefinite",
+}
+
+
+def nonstationary(
+    X: Any = None,
+    *,
+    inputs: Any = None,
+    input_covariance: Any = None,
+    method: str = "auto",
+    shift: str = "adjacency",
+    tolerance: float | None = None,
+    n_rounds: int | None = None,
+    prune: float | None = None,
+    published: bool = False,
+    standardize: bool = False,
+    nodes: str = "columns",
+    covariance: Any = None,
+    n_samples: int | None = None,
+) -> Procedure:
+    """Learn a graph from the outputs of a filter on it, whose inputs are coloured.
+
+    It estimates the symmetric filter H in x = H u, which comes back as ``variables["filter"]``,
+    and gives its eigenvectors to ``spectral_templates``. For several experiments, pass lists or
+    dicts as X (or covariance) and as inputs (or input_covariance).
+
+    Parameters
+    ----------
+    X : array, DataFrame or sparse matrix
+        The outputs: one observation per row and one node per column.
+    inputs : array, DataFrame or sparse matrix
+        The input that gave each row of X.
+    input_covariance : square matrix
+        The covariance of the inputs, if they were not observed. With neither, they are white.
+    method : str
+        "paired" is least squares on the inputs. From covariances, "definite" takes H to be
+        semidefinite, and "indefinite" finds its signs from two experiments or more. "auto" is
+        "paired" if there are inputs; otherwise it refines both of the others and keeps the better.
+    shift, tolerance, n_rounds, prune, published
+        As in ``spectral_templates``. Unless published, the residual is weighted by the gaps in
+        the eigenvalues of H.
+    standardize : bool
+        Give every node mean 0 and variance 1 first, in the inputs and in the outputs.
+    nodes : str
+        Whether the nodes are the "columns" or the "rows".
+    covariance, n_samples
+        In place of X: the covariance of the outputs, and the samples in each experiment.
+
+    References
+    ----------
+    Shafipour, Segarra, Marques and Mateos (2021), Identifying the topology of undirected networks
+    from diffused non-stationary graph signals.
+    """
+    params = {"method": choice(method, "method", _TEXTS), "standardize": standardize}
+    given = only_one(X=X, covariance=covariance)
+    outputs, notes = _experiments(X if given == "X" else covariance, given), ()
+    if inputs is not None or method == "paired":
+        is_paired = inputs is not None and X is not None and input_covariance is None
+        if not is_paired or method not in ("auto", "paired"):
+            raise InputError(
+                'inputs= goes with X and method="paired". For the other methods, pass '
+                "input_covariance= in its place."
+            )
+        pairs = outputs, _matched(inputs, "inputs", outputs)
+        (H, n_samples), method = _paired(*pairs, nodes, standardize), "paired"
+    else:
+        tables = ((x, None) if given == "X" else (None, x) for x in outputs.values())
+        moments = [read_moments(x, C, n_samples, nodes, standardize) for x, C in tables]
+        order = Nodes.among([moment.covariance for moment in moments])
+        C = np.array([order.align(moment.covariance) for moment in moments])
+        sources = _input_covariances(input_covariance, outputs, order, standardize)
+        values, notes = _from_covariances(sources, C, method)
+        H = replace(moments[0].covariance, values=values, labels=order.labels)
+        n_samples = sum(moment.n_samples or 0 for moment in moments) or None
+
+    gains, V = np.linalg.eigh(H.values)
+    if not gains.any():
+        raise InputError("The outputs do not vary with the inputs, so there is no filter to learn.")
+    settings = {
+        "tolerance": tolerance,
+        "n_rounds": n_rounds,
+        "prune": prune,
+        "published": published,
+        "shift": shift,
+    }
+    step = template_step(V[:, ::-1], H.labels, absolute_gaps(gains[::-1]), n_samples, settings)
+    text = f"Estimates the filter {_TEXTS[method]}, and takes its eigenvectors as templates."
+    return AfterEstimate(step, text, params | settings, {"filter": H}, notes)
+
+
+def _experiments(data: Any, name: str) -> dict[Any, Any]:
+    """Return one table for each experiment."""
+    if isinstance(data, (list, tuple, np.ndarray)) and len(data) and _has_two_axes(data[0]):
+        return dict(enumerate(data))
+    if isinstance(data, Mapping) and not data:
+        raise InputError(f"{name} holds no experiment.")
+    return dict(data) if isinstance(data, Mapping) else {0: data}
+
+
+def _has_two_axes(table: Any) -> bool:
+    if isinstance(table, (list, tuple)):
+        return len(table) > 0 and not np.isscalar(table[0]) and table[0] is not None
+    return len(getattr(table, "shape", ())) == 2
+
+
+def _matched(data: Any, name: str, outputs: Mapping[Any, Any]) -> list[Any]:
+    tables = _experiments(data, name)
+    if tables.keys() != outputs.keys():
+        raise InputError(
+            f"{name} needs one entry for each experiment ({named(outputs)}), "
+            f"but has {named(tables)}."
+        )
+    return [tables[key] for key in outputs]
+
+
+def _paired(
+    outputs: Mapping[Any, Any], inputs: list[Any], nodes: str, standardize: bool
+) -> tuple[PerNode, int]:
+    """Return the filter, and how many stationary samples would pin it down as well."""
+    pairs = [
+        (read_signals(x, nodes), read_signals(u, nodes, "inputs"))
+        for x, u in zip(outputs.values(), inputs, strict=True)
+    ]
+    order = Nodes.among([table for pair in pairs for table in pair])
+    require_room(len(order))
+
+    def centred(signals: Signals) -> Array:
+        gaps = np.isnan(signals.dense().sum(axis=1))
+        signals.refuse(gaps, "gaps", "Paired data must be complete: drop those samples.")
+        values = order.align(signals.standardized() if standardize else signals.densified())
+        return values - values.mean(axis=1, keepdims=True)
+
+    for x, u in pairs:
+        is_labelled = x.samples is not None and u.samples is not None
+        if x.values.shape[1] != u.values.shape[1] or (
+            is_labelled and not x.samples.equals(u.samples)
+        ):
+            raise InputError("X and inputs must hold the same samples, in the same order.")
+    X, U = (np.hstack([centred(table) for table in side]) for side in zip(*pairs, strict=True))
+    if not is_definite(gram := U @ U.T, 1e-12):
+        raise InputError(
+            f"The inputs do not span all {len(U)} nodes, so they cannot identify the filter. "
+            "Use more samples than nodes, and no input that is constant or copies others."
+        )
+    H = filters.from_pairs(gram, U @ X.T)
+    signal, noise = np.linalg.norm(H, 2) ** 2 * np.trace(gram), np.sum((X - H @ U) ** 2)
+    worth = 2 * U.shape[1] * signal / (noise + 1e-12 * signal) if signal else 1
+    return PerNode(H, order.labels, "filter", square=True), max(int(worth), 1)
+
+
+def _input_covariances(
+    given: Any, outputs: Mapping[Any, Any], order: Nodes, standardize: bool
+) -> Array:
+    if given is None:
+        return np.array([np.eye(len(order))] * len(outputs))
+    name = "input_covariance"
+    stack = [order.align(read_covariance(C, name)) for C in _matched(given, name, outputs)]
+    if not all(is_definite(C, 1e-12) for C in stack):
+        raise InputError(
+            f"{name} is singular, so the inputs leave part of the filter unseen. "
+            "It must be positive definite."
+        )
+    return np.array([correlations(C) if standardize else C for C in stack])
+
+
+def _from_covariances(inputs: Array, outputs: Array, method: str) -> tuple[Array, Any]:
+    """Return the filter and any notes."""
+    shapes = inputs / np.linalg.norm(inputs, axis=(1, 2), keepdims=True)
+    tells_signs = np.abs(shapes - shapes[0]).max() > 1e-9
+    if method == "indefinite" and not tells_signs:
+        raise InputError(
+            "The signs of an indefinite filter need two experiments or more, whose "
+            'input covariances differ by more than a factor. Or pass method="definite".'
+        )
+    if method != "auto":
+        return getattr(filters, method)(inputs, outputs), ()
+    if not tells_signs:
+        note = "the filter is taken to be semidefinite; a second input_covariance would tell"
+        return filters.definite(inputs, outputs), (note,)
+    starts = filters.definite(inputs, outputs), filters.indefinite(inputs, outputs)
+    return min((filters.refined(H, inputs, outputs) for H in starts), key=lambda fit: fit[1])[0], ()
