@@ -129,6 +129,17 @@ def test_no_lag_reaches_from_one_table_into_the_next():
     assert_allclose(dense(result), lasso.coef_.T, atol=1e-6)
 
 
+@pytest.mark.parametrize("share", [0.01, 0.12])
+def test_few_gaps_and_many_leave_the_graph(share):
+    series = 5 + simulate.causal_process_signals(W, 3000, random_state=0)
+    table, inputs = simulate.sem_signals(W, 3000, 0.3, random_state=0)
+    gaps = np.where(np.random.default_rng(1).random(series.shape) < share, np.nan, 0.0)
+    for problem in (recipes.causal_graph_process(series + gaps), recipes.sem(table + gaps, inputs)):
+        result = problem.solve()
+        assert_allclose(dense(result), W, atol=0.08)
+        assert gc.metrics.f_score(result, W) > 0.9
+
+
 def test_forecasts_follow_the_labels_and_the_calendar():
     table = pd.DataFrame(SERIES, pd.date_range("2000-01-01", periods=400, freq="MS"), LABELS)
     result = recipes.causal_graph_process(table, 2).solve()
@@ -282,7 +293,7 @@ def test_forgetting_follows_a_graph_that_changes():
         (lambda: recipes.causal_graph_process(SERIES[:4], 3, 0.1), "too few rows for order=3"),
         (lambda: recipes.causal_graph_process(SERIES[:12], 2, 0), "too few rows.*needs 13"),
         (lambda: recipes.kernel_sem(SERIES[:3], lags=5), "too few rows for lags=5"),
-        (lambda: recipes.causal_graph_process(np.where(X > 3, np.nan, X)), "gaps in column"),
+        (lambda: recipes.kernel_sem(np.where(X > 3, np.nan, X)), "gaps in column"),
         (lambda: recipes.causal_graph_process(np.c_[X, np.ones(200)]), "constant.*column 6"),
         (lambda: recipes.causal_graph_process(X, 3, 0.1, weights=[W**2] * 2).solve(), "one, or 3"),
         (lambda: recipes.causal_graph_process(X, 2).solve().forecast(X[:1]), "too few rows"),

@@ -107,6 +107,7 @@ class LogisticLoss(Function):
     """The Ising pseudo-likelihood of ``spins``, per sample. The diagonal holds the fields."""
 
     spins: Array
+    has_prox = False  # it has no closed form, and is too slow for a splitting
 
     def _margins(self, x: Array) -> Array:
         fields = np.diag(x)

@@ -1,4 +1,4 @@
-"""Intake of complete series, in one table or several, and their pooled moments."""
+"""Intake of series, in one table or several, and their pooled moments."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from ..algebra.support import Array
 from ..errors import InputError
 from .labels import Nodes, PerNode, Role
 from .signals import Signals, read_signals
+from .statistics import sample_moments, usual_count
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,24 @@ class Moments:
             values = values - mean[:, None]
         return cls(values.shape[1], mean, values @ values.T / values.shape[1])
 
+    @classmethod
+    def pooled(cls, tables: list[Array], center: bool) -> Moments:
+        """Summarise tables as one: their complete samples if those are half, or else pairwise.
+
+        Pairwise covariances disagree slightly, which a close fit would mistake for effects.
+        """
+        values = np.hstack(tables) if len(tables) > 1 else tables[0]
+        is_complete = ~np.isnan(values).any(axis=0)
+        if is_complete.mean() >= 0.5:
+            return cls.of(values if is_complete.all() else values[:, is_complete], center)
+        if np.isnan(values).all(axis=1).any():
+            raise InputError("A node has only gaps at the times that a lag needs. Drop it.")
+        signals = Signals(values, None, "X", has_gaps=True)
+        covariance, mean = (moment.values for moment in sample_moments(signals))
+        if not center:
+            covariance, mean = covariance + np.outer(mean, mean), 0 * mean
+        return cls(usual_count(signals), mean, covariance)
+
     def __add__(self, other: Moments) -> Moments:
         share, step = other.count / (self.count + other.count), other.mean - self.mean
         between = (1 - share) * np.outer(step, step)
@@ -45,8 +64,10 @@ class Series:
     deviations: PerNode
 
 
-def read_series(X: Any, nodes: str, name: str = "X", like: Series | None = None) -> Series:
-    """Read a table, a list of tables or a 3-D array. No node may have gaps, or be constant."""
+def read_series(
+    X: Any, nodes: str, name: str = "X", like: Series | None = None, gaps: bool = False
+) -> Series:
+    """Read a table, a list of tables or a 3-D array. No node may be constant."""
     parts = list(X) if is_several(X) else [X]
     names = [f"{name}[{k}]" for k in range(len(parts))] if is_several(X) else [name]
     least = 1 if like else 2
@@ -58,20 +79,20 @@ def read_series(X: Any, nodes: str, name: str = "X", like: Series | None = None)
             f"{part.name} has {len(part)} {nodes}, but there are {len(first)} nodes. "
             f"It needs one {nodes[:-1]} for each."
         )
-    tables = [order.align(complete(part)) for part in signals]
+    tables = [order.align(part.densified() if gaps else complete(part)) for part in signals]
     pooled = replace(signals[0], values=np.hstack(tables), labels=first.labels, name=name)
     pooled.refuse_constant("A series that never changes says nothing of effects. Drop that node.")
-    return Series(tables, PerNode(pooled.values.std(axis=1), first.labels, name, Role.DATA))
+    return Series(tables, PerNode(np.nanstd(pooled.values, axis=1), first.labels, name, Role.DATA))
 
 
-def read_inputs(inputs: Any, data: Series, nodes: str) -> list[Array]:
+def read_inputs(inputs: Any, data: Series, nodes: str, gaps: bool = False) -> list[Array]:
     """Read one input per node, for each table of ``data``. One table of inputs may serve all."""
     if inputs is None:
         raise InputError(
             "Pass inputs=, with one series per node: without them the directions cannot be told. "
             "Else use causal_graph_process for a time series, or neighborhood_lasso."
         )
-    tables = read_series(inputs, nodes, "inputs", like=data).tables
+    tables = read_series(inputs, nodes, "inputs", data, gaps).tables
     lengths, given = [x.shape[1] for x in data.tables], [u.shape[1] for u in tables]
     if given == [sum(lengths)]:
         return np.split(tables[0], np.cumsum(lengths)[:-1], axis=1)
@@ -86,7 +107,7 @@ def read_inputs(inputs: Any, data: Series, nodes: str) -> list[Array]:
 def complete(signals: Signals) -> Signals:
     """Return dense signals, refusing gaps."""
     dense = signals.densified()
-    remedy = "Directed models need complete data: fill or drop those samples."
+    remedy = "This needs complete data: fill or drop those samples."
     dense.refuse(np.isnan(dense.values).any(axis=1), "gaps", remedy)
     return dense
 

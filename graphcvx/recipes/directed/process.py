@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -44,7 +42,8 @@ def causal_graph_process(
     Parameters
     ----------
     X : array, DataFrame or sparse matrix, or a list of them
-        One time per row, in order, without gaps. No lag reaches from one table into the next.
+        One time per row, in order. No lag reaches from one table into the next. Samples with
+        gaps are left out or, if they are the majority, used pairwise.
     order : int
         How many steps of the past count.
     alpha : float
@@ -66,24 +65,23 @@ def causal_graph_process(
     ----------
     Mei and Moura (2017), Signal processing on graphs: causal modeling of unstructured data.
     """
-    data, order = read_series(X, nodes), count(order, "order", 1)
+    data, order = read_series(X, nodes, gaps=True), count(order, "order", 1)
     n = len(data.deviations)
     least = FEWEST_TO_CHOOSE if alpha is None else order * n + center if alpha == 0 else 2
     m = check_lags(data, order, "order", least)
-    check_size((order + 1) * n, n, max(table.shape[1] for table in data.tables))
-    stacks = (
-        np.vstack([delayed(table, lag, order) for lag in (*range(1, order + 1), 0)])
-        for table in data.tables
-        if table.shape[1] > order
-    )
-    moments = reduce(add, (Moments.of(stack, center) for stack in stacks))
+    check_size((order + 1) * n, n, m)
+    lags = [*range(1, order + 1), 0]
+    stacks = [np.vstack([delayed(table, lag, order) for lag in lags]) for table in data.tables]
+    moments = Moments.pooled(stacks, center)
     loss = ArcLoss(
         data.deviations,
         SquaredLoss(moments.covariance, order * n, first_target=order * n),
         "sum_t ||x_t - sum_l x_(t-l) W_l||^2 / 2m",
         r"\tfrac{1}{2m} \textstyle\sum_t \|x_t - \sum_l x_{t-l} W^l\|^2",
     )
-    sparsity, params = arc_penalty(alpha, weights, standardize, data.deviations, m, order * n)
+    sparsity, params = arc_penalty(
+        alpha, weights, standardize, data.deviations, moments.count, order * n
+    )
     return Problem(loss + sparsity, [ProcessSet(order, self_loops, moments)]).reporting(
         **params, order=order, self_loops=self_loops, center=center
     )

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -45,7 +43,7 @@ def sem(
     Parameters
     ----------
     X : array, DataFrame or sparse matrix, or a list of them
-        One observation per row and one node per column, without gaps.
+        One observation per row and one node per column. Gaps as in ``causal_graph_process``.
     inputs : like X
         U, whose column j acts on node j alone.
     alpha : float
@@ -63,10 +61,10 @@ def sem(
     Baingana and Giannakis (2017), Tracking switched dynamic network topologies from information
     cascades.
     """
-    data = read_series(X, nodes)
+    data = read_series(X, nodes, gaps=True)
     model = Equations.of(method, alpha, weights, standardize, data.deviations)
-    pairs = zip(data.tables, read_inputs(inputs, data, nodes), strict=True)
-    moments = reduce(add, (Moments.of(np.vstack(pair), center) for pair in pairs))
+    pairs = zip(data.tables, read_inputs(inputs, data, nodes, gaps=True), strict=True)
+    moments = Moments.pooled([np.vstack(pair) for pair in pairs], center)
     objective, params = model.objective(moments)
     return Problem(objective, [StructuralSet()]).reporting(**params, center=center)
 

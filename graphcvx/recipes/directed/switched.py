@@ -45,7 +45,7 @@ def switched_sem(
     Parameters
     ----------
     X : list of tables, or a 3-D array
-        The batches, each as in ``sem``. Or one table, with ``batch_size``.
+        The batches, each as in ``sem`` but without gaps. Or one table, with ``batch_size``.
     inputs : like X
         The inputs of each batch, or one table that all batches share.
     n_states : int
