@@ -221,3 +221,13 @@ def test_coupled_days_join_nearer_weather_stations(real_data, coupling):
         return np.mean([distances[dense(graph) > 0].mean() for graph in graphs])
 
     assert mean_length(coupling=coupling) < mean_length(strength=0) < 0.6 * distances.mean()
+
+
+@pytest.mark.parametrize("distance", [1e2, 1e4, 1e6])
+@pytest.mark.parametrize("coupling", COUPLINGS)
+def test_a_far_node_keeps_an_edge_and_leaves_the_others_alone(series, coupling, distance):
+    settings = {"theta": 0.1, "coupling": coupling, "strength": 0.2}
+    result = time_varying(series.assign(z=distance), 10, **settings).solve("coupled_ascent")
+    expected = time_varying(series, 10, **settings).solve()
+    assert all(graph.degrees[-1] > 0 for graph in result.graphs)
+    assert_allclose(dense(result.graphs[1])[:9, :9], dense(expected.graphs[1]), atol=1e-4)

@@ -149,7 +149,7 @@ def test_a_cone_too_large_for_clarabel_is_refused_and_otherwise_routed_to_scs():
         with pytest.raises(gc.TooLargeError, match="GB"):
             problem.solve("clarabel")
     with pytest.raises(gc.TooLargeError, match="GB"):
-        gc.Problem(gc.Reconstruction(np.random.default_rng(0).random((5, 100_000)))).solve()
+        gc.Problem(gc.Reconstruction(np.random.default_rng(0).random((5, 100_000)))).solve("cvxpy")
 
 
 def test_custom_constraint_by_label(frame):

@@ -45,7 +45,7 @@ def us_temperatures() -> Dataset:
     import pandas as pd
 
     folder = _FILES / "us_temperatures"
-    signals = pd.read_csv(folder / "temperature.csv", index_col="date", parse_dates=True)
+    signals = pd.read_csv(folder / "temperature.csv", index_col="date", parse_dates=True).copy()
     stations = pd.read_csv(folder / "stations.csv", index_col="station")
     return Dataset(signals, stations, _credit(folder), stations[["longitude", "latitude"]])
 

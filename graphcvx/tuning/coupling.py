@@ -34,7 +34,8 @@ class Regret:
         lowering, values, point = trials.search.lowering, trials.search.values, solution.point
         penalties = [p for p in lowering.pieces if isinstance(p.summand.atom, L1Sparsity)]
         apart, tied = (lowering.program({**values, trials.deferred: x}, penalties) for x in (0, 1))
-        own = assess(apart, point).objective
+        if not np.isfinite(own := assess(apart, point).objective):
+            return 0.0
         coupling = assess(tied, point).objective - own
         regret = np.mean([assess(apart, _shifted(point, by)).objective for by in (-1, 1)]) - own
         return float(_SHARE * regret / coupling) if coupling > 0 and 0 < regret < np.inf else 0.0

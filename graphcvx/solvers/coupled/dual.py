@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -12,12 +12,15 @@ from ...algebra.separable import Separable
 from ...algebra.space import Point, Space
 from ...algebra.support import Array, Support
 from ...algebra.views import edges
-from ..separable.structure import SeparableProgram, with_finite_dual
-from .kernels import add_to_ends, fill_surplus
+from ..separable.structure import SeparableProgram, attach_far_nodes, with_finite_dual
+from .kernels import add_to_ends, fill_surplus, raise_to_best
 
 
 class Dual:
-    """At given prices, each of ``pairs`` finds its weights in all graphs by the coupling's prox."""
+    """At given prices, each of ``pairs`` finds its weights in all graphs by the coupling's prox.
+
+    Prices count from ``origin``, so that a far node's huge one does not swallow its last digits.
+    """
 
     def __init__(
         self, parts: list[SeparableProgram], coupling: Term | None, pairs: Support
@@ -33,6 +36,15 @@ class Dual:
         self._surplus = np.empty_like(self._cost)
         self._nodes = _stacked(parts)
         self._caution: Array | float = 1.0
+        self.origin = np.zeros((len(parts), pairs.n + 1))
+
+    def rebase(self, prices: Array) -> Array:
+        """Move the origin to ``prices``, and return them as they now read."""
+        self._respond(prices)
+        np.negative(self._surplus, out=self._cost)
+        self._nodes = replace(self._nodes, linear=self._nodes.linear + prices)
+        self.origin += prices
+        return np.zeros_like(prices)
 
     def step(self, prices: Array) -> tuple[Array, float]:
         """Raise the dual by a scaled proximal step; also return the largest relative imbalance."""
@@ -43,8 +55,17 @@ class Dual:
         # Row sums of the Hessian bound it: each edge answers to two degrees, and twice to a total.
         slopes = np.maximum(counts, self._caution) * (1 + self._has_total) / self._edge.quadratic
         shortage = self._nodes.prox(supply - slopes * prices, slopes) - supply
-        # A node that waits for its first edge would creep towards it, so its steps grow.
-        self._caution = np.where((counts == 0) & (shortage > 0), self._caution / 2 + 1e-30, 1.0)
+        # A node that waits for its first edge would creep. So it leaps to where its best pair
+        # breaks even, and from there, while the coupling holds the pair back, its steps grow.
+        leaps = is_waiting = (counts == 0) & (shortage > 0)
+        if is_waiting.any():
+            best = np.full(prices.shape, -1e300)
+            raise_to_best(*self.pairs.pairs, self._surplus, best)
+            best[:, -1] = best.max(axis=1)
+            leaps = is_waiting & (best * slopes < -shortage)
+            slopes[leaps] = shortage[leaps] / -best[leaps]
+            shortage = self._nodes.prox(supply - slopes * prices, slopes) - supply
+        self._caution = np.where(is_waiting & ~leaps, self._caution / 2 + 1e-30, 1.0)
         scale = np.maximum(supply, supply[:, -1:] / self.pairs.n)
         imbalance = np.abs(shortage) / np.maximum(scale, np.abs(shortage) + 1e-300)
         return prices + shortage / slopes, float(imbalance.max())
@@ -59,9 +80,14 @@ class Dual:
         return float(total + self._constant + nodes.least_value(-prices))
 
     def point(self, prices: Array) -> Point:
-        keen, weights, _ = self._respond(prices)
-        used = weights.any(axis=0)
-        space = Space((self.pairs.subset(keen[used]),) * len(weights))
+        keen, found, _ = self._respond(prices)
+        weights = np.zeros_like(self._cost)
+        weights[:, keen] = found
+        for graph, row in enumerate(weights):
+            degree = self._nodes.take((graph, slice(-1)))
+            attach_far_nodes(self.pairs, row, self._surplus[graph], degree, prices[graph, :-1])
+        used = np.flatnonzero(weights.any(axis=0))
+        space = Space((self.pairs.subset(used),) * len(weights))
         return Point(space, {edges(graph).block: row[used] for graph, row in enumerate(weights)})
 
     def _respond(self, prices: Array) -> tuple[Array, Array, Array]:

@@ -28,3 +28,14 @@ def add_to_ends(rows: Array, cols: Array, weights: Array, sums: Array, counts: A
                 for end in (rows[k], cols[k]):
                     degrees[end] += own[k]
                     numbers[end] += 1
+
+
+@leaf_kernel
+def raise_to_best(rows: Array, cols: Array, surplus: Array, out: Array) -> None:
+    """Raise each node's entry to the most that one of its pairs earns."""
+    for graph in range(len(surplus)):
+        own, best = surplus[graph], out[graph]
+        for k in range(rows.size):
+            for end in (rows[k], cols[k]):
+                if own[k] > best[end]:
+                    best[end] = own[k]

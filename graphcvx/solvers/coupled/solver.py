@@ -71,6 +71,7 @@ class CoupledAscent:
             """Step and add pairs until balanced to ``target``; tell whether that happened."""
             nonlocal dual, prices, done
             while True:
+                prices = dual.rebase(prices)
                 anderson = Anderson(prices.size, dual.value)
                 for _ in range(_STRETCH):
                     (after, imbalance), done = dual.step(prices), done + 1
@@ -80,12 +81,12 @@ class CoupledAscent:
                         after = anderson.next_input(prices.ravel(), after.ravel())
                     prices = after.reshape(prices.shape)
                 budget.record(self.name, done, imbalance)
-                credits = map(SeparableProgram.credit, prices)
+                credits = map(SeparableProgram.credit, dual.origin + prices)
                 grown = [
                     w.grow(c, target < _ROUGH[0]) for w, c in zip(workings, credits, strict=True)
                 ]
                 if has_grown := any(grown) and len(pairs := working_pairs()) > len(dual.pairs):
-                    dual = Dual(parts, coupling, pairs)
+                    prices, dual = dual.origin + prices, Dual(parts, coupling, pairs)
                 if budget.iterations_left(done) <= 0 or done >= most:
                     return False
                 if is_over and not has_grown:
@@ -102,7 +103,7 @@ class CoupledAscent:
             if solution.gap <= budget.tol or not is_moving:
                 break
         multipliers: dict[View, Any] = {}
-        for graph, row in enumerate(prices):
+        for graph, row in enumerate(dual.origin + prices):
             multipliers |= {Degrees(graph): row[:-1], total_weight(graph): row[-1:]}
         least_covered = min((working.pool for working in workings), key=lambda pool: pool.is_exact)
         solution = replace(solution, multipliers=multipliers)

@@ -14,7 +14,6 @@ from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.support import Array, Support
 from ...algebra.views import View
-from ...neighbors.lowest import lowest_pairs
 from ..acceleration import Anderson
 from ..base import Budget, Effort, Refusal, Solution
 from . import structure
@@ -26,7 +25,6 @@ _ROUGH, _SETTLED = 3e-2, 2e-3
 # Sweeps allowed when alone, when another solver can take over, and in a rehearsal.
 _MOST_SWEEPS, _PATIENCE, _MOST_ROUGH = 20_000, 600, 16
 _SLOW = 0.5  # the rate per sweep at which extrapolation starts to pay
-_TINY_DEGREE = 1e-3
 
 
 class DualAscent:
@@ -133,7 +131,7 @@ class Ascent:
         self.sums, self.imbalances, self.before = np.zeros((3, n + 1))
         self.anderson: Anderson | None = None
         # A barrier makes even a tiny degree matter.
-        self.floor = np.r_[np.where(degree.log > 0, _TINY_DEGREE, 1.0) + np.zeros(n), 1.0]
+        self.floor = np.r_[np.where(degree.log > 0, structure.TINY_DEGREE, 1.0) + np.zeros(n), 1.0]
 
     def sweep(self, prices: Array) -> float:
         """Improve ``prices`` in place; return the largest relative imbalance that was met."""
@@ -163,20 +161,6 @@ class Ascent:
     def graph(self, prices: Array) -> tuple[Support, Array]:
         """Return the pairs that may have weight at ``prices``, and their weights."""
         positions, rest, surplus = self.problem.keen(self.pairs, self.edge, prices)
-        pairs, weights, degree = (
-            self.pairs.subset(positions),
-            rest.minimiser(surplus),
-            self.problem.degree,
-        )
-        # A far node's weights are differences of huge prices, and lost to round-off.
-        # Its degree is known all the same, and goes to its best pair.
-        wanted = degree.minimiser(-prices[:-1])
-        is_far = (degree.log > 0) & (wanted < _TINY_DEGREE * self.sums[:-1].mean())
-        if is_far.any():
-            best = lowest_pairs(pairs, -surplus, 1)[1][:, 0]
-            bare = is_far & (pairs.node_sums(weights) == 0) & (best >= 0)
-            weights[best[bare]] = wanted[bare]
-            factors = np.where(is_far, wanted / np.maximum(pairs.node_sums(weights), 1e-300), 1.0)
-            rows, cols = pairs.pairs
-            weights *= np.where(wanted[rows] < wanted[cols], factors[rows], factors[cols])
+        pairs, weights = self.pairs.subset(positions), rest.minimiser(surplus)
+        structure.attach_far_nodes(pairs, weights, surplus, self.problem.degree, prices[:-1])
         return pairs, weights

@@ -16,11 +16,14 @@ from ...algebra.spectral import LogDetLoss
 from ...algebra.support import Array, Support
 from ...algebra.views import Degrees, View, edges, total_weight
 from ...neighbors.finder import BYTES_PER_LISTED_PAIR
+from ...neighbors.lowest import lowest_pairs
 from ...runtime import memory_shortfall
 from ..base import Budget, Refusal, Solution
 from ..certificate import assess
 from .pool import Pool, is_searchable, pool_of
 from .pricing import WorkingSet, entry_cost, per_pair
+
+TINY_DEGREE = 1e-3  # of the mean
 
 
 def is_relevant(program: Program) -> bool:
@@ -154,6 +157,24 @@ class SeparableProgram:
             solver,
             multipliers,
         )
+
+
+def attach_far_nodes(
+    pairs: Support, weights: Array, surplus: Array, degree: Separable, prices: Array
+) -> None:
+    """Mend the weights of far nodes, which are differences of huge prices and lost to round-off.
+
+    Such a node's degree is known all the same, and goes to its best pair.
+    """
+    wanted = degree.minimiser(-prices)
+    is_far = (degree.log > 0) & (wanted < TINY_DEGREE * 2 * weights.sum() / pairs.n)
+    if is_far.any():
+        best = lowest_pairs(pairs, -surplus, 1)[1][:, 0]
+        bare = is_far & (pairs.node_sums(weights) == 0) & (best >= 0)
+        weights[best[bare]] = wanted[bare]
+        factors = np.where(is_far, wanted / np.maximum(pairs.node_sums(weights), 1e-300), 1.0)
+        rows, cols = pairs.pairs
+        weights *= np.where(wanted[rows] < wanted[cols], factors[rows], factors[cols])
 
 
 def with_coverage(solution: Solution, pool: Pool, budget: Budget, done: int) -> Solution:
