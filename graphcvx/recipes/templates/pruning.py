@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ...algebra.support import Array
-from ...algebra.views import Degrees
+from ...algebra.views import Degrees, View, edges
 from ...atoms.base import Constraint, Sum
 from ...atoms.constraints import AllowedEdges
 from ...data.labels import Nodes, PerNode
 from ...model.lowering import Lowering, Statement
 from ...model.procedure import Solve
-from ...solvers.base import Infeasible
+from ...solvers.base import LAST_POINT, Infeasible
 from .tolerance import Fit, best_fit
 
 _MOST_REFITS = 12
@@ -44,7 +46,11 @@ class Pruner:
         required = np.zeros(weights.shape, bool)
         for atom in self.statement.constraints:
             required[atom.required_pairs(nodes).pairs] = True
-        fit = None
+        fit, solve = None, self.solve
+        point = lowering.space.zeros().updated(
+            {edges().block: weights[lowering.space.supports[0].pairs]}
+        )
+        start: Mapping[View, Any] = {LAST_POINT: point}
         for _ in range(_MOST_REFITS):
             kept = required | (weights >= min(self.share * weights.max(), clear))
             kept[attached, weights[attached].argmax(axis=1)] = True
@@ -53,18 +59,18 @@ class Pruner:
                 break
             more = (*self.scale, only(kept, nodes))
             try:
-                refit = best_fit(self.statement, more, self.solve.solver, self.solve.budget)
+                refit = best_fit(self.statement, more, solve.solver, solve.budget, start)
             except Infeasible:  # the user's constraints need some of the light edges
                 break
-            if refit is None or not refit.is_settled:
+            if refit is None or not refit.is_feasible:
                 break
-            fit, weights = refit, refit.adjacency
+            fit, weights, start = refit, refit.adjacency, refit.multipliers
         return fit
 
 
-def only(edges: Array, nodes: Nodes) -> AllowedEdges:
+def only(matrix: Array, nodes: Nodes) -> AllowedEdges:
     """Allow the pairs at which a matrix in the order of ``nodes`` is not 0."""
-    return AllowedEdges(labelled(1.0 * (edges != 0), nodes))
+    return AllowedEdges(labelled(1.0 * (matrix != 0), nodes))
 
 
 def labelled(matrix: Array, nodes: Nodes) -> PerNode:

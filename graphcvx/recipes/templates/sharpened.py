@@ -12,10 +12,11 @@ from ...atoms.base import Constraint, Deferred, Summand
 from ...atoms.objectives import L1Sparsity
 from ...model.problem import JointProblem, Problem
 from ...model.procedure import Procedure, Solve
+from ...model.readout import read_out
 from ...model.result import Result
 from ...solvers.base import Infeasible
 from .pruning import Pruner, labelled, only
-from .tolerance import Fit, best_fit
+from .tolerance import Fit, best_fit, roughly
 
 # An edge of this share of the heaviest pays about half as much as a pair that has none.
 _DELTA = 0.03
@@ -53,26 +54,22 @@ class Sharpened(Procedure):
         graphs = self._graphs()
         fits = [self._first_fit(graph, solve) for graph in graphs]
         graphs = [_with_tolerance(graph, fit) for graph, fit in zip(graphs, fits, strict=True)]
-        result, reason = solve(self._joined(graphs)), "n_rounds was reached"
-        for _ in range(self._n_rounds):
-            # Without iterations the templates left no choice.
-            if not (result.converged and result.history and result.n_edges):
-                reason = "there was nothing to reweight"
-                break
-            before = _weights(result)
-            graphs = list(map(_reweighted, graphs, before))
-            result = solve(self._joined(graphs))
-            if np.abs(_weights(result) - before).max() <= 1e-3 * before.max():
+        tolerances = [_bound(graph).tolerance for graph in graphs]
+        if any(fit and fit.residual > t for fit, t in zip(fits, tolerances, strict=True)):
+            solve(self._joined(graphs))  # a rough round would not prove a tolerance too tight
+        will_prune = bool(self._prune and any(tolerances))
+        weights, reason = None, "n_rounds was reached"
+        for done in range(self._n_rounds + will_prune):
+            before, weights = weights, _draft(self._joined(graphs), solve)
+            if before is not None and np.abs(weights - before).max() <= 1e-3 * before.max():
                 reason = "the weights settled"
                 break
-        tolerances = [graph.constraints[0].tolerance for graph in graphs]  # type: ignore[attr-defined]
-        if self._prune and result.converged and any(tolerances):
-            refits = [
-                self._refit(graph, weights, fit, solve)
-                for graph, weights, fit in zip(graphs, _weights(result), fits, strict=True)
-            ]
-            result, reason = solve(self._joined(refits)), "no edge was left to prune"
-        return self._reporting(result, tolerances), reason
+            if done < self._n_rounds:
+                graphs = list(map(_reweighted, graphs, weights))
+        if will_prune and weights is not None:
+            graphs = [self._refit(*each, solve) for each in zip(graphs, weights, fits, strict=True)]
+            reason = "no edge was left to prune"
+        return self._reporting(solve(self._joined(graphs)), tolerances), reason
 
     def _graphs(self) -> list[Problem]:
         problem: Any = self._problem
@@ -85,16 +82,16 @@ class Sharpened(Procedure):
         return problem._with(dict(zip(problem.problems, graphs, strict=True)), problem.coupling)
 
     def _first_fit(self, graph: Problem, solve: Solve) -> Fit | None:
-        if not (self._prune or isinstance(graph.constraints[0].tolerance, Deferred)):  # type: ignore[attr-defined]
+        if not (self._prune or isinstance(_bound(graph).tolerance, Deferred)):
             return None
         try:
-            return best_fit(graph._statement, self._scale, solve.solver, solve.budget)
+            return best_fit(graph._statement, self._scale, solve.solver, solve.budget, {})
         except Infeasible:  # the first round will name the atoms to blame
             return None
 
     def _refit(self, graph: Problem, weights: Array, first: Fit | None, solve: Solve) -> Problem:
         """Return the problem on the edges that survive pruning."""
-        bound: Any = graph.constraints[0]
+        bound = _bound(graph)
         if first is None or not bound.tolerance:
             return graph
         # Reweighting can settle on a wrong graph, and so can pruning the best fit: rarely both.
@@ -124,14 +121,33 @@ class Sharpened(Procedure):
 
 
 def _with_tolerance(graph: Problem, fit: Fit | None) -> Problem:
-    bound: Any = graph.constraints[0]
+    bound = _bound(graph)
     if not isinstance(deferred := bound.tolerance, Deferred):
         return graph
     chosen = bound.within(deferred.rule.above(fit))
     return graph._with(constraints=(chosen, *graph.constraints[1:]))
 
 
-def _weights(result: Result) -> Array:
+def _bound(graph: Problem) -> Any:
+    return graph.constraints[0]
+
+
+def _draft(problem: Any, solve: Solve) -> Array:
+    """Solve a round roughly, and return each graph's adjacency."""
+    search = problem._search(solve.solver, solve.budget, solve.warm_start)
+    lowering, first_step = search.lowering, len(solve.budget.history)
+    with (
+        problem._naming_the_cause(search),
+        roughly(solve.budget, lowering.program(search.values), solve.solver),
+    ):
+        solution = search.run()
+    solve.n_rounds += 1
+    for step in solve.budget.history[first_step:]:
+        step["round"] = solve.n_rounds
+    # If no solver found a point, the full solve says why.
+    solve.warm_start = result = (
+        solve(problem) if solution is None else read_out(solution, search, problem._keys, {})
+    )
     return np.array([graph.adjacency.toarray() for graph in result.graphs])
 
 

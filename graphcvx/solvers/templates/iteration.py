@@ -50,8 +50,9 @@ class Splitting:
         self._state = np.array([matrix.apply(point) for matrix in matrices])
         self._copied = self._state.copy()
         self._mark: tuple[Array, Array] | None = None
-        #: The length of the last step, and the lower bound of the last certificate.
-        self.residual, self.bound, self.n_steps = self.unit, -np.inf, 0
+        self.residual, self.n_steps = self.unit, 0
+        #: Of the last certificate: the lower bound on the objective, and the worst violation.
+        self.bound, self.violation = -np.inf, np.inf
         self._set_rho(self._first_rho * start.get(_STIFFNESS, 1.0) ** 0.5)
 
     def checks(self, budget: Budget, aim: float) -> Iterator[Solution]:
@@ -91,7 +92,8 @@ class Splitting:
         # Weights that fade together are never small beside each other.
         weights = [w * (w.max(initial=0.0) > 1e-12 * self.unit) for w in weights]
         point = point_at(self.program, weights)
-        found, self.bound = assess(self.program, point), bound - doubt
+        found = assess(self.program, point)
+        self.bound, self.violation = bound - doubt, found.violation
         has_objective = self._even_size or found.size
         gap = found.gap(bound, doubt, self._even_size) if has_objective else found.violation
         kept = {LAST_POINT: point, _STIFFNESS: self._rho / self._first_rho}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,12 @@ from ...algebra.functions import Ball, Function, SumSquares
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
 from ...algebra.template_views import Mismatch
+from ...algebra.views import View
 from ..base import Budget, Solution
 from .rays import only_graph
 
 # A residual this far below that of a graph with unrelated weights is round-off.
 _EXACT = 1e-8
-ACCURACY = 1e-4
 
 
 class Nearest(NamedTuple):
@@ -42,19 +43,30 @@ def residual_program(program: Program, bound: Term, function: Function) -> Progr
     return Program(program.space, tuple(terms), opaque)
 
 
-def nearest(program: Program, bound: Term, budget: Budget, enough: float = 0.0) -> Nearest:
-    """Minimise the residual in ``bound`` to four digits, or until it is at most ``enough``."""
+def nearest(
+    program: Program,
+    bound: Term,
+    budget: Budget,
+    start: Mapping[View, Any],
+    enough: float | None = None,
+) -> Nearest:
+    """Minimise the residual in ``bound``, to ``budget.tol`` of its own size.
+
+    With ``enough``, stop once it is plain on which side of that the least residual lies.
+    """
     from .iteration import Splitting
 
-    if (exact := only_graph(residual_program(program, bound, Ball(0.0)), budget.tol)) is not None:
+    exact = None if start else only_graph(residual_program(program, bound, Ball(0.0)), _EXACT)
+    if exact is not None:
         return Nearest(0.0, 0.0, exact)
-    splitting = Splitting(residual_program(program, bound, SumSquares()), {})
-    for found in splitting.checks(budget, ACCURACY):
+    splitting = Splitting(residual_program(program, bound, SumSquares()), start)
+    accuracy = budget.tol if enough is None else 0.02
+    for found in splitting.checks(budget, accuracy):
         reached = found.objective**0.5
         if reached <= _EXACT * np.linalg.norm(bound.view.apply(found.point.jittered())):
-            return Nearest(0.0, 0.0, found)
-        is_settled = reached <= enough or splitting.bound >= (1 - ACCURACY) * found.objective
-        if is_settled and found.gap <= ACCURACY:
+            reached = 0.0
+        least = max(splitting.bound, 0.0) ** 0.5
+        is_close = least**2 >= (1 - accuracy) * reached**2 and least >= (enough or 0.0)
+        if (is_close or reached <= (enough or 0.0)) and splitting.violation <= accuracy:
             break
-    found = replace(found, cut_short=budget.iterations_left(splitting.n_steps) <= 0)
-    return Nearest(max(splitting.bound, 0.0) ** 0.5, reached, found)
+    return Nearest(least, reached, found)

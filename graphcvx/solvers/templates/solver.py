@@ -96,9 +96,9 @@ def _cleaned(splitting: Splitting, found: Solution, tol: float) -> Solution:
 
 def _refuse_if_too_tight(program: Program, bound: Term, budget: Budget) -> None:
     radius = bound.function.radius  # type: ignore[attr-defined]
-    least, reached, found = nearest(program, bound, budget, enough=radius)
-    if least > radius and found.gap <= 1e-2:
+    least, reached, _ = nearest(program, bound, budget, {}, enough=radius)
+    if radius < least <= 1.01 * reached:
         raise InfeasibleError(
             f"No graph meets {bound.source} and the other constraints: the smallest feasible "
-            f"tolerance is {reached:.3g}. Use tolerance={1.05 * reached:.3g} or more."
+            f"tolerance is about {reached:.3g}. Use tolerance={1.05 * reached:.3g} or more."
         )
