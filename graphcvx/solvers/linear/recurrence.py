@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ...algebra.support import Array
-from ...threads import _n_cores, for_slices, mapping_in_threads, slices
+from ...threads import _own_cores, for_slices, mapping_in_threads, slices
 
 #: Lanczos falls short of the largest eigenvalue by more than this share with at most this chance,
 #: whatever the graph (Kuczynski and Wozniakowski 1992).
@@ -44,10 +44,10 @@ class Recurrence:
         starts, middle, values = np.zeros(n + 1, np.uint64), np.empty(n), np.empty(weights.nnz)
         starts[1:][places], middle[places] = np.diff(weights.indptr), diagonal / unit
         self._matrix = starts.cumsum(), np.empty(weights.nnz, np.uint32), values, middle
-        renumber(weights.indptr, weights.indices, weights.data, places, self._matrix)
-        values /= unit
-        self._work = weights.nnz + 4 * n
-        self.largest = unit * self._lanczos() if weights.nnz else 0.0
+        self._work, given = weights.nnz + 4 * n, (weights.indptr, weights.indices, weights.data)
+        with _on_rows(n, _n_parts(self._work)) as run:
+            run(partial(renumber, given, unit, places, self._matrix))
+            self.largest = unit * self._lanczos(run) if weights.nnz else 0.0
         # No Laplacian has an eigenvalue above twice its largest diagonal entry.
         self.bound = min(self.largest / (1 - _MARGIN), 2 * unit) or 1.0
         values *= 4 * (unit / self.bound)
@@ -92,16 +92,16 @@ class Recurrence:
                 source, result = bands, terms[(n_terms - 1) % RING, None]
             with _on_rows(n, n_parts) as run:
                 for first in range(signals.start, signals.stop, width):
-                    terms[:] = bands[:] = 0.0
-                    transfer(given, first, source, self._places, True)
+                    run(partial(_clear, (terms, bands), width))
+                    run(partial(transfer, given, first, source, self._places, True))
                     for steps in runs:
                         run(partial(advance, (steps.start, steps.stop, n_terms - 1)))
-                    transfer(out, first, result, self._places, False)
+                    run(partial(transfer, out, first, result, self._places, False))
 
         per_task = width * max(20 * _PER_THREAD // (work * n_terms), 1)
         for_slices(filter_some, n_signals, n_signals if n_parts > 1 else per_task)
 
-    def _lanczos(self) -> float:
+    def _lanczos(self, run: Callable[[Any], None]) -> float:
         from .recurrence_kernels import orthonormalize, step_one
 
         n = self._places.size
@@ -109,19 +109,18 @@ class Recurrence:
         now, (before, new) = np.random.default_rng(0).standard_normal(n), np.zeros((2, n))
         now /= np.sqrt(np.square(now).sum())
         entries = np.zeros((n_steps, 2))
-        with _on_rows(n, _n_parts(self._work)) as run:
-            for row in entries:
-                run(partial(step_one, self._matrix, now, before, new, 0.0))
-                orthonormalize(now, new, row)
-                before, now, new = now, new, before
-                if row[1] < 1e-10:  # every eigenvalue has been met
-                    break
+        for row in entries:
+            run(partial(step_one, self._matrix, now, before, new, 0.0))
+            orthonormalize(now, new, row)
+            before, now, new = now, new, before
+            if row[1] < 1e-10:  # every eigenvalue has been met
+                break
         tridiagonal = np.diag(entries[:, 0]) + np.diag(entries[:-1, 1], -1)
         return float(np.linalg.eigvalsh(tridiagonal)[-1])
 
 
 def _n_parts(work: int) -> int:
-    return min(work // _PER_THREAD, _n_cores()) if work > _PER_THREAD else 1
+    return min(work // _PER_THREAD, _own_cores()) if work > _PER_THREAD else 1
 
 
 @contextmanager
@@ -136,6 +135,11 @@ def _on_rows(n: int, n_parts: int) -> Iterator[Callable[[Any], None]]:
             list(pending)
 
         yield run
+
+
+def _clear(arrays: tuple[Array, ...], width: int, rows: tuple[int, int]) -> None:
+    for array in arrays:
+        array[:, rows[0] * width : rows[1] * width] = 0.0
 
 
 def _aligned(*shape: int) -> Array:

@@ -56,11 +56,13 @@ def group_by_length(starts: Array, order: Array, places: Array) -> None:
 
 
 @kernel
-def renumber(starts: Array, columns: Array, weights: Array, places: Array, matrix: Any) -> None:
-    for node in range(places.size):
+def renumber(given: Any, unit: float, places: Array, matrix: Any, rows: Any) -> None:
+    """Move some rows of the ``given`` weights to their places, and divide them by ``unit``."""
+    starts, columns, weights = given
+    for node in range(rows[0], rows[1]):
         to = np.int64(matrix[0][places[node]])
         for entry in range(starts[node], starts[node + 1]):
-            matrix[1][to], matrix[2][to] = places[columns[entry]], weights[entry]
+            matrix[1][to], matrix[2][to] = places[columns[entry]], weights[entry] / unit
             to += 1
 
 
@@ -151,14 +153,17 @@ def sweep(
 
 
 @kernel
-def transfer(outer: Array, first: int, inner: Array, places: Array, is_inward: bool) -> None:
+def transfer(
+    outer: Array, first: int, inner: Array, places: Array, is_inward: bool, rows: Any
+) -> None:
     """Copy signals from ``first`` on, between (band, signal, node) and the inner layout."""
     width = inner.shape[1] // places.size
     for j in range(len(inner)):
         values, block = inner[j].reshape(-1, width), outer[j, first : first + width]
-        for start in range(0, places.size, _TILE):
+        for start in range(rows[0], rows[1], _TILE):
+            part = slice(start, min(start + _TILE, rows[1]))
             for lane in range(len(block)):
-                tile, targets = block[lane, start : start + _TILE], places[start : start + _TILE]
+                tile, targets = block[lane, part], places[part]
                 if is_inward:
                     for i in range(tile.size):
                         values[targets[i], lane] = tile[i]
