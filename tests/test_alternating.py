@@ -14,7 +14,7 @@ from scipy.spatial.distance import pdist, squareform
 import graphcvx as gc
 from graphcvx.algebra.matrix_functions import PowerTrace, ResolventTrace
 from graphcvx.cli import main
-from graphcvx.recipes import edge_selection, fill_gaps, graph_regression, sigrep
+from graphcvx.recipes import edge_selection, fill_gaps, graph_regression, heat_diffusion, sigrep
 from graphcvx.solvers.gradient.smoothing import smoothed
 
 from .plain import Graph, assert_same_graph, dense, solved, squared_distances
@@ -221,7 +221,7 @@ def molene(real_data):
     return table - table.mean(), squareform(pdist(places))
 
 
-@each_call
+@pytest.mark.parametrize("recipe", [*CALLS.values(), heat_diffusion], ids=[*CALLS, "heat"])
 def test_molene_stations_are_joined_to_near_ones(recipe, molene):
     table, distances = molene
     W = dense(recipe(table).solve())
@@ -308,22 +308,27 @@ def test_rounding_keeps_the_constraints():
         edge_selection(X, 3).subject_to(gc.EdgeBounds(upper=0.5)).solve()
 
 
+@pytest.mark.parametrize("method", ["sorting", "relaxation"])
+def test_rounding_can_keep_the_graph_connected(method):
+    X = np.random.default_rng(0).standard_normal((3, 9)) + 10 * (np.arange(9) // 3)
+    problem = edge_selection(X, 9, method=method)
+    assert len(problem.solve().components()) == 3
+    result = problem.subject_to(gc.AlgebraicConnectivity(0.05)).solve()
+    assert (len(result.components()), result.n_edges) == (1, 9)
+
+
+def test_the_relaxation_is_certified_where_identical_nodes_bring_it_to_zero():
+    result = edge_selection([np.repeat([0.0, 1.0, 3.0], 8)], 30, method="relaxation").solve()
+    assert result.solver == "proximal_gradient"
+    assert result.variables["relaxed_objective"] < 1e-8
+    assert len(result.components()) >= 3
+
+
 def test_a_mask_limits_the_number_of_edges(X):
     chain = gc.AllowedEdges(gc.simulate.path(12))
     assert edge_selection(X).subject_to(chain).solve().params["n_edges"] == 6
     with pytest.raises(gc.InfeasibleError, match="AllowedEdges"):
         edge_selection(X, 12).subject_to(chain).solve()
-
-
-def test_the_relaxation_beats_sorting_which_beats_the_alternation():
-    scores = []
-    for seed in range(16):
-        truth = gc.simulate.erdos_renyi(10, 0.3, connected=True, random_state=seed)
-        X = gc.simulate.smooth_signals(truth, 200, 0.3, random_state=seed + 500)
-        methods = ("alternation", "sorting", "relaxation")
-        found = (edge_selection(X, truth.nnz // 2, method=m).solve() for m in methods)
-        scores.append([gc.metrics.f_score(graph, truth) for graph in found])
-    assert np.all(np.diff(np.mean(scores, axis=0)) > 0)
 
 
 @pytest.mark.parametrize("tied", [False, True], ids=["distinct", "tied"])

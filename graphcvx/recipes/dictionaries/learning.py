@@ -29,6 +29,8 @@ from ...threads import blas_for
 
 # The objective has settled once it falls by less than this share of itself in so many rounds.
 _STALL, _WINDOW = 1e-5, 10
+# With atoms to spare a poor graph fits too, so they are added one by one, when progress is slow.
+_FIRST_ATOMS, _SLOW = 2, 1e-2
 _COPIES = 16
 
 
@@ -126,10 +128,9 @@ class DictionaryLearning(Procedure):
         result = solve(problem.with_summands([towards(wanted)]))
         feasible = _weights(result, problem.nodes, support)
         proximal = Proximal(replace(program, terms=program.terms[1:]), solve.budget, solve.solver)
-        descent = Descent(proximal, replace(loss, support=support), feasible)
+        n_atoms = loss.n_atoms if start else min(loss.n_atoms, _FIRST_ATOMS)
+        descent = Descent(proximal, replace(loss, support=support, n_atoms=n_atoms), feasible)
         reason = self._take_steps(solve, descent)
-        assert isinstance(descent.smooth, DictionaryLoss)
-        loss = descent.smooth
         if reason == rounds.OUT_OF_TIME:
             result = replace(result, _adjacency=support.matrix(descent.weights), gap=np.inf)
         else:  # the last step again, with a certificate
@@ -138,16 +139,15 @@ class DictionaryLearning(Procedure):
         fit: Fit = descent.slope.found
         variables = {**result.variables, "codes": fit.codes.reshape(len(loss.X), -1, support.n)}
         changes = {"objective": descent.objective, "variables": variables, "_attacher": None}
-        return *rounds.finished(result, reason, **changes), loss
+        return *rounds.finished(result, reason, **changes), descent.smooth
 
-    def _take_steps(self, solve: Solve, descent: Descent) -> str:
-        objectives, reach = [], 0.1
+    def _take_steps(self, solve: Solve, descent: Descent[DictionaryLoss]) -> str:
+        objectives, reach = [np.inf] * _WINDOW, 0.1
         for done in range(1, self._n_rounds + 1):
-            has_moved = descent.step()
-            if has_moved and self._learn_taus:
-                reach *= 1.5 if descent.switch_if_lower(_retimed(descent, reach)) else 0.4
-                reach = min(reach, 0.5)
-            if has_moved:
+            if has_moved := descent.step():
+                if self._learn_taus:
+                    is_better = descent.switch_if_lower(_retimed(descent, reach))
+                    reach = min(reach * (1.5 if is_better else 0.4), 0.5)
                 solve.n_rounds += 1
                 objectives.append(descent.objective)
                 rounds.record(solve, descent.objective, done / self._n_rounds)
@@ -157,9 +157,15 @@ class DictionaryLearning(Procedure):
                 raise ConvergenceError(
                     f"The solvers failed in round {done}. Loosen the constraints, or raise tol."
                 )
-            fall = objectives[-_WINDOW] - objectives[-1] if done > _WINDOW else np.inf
-            if not has_moved or fall <= _STALL * descent.slope.value:
+            loss, fall = descent.smooth, objectives[-_WINDOW] - objectives[-1]
+            is_growing = loss.n_atoms < self._coding.get("n_atoms", 0)
+            if has_moved and fall > (_SLOW if is_growing else _STALL) * descent.slope.value:
+                continue
+            if not (
+                is_growing and descent.switch_if_lower(replace(loss, n_atoms=loss.n_atoms + 1))
+            ):
                 return rounds.SETTLED
+            objectives += [np.inf] * _WINDOW
         return rounds.OUT_OF_ROUNDS
 
     def _strong_edges(self, result: Result) -> PerNode | None:
@@ -179,10 +185,9 @@ class DictionaryLearning(Procedure):
         return PerNode(kept, nodes.labels, "strong edges", square=True)
 
 
-def _retimed(descent: Descent, reach: float) -> DictionaryLoss:
+def _retimed(descent: Descent[DictionaryLoss], reach: float) -> DictionaryLoss:
     """Move the diffusion times downhill, none by more than ``reach`` in its logarithm."""
     loss, slopes = descent.smooth, descent.slope.found.dilations
-    assert isinstance(loss, DictionaryLoss)
     assert isinstance(loss.kernels, HeatKernels)
     factors = np.exp(-reach * slopes / (np.abs(slopes).max() or 1.0))
     return replace(loss, kernels=HeatKernels(loss.kernels.taus * factors))

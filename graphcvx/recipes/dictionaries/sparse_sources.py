@@ -121,7 +121,7 @@ def polynomial_dictionary(
         One row of coefficients for each polynomial g, from the constant up. The default is the
         authors' example: exp(-2x) and 1 - exp(-x), to degree 15.
     n_atoms : int
-        The most atoms T in a signal. The default is a fifth of the nodes, from 3 to 6.
+        The most atoms T in a signal. The default is 6, or a third of the nodes if that is less.
     n_edges : int
         Keep at most this many of the strongest edges, in place of prune, and refit them.
     prune : float
@@ -140,7 +140,7 @@ def polynomial_dictionary(
     """
     raw, signals = _read(X, nodes, standardize)
     polynomials, n = read_polynomials(kernels), len(raw)
-    usual = min(max(n // 5, 3), 6, (n + 1) // 2)
+    usual = min(6, (n + 1) // 3)
     coding = {"n_atoms": usual if n_atoms is None else _checked(n_atoms, n)}
     given = {} if kernels is None else {"kernels": polynomials.coefficients.copy()}
     problem = Problem(GradientStep(signals), [LaplacianSet(trace=n)]).reporting(

@@ -15,7 +15,7 @@ from ...algebra.views import edges
 from ...atoms.base import Constraint, Terms
 from ...atoms.constraints import AllowedEdges, EdgeBounds, ForbiddenEdges
 from ...atoms.graph import GraphSpace
-from ...atoms.objectives import Smoothness
+from ...atoms.objectives import L1Sparsity, Smoothness
 from ...data.labels import PerNode
 from ...errors import InfeasibleError
 from ...model import rounds
@@ -26,7 +26,7 @@ from ...solvers.certificate import assess
 from ...solvers.separable.pool import Pool, pool_of
 from .degree_models import mean_degree
 
-_WHOLE, _ONE = 1 - 1e-4, np.ones(1)
+_TIE_BREAK = 0.01
 _NUMBERS_PER_PAIR = 8
 
 
@@ -105,18 +105,14 @@ def _closest(
 
 
 def _rounded(solve: Solve, problem: Problem, n_edges: int) -> Result:
-    """Keep the largest weights. While that breaks a constraint, fix one and solve again."""
-
-    def labelled(matrix: Any) -> PerNode:
-        return PerNode(matrix, relaxed.nodes, "edges", square=True)
-
+    """Keep the largest weights. While that breaks a constraint, fix one more and solve again."""
     relaxed = current = solve(problem)
-    variables = {**relaxed.variables, "relaxed": relaxed.adjacency}
+    variables, guide = {**relaxed.variables, "relaxed": relaxed.adjacency}, None
     for _ in range(n_edges + len(relaxed.nodes)):
         kept = current.threshold(n_edges=n_edges).adjacency.sign()
         if not current.converged:
             return replace(current, _adjacency=kept, variables=variables, _attacher=None)
-        if fixed := _at(solve, problem, labelled(kept)):
+        if fixed := _at(solve, problem, _labelled(kept, relaxed)):
             return replace(
                 relaxed,
                 _adjacency=kept,
@@ -125,13 +121,15 @@ def _rounded(solve: Solve, problem: Problem, n_edges: int) -> Result:
                 variables={**variables, **fixed.variables, "relaxed_objective": relaxed.objective},
                 _attacher=None,
             )
-        found = current.adjacency.tocoo()
-        pick = [np.where(found.data < _WHOLE, found.data, 0.0).argmax()]
-        one = labelled(Support.of(found.shape[0], found.row[pick], found.col[pick]).matrix(_ONE))
-        for choice in (EdgeBounds(lower=one), ForbiddenEdges(one)):
+        # The constraints need some of the weights that rounding drops, most likely the largest.
+        dropped = current.adjacency - current.adjacency * kept
+        ends = np.array(np.unravel_index([dropped.argmax()], kept.shape))
+        one = _labelled(Support.of(kept.shape[0], *ends).matrix(np.ones(1)), relaxed)
+        guide = guide or _guide(problem, relaxed)
+        for choice in (EdgeBounds(lower=one), ForbiddenEdges(one)) if dropped.nnz else ():
             with suppress(InfeasibleError):
-                current = solve(narrowed := problem.subject_to(choice))
-                problem = narrowed
+                current = solve(narrowed := guide.subject_to(choice))
+                guide = narrowed
                 break
         else:
             break
@@ -139,6 +137,19 @@ def _rounded(solve: Solve, problem: Problem, n_edges: int) -> Result:
         f"Rounding found no {n_edges} edges of weight 1 that meet the constraints, though "
         "fractional weights do. Loosen them, change n_edges, or solve the `.problem` for fractions."
     )
+
+
+def _guide(problem: Problem, relaxed: Result) -> Problem:
+    """Return the linear problem of agreeing with ``relaxed``, whose optima have few fractions."""
+    disagreement = np.maximum(1 - np.eye(len(relaxed.nodes)) - relaxed.adjacency.toarray(), 0.0)
+    distances = Smoothness(problem.objective.summands[0].atom.data)
+    ties = _TIE_BREAK * relaxed.degrees.sum() / (distances.value(relaxed) or 1.0)
+    objective = L1Sparsity(_labelled(disagreement, relaxed)) + ties * distances
+    return problem.with_summands(objective.summands)
+
+
+def _labelled(matrix: Any, like: Result) -> PerNode:
+    return PerNode(matrix, like.nodes, "edges", square=True)
 
 
 def _at(solve: Solve, problem: Problem, graph: PerNode) -> Result | None:

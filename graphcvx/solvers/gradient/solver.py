@@ -15,7 +15,7 @@ from ...algebra.views import View, edges, total_weight
 from ...runtime import memory_shortfall
 from ...threads import blas_for
 from ..base import Budget, Refusal, Solution
-from ..certificate import assess
+from ..certificate import CANCELLED_SHARE, assess
 from ..separable import structure
 from .steps import Descent, Proximal, Slope
 
@@ -89,9 +89,11 @@ class _Run:
         weights = np.full(size := len(space.supports[0]), total / (2 * size))
         self.program, self.budget, self.is_convex = program, budget, _is_convex(terms)
         z = [distances(term, space) for term in terms]
-        self.smooth = _Shifted(terms, z, space, _FIRST_SHIFT * total / space.n)
+        smooth = _Shifted(terms, z, space, _FIRST_SHIFT * total / space.n)
         self.proximal = Proximal(rest, budget)
-        self.descent = Descent(self.proximal, self.smooth, weights, _MEMORY)
+        self.descent = Descent(self.proximal, smooth, weights, _MEMORY)
+        # Identical nodes can bring the terms to 0. An edge between the closest others sets a scale.
+        self.least = self.descent.slope.metric.min() * (total / space.n) ** 2
 
     def solve(self) -> Solution | None:
         descent, budget = self.descent, self.budget
@@ -100,7 +102,7 @@ class _Run:
             is_over, done = not descent.step(), done + 1
             if descent.cost == np.inf:
                 return None
-            size = abs(descent.slope.value) + abs(descent.cost) or 1.0
+            size = abs(descent.slope.value) + abs(descent.cost) + CANCELLED_SHARE * self.least
             error, cut_short = descent.residual / size, budget.iterations_left(done) <= 0
             if done % _PATIENCE == 0:
                 is_over |= earlier - descent.objective < 1e-3 * budget.tol * size
@@ -126,15 +128,16 @@ class _Run:
         excess = self.descent.slope.found / (self.budget.tol * size)
         if not self.is_convex or excess <= 0.1:
             return False
-        self.smooth = replace(self.smooth, shift=0.03 * self.smooth.shift / excess)
-        return self.descent.switch_if_lower(self.smooth)
+        smooth = self.descent.smooth
+        return self.descent.switch_if_lower(replace(smooth, shift=0.03 * smooth.shift / excess))
 
     def _certified(self, steepness: float) -> Solution:
-        weights, smooth = self.descent.weights, self.smooth
+        weights, smooth = self.descent.weights, self.descent.smooth
         point = Point(self.program.space, {edges().block: weights})
         exact = sum(t.weight * t.function.value(t.view.apply(point)) for t in smooth.terms)
         # The descent's cost counts the opaque terms too.
         whole = replace(assess(self.program, point), objective=exact + self.descent.cost)
+        whole = replace(whole, uncancelled=max(whole.uncancelled, self.least))
         height, gradient = exact, self.descent.slope.gradient
         if self.is_convex:
             # Any tangent is a bound. One at a larger shift forgives errors in the stiffest weights.

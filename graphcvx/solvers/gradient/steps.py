@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Slope(NamedTuple):
     metric: Any = 1.0
 
 
-Smooth = Callable[[Array, Any], Slope]
+Smooth = TypeVar("Smooth", bound=Callable[[Array, Any], Slope])
 
 
 class Proximal:
@@ -100,7 +100,7 @@ class Proximal:
         return SparsePairs(pairs, weights).at(self.support)
 
 
-class Descent:
+class Descent(Generic[Smooth]):
     """Lowers a smooth function plus a program, by steps of Barzilai and Borwein's length.
 
     A step must improve on the worst of the last ``memory`` objectives, so with 1 they never rise.
