@@ -112,6 +112,17 @@ def test_deconvolution_inverts_the_sum_of_all_paths():
     assert relative_error(network_deconvolution(graph=G, method="templates").solve(), S) < 1e-5
 
 
+def test_a_network_without_its_diagonal_is_not_returned_as_it_is():
+    scores = []
+    for W in (graph(seed, 20, 0.2) for seed in range(50, 54)):
+        G = gc.simulate.graph_filter(W, filter="resolvent") * (1 - np.eye(20))
+        found = network_deconvolution(graph=G, method="templates").solve()
+        scores.append(f_score(found, W) / f_score(G, W))
+    assert min(scores) > 1.5
+    once = network_deconvolution(graph=G, method="templates", n_rounds=0, prune=0).solve()
+    assert relative_error(network_deconvolution(graph=G, **once.params).solve(), once) < 1e-3
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_deconvolution_reaches_the_radius_in_any_unit(sign):
     G = sign * graph(1)
@@ -148,7 +159,8 @@ def test_deconvolution_finds_more_contacts_than_mutual_information(real_data):
     )
     assert contacts(information.to_numpy(), 53) == pytest.approx(0.79, abs=0.01)
     assert contacts(closed, 53) > 0.9
-    assert contacts(sparsest, 25) >= contacts(information.to_numpy(), 25)
+    assert contacts(sparsest, 53) > 0.9 and np.count_nonzero(sparsest) < 0.25 * sparsest.size
+    assert contacts(sparsest, 100) > contacts(closed, 100) > contacts(information.to_numpy(), 100)
 
 
 def test_paired_data_gives_the_least_squares_filter():

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ...algebra.support import Array
+from ...atoms.base import Deferred
 from ...atoms.likelihood import GaussianLikelihood
 from ...data.labels import Nodes, PerNode, Role
 from ...data.signals import read_signals
@@ -108,6 +109,7 @@ class AfterEstimate(Procedure):
         result, reason = run(self._step, solve)
         # The recipe's own settings that were left open are those that the step chose.
         params = {k: result.params.get(k) if v is None else v for k, v in self._params.items()}
+        params = {k: result._chosen[v] if isinstance(v, Deferred) else v for k, v in params.items()}
         shown = {k: Nodes(result.nodes).align(v).copy() for k, v in self._variables.items()}
         return replace(
             result,

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ...algebra.support import Array
+from ...atoms.base import Deferred
 from ...atoms.objectives import PriorGraph
 from ...data.graphs import read_graph, symmetrized
 from ...data.labels import Nodes, PerNode, Role
@@ -19,6 +20,8 @@ from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
 from ..graphical.correlation import SignedSet
+from ..templates.spectral import N_ROUNDS, PRUNE
+from ..templates.tolerance import NearSmallest
 from .common import (
     AfterEstimate,
     absolute_gaps,
@@ -68,8 +71,8 @@ def network_deconvolution(
         As in the authors' code: first map G to [0, 1], clear its diagonal and symmetrise it, and
         at the end map the weights to [0, 1]. The inversion is then no longer exact.
     tolerance, n_rounds, prune, published
-        For the template form, as in ``spectral_templates``. Unless published, the residual is
-        weighted by the gaps in the eigenvalues of G.
+        For the template form, as in ``spectral_templates``. Unless published, or the diagonal of
+        G is constant, the residual is weighted by the gaps in the eigenvalues of G.
     standardize : bool
         Whether G holds the correlations of X, or its covariances.
     nodes : str
@@ -97,7 +100,7 @@ def network_deconvolution(
     else:
         _refuse_network(X)
         C = read_moments(X, covariance, None, nodes, standardize).covariance
-        values = C.values - np.diag(C.values.diagonal())
+        values = C.values - np.diag(C.values.diagonal()) * (method == "closed_form")
         G = _read_network(replace(C, values=values), rescale)
     values, vectors = np.linalg.eigh(G.values)
     if not values.any():
@@ -111,13 +114,30 @@ def network_deconvolution(
     }
     if method == "templates":
         refuse_unused(method, radius=radius, scale=scale)
-        text = "Takes the eigenvectors of the observed network as templates."
-        step = template_step(vectors, G.labels, absolute_gaps(values), None, settings)
-        return AfterEstimate(step, text, params | settings, {})
+        return _by_templates(G, values, vectors, params, settings)
     refuse_unused(method, **settings)
     params["scale"] = _scale(values, radius, scale)
     direct = (vectors * (values / (params["scale"] + values))) @ vectors.T
     return Deconvolved(replace(G, values=(direct + direct.T) / 2), params)
+
+
+def _by_templates(
+    G: PerNode, values: Array, V: Array, params: dict[str, Any], settings: dict[str, Any]
+) -> Procedure:
+    gaps, given, notes = absolute_gaps(values), dict(settings), []
+    if np.ptp(G.values.diagonal()) <= 1e-9 * np.abs(values).max() and not given["published"]:
+        # G itself fits templates whose diagonal was cleared, and the complete graph nearly does.
+        # The answer lies between, and the error is a bias, which no gap between eigenvalues cures.
+        gaps, overlaps = 1.0 * (gaps > 0), V.sum(axis=0)
+        complete = np.sqrt(2) * np.linalg.norm(np.triu(np.outer(overlaps, overlaps), 1))
+        if given["tolerance"] is None:
+            chosen = Deferred("tolerance", NearSmallest(2.0, floor=complete / (len(V) - 1) / 4))
+            defaults = {"tolerance": chosen, "n_rounds": N_ROUNDS, "prune": PRUNE}
+            given |= {name: value for name, value in defaults.items() if given[name] is None}
+            notes.append("the network's diagonal is constant, so its templates are taken as rough")
+    text = "Takes the eigenvectors of the observed network as templates."
+    step = template_step(V, G.labels, gaps, None, given)
+    return AfterEstimate(step, text, params | settings, {}, tuple(notes))
 
 
 class Deconvolved(Procedure):

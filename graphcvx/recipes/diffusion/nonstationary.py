@@ -17,6 +17,7 @@ from ...data.statistics import correlations, only_one, read_covariance
 from ...errors import InputError
 from ...model.procedure import Procedure
 from ...solvers.spectra import filters
+from ..templates.spectrum import relative_gaps
 from .common import AfterEstimate, absolute_gaps, read_moments, require_room, template_step
 
 _TEXTS = {
@@ -108,7 +109,9 @@ def nonstationary(
         "published": published,
         "shift": shift,
     }
-    step = template_step(V[:, ::-1], H.labels, absolute_gaps(gains[::-1]), n_samples, settings)
+    # Noise on the outputs is alike in all directions, but sampling error grows with the variance.
+    gaps = absolute_gaps(gains) if method == "paired" else relative_gaps(gains * np.abs(gains))
+    step = template_step(V, H.labels, gaps, n_samples, settings)
     text = f"Estimates the filter {_TEXTS[method]}, and takes its eigenvectors as templates."
     return AfterEstimate(step, text, params | settings, {"filter": H}, notes)
 
