@@ -34,6 +34,7 @@ def example(name, m=240):
         case "joint_templates":
             return [X[: m // 2], X[m // 2 :]], {}
         case "product_graph":
-            X = simulate.product_signals(simulate.path(3), simulate.path(4), 4 * m, **seed)
-            return X, {"n_layers": 3}
+            return simulate.product_signals(simulate.path(3), simulate.path(4), 4 * m, **seed), {}
+        case "heat_diffusion" | "polynomial_dictionary":
+            return X[:60], {"n_rounds": 5}
     return X, {}

@@ -15,7 +15,7 @@ from .. import metrics
 from ..data.graphs import read_graph
 from ..errors import GraphCVXError, InputError
 from ..model.result import Result
-from .method import Method
+from .method import STRONGEST, Method
 from .reports import Comparison
 
 
@@ -43,6 +43,7 @@ def compare(
         Arguments for every ``solve()``.
     **settings
         Arguments such as ``nodes="rows"``. Each goes to the recipes that have it.
+        ``strongest=50`` keeps the 50 largest weights of every graph.
 
     Examples
     --------
@@ -103,7 +104,7 @@ def _methods(recipes: Any, settings: dict[str, Any], solve: Any) -> dict[str, Me
         is_built = hasattr(recipe, "solve") or isinstance(recipe, Result)
         method = Method.of((lambda X, built=recipe: built) if is_built else recipe, {}, solve)
         name = key if is_named else f"recipe {key}" if method.name == "<lambda>" else method.name
-        shared = {k: v for k, v in settings.items() if k in method.parameters}
+        shared = {k: v for k, v in settings.items() if k in (*method.parameters, STRONGEST)}
         methods[f"{name} ({key})" if name in methods else name] = method.having(**shared)
     if not methods:
         raise InputError("compare needs at least one recipe.")

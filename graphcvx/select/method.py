@@ -11,14 +11,16 @@ from typing import Any, Self
 
 from .. import recipes
 from ..data.labels import named
-from ..data.numbers import choice
+from ..data.numbers import choice, count
 from ..errors import GraphCVXError, InputError
 from ..model.problem import JointProblem, Problem
 from ..model.result import Result
-from ..reuse import Reuse
+from ..reuse import Reuse, reusable
 
 #: The names that recipes give to what sets the density, the most telling first.
-DENSITY_NAMES = ("k", "n_edges", "theta", "alpha", "beta", "fdr", "tolerance", "prune")
+DENSITY_NAMES = ("k", "n_edges", "theta", "alpha", "beta", "fdr", "prune", "tolerance")
+#: A setting that every recipe has here: keep only so many of the largest weights.
+STRONGEST = "strongest"
 _SOLVE_OPTIONS = list(inspect.signature(Problem.solve).parameters)[1:]
 
 
@@ -80,7 +82,7 @@ class Method:
     def is_whole(self) -> bool:
         """Whether the varying parameter takes only whole numbers."""
         annotation = str(getattr(self.parameters.get(self.param), "annotation", ""))
-        return "int" in annotation and "float" not in annotation
+        return self.param == STRONGEST or ("int" in annotation and "float" not in annotation)
 
     def setting(self, name: str) -> Any:
         """Return what the recipe will get for ``name``, or None."""
@@ -93,15 +95,16 @@ class Method:
         likely = [param] if param else self.unset or [name for name in names if name in free]
         if len(self.unset) > 1 and not param:
             raise InputError(f"{self.name} needs {named(self.unset)}: give all but one by keyword.")
-        if not likely and len(free) != 1:
-            raise InputError(
-                f"Say which parameter of {self.name} to vary: param= one of {named(free, 20)}."
-            )
+        if not (param or self.unset):
+            likely = likely or (free if len(free) == 1 else [])
+            likely += [STRONGEST] * (STRONGEST not in self.settings)
+        if not likely:
+            raise InputError(f"Say which parameter of {self.name} to vary, by param=.")
         for name in likely:
             self._require(name)
             if name in self.settings:
                 raise InputError(f"{name} is the parameter that varies, so it cannot also be set.")
-        return [replace(self, param=name) for name in likely or free]
+        return [replace(self, param=name) for name in likely]
 
     def reported(self, X: Any) -> dict[str, Any]:
         """Return the settings that the problem reports before it is solved."""
@@ -129,12 +132,18 @@ class Method:
     def problem(self, X: Any) -> Any:
         if self.unset:
             raise InputError(f"{self.name} also needs {named(self.unset)}: pass it by keyword.")
-        problem = self.recipe(X, **self.settings)
+        problem = self.recipe(X, **{k: v for k, v in self.settings.items() if k != STRONGEST})
         if not hasattr(problem, "solve") and not isinstance(problem, Result):
             raise InputError(f"{self.name} must return a problem, not {type(problem).__name__}.")
         return problem
 
     def solve(self, X: Any, warm_start: Result | None = None) -> Result:
+        if STRONGEST in self.settings:
+            settings = dict(self.settings)
+            kept = count(settings.pop(STRONGEST), STRONGEST)
+            result = _solved(self.recipe, self.options, X, **settings)
+            states = {k: v for k, v in result.variables.items() if k == "states"}
+            return replace(result.threshold(n_edges=kept), params=result.params, variables=states)
         problem = self.problem(X)
         if isinstance(problem, Result):
             return problem
@@ -155,7 +164,12 @@ class Method:
 
     def _require(self, name: str) -> None:
         if not any(p.kind == p.VAR_KEYWORD for p in self.parameters.values()):
-            choice(name, f"A parameter of {self.name}", self.parameters)
+            choice(name, f"A parameter of {self.name}", [*self.parameters, STRONGEST])
+
+
+@reusable
+def _solved(recipe: Any, options: Any, X: Any, /, **settings: Any) -> Result:
+    return Method(recipe, settings, options).solve(X)
 
 
 @contextmanager

@@ -39,7 +39,8 @@ def path(
     X : data
         What the recipe takes first. None if the settings hold a statistic such as ``covariance``.
     param : str
-        The parameter to vary. The default is the one that sets the density.
+        The parameter to vary. The default is the one that sets the density. Every recipe also has
+        "strongest", the number of its largest weights to keep.
     values : list
         Its values. The default runs from the sparsest graph to about 20 neighbours a node.
     n_values : int

@@ -103,7 +103,7 @@ class Stability(Report):
     def summary(self) -> str:
         seen = f"{len(self):,} edges found in {self.n_resamples} resamples"
         if self.threshold > 1:
-            return f"None of the {seen} is safe. Raise fdr or n_resamples, or use sparser fits."
+            return f"None of the {seen} is safe. Raise fdr, or ask for sparser fits by n_edges=."
         return (
             f"{self.graph.n_edges:,} of the {seen} are stable (frequency {self.threshold:.0%} or "
             f"more); at most {self.expected_false:.2g} are expected to be false"

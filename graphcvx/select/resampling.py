@@ -74,7 +74,13 @@ def stability(
         raise InputError(f"Halves come in pairs, so n_resamples must be even, not {n_resamples}.")
     if threshold is not None:
         threshold = number(threshold, "threshold", above=0, most=1)
-    method, rng = Method.of(recipe, settings, solve), np.random.default_rng(random_state)
+    try:
+        rng = np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"random_state must be a seed or a Generator, not {random_state!r}."
+        ) from None
+    method = Method.of(recipe, settings, solve)
     samples = Samples(method, X, groups, block_size)
     halves = [half for _ in range(n_resamples // 2) for half in samples.halves(rng)]
     with saying_where("On half of the observations"):

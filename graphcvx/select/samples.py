@@ -12,7 +12,7 @@ from ..algebra.support import Array
 from ..data.numbers import count, is_a
 from ..errors import InputError
 from .method import Method
-from .tables import Tables, listed
+from .tables import Tables
 
 _USUAL_BLOCKS = 20
 
@@ -24,10 +24,14 @@ class Samples:
         self.tables = tables = Tables(method, X)
         sizes, self._groups = [rows.size for rows in tables.rows], None
         self._kind = "groups" if groups is not None else "blocks" if block_size else "observations"
+        # Unless told otherwise, folds are unbroken runs, which is safe for a time series too.
+        self._in_runs = groups is None and block_size is None
         if groups is not None:
             if block_size is not None:
                 raise InputError("Pass either groups or block_size: each says what stays together.")
-            self._unit = self._groups = _read_groups(groups, X, int(method.nodes == "rows"))
+            self._unit = self._groups = _read_groups(
+                groups, X, tables.given, int(method.nodes == "rows")
+            )
         else:
             run = 1 if block_size is None else count(block_size, "block_size", least=1)
             if tables.lags and block_size is None:
@@ -66,10 +70,10 @@ class Samples:
         self._require(n_folds, f"{n_folds} folds")
         fold = np.full(self._unit.max() + 1, -1)
         for units in self._strata:
-            # Single rows go in unbroken runs, which is safe for a time series too.
             places = np.arange(units.size)
-            is_run = self._kind == "observations"
-            fold[units] = places * n_folds // max(units.size, 1) if is_run else places % n_folds
+            fold[units] = (
+                places * n_folds // max(units.size, 1) if self._in_runs else places % n_folds
+            )
         held_out = (fold[self._unit] == k for k in range(n_folds))
         return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in held_out]
 
@@ -98,11 +102,10 @@ class Samples:
         return positions
 
 
-def _read_groups(groups: Any, X: Any, axis: int) -> Array:
+def _read_groups(groups: Any, X: Any, tables: list[Any], axis: int) -> Array:
     """Number the groups. A Series is aligned with a DataFrame by its labels."""
     import pandas as pd
 
-    tables = listed(X)
     if isinstance(X, Mapping) and isinstance(groups, Mapping):
         groups = [groups.get(key) for key in X]
     given = [groups] if tables[0] is X else groups

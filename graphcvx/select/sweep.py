@@ -13,7 +13,7 @@ from ..data.numbers import count
 from ..errors import GraphCVXError, InputError
 from ..model.result import Result
 from ..reuse import Reuse
-from .method import DENSITY_NAMES, Method
+from .method import DENSITY_NAMES, STRONGEST, Method
 
 _MOST_OCTAVES = 100  # each way from the start
 _LEVEL_OCTAVES = 12  # a count that stays the same over this range is taken to be final
@@ -94,7 +94,7 @@ class Sweep:
         """Start from the recipe's own choice, which is in the data's unit."""
         method = self.method
         value = method.setting(method.param)
-        is_unit_free = method.param == "k" or (
+        is_unit_free = method.param in ("k", STRONGEST) or (
             method.param == "alpha" and method.settings.get("standardize")
         )
         if value is None and not is_unit_free and not method.unset:
@@ -176,6 +176,8 @@ def values_for(
         size, sweep = count(n_values, "n_values", least=2), Sweep.of(method, X, param)
         return sweep.method, sweep.grid(size)
     method = method.variations(param)[0]
+    if method.param == STRONGEST and param is None:
+        raise InputError(f"Say which parameter of {method.name} the values are for, by param=.")
     if isinstance(values, str) or not isinstance(values, Iterable) or not (values := list(values)):
         raise InputError(f"values must list one or more values of {method.param}, not {values!r}.")
     return method, [v.item() if isinstance(v, np.generic) else v for v in values]

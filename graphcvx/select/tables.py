@@ -38,16 +38,19 @@ class Tables:
             raise InputError("Resampling needs the data X, not a statistic of it.")
         self.method, self._X, self._axis = method, X, int(method.nodes == "rows")
         self._keys = list(X) if isinstance(X, Mapping) else None
-        tables = listed(X)
+        reported = method.reported(X)
+        is_layered = getattr(X, "ndim", 2) == 3 and "n_layers" in reported
+        #: The tables as they were given, before any is cut into windows or batches.
+        self.given = tables = [X] if is_layered else listed(X)
         # Reading the tables now reports bad data as such, and not as a failure of one resample.
-        sizes = [read_signals(x, method.nodes).values.shape[1] for x in tables]
+        sizes = [read_signals(_flat(x), method.nodes).values.shape[1] for x in tables]
         self._size, self._is_single = sum(sizes), tables[0] is X
         self._starts = np.cumsum([0, *sizes])
-        self._data, self._inputs = tables, self._read_inputs(method.setting("inputs"))
+        self._inputs = self._read_inputs(method.setting("inputs"))
         self.rows = [np.arange(start, stop) for start, stop in pairwise(self._starts)]
         #: The settings that would cut the data anew, were they not cleared.
         self._cutters = self._cut()
-        self.lags = longest_lag(method.reported(X))
+        self.lags = longest_lag(reported)
 
     def __len__(self) -> int:
         return self._size
@@ -55,21 +58,21 @@ class Tables:
     def take(self, chosen: Array | None = None, method: Method | None = None) -> Part:
         """Return the ``chosen`` observations, in their order. No lag reaches over a missing one."""
         pieces = [rows if chosen is None else rows[np.isin(rows, chosen)] for rows in self.rows]
-        if self.lags:
+        if self.lags and self._keys is None:  # a window has to stay one table
             runs = (np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) for rows in pieces)
             pieces = [rows for stretches in runs for rows in stretches if rows.size]
         if not all(rows.size for rows in pieces):
             raise InputError("Each part of the data must hold observations of every table.")
         method = method or self.method
         method = method.having(**self._cutters)
-        tables, inputs = [self._taken(self._data, rows) for rows in pieces], None
+        tables, inputs = [self._taken(self.given, rows) for rows in pieces], None
         if self._inputs is not None:
             inputs = [self._taken(self._inputs, rows) for rows in pieces]
             method = method.having(inputs=self._shaped(inputs))
-        return Part(method, self._shaped(tables), tables, inputs)
+        return Part(method, self._shaped(tables), [_flat(x) for x in tables], inputs)
 
     def _shaped(self, tables: list[Any]) -> Any:
-        if self._keys is not None and not self.lags:
+        if self._keys is not None:
             return dict(zip(self._keys, tables, strict=True))
         return tables[0] if self._is_single and len(tables) == 1 else tables
 
@@ -96,7 +99,10 @@ class Tables:
             size = count(size, "batch_size", least=1)
             self.rows = [rows[part] for rows in self.rows for part in slices(rows.size, size)]
             return {"batch_size": None}
-        if not self._is_single or not {"window", "step"} <= set(self.method.parameters):
+        if not {"window", "step"} <= set(self.method.parameters):
+            return {}
+        if not self._is_single:
+            self._keys = self._keys or list(range(len(self.rows)))
             return {}
         numbers = np.arange(self._size)[:, None]
         if is_a(X, "pandas", "DataFrame"):
@@ -117,6 +123,11 @@ def longest_lag(params: Mapping[str, Any]) -> int:
     """Return how many steps of the past a recipe's settings reach back."""
     lag = params.get("order", params.get("lags"))
     return lag if isinstance(lag, int) else 0
+
+
+def _flat(table: Any) -> Any:
+    """Put the layers of (samples, layers, nodes) side by side."""
+    return table.reshape(len(table), -1) if getattr(table, "ndim", 2) == 3 else table
 
 
 def _taken(table: Any, rows: Array, axis: int) -> Any:

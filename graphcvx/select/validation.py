@@ -71,11 +71,9 @@ def cross_validate(
     scores = np.array([[np.nan if x in failures else x for x in fold] for fold in by_fold])
     if np.isnan(mean := scores.mean(axis=0)).all():
         raise failures[0]
-    # Folds differ at every value alike. Only the differences from the best say anything.
-    differences = scores - scores[:, [top := np.nanargmax(mean)]]
-    error = differences.std(axis=0) / np.sqrt(max(len(folds) - 1, 1))
+    top, error = np.nanargmax(mean), scores.std(axis=0) / np.sqrt(max(len(folds) - 1, 1))
     table = table_of(method, values, results).assign(score=mean, error=error)
-    best = int(table["n_edges"][mean + error * (pick == "one_se") >= mean[top]].idxmin())
+    best = int(table["n_edges"][mean >= mean[top] - error[top] * (pick == "one_se")].idxmin())
     notes = at_the_end(table, best)
     if failures:
         notes += [f"{np.isnan(mean).sum()} of the values failed in a fold ({failures[0]})"]
