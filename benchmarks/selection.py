@@ -50,11 +50,15 @@ class WarmPath(Job):
 class TwoWorkers(Job):
     """Both sides use a Dask cluster of single-threaded processes, started beforehand."""
 
-    title = "Stability selection, default `graphical_lasso`, 100 resamples, two workers"
     peer_name, target = "one worker", 1.7
 
+    def __init__(self, recipe, n, **settings):
+        self.recipe, self.n, self.settings = recipe, n, settings
+        given = "penalty given" if settings else "defaults"
+        self.title = f"100 resamples on two workers, `{recipe}`, {n} nodes, {given}"
+
     def prepare(self):
-        self.X, self.client = simulated(200, 1000)[1], None
+        self.X, self.client = simulated(self.n, 1000)[1], None
 
     def select(self, n_workers):
         from distributed import Client
@@ -68,7 +72,9 @@ class TwoWorkers(Job):
                 dashboard_address="127.0.0.1:0",
             )
         with joblib.parallel_config(backend="dask"):
-            return gc.select.stability("graphical_lasso", self.X, n_resamples=n_resamples)
+            return gc.select.stability(
+                self.recipe, self.X, n_resamples=n_resamples, **self.settings
+            )
 
     def ours(self):
         return self.select(2)
@@ -120,6 +126,7 @@ JOBS = [
     WarmPath("graphical_lasso", "500 nodes"),
     WarmPath("neighborhood_lasso", "500 nodes"),
     WarmPath("log_degree", "1,000 nodes", "theta"),
-    TwoWorkers(),
+    TwoWorkers("graphical_lasso", 500),
+    TwoWorkers("graphical_lasso", 500, alpha=0.1, standardize=True),
     *map(FalseEdges, ["chain", "random graph", "hubs"]),
 ]

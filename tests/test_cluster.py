@@ -6,6 +6,7 @@ import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.model_selection import GridSearchCV
 
 import graphcvx as gc
 from graphcvx.workers import Kept, cluster_threads, spread
@@ -110,6 +111,17 @@ def test_the_scan_of_all_pairs_gives_the_same_graph(on_cluster, index):
     there = on_cluster(problem.solve)
     assert there.exact
     assert_same_graph(there, problem.solve())
+
+
+def test_the_regressions_of_the_nodes_give_the_same_graph(on_cluster):
+    X = gc.simulate.gmrf_signals(gc.simulate.path(400), 200, ridge=0.3, random_state=0)
+    problem = gc.recipes.neighborhood_lasso(X, 0.2)
+    assert_same_graph(on_cluster(problem.solve), problem.solve())
+
+
+def test_a_grid_search_runs_its_fits_on_the_cluster(on_cluster, chain):
+    search = GridSearchCV(gc.estimators.GraphLearner(), {"k": [2, 4, 6]}, cv=3)
+    assert on_cluster(search.fit, chain).best_params_ == {"k": 2}
 
 
 def test_an_error_on_a_worker_arrives_as_itself(client, chain):

@@ -1,4 +1,4 @@
-"""What must hold for each recipe: it pickles, and every selection tool takes it."""
+"""Every recipe can travel to a worker and back, and the selection tools take it."""
 
 import pickle
 
