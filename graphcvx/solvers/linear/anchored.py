@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from threading import Event
 
 import numpy as np
@@ -13,7 +14,9 @@ from ...threads import mapping_in_threads
 from .factoring import MOST_DENSE, factored, factoring_cost
 from .system import GraphSystem
 
-_MOST_STEPS, _MOST_ELIMINATED = 20_000, 1500
+_LEAST_STEPS, _MOST_STEPS, _MOST_ELIMINATED = 25, 20_000, 1500
+#: What the interpreter adds to a step of conjugate gradients, in products of two numbers.
+_STEP_OVERHEAD = 30_000
 
 
 def reached_from(adjacency: sparse.csr_array, is_source: Array) -> Array:
@@ -104,7 +107,11 @@ def _eliminated(among: sparse.csr_array, diagonal: Array, right: Array) -> Array
 
 def _iterated(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
     """Try conjugate gradients for a part of the time that factoring takes; zeros if they fail."""
-    n_steps = min(int(factoring_cost(among) / right.shape[1]), _MOST_STEPS)
+    # On a small graph, a step's time goes to the interpreter, which threads cannot share.
+    share = among.nnz / (among.nnz + _STEP_OVERHEAD)
+    n_steps = min(int(share * factoring_cost(among) / right.shape[1]), _MOST_STEPS)
+    if n_steps < _LEAST_STEPS:
+        return np.zeros(right.shape)
     rows = np.repeat(np.arange(diagonal.size), np.diff(among.indptr))
     upper = np.flatnonzero(rows < among.indices)
     system = GraphSystem(
@@ -120,7 +127,7 @@ def _iterated(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
         return x if (np.abs(residual) <= 2e-11 * size * diagonal).all() else None
 
     solution, stop = np.zeros(right.shape), Event()
-    with mapping_in_threads() as mapped:
+    with mapping_in_threads() if share > 0.5 else nullcontext(map) as mapped:
         try:
             for k, x in enumerate(mapped(solve, right.T.copy())):
                 if x is None:
