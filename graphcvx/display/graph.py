@@ -157,7 +157,7 @@ def _draw_weights(ax: Any, graph: Result, place: Placement, heavy: float, positi
     colors = to_rgba_array([positive, marks.NEGATIVE])[(weights[order] < 0).astype(int)]
     colors[:, 3] = 0.3 + 0.6 * strength
     room = min(ax.bbox.width / ax.figure.dpi / 5, 1.0) ** 0.5
-    widths = (0.5 + 2.0 * strength) * marks.thinning(order.size) * room
+    widths = (0.5 + 2.0 * strength) * marks.thinning(order.size * (1 + 5 * graph.directed)) * room
     marks.draw_edges(ax, place, (rows[order], cols[order]), colors, widths, graph.directed)
     if (looped := rows[rows == cols]).size:
         size = np.clip(5000 * room / len(graph.nodes), 3, 200)

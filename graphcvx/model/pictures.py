@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import display
-
 
 class Pictures:
     def plot(self, positions: Any = None, color: Any = None, ax: Any = None) -> Any:
@@ -19,19 +17,27 @@ class Pictures:
             A number or a class for each node.
         ax : Axes, an array of them, or an empty Figure, optional
         """
-        return display.plot_graph(self, positions, color, ax)
+        from ..display import plot_graph
+
+        return plot_graph(self, positions, color, ax)
 
     def plot_adjacency(self, order: Any = "auto", ax: Any = None) -> Any:
         """Draw the weights as a matrix; see :func:`graphcvx.display.plot_adjacency`."""
-        return display.plot_adjacency(self, order, ax)
+        from ..display import plot_adjacency
+
+        return plot_adjacency(self, order, ax)
 
     def plot_against(self, truth: Any, positions: Any = None, ax: Any = None) -> Any:
         """Draw true, false and missed edges; see :func:`graphcvx.display.plot_against`."""
-        return display.plot_against(self, truth, positions, ax)
+        from ..display import plot_against
+
+        return plot_against(self, truth, positions, ax)
 
     def plot_convergence(self: Any, ax: Any = None) -> Any:
         """Draw the solver's progress; see :func:`graphcvx.display.plot_convergence`."""
-        return display.plot_convergence(self, ax)
+        from ..display import plot_convergence
+
+        return plot_convergence(self, ax)
 
     def _repr_html_(self: Any) -> str:
         from ..display.card import card
