@@ -43,6 +43,10 @@ def build(name, X, **options):
         X = X.mask(np.isfinite(X), np.sign(X - X.median()))
     if name == "neighbor_graph":
         X = X.T
+    if name == "product_graph" and isinstance(X, pd.DataFrame):  # layers of the same nodes
+        X = pd.concat({lag: X.shift(k).bfill() for k, lag in enumerate("xyzw")}, axis=1)
+    elif name == "product_graph":
+        options["n_layers"] = 2
     if name == "joint_templates":
         X = [X, X[::2]]
     return getattr(gc.recipes, name)(X, **options)
@@ -110,7 +114,7 @@ def test_an_iteration_limit_never_fakes_convergence(name, recwarn):
         (DATA.assign(c=np.inf), "infinity.*'c'"),
         (DATA.assign(c="high"), "text"),
         (DATA.assign(c=np.nan), "gaps.*'c'"),
-        (DATA.set_axis(list("abcdefga"), axis=1), "duplicate labels: 'a'"),
+        (DATA.set_axis(list("abcdefga"), axis=1), "duplicate labels:.*'a'"),
         (DATA[:0], "no (rows|columns)|only 0|empty"),
         (DATA[["a"]], "at least 2"),
     ],

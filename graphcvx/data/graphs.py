@@ -44,7 +44,8 @@ def read_matrix(graph: Any, name: str, role: Role = Role.SETTING) -> PerNode:
         raise InputError(
             f"{name} must be a graph or a square matrix, but its shape is {values.shape}."
         )
-    return PerNode(values.astype(float), labels, name, role, square=True)
+    own = values if sparse.issparse(values) else values.astype(float)  # sparse is already a copy
+    return PerNode(own, labels, name, role, square=True)
 
 
 def read_graph(graph: Any, name: str = "graph") -> PerNode:
@@ -125,7 +126,15 @@ def symmetric_adjacency(graph: Any, name: str = "graph") -> tuple[sparse.csr_arr
         raise InputError(f"{name} is directed, and this needs symmetry. Pass its .undirected().")
     matrix = read_graph(graph, name)
     nodes = Nodes.among([matrix])
-    return off_diagonal(nodes.align(symmetrized(matrix))), nodes
+    weights = sparse.csr_array(nodes.align(matrix))
+    mirror = weights.T.tocsr()
+    parts = ("indptr", "indices", "data")
+    if not all(np.array_equal(getattr(weights, part), getattr(mirror, part)) for part in parts):
+        remedy = " If the graph is directed, pass (W + W.T) / 2, or NetworkX's to_undirected()."
+        weights = nodes.align(symmetrized(matrix, remedy))
+    elif weights.data.all() and not weights.diagonal().any():  # the usual case
+        return weights, nodes
+    return off_diagonal(weights), nodes
 
 
 def off_diagonal(matrix: Any) -> sparse.csr_array:
@@ -134,7 +143,7 @@ def off_diagonal(matrix: Any) -> sparse.csr_array:
     return matrix - sparse.diags_array(matrix.diagonal())
 
 
-def symmetrized(matrix: PerNode) -> PerNode:
+def symmetrized(matrix: PerNode, remedy: str = "") -> PerNode:
     """Remove asymmetry at the level of round-off, and refuse any more."""
     values = matrix.values
     if isinstance(values, np.ndarray) and _averaged_in_place(values):  # the usual case
@@ -148,7 +157,7 @@ def symmetrized(matrix: PerNode) -> PerNode:
         a, b = matrix.label(int(i)), matrix.label(int(j))
         raise InputError(
             f"{matrix.name} must be symmetric, but entry ({a!r}, {b!r}) is {values[i, j]:g} and "
-            f"entry ({b!r}, {a!r}) is {values[j, i]:g}."
+            f"entry ({b!r}, {a!r}) is {values[j, i]:g}.{remedy}"
         )
     return replace(matrix, values=(values + values.T) / 2)
 
@@ -170,6 +179,8 @@ def refuse_entries(argument: PerNode, is_bad: Callable[[Array], Array], rule: st
     """Raise an error that names the first bad entry, if there is one."""
     values = argument.values
     if sparse.issparse(values):
+        if not is_bad(values.data).any():
+            return
         entries = values.tocoo()
         places = np.column_stack([entries.row, entries.col])[is_bad(entries.data)]
     else:
