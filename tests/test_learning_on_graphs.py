@@ -16,7 +16,7 @@ from graphcvx.simulate import grid, path
 from .test_filters import KINDS, assert_near, dense_laplacian, noise, weighted
 
 GRAPHS = pytest.mark.parametrize(
-    "W", [weighted(30), weighted(700), grid(3, 150)], ids=["dense", "iterated", "factored"]
+    "W", [weighted(30), weighted(1100), grid(3, 150)], ids=["dense", "iterated", "factored"]
 )
 
 
