@@ -283,7 +283,7 @@ def test_a_kernel_may_be_written_for_one_number_or_have_a_jump():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: sg.wavelets(nx.DiGraph([(0, 1)])), "symmetric|directed"),
+        (lambda: sg.wavelets(nx.DiGraph([(0, 1)])), "symmetric.*to_undirected"),
         (lambda: sg.wavelets(gc.Result(path(2), [0, 1], directed=True)), r"undirected\(\)"),
         (lambda: sg.wavelets(-path(3)), r"negative.*absolute\(\)"),
         (lambda: sg.wavelets(path(3), 0), "n_scales"),
