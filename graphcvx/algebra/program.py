@@ -13,6 +13,8 @@ from .space import WEIGHTS, Point, Space
 from .spectral import LogDetLoss, Semidefinite
 from .views import Entries, View
 
+_ZERO = Separable()
+
 
 @dataclass(frozen=True)
 class Term:
@@ -68,8 +70,11 @@ class Program:
 
     def form(self, view: View) -> Separable:
         """Return the merged normal form on ``view``; it is zero if there is none."""
-        forms = (term.function for term in self.merged if term.view == view)
-        return next((form for form in forms if isinstance(form, Separable)), Separable())
+        return self._forms.get(view, _ZERO)
+
+    @cached_property
+    def _forms(self) -> dict[View, Separable]:
+        return {t.view: t.function for t in self.merged[::-1] if isinstance(t.function, Separable)}
 
 
 def _absorb(merged: list[Term], form: Separable, term: Term) -> None:

@@ -37,7 +37,9 @@ class Separable(Function):
 
     def has(self, name: str) -> bool:
         """Tell whether a coefficient differs from its default anywhere."""
-        low, high = extent(getattr(self, name))
+        if isinstance(value := getattr(self, name), float):
+            return bool(value != getattr(Separable, name))
+        low, high = extent(value)
         return bool(low < getattr(Separable, name) or high > getattr(Separable, name))
 
     def at(self, support: Support) -> Separable:

@@ -141,5 +141,13 @@ class Support:
         # scikit-learn refuses 64-bit indices.
         index = np.int32 if max(self.n, 2 * kept.size) < 2**31 else np.int64
         rows, cols = (ends[kept].astype(index) for ends in self.pairs)
-        upper = sparse.csr_array((values[kept], (rows, cols)), shape=(self.n, self.n))
-        return upper + upper.T
+        # With the lower triangle first, each row comes out in order.
+        ends, both = (
+            (np.concatenate([cols, rows]), np.concatenate([rows, cols])),
+            np.tile(values[kept], 2),
+        )
+        if kept.size > 2000:
+            return sparse.csr_array((both, ends), shape=(self.n, self.n))
+        order = np.argsort(ends[0], kind="stable")  # for few pairs, quicker than SciPy's checks
+        starts = np.searchsorted(ends[0][order], np.arange(self.n + 1)).astype(index)
+        return sparse.csr_array((both[order], ends[1][order], starts), shape=(self.n, self.n))

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from ..algebra.functions import SumSquares
+from ..algebra.matrix_functions import laplacian_factor
 from ..algebra.program import Term
 from ..algebra.spectral import MinimumConnectivity, NegativeConnectivity
 from ..algebra.views import LaplacianProduct
@@ -31,10 +30,7 @@ class Reconstruction(Objective):
         self.data.refuse_gaps("Reconstruction")
 
     def terms(self, graph: GraphSpace) -> Terms:
-        points = graph.nodes.align(self.data.densified())
-        # L removes offsets, and only X'X matters, so a tall X can be replaced by its factor R.
-        X = (points - points.mean(axis=0)).T
-        X = np.linalg.qr(X, mode="r") if len(X) > len(points) else X
+        X = laplacian_factor(graph.nodes.align(self.data.densified()))
         return [Term(SumSquares(), LaplacianProduct(X, graph.laplacian))]
 
 
