@@ -67,10 +67,11 @@ class ArcSpace(GraphSpace):
         between = ~np.eye(len(self.nodes), dtype=bool)
         if isinstance(atom, (OnArcs, AllowedEdges, ForbiddenEdges, Custom)):
             return atom.terms(self)
-        if isinstance(atom, L1Sparsity) and self.coefficients.widths is not None:
-            return self.penalty(between * atom.matrix(self.nodes))
         if isinstance(atom, L1Sparsity):
-            return self._on_weights(between, absolute=atom.matrix(self.nodes))
+            weights = self.square(atom.pair_weights(self.nodes))
+            if self.coefficients.widths is not None:
+                return self.penalty(between * weights)
+            return self._on_weights(between, absolute=weights)
         if isinstance(atom, SquaredFrobenius) and atom.of == "adjacency":
             return self._on_weights(True, quadratic=1.0)
         if isinstance(atom, PriorGraph):
@@ -105,9 +106,13 @@ class ArcSpace(GraphSpace):
     def _on_weights(self, where: Any, **factors: Any) -> Terms:
         flags = np.zeros_like(self.arcs)
         flags[0] = self.adjacency.kept & where
-        tables = {k: np.where(flags, x, getattr(Separable, k)) for k, x in factors.items()}
-        form = Separable(**{k: self.coefficients.listed(table) for k, table in tables.items()})
-        return [Term(form, self.coefficients.entries)]
+        is_weight = self.coefficients.listed(flags)
+        for name, x in factors.items():
+            x = self.coefficients.listed(np.broadcast_to(x, flags.shape)) if np.ndim(x) else x
+            factors[name] = (
+                x if is_weight.all() else np.where(is_weight, x, getattr(Separable, name))
+            )
+        return [Term(Separable(**factors), self.coefficients.entries)]
 
 
 def coupling_terms(coupling: Any, graphs: Sequence[GraphSpace]) -> Terms:

@@ -50,7 +50,8 @@ class RegressionSet(OnArcs, GraphSet):
         layers = self.layers(allowed)
         arcs = np.array(layers + [np.zeros_like(allowed)] * self._has_inputs)
         used = arcs.copy()
-        used[-1] |= np.eye(n, dtype=bool) & (self._has_fields or self._has_inputs)
+        if self._has_fields or self._has_inputs:
+            np.fill_diagonal(used[-1], True)
         view, k = Coefficients(used, self._widths, index), len(layers)
         return ArcSpace(
             nodes, support, repr(self), index=index, coefficients=view, arcs=arcs, n_layers=k
@@ -85,15 +86,16 @@ class CoefficientSet(RegressionSet):
     def formula(self) -> str:  # type: ignore[override]
         return f"W has a zero diagonal; an edge needs W_ij {self.rule} W_ji to be non-zero"
 
-    def read(self, graph: Any, point: Any) -> tuple[Array, dict[str, Any]]:
+    def read(self, graph: Any, point: Any) -> tuple[Any, dict[str, Any]]:
         matrix = graph.coefficients.apply(point)
         variables = {"coefficients": matrix}
         if self._has_fields:
             variables["fields"] = np.diag(matrix).copy()
             np.fill_diagonal(matrix, 0.0)
-        is_used = matrix != 0
-        is_edge = is_used & is_used.T if self.rule == "and" else is_used | is_used.T
-        return is_edge * (matrix + matrix.T) / 2, variables
+        pairs = Support.of(len(matrix), *np.divmod(np.flatnonzero(matrix.T != 0), len(matrix)))
+        forward, backward = matrix[pairs.pairs], matrix.T[pairs.pairs]
+        is_edge = np.logical_and(forward, backward) | (self.rule == "or")
+        return pairs.matrix(is_edge * (forward + backward) / 2), variables
 
 
 class RegressionLoss(OnArcs, Objective):

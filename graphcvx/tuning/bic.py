@@ -19,7 +19,7 @@ from ..solvers.base import Solution
 from ..solvers.regression.structure import degrees_of_freedom
 
 _STEP = np.log(10) / 8
-_PATIENCE, _MOST_STEPS = 3, 40
+_PATIENCE, _MOST_STEPS = 3, 32
 _GAMMA = 0.5
 _SHUT = 1e6  # the weight, relative to the least, of a pair that the pilot left out
 
@@ -49,7 +49,7 @@ class ExtendedBic:
             for step in range(direction, direction * _MOST_STEPS, direction):
                 if score(step) < score(best) - 1e-3:
                     best = step
-                elif abs(step - (best if best * direction > 0 else 0)) >= _PATIENCE:
+                elif score(step) == np.inf or abs(step - (best if best * direction > 0 else 0)) >= _PATIENCE:  # the solvers failed, and would further on
                     break
         return self._value(best)
 

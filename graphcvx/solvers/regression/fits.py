@@ -75,9 +75,10 @@ def _lassos(
 
     fits, units = np.zeros_like(betas), np.sqrt(np.diag(data.gram)) + 1e-150
     tols = job.tol / 100 * scales if job.most_steps else np.full(len(betas), np.inf)
-    is_unpenalised = (job.up == job.down) & ((job.up == 0) | np.isinf(job.up))
-    for j in np.flatnonzero(is_unpenalised.all(axis=1) & np.isfinite(tols)):
-        used = np.flatnonzero(job.up[j] == 0)
+    for j in np.flatnonzero((job.up.min(axis=1) == 0) & np.isfinite(tols)):
+        used = np.flatnonzero(np.isfinite(job.up[j]) | np.isfinite(job.down[j]))
+        if job.up[j, used].any() or job.down[j, used].any():
+            continue
         if (beta := _least_squares(data.gram[np.ix_(used, used)], cross[j, used])) is not None:
             is_round_off = np.abs(beta) * units[used] < tols[j] / len(units)
             betas[j, used], tols[j] = np.where(is_round_off, 0.0, beta), np.inf
@@ -91,8 +92,6 @@ def _least_squares(gram: Array, cross: Array) -> Array | None:
     """Solve directly, unless the features are nearly dependent."""
     from scipy.linalg.lapack import dposv
 
-    if not cross.size:
-        return cross
     factor, beta, failed = dposv(gram, cross)
     return None if failed or (np.diag(factor) ** 2 < 1e-11 * np.diag(gram)).any() else beta
 

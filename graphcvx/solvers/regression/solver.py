@@ -11,7 +11,7 @@ from ...algebra.directed_views import COEFFICIENTS, group_lengths
 from ...algebra.program import Program
 from ...algebra.space import Point
 from ...algebra.support import Array
-from ...algebra.views import View
+from ...algebra.views import View, edges
 from ...workers import cluster_threads, spread
 from ..base import Budget, Refusal, Solution
 from .fits import Fit, Job, fit_nodes
@@ -62,11 +62,12 @@ class NodeRegression:
         budget.record(self.name, 1, gap := float(errors.max()))
 
         x = betas[view.free]
-        lengths = np.abs(betas) if view.widths is None else group_lengths(betas, view.widths)
-        paid = lengths > 0
-        penalties = np.minimum(problem.up[paid], problem.down[paid]) @ lengths[paid]
+        sizes = betas if view.widths is None else group_lengths(betas, view.widths)
+        paid = np.flatnonzero(sizes != 0)
+        prices = np.minimum(problem.up.take(paid), problem.down.take(paid))
+        penalties = prices @ np.abs(sizes.take(paid))
         objective = problem.weight * (values.sum() + penalties)  # a ridge is part of the losses
-        point = Point(program.space, {**program.space.zeros().values, COEFFICIENTS.block: x})
+        point = Point(program.space, {edges().block: np.empty(0), COEFFICIENTS.block: x})
         handed_on = betas.T if view.widths is not None else view.layers(betas.T)
         is_cut = budget.iterations_left(steps) <= 0
         return Solution(
