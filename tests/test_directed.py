@@ -147,6 +147,7 @@ def test_forecasts_follow_the_labels_and_the_calendar():
     assert list(future) == list("cabfed")
     assert future.index.equals(pd.date_range("2033-05-01", periods=3, freq="MS"))
     assert_allclose(future[LABELS], result.forecast(SERIES, 3))
+    assert_allclose(result.forecast(np.r_[SERIES, np.full((1, N), np.nan)]), future[LABELS][1:2])
     assert result.forecast(pd.DataFrame(SERIES, columns=LABELS)).index.tolist() == [400]
 
 

@@ -113,23 +113,26 @@ class ProcessSet(RegressionSet):
         }
 
     def _polynomials(self, W: Array) -> Array:
-        """Fit c[s - 1, j], the coefficient of the j-th power at lag s, by least squares."""
+        """Fit c[s - 1, j], the coefficient of the j-th power at lag s, by least squares.
+
+        The first lag gets a free factor too, which undoes what the penalty did to the scale of W.
+        """
         n, order = len(W), self.order
         blocks = self._moments.covariance.reshape(order + 1, n, order + 1, n)
         powers = [np.eye(n), W]
         for _ in range(1, order):
             powers.append(powers[-1] @ W)
-        places = [(s, j) for s in range(1, order) for j in range(s + 2)]
+        places = [(0, 1)] + [(s, j) for s in range(1, order) for j in range(s + 2)]
         gram, cross = np.empty((len(places),) * 2), np.empty(len(places))
         for a, (s, j) in enumerate(places):
             seen = blocks[:, :, s] @ powers[j]  # the covariances of all lags with this feature
             gram[a] = [np.vdot(powers[k], seen[r]) for r, k in places]
-            cross[a] = np.trace(seen[order]) - np.vdot(W, seen[0])
+            cross[a] = np.trace(seen[order])
         scales, table = np.sqrt(np.diag(gram)) + 1e-150, np.zeros((order, order + 1))
+        fit = np.linalg.lstsq(gram / scales / scales[:, None], cross / scales, rcond=1e-12)[0]
+        table[tuple(np.transpose(places))] = fit / scales
+        table /= (table[0, 1] if W.any() else 1.0) ** np.arange(order + 1)
         table[0, 1] = 1.0
-        if places:
-            fit = np.linalg.lstsq(gram / scales / scales[:, None], cross / scales, rcond=1e-12)[0]
-            table[tuple(np.transpose(places))] = fit / scales
         return table
 
 

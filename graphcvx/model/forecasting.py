@@ -24,12 +24,17 @@ def forecast(result: Result, X: Any, steps: int, nodes: str) -> Any:
     past, order = read_signals(X, nodes, least=1, may_be_unseen=True), len(lags)
     if (m := past.values.shape[1]) < order:
         raise InputError(f"X has too few rows for order={order}: it needs that many, and has {m}.")
-    recent, known = complete(replace(past, values=past.values[:, -order:])), Nodes(result.nodes)
-    path = np.vstack([known.align(recent).T, np.empty((steps, len(known)))])
+    has_gaps = np.isnan(past.values).any(axis=0) if past.has_gaps else np.zeros(m)
+    starts = np.flatnonzero(np.convolve(has_gaps, np.ones(order), "valid") == 0)
+    first, known = starts[-1] if starts.size else 0, Nodes(result.nodes)
+    complete(replace(past, values=past.values[:, first : first + order]))
+    recent = known.align(replace(past, values=past.values[:, first:]).densified())
+    path = np.vstack([recent.T, np.full((steps, len(known)), np.nan)])
     stacked = lags[::-1].reshape(-1, len(known))
-    for t in range(steps):
-        path[t + order] = path[t : t + order].ravel() @ stacked + intercepts
-    future = path[order:]
+    for t in range(order, len(path)):
+        expected = path[t - order : t].ravel() @ stacked + intercepts
+        np.copyto(path[t], expected, where=np.isnan(path[t]))
+    future = path[-steps:]
     if past.samples is not None:
         import pandas as pd
 

@@ -200,7 +200,8 @@ class Result(Pictures):
     def forecast(self, X: Any, steps: int = 1, nodes: str = "columns") -> Any:
         """Return the expected ``steps`` observations that follow the last of ``X``, laid out alike.
 
-        It needs a result of ``causal_graph_process``, and reads only the last ``order`` times.
+        It needs a result of ``causal_graph_process``, and at least ``order`` times. Recent gaps
+        are filled by their own forecasts.
         """
         from .forecasting import forecast
 
@@ -269,9 +270,9 @@ class Result(Pictures):
         text = f"{len(sizes)} graphs on " * bool(self._parts)
         text += " and ".join(f"{n:,}" for n in (sizes[:1] if is_shared else sizes))
         text += f" nodes, {self.n_edges:,} {'directed ' * self.directed}edges"
-        text += f" ({sum(graph.adjacency.nnz for graph in self.graphs) / sum(sizes):.1f} per node)"
-        if loops := sum(np.count_nonzero(g.adjacency.diagonal()) for g in self.graphs):
-            text += f", self-loops on {loops:,} nodes among them"
+        density = sum(graph.adjacency.nnz for graph in self.graphs) / sum(sizes)
+        loops = sum(np.count_nonzero(graph.adjacency.diagonal()) for graph in self.graphs)
+        text += f" ({density:.1f} per node" + f"; self-loops: {loops:,}" * bool(loops) + ")"
         if not np.isnan(self.gap):
             verdict = "solved" if self.converged else "NOT converged"
             text += f"; {verdict} by {self.solver}, gap {self.gap:.0e}"

@@ -47,9 +47,11 @@ class ExtendedBic:
         best = 0
         for direction in (1, -1):
             for step in range(direction, direction * _MOST_STEPS, direction):
+                if score(step) == np.inf:  # the solvers failed, and would further on
+                    break
                 if score(step) < score(best) - 1e-3:
                     best = step
-                elif score(step) == np.inf or abs(step - (best if best * direction > 0 else 0)) >= _PATIENCE:  # the solvers failed, and would further on
+                elif abs(step - (best if best * direction > 0 else 0)) >= _PATIENCE:
                     break
         return self._value(best)
 
@@ -133,6 +135,8 @@ class ArcWeights(AdaptiveWeights):
         x, terms = graph.coefficients.apply(point), trials.terms(graph.index)
         loss = next(term.function for term in terms if isinstance(term.function, SquaredLoss))
         layers = graph.arcs * np.abs(graph.coefficients.layers(x)) / loss.noise(x)
+        if graph.coefficients.widths is None:
+            layers[1:] *= 2  # or the graph would take on the weak effects that later lags lose
         return layers[: graph.n_layers]
 
     def _setting(self, weights: Array, nodes: Nodes) -> Any:
