@@ -92,7 +92,7 @@ def test_masks_are_directed(name):
 
 
 @pytest.mark.parametrize("name", ["causal_graph_process", "sem", "kernel_sem"])
-def test_the_conic_route_agrees(name):
+def test_the_general_solvers_agree(name):
     options = {"kernel": "polynomial"} if name == "kernel_sem" else {}
     problem = DEFAULTS[name](*data_for(name), alpha=0.05, **options)
     problem = (problem + 0.02 * gc.L1Sparsity()).subject_to(gc.ForbiddenEdges([(0, 1)]))
@@ -100,6 +100,7 @@ def test_the_conic_route_agrees(name):
     assert ours.solver == "regression"
     assert_allclose(dense(conic), dense(ours), atol=1e-3)
     assert_array_equal(dense(conic) != 0, dense(ours) != 0)
+    assert_allclose(dense(problem.solve("primal_dual")), dense(ours), atol=1e-3)
     assert problem.to_cvxpy().solve() == pytest.approx(ours.objective, rel=1e-5)
 
 
@@ -183,9 +184,11 @@ def test_processes_can_be_coupled():
         total += 0.05 * cp.sum(cp.abs(A))
     cp.Problem(cp.Minimize(total)).solve(cp.CLARABEL)
     problems = [recipes.causal_graph_process(x, 1, 0.05) for x in halves]
-    result = gc.JointProblem(problems, 0.03 * gc.FusedCoupling()).solve()
+    joint = gc.JointProblem(problems, 0.03 * gc.FusedCoupling())
+    result = joint.solve()
     assert result.directed
-    assert_allclose([dense(graph) for graph in result.graphs], [A.value for A in As], atol=1e-3)
+    for found in (result, joint.solve("primal_dual")):
+        assert_allclose([*map(dense, found.graphs)], [A.value for A in As], atol=1e-3)
 
 
 @pytest.mark.parametrize("options", [{"method": "closed_form"}, {"alpha": 0}, {}])
@@ -339,6 +342,16 @@ def test_a_warm_start_is_matched_by_label_and_a_time_limit_returns_it():
         assert not same.solve(time_limit=1e-9).converged
     fewer = recipes.causal_graph_process(table.iloc[:, 1:], 2, 0.04)
     assert_allclose(dense(fewer.solve(warm_start=first)), dense(fewer.solve()), atol=1e-6)
+
+
+def test_weather_travels_east(weather):
+    result = recipes.causal_graph_process(weather.signals, 2).solve()
+    arcs, east = (
+        result.without_loops().threshold(n_edges=100).edges(),
+        weather.coordinates.longitude,
+    )
+    assert np.mean(east[arcs.target].to_numpy() > east[arcs.source].to_numpy()) > 0.8
+    assert result.forecast(weather.signals).index[0] == pd.Timestamp("2026-01-01")
 
 
 def test_traffic_is_forecast_better_than_by_its_last_value_and_along_roads(real_data):

@@ -51,7 +51,7 @@ class SquaredLoss(Function):
         return slice(self.first_target, self.n_targets and self.first_target + self.n_targets)
 
     def residual_variances(self, x: Array) -> Array:
-        rows = sparse.csr_array(x.T) if x.size > max(1e5, 30 * np.count_nonzero(x)) else x.T
+        rows = sparse.csr_array(x.T) if x.size > 1e5 + 30 * np.count_nonzero(x) else x.T
         explained = np.einsum("ij,ij->i", x.T, 2 * self.cross - rows @ self.gram)
         return np.maximum(self.variances - explained, 0.0)
 

@@ -115,7 +115,7 @@ class ArcSpace(GraphSpace):
         return [Term(Separable(**factors), self.coefficients.entries)]
 
 
-def coupling_terms(coupling: Any, graphs: Sequence[GraphSpace]) -> Terms:
+def coupling_terms(coupling: Any, graphs: Sequence[Any]) -> Terms:
     """Lower a coupling, on the arcs if the graphs are regressions."""
     terms = coupling.terms(len(graphs))
     if not any(graph.directed for graph in graphs):

@@ -48,12 +48,12 @@ def _continued(times: Any, steps: int) -> Any:
     """Carry evenly spaced times on; otherwise number the steps from 1."""
     import pandas as pd
 
-    is_dated = isinstance(times, (pd.DatetimeIndex, pd.TimedeltaIndex))
-    step = getattr(times, "freq", None) or (is_dated and times.inferred_freq)
-    if step:
-        step = pd.tseries.frequencies.to_offset(step) if isinstance(step, str) else step
-    elif times.dtype.kind in "iufMm" and len(gaps := set(times[1:] - times[:-1])) == 1:
-        (step,) = gaps
-    else:
+    step = getattr(times, "freq", None)
+    if step is None and isinstance(times, pd.DatetimeIndex):
+        step = pd.DatetimeIndex(times, freq="infer").freq
+    if step is None and times.dtype.kind in "iufMm":
+        gaps = set(times[1:] - times[:-1])
+        step = gaps.pop() if len(gaps) == 1 else None
+    if step is None:
         return pd.RangeIndex(1, steps + 1, name="step")
     return pd.Index([times[-1] + k * step for k in range(1, steps + 1)], name=times.name)

@@ -147,7 +147,7 @@ def kernel_sem_signals(
     If ``link`` lists several functions, each arc draws one. Without a lag there must be no cycle.
     """
     (W, nodes), rng = _arcs(graph), np.random.default_rng(random_state)
-    links = list(link) if isinstance(link, (list, tuple)) else [link]
+    links: list[Any] = list(link) if isinstance(link, (list, tuple)) else [link]
     if not links or not all(map(callable, links)):
         raise InputError(
             "link must be a function of an array, such as numpy.tanh, or a list of them."

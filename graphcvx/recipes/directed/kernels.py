@@ -76,8 +76,8 @@ def kernel_sem(
     models for inferring effective brain network connectivity.
     """
     data, lags = read_series(X, nodes), count(lags, "lags")
-    names = list(kernel) if isinstance(kernel, (list, tuple)) and kernel else [kernel]
-    names = [choice(name, "kernel", KERNELS) for name in names]
+    given = list(kernel) if isinstance(kernel, (list, tuple)) and kernel else [kernel]
+    names = [choice(name, "kernel", KERNELS) for name in given]
     shape = number(bandwidth, "bandwidth", above=0), count(degree, "degree", 1, 10)
     if not (lags or instantaneous):
         raise InputError("With instantaneous=False no effect is left. Pass lags=1 or more.")

@@ -27,7 +27,8 @@ def obstacles(program: Program) -> list[str]:
     is_squared = isinstance(found[0].function, SquaredLoss)
     known = "a sparsity penalty" + ", a ridge or a bound at 0" * is_squared
     others = [t for t in program.terms if t is not found[0] and not _is_known(t, is_squared)]
-    return [f"{term.source} is not {known}" for term in [*others, *program.opaque]]
+    sources = [term.source for term in others] + [term.source for term in program.opaque]
+    return [f"{source} is not {known}" for source in dict.fromkeys(sources)]
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,8 @@ def degrees_of_freedom(program: Program, lengths: Array) -> Array:
     problem = Regressions.of(program)
     assert isinstance(problem.data, Squares)
     lengths, widths = lengths.reshape(-1, len(problem.up)).T, problem.view.widths
-    held = np.repeat(lengths, widths, axis=1) * np.diag(problem.data.gram)  # type: ignore[arg-type]
+    assert widths is not None
+    held = np.repeat(lengths, widths, axis=1) * np.diag(problem.data.gram)
     return np.sum(held / (held + np.repeat(problem.up, widths, axis=1) + 1e-300), axis=1)
 
 
