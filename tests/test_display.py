@@ -132,6 +132,13 @@ def test_convergence_shows_every_recorded_error(X):
     assert "No iterations" in result.positive().plot_convergence().texts[0].get_text()
 
 
+def test_a_method_that_alternates_shows_its_falling_objective(X):
+    result = gc.recipes.sigrep(X, alpha=1, beta=1).solve()
+    assert np.all(np.diff(result.plot_convergence().lines[0].get_ydata()) <= 1e-6)
+    assert result.plot_convergence().get_xlabel() == "round"
+    assert result.plot_convergence(of="error").get_ylabel() == "error"
+
+
 def test_a_result_shows_a_picture_and_opens_no_figure():
     result = known(HOSTILE).with_graphs({"<i>": known(HOSTILE), "$x_$": known(HOSTILE)})
     html = result._repr_html_()

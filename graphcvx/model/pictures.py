@@ -33,11 +33,11 @@ class Pictures:
 
         return plot_against(self, truth, positions, ax)
 
-    def plot_convergence(self: Any, ax: Any = None) -> Any:
+    def plot_convergence(self: Any, ax: Any = None, of: str = "auto") -> Any:
         """Draw the solver's progress; see :func:`graphcvx.display.plot_convergence`."""
         from ..display import plot_convergence
 
-        return plot_convergence(self, ax)
+        return plot_convergence(self, ax, of)
 
     def _repr_html_(self: Any) -> str:
         from ..display.card import card

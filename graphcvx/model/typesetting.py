@@ -84,7 +84,7 @@ def _maths(atom: Any) -> str:
 
 
 def _row(lead: str, maths: str, atom: Any = None) -> str:
-    name = "" if atom is None else rf" && \color{{gray}}{{{text(type(atom).__name__)}}}"
+    name = "" if atom is None else rf" && \color{{gray}}{{{text(type(atom).__name__.lstrip('_'))}}}"
     return f"&{text(lead)} && {maths}{name}"
 
 
