@@ -16,7 +16,7 @@ from ...atoms.templates import EigenvalueOrder, TemplateMixing
 from ...data.labels import PerNode
 from ...data.numbers import choice
 from ...errors import InputError
-from .spectrum import Spectrum, eigenvalue_gaps, relative_gaps
+from .spectrum import Spectrum, eigenvalue_gaps, ranked_kernel, relative_gaps
 
 SHIFTS = ("adjacency", "normalized", "combinatorial")
 OBJECTIVES = ("sparsity", "energy", "mixing")
@@ -98,18 +98,11 @@ def _by_frequency(spectrum: Spectrum, null: int | None) -> Array:
 
 
 def _distances(spectrum: Spectrum, null: int | None) -> PerNode:
-    """Price each pair by how smooth the templates at one end of the spectrum are along it.
-
-    That end is the one at which a few pairs stand out, as the edges of a sparse graph would.
-    """
-    V = spectrum.templates.values[:, _by_frequency(spectrum, null)]
-    kernel = (V * np.linspace(1, -1, V.shape[1])) @ V.T
+    """Price each pair between 1 and 2, by how little the templates suggest an edge there."""
+    kernel = ranked_kernel(spectrum.templates.values[:, _by_frequency(spectrum, null)])
     distances = kernel.diagonal()[:, None] + kernel.diagonal() - 2 * kernel
-    pairs = np.triu_indices(len(V), 1)
-    if np.sum((kernel[pairs] - kernel[pairs].mean()) ** 3) < 0:
-        distances = -distances
     prices = 1 + (distances - distances.min()) / (np.ptp(distances) or 1.0)
-    return PerNode((prices + prices.T) / 2, spectrum.templates.labels, "weights", square=True)
+    return PerNode(prices, spectrum.templates.labels, "weights", square=True)
 
 
 def _columns(spectrum: Spectrum, which: Array) -> PerNode:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,47 +18,58 @@ from ...solvers.base import LAST_POINT, Infeasible
 from .tolerance import Fit, best_fit
 
 _MOST_REFITS = 12
-# An edge stays, however light, if it is this many times the noise that the tolerance implies.
+# An edge stays, however light, if it is this many times the noise that the residual implies.
 _CLEAR = 20
+# Refits are slow above this mean degree, and seldom thin out a graph that pruning hardly does.
+_DENSE = 30
 
 
-@dataclass(frozen=True)
 class Pruner:
     """Prunes graphs of one problem. Its refits meet the problem's constraints and ``scale``."""
 
-    statement: Statement
-    scale: tuple[Constraint, ...]
-    share: float
-    solve: Solve
+    def __init__(
+        self, statement: Statement, scale: tuple[Constraint, ...], share: float, solve: Solve
+    ) -> None:
+        self._statement, self._scale, self._share, self._solve = statement, scale, share, solve
+        lowering = Lowering([statement], Sum())
+        self.nodes, self._space, n = lowering.nodes, lowering.space, len(lowering.nodes)
+        degree = lowering.program(lowering.placeholders).form(Degrees())
+        self._attached = np.flatnonzero(np.broadcast_to((degree.lower > 0) | (degree.log > 0), n))
+        self._required = np.zeros((n, n), bool)
+        for atom in statement.constraints:
+            self._required[atom.required_pairs(self.nodes).pairs] = True
 
-    def best(self, starts: list[Array], noise: float) -> Fit | None:
+    def best(self, starts: list[Array], tolerance: float, sensitivity: float) -> Fit | None:
         """Prune each start, and return the fit that the BIC prefers, if any can be pruned."""
-        fits = [fit for start in starts if (fit := self._pruned(start, _CLEAR * noise))]
+        fits: list[Fit] = []
+        for start in starts:
+            fit = self._pruned(start, tolerance, sensitivity, may_skip=bool(fits))
+            fits += [fit] if fit else []
         return min(fits, key=_bic, default=None)
 
-    def _pruned(self, weights: Array, clear: float) -> Fit | None:
-        lowering = Lowering([self.statement], Sum())
-        nodes, degree = lowering.nodes, lowering.program(lowering.placeholders).form(Degrees())
-        attached = np.flatnonzero(
-            np.broadcast_to((degree.lower > 0) | (degree.log > 0), len(nodes))
-        )
-        required = np.zeros(weights.shape, bool)
-        for atom in self.statement.constraints:
-            required[atom.required_pairs(nodes).pairs] = True
-        fit, solve = None, self.solve
-        point = lowering.space.zeros().updated(
-            {edges().block: weights[lowering.space.supports[0].pairs]}
-        )
-        start: Mapping[View, Any] = {LAST_POINT: point}
+    def heavy(self, weights: Array, clear: float = np.inf) -> Array:
+        """Return the weights that are heavy, at least ``clear``, or that a constraint needs."""
+        kept = weights >= min(self._share * weights.max(), clear)
+        kept[self._attached, weights[self._attached].argmax(axis=1)] = True
+        kept |= self._required
+        return np.where(kept | kept.T, weights, 0.0)
+
+    def _pruned(
+        self, weights: Array, tolerance: float, sensitivity: float, may_skip: bool
+    ) -> Fit | None:
+        fit: Fit | None = None
+        on_pairs = {edges().block: weights[self._space.supports[0].pairs]}
+        start: Mapping[View, Any] = {LAST_POINT: self._space.zeros().updated(on_pairs)}
         for _ in range(_MOST_REFITS):
-            kept = required | (weights >= min(self.share * weights.max(), clear))
-            kept[attached, weights[attached].argmax(axis=1)] = True
-            kept = (kept | kept.T) & (weights > 0)
-            if not kept.any() or (fit and np.array_equal(kept, weights > 0)):
+            noise = max(tolerance, fit.residual if fit else 0.0) / sensitivity
+            kept = self.heavy(weights, _CLEAR * noise)
+            before, after = np.count_nonzero(weights), np.count_nonzero(kept)
+            is_stuck = after > max(_DENSE * len(kept), 0.7 * before) and bool(fit or may_skip)
+            if not after or is_stuck or (fit and after == before):
                 break
-            more = (*self.scale, only(kept, nodes))
+            more, solve = (*self._scale, only(kept, self.nodes)), self._solve
             try:
-                refit = best_fit(self.statement, more, solve.solver, solve.budget, start)
+                refit = best_fit(self._statement, more, solve.solver, solve.budget, start)
             except Infeasible:  # the user's constraints need some of the light edges
                 break
             if refit is None or not refit.is_feasible:

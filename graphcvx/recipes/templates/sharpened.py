@@ -16,6 +16,7 @@ from ...model.readout import read_out
 from ...model.result import Result
 from ...solvers.base import Infeasible
 from .pruning import Pruner, labelled, only
+from .spectrum import ranked_kernel
 from .tolerance import Fit, best_fit, roughly
 
 # An edge of this share of the heaviest pays about half as much as a pair that has none.
@@ -68,7 +69,7 @@ class Sharpened(Procedure):
                 graphs = list(map(_reweighted, graphs, weights))
         if will_prune and weights is not None:
             graphs = [self._refit(*each, solve) for each in zip(graphs, weights, fits, strict=True)]
-            reason = "no edge was left to prune"
+            solve.warm_start, reason = None, "no edge was left to prune"
         return self._reporting(solve(self._joined(graphs)), tolerances), reason
 
     def _graphs(self) -> list[Problem]:
@@ -94,13 +95,16 @@ class Sharpened(Procedure):
         bound = _bound(graph)
         if first is None or not bound.tolerance:
             return graph
-        # Reweighting can settle on a wrong graph, and so can pruning the best fit: rarely both.
         has_more_terms = len(graph.objective.summands) > 1
-        starts = [weights, first.adjacency][: 1 + (self._second_opinion and not has_more_terms)]
-        pruner = Pruner(graph._statement, self._scale, self._prune, solve)
-        if (fit := pruner.best(starts, bound.tolerance / first.sensitivity)) is None:
+        pruner, starts = Pruner(graph._statement, self._scale, self._prune, solve), [weights]
+        if self._second_opinion and not has_more_terms:
+            # Each of these starts ends in a wrong graph now and then, but rarely all three.
+            likeness = np.maximum(ranked_kernel(pruner.nodes.align(bound.templates)), 0.0)
+            np.fill_diagonal(likeness, 0.0)
+            starts = [pruner.heavy(likeness), weights, first.adjacency]
+        if (fit := pruner.best(starts, bound.tolerance, first.sensitivity)) is None:
             return graph.noting("no edge was pruned, as the constraints need the light ones")
-        others = (*graph.constraints[1:], only(fit.adjacency, graph._lower().nodes))
+        others = (*graph.constraints[1:], only(fit.adjacency, pruner.nodes))
         if not (has_more_terms or isinstance(self._problem, JointProblem)):
             return graph._with(objective=1 * bound.distance(), constraints=others)
         loosened = bound.within(max(bound.tolerance, _ROOM * fit.residual))

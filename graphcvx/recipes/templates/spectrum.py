@@ -18,6 +18,8 @@ from ..graphical.common import deviations
 
 # Eigenvalues closer than this share of the largest leave their eigenvectors to round-off.
 _TIED = 1e-9
+# The share of pairs of templates that may mix, before wrong edges become common.
+_MOST_BLURRED = 0.08
 
 
 @dataclass(frozen=True)
@@ -98,17 +100,28 @@ def relative_gaps(eigenvalues: Array) -> Array:
     return eigenvalue_gaps(eigenvalues) / np.where(sums > 0, sums, 1.0)
 
 
+def ranked_kernel(V: Array) -> Array:
+    """Return a matrix with these eigenvectors, whose eigenvalues are evenly spaced in order.
+
+    Under a monotone filter it resembles the adjacency. Of the two directions, it takes the one
+    in which a few entries stand out above the rest, as the edges of a sparse graph do.
+    """
+    kernel = (V * np.linspace(1, -1, V.shape[1])) @ V.T
+    entries = kernel[np.triu_indices(len(V), 1)]
+    return (kernel + kernel.T) * (0.5 if np.sum((entries - entries.mean()) ** 3) >= 0 else -0.5)
+
+
 def doubts(gaps: Array | None, n_samples: int | None) -> list[str]:
     """Say why templates with these relative gaps may not identify the graph."""
     if gaps is None:
         return []
     k, apart = len(gaps), np.where(np.eye(len(gaps), dtype=bool), np.inf, gaps)
     n_tied = np.count_nonzero((apart <= _TIED).any(axis=1))
-    n_blurred = np.count_nonzero((apart < 2 / np.sqrt(n_samples or np.inf)).any(axis=1))
-    if n_samples and 3 * n_blurred > 2 * k:
+    blurred = np.count_nonzero(apart < 2 / np.sqrt(n_samples or np.inf)) / max(k * (k - 1), 1)
+    if n_samples and blurred > _MOST_BLURRED:
         return [
-            f"too few samples to identify the graph: {n_samples:,} cannot tell {n_blurred} of the "
-            f"{k} eigenvalues from their neighbours, so expect wrong edges"
+            f"{n_samples:,} samples may be too few to identify the graph: they cannot tell the "
+            f"eigenvalues apart in {blurred:.0%} of the pairs of templates"
         ]
     if n_tied:
         return [

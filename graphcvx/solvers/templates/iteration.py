@@ -43,7 +43,8 @@ class Splitting:
         ]
         # Graphs of equal weights show the units of the matrices and of the objective.
         even = _even_point(program)
-        self._even_size = assess(program, even).size
+        sizes = assess(program, even)
+        self._even_size = sizes.size + sizes.uncancelled
         self.unit = float(np.linalg.norm([Matrix(m.graph).apply(even) for m in matrices])) or 1.0
         self._first_rho = (self._even_size or 1.0) / self.unit**2
         point = start[LAST_POINT].on(space) if LAST_POINT in start else even

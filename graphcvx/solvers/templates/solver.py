@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 # Arrays of n x n numbers for each copy of a matrix, most of them the extrapolation's.
 _ARRAYS = 48
 _MOST_CLEANINGS = 4
+# Too few steps to prove a tolerance too tight.
+_FEW_STEPS = 400
 
 
 class TemplateSplitting:
@@ -76,7 +78,8 @@ def _iterate(program: Program, budget: Budget, start: Mapping[View, Any]) -> Sol
                 return clean
             if not (cleanings := cleanings - 1):
                 break
-        elif splitting.residual > 0.8 * last_residual:  # as between sets that do not meet
+        elif splitting.residual > 0.8 * last_residual and budget.iterations_left(0) > _FEW_STEPS:
+            # Between sets that do not meet, the steps stop shrinking.
             while suspects:
                 _refuse_if_too_tight(program, suspects.pop(), budget)
         last_residual = splitting.residual
