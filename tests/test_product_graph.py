@@ -84,6 +84,13 @@ def test_the_exact_covariance_gives_both_factors_and_their_perron_vectors(seed, 
             assert f_score(graph, W) == 1 and relative_error(graph, W) < 1e-5
 
 
+@pytest.mark.parametrize("seed", [206, 209, 210])
+def test_a_covariance_that_spans_ten_decades_still_gives_exact_factors(seed):
+    truth = factors(seed)
+    result = product_graph(covariance=exact(*truth, filter=np.exp), n_layers=3).solve()
+    assert min(map(f_score, result.graphs, truth)) == 1
+
+
 def test_unfolding_fails_where_partial_traces_tie_and_nkd_does_not():
     edge = np.array([[0.0, 1.0], [1.0, 0.0]])
     V = np.kron(*[np.linalg.eigh(edge)[1]] * 2)
@@ -120,6 +127,14 @@ def test_the_published_penalty_matches_plain_cvxpy():
         cp.CLARABEL
     )
     assert result.graphs[1].objective == pytest.approx(least, rel=1e-5)
+
+
+def test_the_published_penalty_is_inexact_unless_it_is_large():
+    scores = {40: [], 1e4: []}
+    for (C, G), rho in product(map(factors, range(4)), scores):
+        found = product_graph(covariance=exact(C, G), n_layers=3, rho=rho).solve().graphs[1]
+        scores[rho].append(f_score(found.threshold(0.02 * found.adjacency.max()), G))
+    assert np.mean(scores[40]) < 0.85 and np.mean(scores[1e4]) > 0.97
 
 
 def test_flatten_is_not_identified_but_reads_the_factors_off_the_blocks():

@@ -71,7 +71,7 @@ def refined(C: Array, bases: Bases, n_samples: int | None) -> Bases:
     """
     layers, nodes = bases
     swapped, ridge = np.ascontiguousarray(C.transpose(1, 0, 3, 2)), _ridge(C, n_samples)
-    negligible = 0.1 / n_samples if n_samples else 0.0  # against a log-likelihood of all samples
+    negligible = 0.1 / n_samples if n_samples else 1e-12  # against a log-likelihood of all samples
     for _ in range(3):
         layers = _common_components(_blocks(swapped, nodes), layers, ridge, negligible)
         nodes = _common_components(_blocks(C, layers), nodes, ridge, negligible)
@@ -79,9 +79,12 @@ def refined(C: Array, bases: Bases, n_samples: int | None) -> Bases:
 
 
 def _ridge(C: Array, n_samples: int | None) -> float:
-    """With few samples, a basis could otherwise turn to where the data has no variance at all."""
-    is_scarce = n_samples is not None and n_samples <= 2 * max(C.shape)
-    return (0.01 if is_scarce else _FLOOR) * float(flattened(C).diagonal().mean())
+    """Return the variance below which a direction is not to be trusted."""
+    mean = float(flattened(C).diagonal().mean())
+    if n_samples is None:  # in an exact covariance, weak directions carry the most round-off
+        return 1e-4 * mean
+    # With few samples, a basis could turn to where the data does not vary at all.
+    return (0.01 if n_samples <= 2 * max(C.shape) else _FLOOR) * mean
 
 
 def _blocks(C: Array, layers: Array) -> Array:
@@ -125,17 +128,16 @@ def _common_components(stack: Array, basis: Array, ridge: float, negligible: flo
         contrast = 1 / spreads[:, None, :] - 1 / spreads[:, :, None]
         slope = np.einsum("aij,aij->ij", rotated, contrast)
         curvature = np.einsum("aij,aij->ij", spreads[:, :, None] - spreads[:, None, :], contrast)
-        angles = np.arctan2(-2 * slope, curvature + _FLOOR) / 2
-        if np.abs(angles).max() < 1e-12:
-            break
+        angles = np.arctan2(slope.T - slope, curvature + _FLOOR) / 2
         for share in 0.5 ** np.arange(8):
             turn = share / 2 * angles
             trial = basis @ np.linalg.solve(identity - turn, identity + turn)
-            if (seen := seen_from(trial))[2] < cost:
+            # The last digits of the basis change the cost by less than its round-off.
+            if (seen := seen_from(trial))[2] < cost or np.abs(angles).max() < 1e-5:
                 break
         else:
             break
         before, basis, (rotated, spreads, cost) = cost, trial, seen
-        if before - cost < negligible:
+        if before - cost <= negligible:
             break
     return basis

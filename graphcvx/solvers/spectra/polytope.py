@@ -21,6 +21,7 @@ from ..base import Budget, Finding, Infeasible, Refusal, Solution
 from ..certificate import assess
 
 _ROUND_OFF = 1e-9
+_ALL_AT_ONCE = 16  # nodes, up to which another round costs more than all the entries
 
 
 class Polytope:
@@ -53,7 +54,7 @@ class Polytope:
         lp, n = _InEigenvalues(program), program.space.n
         # With T = I no entry is violated, which leaves a point to return whatever the limits.
         values, bound, rounds = np.ones(lp.cost.size), -np.inf, 0
-        held = np.flatnonzero(lp.rows == lp.cols)
+        held = np.flatnonzero((lp.rows == lp.cols) | (n <= _ALL_AT_ONCE))
         while budget.iterations_left(rounds) > 0:
             A, b = lp.inequalities(held)
             options = {"presolve": False, "time_limit": min(max(budget.seconds_left, 0), 1e9)}
