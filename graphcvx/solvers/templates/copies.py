@@ -46,15 +46,16 @@ class Rotated(Copy):
             self.weights = 1.0 * (self.weights > 0)
         off_diagonal = self.weights[~np.eye(len(self.basis), dtype=bool)]
         diagonal = self.weights.diagonal()
-        self._is_plain = (off_diagonal == 1).all() and ((diagonal == 0) | (diagonal == 1)).all()
-        self._free = np.ascontiguousarray(self.basis[:, diagonal == 0])
+        #: Whether all entries weigh alike, but for the eigenvalues of the templates in ``free``.
+        self.is_plain = (off_diagonal == 1).all() and ((diagonal == 0) | (diagonal == 1)).all()
+        self.free = np.ascontiguousarray(self.basis[:, diagonal == 0])
 
     def prox(self, v: Array, step: float) -> Array:
         V = self.basis
-        if not self._is_plain:
+        if not self.is_plain:
             return V @ self._shrunk(V.T @ v[0] @ V, self.weights, step) @ V.T
         # Without weights only the diagonal is special, which halves the products.
-        fitted = (self._free * quotients(v[0], self._free)) @ self._free.T
+        fitted = (self.free * quotients(v[0], self.free)) @ self.free.T
         if self.radius == 0:
             return fitted
         rest = v[0] - fitted

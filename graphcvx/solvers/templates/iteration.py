@@ -14,7 +14,8 @@ from ...algebra.views import Matrix, View, edges
 from ..acceleration import Anderson
 from ..base import LAST_POINT, Budget, Solution
 from ..certificate import assess
-from .copies import copies_of
+from .copies import Rotated, copies_of
+from .eigenvalues import EigenvalueDescent
 from .graph_step import GraphStep
 from .rays import best_scale
 from .structure import NAME, point_at
@@ -23,8 +24,9 @@ from .structure import NAME, point_at
 _STIFFNESS: Any = "template stiffness"
 _RELAXATION = 1.6
 _TUNE_EVERY, _CHECK_EVERY = 20, 100
-# Steps without halving the gap, before giving up: with another solver waiting, and without.
-_PATIENCE = {True: 600, False: 5000}
+_STIFFEST = 1e6
+# Steps without halving the gap, before giving up: if a cone program would be quick, and if not.
+_PATIENCE, _SMALL = {True: 600, False: 5000}, 60
 
 
 class Splitting:
@@ -55,22 +57,35 @@ class Splitting:
         #: Of the last certificate: the lower bound on the objective, and the worst violation.
         self.bound, self.violation = -np.inf, np.inf
         self._set_rho(self._first_rho * start.get(_STIFFNESS, 1.0) ** 0.5)
+        #: Whether the steps have stopped shrinking, as they do between sets that do not meet.
+        self.seems_infeasible = False
+        self._descent: EigenvalueDescent | None = None
+        (first, _), *others = self._copies
+        if not others and isinstance(first, Rotated) and first.is_plain and first.radius != 0:
+            stiffness = 2 * first.weight if first.radius is None else self._rho
+            step, shift = self._steps[0], self._state[0]
+            self._descent = EigenvalueDescent(step, first.free, shift, stiffness, first.radius)
+            self._descending = self._descent.steps()
 
     def checks(self, budget: Budget, aim: float) -> Iterator[Solution]:
         """Iterate, and yield a solution whenever its gap may have reached ``aim``, or it is time.
 
         It ends when the budget does, or when the gap stalls.
         """
-        trigger, last_check, mark = 100 * aim * self.unit, 0, (np.inf, 0)
+        is_replaceable = budget.has_fallback and self.program.space.n <= _SMALL
+        trigger, last_check, last_residual, mark = 100 * aim * self.unit, 0, np.inf, (np.inf, 0)
         while True:
             self._advance()
             is_over = budget.iterations_left(self.n_steps) <= 0
-            if is_over or self.residual <= trigger or self.n_steps >= last_check + _CHECK_EVERY:
-                found, last_check = self.solution(), self.n_steps
+            is_due = self.n_steps >= last_check + _CHECK_EVERY
+            if is_over or is_due or self.residual <= trigger:
+                is_slow = is_due and not self._descent and self.residual > 0.8 * last_residual
+                self.seems_infeasible |= is_slow
+                found, last_check, last_residual = self.solution(), self.n_steps, self.residual
                 budget.record(NAME, self.n_steps, found.gap)
                 yield found
                 mark = (found.gap, self.n_steps) if found.gap < mark[0] / 2 else mark
-                has_stalled = self.n_steps - mark[1] > _PATIENCE[budget.has_fallback]
+                has_stalled = self.n_steps - mark[1] > _PATIENCE[is_replaceable]
                 if is_over or has_stalled or not 0 < self.residual < np.inf:
                     return
                 # The gap falls with the residual, which costs nothing to watch.
@@ -78,7 +93,11 @@ class Splitting:
 
     def solution(self, floor: float = 0.0) -> Solution:
         """Certify the last step's graphs, without the weights below ``floor`` times the largest."""
-        space, multipliers = self.program.space, self._rho * (self._state - self._copied)
+        rho, state = self._rho, self._state
+        if self._descent:
+            rho, state = self._descent.stiffness, self._descent.state()[None]
+            self._copied[:] = self._copies[0][0].prox(state, 1 / rho)
+        space, multipliers = self.program.space, rho * (state - self._copied)
         # A prox returns a point and a slope there, which give the conjugate of its function.
         bound = sum(copy.value(self._copied[places]) for copy, places in self._copies)
         bound, doubt, weights = bound - float(np.vdot(multipliers, self._copied)), 0.0, []
@@ -97,11 +116,21 @@ class Splitting:
         self.bound, self.violation = bound - doubt, found.violation
         has_objective = self._even_size or found.size
         gap = found.gap(bound, doubt, self._even_size) if has_objective else found.violation
-        kept = {LAST_POINT: point, _STIFFNESS: self._rho / self._first_rho}
+        kept = {LAST_POINT: point, _STIFFNESS: rho / self._first_rho}
         return Solution(point, found.objective, gap, NAME, kept)
 
     def _advance(self) -> None:
-        if self.n_steps % _TUNE_EVERY == 0 and self.n_steps:
+        if self._descent:
+            if (error := next(self._descending, None)) is not None:
+                self.residual, self.n_steps = max(error, 1e-15) * self.unit, self.n_steps + 1
+                return
+            # If the bound proved idle, the first state and rho serve better.
+            if (rho := self._descent.stiffness) >= self._rho:
+                self._state = self._descent.state()[None]
+                self.seems_infeasible = rho > _STIFFEST * self._first_rho
+            self._descent = None
+            self._set_rho(max(rho, self._rho))
+        if self.n_steps % _TUNE_EVERY == 0 and self._after is not None:
             self._tune()
         if self._after is not None:
             leap = self._anderson.next_input(self._state.ravel(), self._after.ravel())
@@ -132,7 +161,7 @@ class Splitting:
         moved = np.linalg.norm(self._copied - mark[0]) + 1e-15 * self.unit
         ratio = 2 * np.linalg.norm(multipliers - mark[1]) / moved / self._rho
         rho = self._rho * np.clip(ratio, 1e-2, 1e2) ** 0.5
-        rho = np.clip(rho, 1e-5 * self._first_rho, 1e6 * self._first_rho)
+        rho = np.clip(rho, 1e-5 * self._first_rho, _STIFFEST * self._first_rho)
         if not 0.5 < rho / self._rho < 2:  # a change costs the extrapolation its memory
             self._state = self._copied + multipliers / rho
             self._set_rho(float(rho))

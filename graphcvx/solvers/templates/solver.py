@@ -67,7 +67,7 @@ class TemplateSplitting:
 def _iterate(program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution:
     from .iteration import Splitting
 
-    splitting, best, last_residual = Splitting(program, start), None, np.inf
+    splitting, best = Splitting(program, start), None
     suspects = [t for t in structure.mismatches(program) if isinstance(t.function, Ball)]
     # Only an exact bound leaves weights that are 0 at the optimum and yet approach it from above.
     cleanings = _MOST_CLEANINGS if any(t.function.radius == 0 for t in suspects) else 1  # type: ignore[attr-defined]
@@ -78,11 +78,9 @@ def _iterate(program: Program, budget: Budget, start: Mapping[View, Any]) -> Sol
                 return clean
             if not (cleanings := cleanings - 1):
                 break
-        elif splitting.residual > 0.8 * last_residual and budget.iterations_left(0) > _FEW_STEPS:
-            # Between sets that do not meet, the steps stop shrinking.
+        elif splitting.seems_infeasible and budget.iterations_left(0) > _FEW_STEPS:
             while suspects:
                 _refuse_if_too_tight(program, suspects.pop(), budget)
-        last_residual = splitting.residual
     assert best is not None
     return replace(best, cut_short=budget.iterations_left(splitting.n_steps) <= 0)
 
