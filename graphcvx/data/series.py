@@ -9,6 +9,7 @@ import numpy as np
 
 from ..algebra.support import Array
 from ..errors import InputError
+from ..reuse import reusable
 from .labels import Nodes, PerNode, Role
 from .signals import Signals, read_signals
 from .statistics import sample_moments, usual_count
@@ -64,6 +65,7 @@ class Series:
     deviations: PerNode
 
 
+@reusable
 def read_series(
     X: Any, nodes: str, name: str = "X", like: Series | None = None, gaps: bool = False
 ) -> Series:

@@ -10,8 +10,9 @@ from ...algebra.losses import SquaredLoss
 from ...atoms.directed import ArcLoss, ProcessSet
 from ...atoms.regression import check_size
 from ...data.numbers import count
-from ...data.series import Moments, check_lags, delayed, read_series
+from ...data.series import Moments, Series, check_lags, delayed, read_series
 from ...model.problem import Problem
+from ...reuse import reusable
 from .common import FEWEST_TO_CHOOSE, arc_penalty
 
 
@@ -70,9 +71,7 @@ def causal_graph_process(
     least = FEWEST_TO_CHOOSE if alpha is None else order * n + center if alpha == 0 else 2
     m = check_lags(data, order, "order", least)
     check_size((order + 1) * n, n, m)
-    lags = [*range(1, order + 1), 0]
-    stacks = [np.vstack([delayed(table, lag, order) for lag in lags]) for table in data.tables]
-    moments = Moments.pooled(stacks, center)
+    moments = _lagged_moments(data, order, center)
     loss = ArcLoss(
         data.deviations,
         SquaredLoss(moments.covariance, order * n, first_target=order * n),
@@ -85,3 +84,11 @@ def causal_graph_process(
     return Problem(loss + sparsity, [ProcessSet(order, self_loops, moments)]).reporting(
         **params, order=order, self_loops=self_loops, center=center
     )
+
+
+@reusable
+def _lagged_moments(data: Series, order: int, center: bool) -> Moments:
+    """Summarise the nodes at each lag, and then at the present."""
+    lags = [*range(1, order + 1), 0]
+    stacks = [np.vstack([delayed(table, lag, order) for lag in lags]) for table in data.tables]
+    return Moments.pooled(stacks, center)
