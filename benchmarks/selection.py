@@ -127,6 +127,7 @@ JOBS = [
     WarmPath("neighborhood_lasso", "500 nodes"),
     WarmPath("log_degree", "1,000 nodes", "theta"),
     TwoWorkers("graphical_lasso", 500),
+    TwoWorkers("graphical_lasso", 1000, alpha=0.1, standardize=True),
     TwoWorkers("graphical_lasso", 500, alpha=0.1, standardize=True),
     *map(FalseEdges, ["chain", "random graph", "hubs"]),
 ]

@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any, TypeVar
 
-from .threads import in_threads, on_one_core, slices
+from .threads import in_threads, on_one_core
 
 T = TypeVar("T")
 _MOST_PER_BATCH = 16  # a batch cannot be interrupted, and its results come back together
@@ -80,14 +80,17 @@ def _client() -> Any:
 
 def _on_cluster(client: Any, task: Kept, data: Kept, items: list[Any]) -> Iterator[Any]:
     width = max(1, sum(client.nthreads().values()))
-    size = min(len(items) // (16 * width), _MOST_PER_BATCH)
-    waiting = deque(items[part] for part in slices(len(items), size))
+    waiting: deque[list[Any]] = deque()
+    start = 0
+    while start < len(items):  # Batches shrink towards the end, so that workers finish together.
+        size = min((len(items) - start) // (3 * width) + 1, _MOST_PER_BATCH)
+        waiting.append(items[start : (start := start + size)])
     running: deque[tuple[Any, list[Any]]] = deque()
     losses = 0
     try:
         while waiting or running:
             try:
-                while waiting and len(running) < 8 * width:
+                while waiting and len(running) < 4 * width:
                     shared = task.on(client), data.on(client)
                     future = client.submit(_graphcvx_batch, *shared, Kept(waiting[0]), pure=False)
                     running.append((future, waiting.popleft()))

@@ -141,19 +141,18 @@ def test_tasks_that_spread_tasks_of_their_own_do_not_block_the_cluster(on_cluste
     assert on_cluster(lambda: list(spread(outer, 2, range(8)))) == [k * (k - 1) for k in range(8)]
 
 
-def test_stability_survives_the_loss_of_a_worker(client, chain, tmp_path):
-    def fatal_once(X):
-        try:
-            (tmp_path / "died").touch(exist_ok=False)
-        except FileExistsError:
-            return gc.recipes.graphical_lasso(X, 0.2)
-        distributed.get_worker()  # raises anywhere else, so that only a worker can end here
-        os._exit(1)
+def test_stability_survives_the_loss_of_a_worker(client, chain):
+    victim = min(client.run(os.getpid).values())
+
+    def fatal(X):
+        if os.getpid() == victim:
+            os._exit(1)
+        return gc.recipes.graphical_lasso(X, 0.2)
 
     with joblib.parallel_config(backend="dask"):
-        there = gc.select.stability(fatal_once, chain, n_resamples=20)
+        there = gc.select.stability(fatal, chain, n_resamples=20)
     here = gc.select.stability("graphical_lasso", chain, n_resamples=20, alpha=0.2)
-    assert (tmp_path / "died").exists()
+    assert victim not in client.run(os.getpid).values()
     assert there.table.equals(here.table)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import graphcvx as gc
 from graphcvx.select import stability
-from graphcvx.select.resampling import false_edges
+from graphcvx.select.bounds import false_rates
 
 from .recipe_data import ARCS, CHAIN, example
 from .test_select import rows_seen
@@ -40,14 +40,22 @@ def test_frequencies_and_weights_are_those_of_the_fits():
     assert kept["weight"].equals(table["weight"][table["frequency"] >= 0.6])
 
 
-def test_the_bound_is_the_published_one():
-    # 50 edges in each fit, out of 1,000. Shah and Samworth's C(tau, B = 50) times q**2 / p:
-    frequencies = np.ones(50)
-    assert false_edges(frequencies, 1000, 100, 0.9) == pytest.approx(4 * 0.11 / 1.02 * 2.5)
-    assert false_edges(frequencies, 1000, 100, 0.6) == pytest.approx(2.5 / (2 * 0.19))
-    # Too dense for that one, so Meinshausen and Bühlmann's; and none at a level of one half.
-    assert false_edges(frequencies, 80, 100, 0.9) == pytest.approx(50**2 / 80 / 0.8)
-    assert false_edges(frequencies, 1000, 100, 0.5) == 50
+@pytest.mark.parametrize("chance", [0.001, 0.02, 0.1, 0.4])
+def test_the_bound_covers_distributions_of_its_class_and_is_nearly_reached(chance):
+    # Each is shaped like (1 + slope * convex(x)) ** -4, with the slope that gives the right mean.
+    rng, x, worst = np.random.default_rng(0), np.arange(21), np.zeros(21)
+    for bend in rng.integers(5, 21, 300):
+        convex = x + 10 ** rng.uniform(-2, 4) * np.maximum(x - bend, 0)
+        slopes = np.geomspace(1e-6, 1e3, 2000)[:, None]
+        masses = (1 + slopes * convex) ** -4.0
+        masses /= masses.sum(axis=1, keepdims=True)
+        mass = masses[np.argmax(masses @ x <= 20 * chance)]
+        worst = np.maximum(worst, mass[::-1].cumsum()[::-1])
+    rates = false_rates(chance, 20)
+    assert (worst[:11] <= rates[:11] * (1 + 1e-6)).all()
+    assert rates[10] == 1 or worst[10] > 0.9 * rates[10]
+    # Above one half, it is never weaker than the bound of Meinshausen and Bühlmann.
+    assert (rates[11:] <= chance**2 / (2 * x[11:] / 20 - 1) + 1e-12).all()
 
 
 @pytest.mark.parametrize("ridge", [0.05, 1.0])
@@ -82,7 +90,8 @@ def test_a_mask_leaves_fewer_candidates_and_so_a_weaker_bound():
         stability(lambda X, c=c: LASSO(X, 0.25).subject_to(c), X, threshold=0.9, n_resamples=20)
         for c in ([], gc.AllowedEdges(near))
     )
-    assert masked.expected_false == pytest.approx(free.expected_false * 28 / 18, rel=0.05)
+    assert masked.graph.n_edges == free.graph.n_edges
+    assert masked.expected_false > 1.4 * free.expected_false
 
 
 def test_a_function_with_an_open_parameter_is_tuned_on_a_half():

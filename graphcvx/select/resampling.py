@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 from itertools import chain
 from operator import and_
 from typing import Any
@@ -18,6 +18,7 @@ from ..errors import InputError
 from ..model.problem import JointProblem, Problem
 from ..model.result import Result
 from ..workers import spread_fits
+from .bounds import false_rates
 from .calibration import calibrated
 from .method import Method, saying_where
 from .reports import Stability
@@ -94,35 +95,20 @@ def stability(
 
     table = frequencies.edges().rename(columns={"weight": "frequency"})
     found, n_candidates = table["frequency"].to_numpy(), _n_candidates(method.problem(X), first)
-    bound = partial(false_edges, found, n_candidates, n_resamples)
+    levels = np.arange(n_resamples + 1) / n_resamples
+    kept = found.size - np.searchsorted(np.sort(found), levels)
+    chance = found.sum() / max(n_candidates, found.sum(), 1)
+    false = np.minimum(n_candidates * false_rates(chance, n_resamples), kept)
     if threshold is None:
-        levels = np.arange(n_resamples // 2 + 1, n_resamples + 1) / n_resamples
-        safe = (level for level in levels if bound(level) <= fdr * np.sum(found >= level) > 0)
-        threshold = float(next(safe, np.inf))
+        is_safe = (levels > 0.5) & (false <= fdr * kept) & (kept > 0)
+        threshold = float(levels[is_safe].min(initial=np.inf))
+    expected = float(np.r_[false, 0.0][np.searchsorted(levels, threshold)])
     pairs = list(zip(means, frequencies.graphs, strict=True))
     graph = _like(first, [mean.multiply(f.adjacency >= threshold) for mean, f in pairs])
     table["weight"] = np.concatenate([_at_edges(*pair) for pair in pairs])
     table["stable"] = found >= threshold
     table = table.sort_values("frequency", ascending=False, kind="stable", ignore_index=True)
-    return Stability(table, graph, frequencies, threshold, bound(threshold), n_resamples)
-
-
-def false_edges(frequencies: Array, n_candidates: int, n_resamples: int, level: float) -> float:
-    """Bound the expected count of edges that reach ``level`` though found no more than by chance.
-
-    This is the bound of Shah and Samworth under unimodality, or where its conditions fail, that
-    of Meinshausen and Bühlmann. Neither says anything at a level of one half or less.
-    """
-    n_kept, per_fit, step = int(np.sum(frequencies >= level)), frequencies.sum(), 1 / n_resamples
-    if level <= 0.5 or not n_kept:
-        return float(n_kept)
-    chance, factor = per_fit / max(n_candidates, per_fit), 1 / (2 * level - 1)
-    if chance**2 <= 1 / 3 and level > 0.5 + min(chance**2, step + 0.75 * chance**2):
-        if level > 0.75:
-            factor = min(factor, 4 * (1 - level + step) / (1 + 2 * step))
-        else:
-            factor = min(factor, 1 / (2 * (2 * level - 1 - step)))
-    return float(min(factor * chance * per_fit, n_kept))
+    return Stability(table, graph, frequencies, threshold, expected, n_resamples)
 
 
 def _fit(job: tuple[Method, Tables], task: tuple[int, Array]) -> Result:
