@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from ...algebra.separable import Separable
 from ...algebra.support import Array, Support
 from ...threads import for_slices
 from ..base import Budget
+from .envelope import Envelope
 from .structure import LikelihoodProgram
 
 _MOST_CG_STEPS = 300
@@ -112,7 +114,13 @@ class LocalModel:
         return np.full(count, slopes.sum()), np.full(count, np.vdot(self.inverse, self.inverse))
 
     def step(
-        self, edge: Separable, slopes: Array, curvatures: Array, residual: float, budget: Budget
+        self,
+        edge: Separable,
+        envelope: Envelope,
+        slopes: Array,
+        curvatures: Array,
+        residual: float,
+        budget: Budget,
     ) -> LocalModel | None:
         """Take a projected Newton step, halved until it lowers the objective; None if none does."""
         size, (loop_slopes, loop_curvatures) = len(self.pairs), self.loop_derivatives()
@@ -122,7 +130,14 @@ class LocalModel:
             np.r_[edge.lower, zeros + self.shape.least_loop],
             np.r_[edge.upper, zeros + np.inf],
         )
-        ridge = np.r_[2 * edge.quadratic + np.zeros(size), zeros]
+
+        def penalty(weights: Array) -> float:
+            return edge.value(weights) + envelope.value(self.pairs, weights)
+
+        def hessian(x: Array) -> Array:
+            product = self._hessian(x)
+            product[:size] += 2 * edge.quadratic * x[:size] + envelope.hessian(self.pairs, x[:size])
+            return product
 
         # Unknowns that would pass a bound are held at it, and the rest solved for again.
         own_step = x - slopes / curvatures
@@ -132,7 +147,7 @@ class LocalModel:
         )
         move, tries = np.where(is_held, np.clip(own_step, lower, upper) - x, 0.0), []
         for _ in range(3):
-            move = self._newton(move, ~is_held, slopes, curvatures, ridge, residual, budget)
+            move = self._newton(move, ~is_held, slopes, curvatures, hessian, residual, budget)
             tries.append(move)
             passing = ~is_held & ((x + move < lower) | (x + move > upper))
             inside = np.clip(x + move, lower, upper) - x
@@ -140,7 +155,7 @@ class LocalModel:
                 break
             move, is_held = inside, is_held | passing
 
-        before = self.value + edge.value(self.weights)
+        before = self.value + penalty(self.weights)
         for move, halvings in ((tries[-1], 3), (tries[0], 8), (-slopes / curvatures, 50)):
             for length in 0.5 ** np.arange(halvings):
                 y = np.clip(x + length * move, lower, upper)
@@ -149,7 +164,7 @@ class LocalModel:
                     continue
                 model = LocalModel.at(self.shape, self.pairs, y[:size], y[size:])
                 round_off = 1e-13 * (abs(before) + self.pairs.n)
-                if model and model.value + edge.value(y[:size]) <= before + 1e-4 * gain + round_off:
+                if model and model.value + penalty(y[:size]) <= before + 1e-4 * gain + round_off:
                     return model
         return None
 
@@ -159,14 +174,14 @@ class LocalModel:
         is_free: Array,
         slopes: Array,
         curvatures: Array,
-        ridge: Array,
+        whole_hessian: Callable[[Array], Array],
         residual: float,
         budget: Budget,
     ) -> Array:
         """Improve the free entries of ``move`` on the quadratic model."""
 
         def hessian(x: Array) -> Array:
-            return is_free * (self._hessian(x) + ridge * x)
+            return is_free * whole_hessian(x)
 
         def precondition(x: Array) -> Array:
             return x / curvatures if self.shape.is_laplacian else is_free * self._inverse_hessian(x)

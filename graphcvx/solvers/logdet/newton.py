@@ -17,6 +17,7 @@ from ...neighbors.lowest import lowest_pairs
 from ..base import LAST_POINT, Budget, Refusal, Solution
 from ..certificate import assess
 from . import structure
+from .envelope import Envelope
 from .local_model import LocalModel, Shape
 from .structure import LikelihoodProgram
 
@@ -24,7 +25,7 @@ _MOST_STEPS = 300
 
 
 class Newton:
-    """For any set but the normalized Laplacian, with l1 and squared terms, bounds and masks."""
+    """For any set but the normalized Laplacian, with terms on single edges and on the degrees."""
 
     name = "newton"
 
@@ -32,7 +33,9 @@ class Newton:
         return bool(structure.likelihoods(program))
 
     def refusals(self, program: Program) -> list[Refusal]:
-        return structure.refusals(program) or structure.size_refusals(program, 20)
+        return structure.refusals(program, takes_degrees=True) or structure.size_refusals(
+            program, 20
+        )
 
     def describe(self, program: Program) -> str:
         return f"{self.name} (projected Newton steps on the likelihood)"
@@ -44,11 +47,14 @@ class Newton:
             model = LocalModel.at(shape, support.subset(weights != 0), weights[weights != 0], loops)
             if model is not None:
                 break
-        done, residual = 0, np.inf
+        done, is_settled, envelope = 0, True, Envelope(problem, start)
         while model is not None:
+            if is_settled:
+                envelope.renew(model.diagonal)
+            node_slopes, mismatch = envelope.expand(support, weights)
             # Each weight's slope and room, on the side of 0 where it is or wants to be.
             slopes, curvatures = model.derivatives(support)
-            slopes += edge.linear + 2 * edge.quadratic * weights
+            slopes += node_slopes + edge.linear + 2 * edge.quadratic * weights
             curvatures += 2 * edge.quadratic
             side = np.where(
                 weights != 0, np.sign(weights), np.where(slopes > edge.absolute, -1.0, 1.0)
@@ -61,9 +67,13 @@ class Newton:
             pulls = _pulls(weights, slopes, curvatures, lower, upper)
             loop_pulls = _pulls(loops, *model.loop_derivatives(), shape.least_loop, np.inf)
             residual = max(pulls.max(initial=0.0), loop_pulls.max(initial=0.0))
-            budget.record(self.name, done, residual)
-            if residual <= budget.tol or done >= _MOST_STEPS or budget.iterations_left(done) <= 0:
+            budget.record(self.name, done, error := max(residual, mismatch))
+            if error <= budget.tol or done >= _MOST_STEPS or budget.iterations_left(done) <= 0:
                 break
+
+            if is_settled := residual <= min(mismatch, 0.1):  # as far as these prices deserve
+                done += 1
+                continue
 
             # Only each node's few keenest pairs may enter, as they satisfy most of the others.
             chosen = weights != 0
@@ -73,20 +83,18 @@ class Newton:
             which = np.flatnonzero(chosen)
             own = replace(edge.take(which), lower=lower[which], upper=upper[which])
             model = model.on(support.subset(which), weights[which])
-            step = model.step(own, slopes[which], curvatures[which], residual, budget)
+            step = model.step(own, envelope, slopes[which], curvatures[which], residual, budget)
             if step is None:
                 break
             model, done = step, done + 1
             weights[which], loops = model.weights, model.loops
         if model is None:
             return None
-        kept = np.flatnonzero(model.weights)
-        point = problem.point(model.pairs.subset(kept), model.weights[kept], model.diagonal)
+        used = np.flatnonzero(model.weights)
+        point = problem.point(model.pairs.subset(used), model.weights[used], model.diagonal)
         assessment, cut_short = assess(program, point), budget.iterations_left(done) <= 0
-        gap = max(residual, assessment.violation)
-        return Solution(
-            point, assessment.objective, gap, self.name, {LAST_POINT: point}, cut_short=cut_short
-        )
+        gap, kept = max(error, assessment.violation), {LAST_POINT: point, **envelope.prices}
+        return Solution(point, assessment.objective, gap, self.name, kept, cut_short=cut_short)
 
 
 def _pulls(

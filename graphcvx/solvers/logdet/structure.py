@@ -11,11 +11,12 @@ from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, Block, Point, Space
 from ...algebra.spectral import LogDetLoss, Semidefinite
 from ...algebra.support import Array, Support
-from ...algebra.views import Entries, Matrix, SelfLoops, edges
+from ...algebra.views import Degrees, Entries, Matrix, SelfLoops, View, edges, total_weight
 from ...runtime import memory_shortfall
 from ..base import Refusal
 
 _SQUARE_ARRAYS = 10
+_ON_NODES = (Degrees(), total_weight())
 
 
 def likelihoods(program: Program) -> list[Term]:
@@ -32,8 +33,8 @@ def size_refusals(program: Program, arrays_per_graph: int = _SQUARE_ARRAYS) -> l
     )
 
 
-def refusals(program: Program) -> list[Refusal]:
-    """Say what keeps ``program`` from being one likelihood plus terms on single edges."""
+def refusals(program: Program, takes_degrees: bool = False) -> list[Refusal]:
+    """Say what keeps ``program`` from being one likelihood plus terms on edges (or degrees)."""
     found = likelihoods(program)
     if len(found) != 1 or len(program.space.supports) > 1:
         return [Refusal("it takes exactly one GaussianLikelihood, on one graph")]
@@ -47,6 +48,8 @@ def refusals(program: Program) -> list[Refusal]:
         if term.view in of_the_set or (
             term.view == found[0].view and isinstance(f, (LogDetLoss, Semidefinite))
         ):
+            continue
+        if takes_degrees and term.view in _ON_NODES and isinstance(f, Separable):
             continue
         if (
             term.view != edges()
@@ -78,6 +81,12 @@ class LikelihoodProgram:
         loops = next((t.view for t in program.terms if isinstance(t.view, SelfLoops)), None)
         support = program.space.supports[0]
         return cls(program, support, loss.covariance, term.weight, edge, loss.laplacian, loops)
+
+    @property
+    def on_nodes(self) -> dict[View, Separable]:
+        """The terms on the degrees and on their total, if there are any."""
+        views = (term.view for term in self.program.merged if term.view in _ON_NODES)
+        return {view: self.program.form(view).times(1 / self.weight) for view in views}
 
     def point(self, pairs: Support, weights: Array, diagonal: Array) -> Point:
         """Return the point with these weights and this diagonal of S."""
