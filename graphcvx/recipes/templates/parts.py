@@ -34,7 +34,8 @@ def residual_weights(weights: Any, spectrum: Spectrum) -> Any:
         raise InputError(f"weights={name!r} needs the eigenvalues= that the templates came with.")
     gaps = eigenvalue_gaps(values)
     matrix = {"gaps": relative_gaps(values), "equal": 1.0 * (gaps > 0), "commutator": gaps}[name]
-    np.fill_diagonal(matrix, matrix.max() if name == "commutator" else 1.0)
+    # The diagonal counts only for a null eigenvalue, which no sampling error blurs.
+    np.fill_diagonal(matrix, 1.0 if name == "equal" else (matrix.max() or 1.0) * len(matrix) ** 0.5)
     return None if name == "equal" and matrix.all() else matrix
 
 

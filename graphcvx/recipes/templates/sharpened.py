@@ -17,12 +17,10 @@ from ...model.result import Result
 from ...solvers.base import Infeasible
 from .pruning import Pruner, labelled, only
 from .spectrum import ranked_kernel
-from .tolerance import Fit, best_fit, roughly
+from .tolerance import ROOM, Fit, best_fit, roughly
 
 # An edge of this share of the heaviest pays about half as much as a pair that has none.
 _DELTA = 0.03
-# The room that a refit leaves to other terms, over the least residual on the edges kept.
-_ROOM = 1.05
 
 
 class Sharpened(Procedure):
@@ -107,7 +105,7 @@ class Sharpened(Procedure):
         others = (*graph.constraints[1:], only(fit.adjacency, pruner.nodes))
         if not (has_more_terms or isinstance(self._problem, JointProblem)):
             return graph._with(objective=1 * bound.distance(), constraints=others)
-        loosened = bound.within(max(bound.tolerance, _ROOM * fit.residual))
+        loosened = bound.within(max(bound.tolerance, ROOM * fit.residual))
         return _reweighted(
             graph._with(constraints=(loosened, *others)), fit.adjacency, self._n_rounds
         )

@@ -15,7 +15,7 @@ from ...recovery import degrees_of_freedom
 from . import parts
 from .sharpened import Sharpened
 from .spectrum import Spectrum, doubts, read_spectrum, relative_gaps
-from .tolerance import NearSmallest
+from .tolerance import ROOM, NearSmallest
 
 N_ROUNDS, PRUNE = 3, 0.15
 
@@ -124,12 +124,12 @@ def spectral_templates(
     null = None if shift == "adjacency" else parts.null_template(spectrum, shift)
     bound = SpectralTemplate(
         spectrum.templates,
-        Deferred("tolerance", _rule(shift, published, spectrum))
-        if tolerance is None
-        else tolerance,
+        0.0 if tolerance is None else tolerance,
         parts.residual_weights(weights, spectrum),
         null=null if shift == "normalized" else None,
     )
+    rule = _rule(shift, published, spectrum, _null_weight(bound))
+    bound = bound.within(Deferred("tolerance", rule)) if tolerance is None else bound
     constraints = [bound, *parts.graph_set(shift, fixed, spectrum)]
     constraints += [parts.low_pass_order(shift, spectrum, null, lag)] if low_pass else []
     lean = is_flat or (shift == "normalized" and n_rounds > 0 and not published)
@@ -148,13 +148,28 @@ def spectral_templates(
     return Sharpened(problem, n_rounds, prune, second_opinion=shift == "adjacency")
 
 
-def _rule(shift: str, published: bool, spectrum: Spectrum) -> NearSmallest:
-    if published or shift == "adjacency":
-        return NearSmallest(1.05 if published else 2.0)
-    # A complete graph nearly fits all templates but the null one, so the smallest residual holds
-    # the noise of n entries out of n**2: or none, if the filter removes that template.
+def _null_weight(bound: SpectralTemplate) -> float:
+    if bound.null is None:
+        return np.inf
+    if not (weight := 1.0 if bound.weights is None else bound.weights[bound.null, bound.null]):
+        raise InputError(
+            f"weights[{bound.null}, {bound.null}] is 0, so nothing holds the null eigenvalue at 0 "
+            "and the empty graph fits. Give weights a positive diagonal."
+        )
+    return float(weight)
+
+
+def _rule(shift: str, published: bool, spectrum: Spectrum, null_weight: float) -> NearSmallest:
     n, m = len(spectrum.templates), spectrum.n_samples or np.inf
-    return NearSmallest(max(2.0, 0.4 * n**0.5), floor=0.25 * n / m**0.5)
+    sampling_error = 0.25 * n / m**0.5
+    if published:
+        return NearSmallest(ROOM)
+    if shift == "adjacency":  # fewer samples than nodes can be fitted exactly
+        return NearSmallest(2.0, sampling_error if m <= n else 0.0)
+    # A complete graph nearly fits all templates but the null one, so the smallest residual holds
+    # the noise of n entries out of n**2: or none, if the filter removes that template. The empty
+    # graph's residual is the weight of the null eigenvalue.
+    return NearSmallest(max(2.0, 0.4 * n**0.5), sampling_error, null_weight / 2)
 
 
 def _notes(spectrum: Spectrum, bound: SpectralTemplate, shift: str, is_tilted: bool) -> list[str]:

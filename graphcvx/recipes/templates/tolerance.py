@@ -22,6 +22,8 @@ from ...solvers.certificate import assess
 from ...solvers.templates import SOLVERS, structure
 from ...solvers.templates.nearest import nearest, residual_program
 
+#: A tolerance this far above the smallest leaves the solvers, and other terms, some room.
+ROOM = 1.05
 _ROUGH = 1e-4
 
 
@@ -83,20 +85,22 @@ def best_fit(
 
 @dataclass(frozen=True, eq=False)
 class NearSmallest:
-    """``factor`` times the least residual of any graph, and at least ``floor``.
+    """``factor`` times the least residual of any graph, kept between ``floor`` and ``ceiling``.
 
     ``scale`` keeps the graph from vanishing, where the problem's own constraints do not.
     """
 
     factor: float
     floor: float = 0.0
+    ceiling: float = np.inf
     scale: tuple[Constraint, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.factor:.3g} times the smallest residual that any graph has"
 
     def above(self, fit: Fit | None) -> float:
-        return max(self.factor * fit.residual if fit else 0.0, self.floor)
+        least = fit.residual if fit else 0.0
+        return max(min(max(self.factor * least, self.floor), self.ceiling), ROOM * least)
 
     def first_guess(self, trials: Trials) -> float:
         return 1.0
