@@ -8,7 +8,8 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 _Answers = dict[Any, tuple[Any, Any]]
 _current: ContextVar[tuple[_Answers, _Answers] | None] = ContextVar("reuse", default=None)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
@@ -27,38 +27,43 @@ def unwatched(stage: str, share: float) -> bool:
 def in_threads(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
     """Yield ``task(item)`` in order. Only a few run ahead, so the caller can stop at any time."""
     items = list(items)
-    if len(items) <= 1 or _own_cores() == 1:
+    if len(items) <= 1 or own_cores() == 1:
         yield from map(task, items)
         return
     pending: deque[Future[T]] = deque()
     # Tasks that start tasks of their own share out the cores.
-    share = max(_own_cores() // len(items), 1)
-    pool = ThreadPoolExecutor(
-        _own_cores(), initializer=setattr, initargs=(_this_thread, "cores", share)
-    )
+    state = {"cores": max(own_cores() // len(items), 1), "abandoned": (done := threading.Event())}
+    pool = ThreadPoolExecutor(own_cores(), initializer=lambda: vars(_this_thread).update(state))
     with _serial_blas():
         try:
             for item in items:
                 pending.append(pool.submit(task, item))
-                if len(pending) > 4 * _own_cores():
+                if len(pending) > 4 * own_cores():
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
         finally:
+            done.set()
             pool.shutdown(cancel_futures=True)
+
+
+def stop_if_abandoned() -> None:
+    """End a long task whose caller has stopped, as Ctrl-C reaches only the main thread."""
+    if (abandoned := getattr(_this_thread, "abandoned", None)) and abandoned.is_set():
+        raise CancelledError
 
 
 @contextmanager
 def mapping_in_threads() -> Iterator[Callable[..., Any]]:
     """Yield a parallel ``map``, for a loop that needs one at every step."""
-    with _serial_blas(), ThreadPoolExecutor(_own_cores()) as pool:
-        yield pool.map if _own_cores() > 1 else map
+    with _serial_blas(), ThreadPoolExecutor(own_cores()) as pool:
+        yield pool.map if own_cores() > 1 else map
 
 
 @contextmanager
 def on_one_core() -> Iterator[None]:
     """Start no threads from this one, as the other cores have tasks of their own."""
-    before, _this_thread.cores = _own_cores(), 1
+    before, _this_thread.cores = own_cores(), 1
     try:
         with _serial_blas():
             yield
@@ -84,8 +89,12 @@ def blas_for(n: int) -> AbstractContextManager[None]:
     return _serial_blas() if 50 <= n <= 1500 else nullcontext()
 
 
-def _own_cores() -> int:
+def own_cores() -> int:
+    """Return how many cores this thread may keep busy."""
     return getattr(_this_thread, "cores", 0) or _n_cores()
+
+
+_own_cores = own_cores
 
 
 @cache

@@ -68,6 +68,12 @@ def test_a_path_takes_fewer_iterations_than_separate_solves(chain):
     assert warm < cold
 
 
+def test_a_path_too_large_to_keep_is_refused_after_its_first_solve():
+    X = np.random.default_rng(0).standard_normal((20, 600))
+    with pytest.raises(gc.TooLargeError, match="Use fewer values"):
+        path(LASSO, X, values=[9.0] * 10**6)
+
+
 def test_statistics_are_shared_only_between_fits_to_the_same_data(chain):
     def covariance(X):
         return LASSO(X, 0.1).objective.summands[0].atom.covariance
@@ -88,6 +94,16 @@ def test_default_values_run_from_no_edge_to_many_in_any_units(chain):
     assert found["n_edges"].equals(path(LASSO, chain * np.logspace(-3, 3, 12))["n_edges"])
 
 
+def test_default_values_pass_the_rush_of_edges_that_a_common_driver_causes(weather):
+    alphas = path(LASSO, weather.signals.iloc[:, :60], n_values=3)["alpha"]
+    assert alphas[0] > 0.9 > 0.02 > alphas[2]
+
+
+def test_default_values_end_where_few_samples_allow_no_more_edges():
+    found = path(LASSO, np.random.default_rng(0).standard_normal((10, 30)), n_values=3)
+    assert found["alpha"][2] > 1e-3
+
+
 @pytest.mark.parametrize("unit", [1e-8, 1, 1e8])
 @pytest.mark.parametrize("n_edges", [0, 11, 30])
 def test_a_count_of_edges_is_met_by_any_function_in_any_unit(chain, unit, n_edges):
@@ -97,6 +113,10 @@ def test_a_count_of_edges_is_met_by_any_function_in_any_unit(chain, unit, n_edge
 
     found = edge_count(mine, unit * chain, n_edges)
     assert found.graph.n_edges == mine(unit * chain, found.value).solve().n_edges == n_edges
+
+
+def test_a_count_of_edges_is_met_from_a_covariance_alone(chain):
+    assert edge_count(LASSO, None, 20, covariance=np.cov(chain.T)).graph.n_edges == 20
 
 
 def test_a_count_that_is_out_of_reach_gives_the_nearest_and_says_so(chain):
@@ -172,6 +192,7 @@ def test_one_standard_error_and_a_scorer_of_your_own(chain):
     assert simple.value > best.value
     fewest = cross_validate(LASSO, chain, values=ALPHAS, scoring=lambda g, test: -g.n_edges)
     assert fewest.value == ALPHAS[0]
+    assert "end of the range" in fewest.summary()
 
 
 def test_a_value_without_an_optimum_in_a_fold_is_ruled_out(chain):

@@ -16,14 +16,14 @@ from .panels import Panels, as_result
 
 
 def plot_comparison(comparison: Comparison, positions: Any, color: Any, ax: Any) -> Any:
-    graphs = {name: as_one_graph(result) for name, result in comparison.results.items()}
+    graphs: dict[Any, Any] = {name: as_one_graph(result) for name, result in comparison.results.items()}
     truth, first = comparison.truth, next(iter(graphs.values()))
     if positions is None:
         sparsest = min(graphs.values(), key=lambda graph: graph.n_edges or np.inf)
         positions = node_positions(sparsest if truth is None else as_result(truth, "truth"))
     if ax is not None and np.size(ax) != len(graphs):
         raise InputError(f"ax must hold one Axes per recipe: {len(graphs)}, not {np.size(ax)}.")
-    panels = Panels(first.with_graphs(graphs), dict(graphs), ax)
+    panels = Panels(first.with_graphs(graphs), graphs, ax)
     axes = panels.open(5.5, given_placement(positions, Nodes(first.nodes)).shape)
     for (name, graph), panel in zip(graphs.items(), axes, strict=True):
         places = positions if set(graph.nodes) == set(first.nodes) else None

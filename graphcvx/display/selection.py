@@ -6,7 +6,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.ticker import LogFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 from scipy import sparse
 
 from ..algebra.support import Array
@@ -23,7 +23,8 @@ _CRITERIA = {"bic": "extended BIC", "score": "held-out score", "n_edges": "edges
 
 def plot_path(path: Path, ax: Any) -> Any:
     axes = _axes(ax, 2)
-    x, order = [_parameter_axis(panel, path) for panel in axes][0]  # noqa: RUF015
+    for panel in axes:
+        x, order = _parameter_axis(panel, path)
     axes[0].plot(x, path.table["n_edges"].to_numpy()[order], ".-", color=marks.POSITIVE)
     axes[0].set(ylabel="edges", ylim=(0, None))
     axes[0].yaxis.set_major_locator(MaxNLocator(integer=True))
@@ -48,7 +49,7 @@ def plot_choice(choice: Choice, ax: Any) -> Any:
     ax.axvline(x[at], color=marks.MUTED, linestyle="--", linewidth=1)
     ax.plot(x[at], y[at], "o", color=marks.NEGATIVE)
     ax.set_ylabel(_CRITERIA[choice.criterion])
-    ax.set_title(choice.summary().split(";")[0], parse_math=False, fontsize=11)
+    ax.set_title(choice.summary().split(";")[0], parse_math=False, fontsize=10)
     return ax
 
 
@@ -70,7 +71,7 @@ def plot_stability(stability: Stability, ax: Any) -> Any:
         ax.axhline(stability.threshold, color=marks.NEGATIVE, linestyle="--", label=label)
     if len(table) <= _MOST_NAMED:
         link = " → " if stability.graph.directed else " \N{EN DASH} "
-        names = [link.join(map(marks.short, ends)) for ends in zip(table.source, table.target)]  # noqa: B905
+        names = [link.join(map(marks.short, ends)) for ends in table.to_numpy(object)[:, :2]]
         ax.set_xticks(borders[1:] - 0.5, names, rotation=90, fontsize=8, parse_math=False)
         ax.vlines(borders[1:-1], 0, 1, color="white")
     else:
@@ -102,8 +103,9 @@ def _parameter_axis(ax: Any, report: Path | Choice) -> tuple[Array, Array]:
         return places, places
     if 0 < 10 * min(values) <= max(values):
         ax.set_xscale("log")
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(0, 0)))
+        if max(values) < 200 * min(values):
+            ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
     return np.sort(values), np.argsort(values)
 
 

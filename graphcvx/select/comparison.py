@@ -99,8 +99,8 @@ def _methods(recipes: Any, settings: dict[str, Any], solve: Any) -> dict[str, Me
     if isinstance(recipes, str) or hasattr(recipes, "shape") or not isinstance(recipes, Iterable):
         raise InputError("compare takes a list or a dict of recipes first, and then the data.")
     is_named = isinstance(recipes, Mapping)
-    methods: dict[str, Method] = {}
-    for key, recipe in recipes.items() if is_named else enumerate(recipes, 1):
+    methods: dict[Any, Method] = {}
+    for key, recipe in dict(recipes).items() if is_named else enumerate(recipes, 1):
         is_built = hasattr(recipe, "solve") or isinstance(recipe, Result)
         method = Method.of((lambda X, built=recipe: built) if is_built else recipe, {}, solve)
         name = key if is_named else f"recipe {key}" if method.name == "<lambda>" else method.name

@@ -74,7 +74,8 @@ def _by_graph(result: Result, part: Part) -> Iterator[_Described]:
     graphs, owners = result.graphs, np.arange(len(part.tables))
     if [len(graph.nodes) for graph in graphs] != [len(result.nodes)] * len(graphs):
         # The strong product holds the edges of every kind of product.
-        whole = product_adjacency(*(abs(graph.adjacency) for graph in graphs), (1, 1, 1))
+        coupling, physical = (abs(graph.adjacency) for graph in graphs)
+        whole = product_adjacency(coupling, physical, gamma=(1, 1, 1))
         graphs = [Result(whole, result.nodes)]
     if len(graphs) == 1:
         owners = 0 * owners

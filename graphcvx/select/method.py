@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from .. import recipes
 from ..data.labels import named
@@ -16,7 +16,9 @@ from ..errors import GraphCVXError, InputError
 from ..model.problem import JointProblem, Problem
 from ..model.result import Result
 from ..reuse import Reuse, reusable
+from ..solvers.base import Budget
 
+T = TypeVar("T")
 #: The names that recipes give to what sets the density, the most telling first.
 DENSITY_NAMES = ("k", "n_edges", "theta", "alpha", "beta", "fdr", "prune", "tolerance")
 #: A setting that every recipe has here: keep only so many of the largest weights.
@@ -142,8 +144,10 @@ class Method:
             settings = dict(self.settings)
             kept = count(settings.pop(STRONGEST), STRONGEST)
             result = _solved(self.recipe, self.options, X, **settings)
-            states = {k: v for k, v in result.variables.items() if k == "states"}
-            return replace(result.threshold(n_edges=kept), params=result.params, variables=states)
+            variables = bare(result).variables
+            return replace(
+                result.threshold(n_edges=kept), params=result.params, variables=variables
+            )
         problem = self.problem(X)
         if isinstance(problem, Result):
             return problem
@@ -170,6 +174,21 @@ class Method:
 @reusable
 def _solved(recipe: Any, options: Any, X: Any, /, **settings: Any) -> Result:
     return Method(recipe, settings, options).solve(X)
+
+
+def bare(result: Result) -> Result:
+    """Return the graphs and their certificate, without the dense matrices of the model."""
+    graphs = result._each(lambda graph: graph._derived(graph.adjacency, graph.nodes))
+    states = {name: x for name, x in result.variables.items() if name == "states"}
+    return replace(graphs, objective=result.objective, gap=result.gap, variables=states)
+
+
+def watched(answers: Iterable[T], total: int, stage: str) -> Iterator[T]:
+    """Pass ``answers`` on, with a progress bar if they take long and someone is watching."""
+    with closing(Budget(progress="auto")) as budget:
+        for done, answer in enumerate(answers, 1):
+            budget.show(stage, done / total)
+            yield answer
 
 
 @contextmanager

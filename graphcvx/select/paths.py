@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ..data.numbers import count, number
 from ..data.statistics import read_covariance
-from ..errors import InputError
+from ..errors import InputError, TooLargeError
 from ..model.result import Result
+from ..runtime import memory_shortfall
 from ..threads import slices
 from ..workers import cluster_threads, spread
 from .likelihood import bic
-from .method import Method
+from .method import Method, bare, watched
 from .reports import Choice, Path
 from .sweep import Sweep, values_for
-from .tables import Tables
+from .tables import Part, Tables
 
 
 def path(
@@ -57,7 +60,7 @@ def path(
     [0, 15]
     """
     method, values = values_for(Method.of(recipe, settings, solve), X, param, values, n_values)
-    results = _along(method, X, values)
+    results = _along(method, X, values, partial(_if_room, len(values)))
     return Path(table_of(method, values, results), method.param, results)
 
 
@@ -79,7 +82,7 @@ def edge_count(
     sweep = Sweep.of(Method.of(recipe, settings, solve), X, param, is_exact=True)
     best, values = sweep.nearest(target), sorted(sweep.results)
     table = table_of(sweep.method, values, [sweep.results[value] for value in values])
-    graph, param = sweep.results[best], sweep.method.param
+    graph, param = sweep.solved(best), sweep.method.param
     notes = [f"no value of {param} was found that gives {target:,}"] * (graph.n_edges != target)
     return Choice(table, param, "n_edges", best, graph, notes)
 
@@ -106,11 +109,12 @@ def extended_bic(
     gamma, method = number(gamma, "gamma", least=0), Method.of(recipe, settings, solve)
     data, repeats = (X, 1.0) if X is not None else _rows_with_covariance(method)
     method, values = values_for(method, X, param, values, n_values)
-    results = _along(method, X, values)
     whole = Tables(method.at(values[0]), data).take()
-    scores = [bic(result, whole, gamma, repeats) for result in results]
-    table, best = table_of(method, values, results).assign(bic=scores), int(np.argmin(scores))
-    return Choice(table, method.param, "bic", values[best], results[best], at_the_end(table, best))
+    results, scores = zip(
+        *_along(method, X, values, partial(_scored, whole, gamma, repeats)), strict=True
+    )
+    table = table_of(method, values, results).assign(bic=scores)
+    return chosen(method, X, table, "bic", int(np.argmin(scores)), values)
 
 
 def table_of(method: Method, values: Sequence[Any], results: Sequence[Result]) -> Any:
@@ -123,24 +127,43 @@ def table_of(method: Method, values: Sequence[Any], results: Sequence[Result]) -
     return pd.DataFrame({label: values, **columns})
 
 
-def at_the_end(table: Any, best: int) -> list[str]:
-    """Point out a choice that the range of values may have forced."""
-    edges = table["n_edges"]
-    if len(table) < 3 or edges[best] == 0 or edges.min() < edges[best] < edges.max():
-        return []
-    end = "densest" if edges[best] == edges.max() else "sparsest"
-    return [f"this is the {end} graph tried, so wider values= may do better"]
+def chosen(
+    method: Method, X: Any, table: Any, criterion: str, best: int, values: list[Any], *notes: str
+) -> Choice:
+    """Solve at the best value, and point out if the range of values may have forced it."""
+    is_ordered = len(values) > 2 and all(isinstance(value, Real) for value in values)
+    if is_ordered and table["n_edges"][best] and values[best] in (min(values), max(values)):
+        notes = ("this is an end of the range tried, so wider values= may do better", *notes)
+    graph = method.at(values[best]).solve(X)
+    return Choice(table, method.param, criterion, values[best], graph, list(notes))
 
 
-def _along(method: Method, X: Any, values: list[Any]) -> list[Result]:
+def _along(method: Method, X: Any, values: list[Any], keep: Callable[[Result], Any]) -> list[Any]:
     """Walk the whole path, or on a cluster one stretch of it for each thread."""
-    stretches = slices(len(values), -(-len(values) // (cluster_threads() or 1)))
-    found = spread(_walk, (method, X), [values[stretch] for stretch in stretches])
-    return [result for stretch in found for result in stretch]
+    if not (width := cluster_threads()):
+        return [keep(result) for result in watched(method.walk(X, values), len(values), "path")]
+    stretches = [values[part] for part in slices(len(values), -(-len(values) // width))]
+    return [kept for found in spread(_walk, (method, X, keep), stretches) for kept in found]
 
 
-def _walk(job: tuple[Method, Any], values: list[Any]) -> list[Result]:
-    return list(job[0].walk(job[1], values))
+def _walk(job: tuple[Method, Any, Any], values: list[Any]) -> list[Any]:
+    method, X, keep = job
+    return [keep(result) for result in method.walk(X, values)]
+
+
+def _if_room(n_values: int, result: Result) -> Result:
+    """Refuse a path whose dense matrices would not fit: the precision, and two for warm starts."""
+    dense = (x for graph in result.graphs for x in graph.variables.values())
+    if shortfall := memory_shortfall(3 * n_values * sum(getattr(x, "nbytes", 0) for x in dense)):
+        raise TooLargeError(
+            f"Keeping {n_values} results {shortfall}. Use fewer values, or extended_bic or "
+            "cross_validate, which keep one."
+        )
+    return result
+
+
+def _scored(whole: Part, gamma: float, repeats: float, result: Result) -> tuple[Result, float]:
+    return bare(result), bic(result, whole, gamma, repeats)
 
 
 def _rows_with_covariance(method: Method) -> tuple[Any, float]:

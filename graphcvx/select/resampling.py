@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import reduce
 from itertools import chain
 from operator import and_
@@ -20,7 +19,7 @@ from ..model.result import Result
 from ..workers import spread_fits
 from .bounds import false_rates
 from .calibration import calibrated
-from .method import Method, saying_where
+from .method import Method, bare, saying_where, watched
 from .reports import Stability
 from .samples import Samples
 from .tables import Tables
@@ -87,6 +86,7 @@ def stability(
     with saying_where("On half of the observations"):
         method = calibrated(method, X, samples.tables, halves[0], param, n_edges)
     fits = spread_fits(_fit, (method, samples.tables), list(enumerate(halves, 1)))
+    fits = watched(fits, n_resamples, "resamples")
     fits = chain([first := next(fits)], fits)
     if "states" in first.variables:  # their number and order may differ between halves
         first = method.solve(X)
@@ -112,12 +112,10 @@ def stability(
 
 
 def _fit(job: tuple[Method, Tables], task: tuple[int, Array]) -> Result:
-    """Return a half's graphs, without the variables that would be costly to send back."""
+    """Return a half's graphs, light enough to send back."""
     with saying_where(f"In resample {task[0]}, on half of the observations"):
         half = job[1].take(task[1], job[0])
-        result = half.method.solve(half.X)
-    bare = _like(result, [graph.adjacency for graph in result.graphs])
-    return replace(bare, variables={k: v for k, v in result.variables.items() if k == "states"})
+        return bare(half.method.solve(half.X))
 
 
 def _by_state(fit: Result, model: Result) -> Result:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import takewhile
 from numbers import Real
 from typing import Any
@@ -13,24 +14,27 @@ from ..data.numbers import count
 from ..errors import GraphCVXError, InputError
 from ..model.result import Result
 from ..reuse import Reuse
-from .method import DENSITY_NAMES, STRONGEST, Method
+from .method import DENSITY_NAMES, STRONGEST, Method, bare
 
 _MOST_OCTAVES = 100  # each way from the start
 _LEVEL_OCTAVES = 12  # a count that stays the same over this range is taken to be final
+_SATURATED_OCTAVES = 4
 _MOST_REFINEMENTS = 40
 _DENSEST_DEGREE, _DENSEST_SHARE = 20, 0.9
 _LEAST_K = 2  # below this, recipes search long for a degree that they cannot reach
 
 
 class Sweep:
-    """Solves at the values that it needs, each from the nearest answer so far.
+    """Solves at the values that it needs, each from the answer before.
 
     It assumes only that the count of edges mostly rises, or mostly falls, with the parameter.
     """
 
     def __init__(self, method: Method, X: Any) -> None:
         self.method, self._X, self._reuse = method, X, Reuse()
+        #: The bare graphs. Only the last result is kept whole, as each may be of size n squared.
         self.results: dict[Any, Result] = {}
+        self._last: tuple[Any, Any] = None, None
         self._failures: dict[Any, GraphCVXError] = {}
         self._start = self._first_value()
         self._try(self._start)
@@ -68,6 +72,13 @@ class Sweep:
                 break
         return min(self.results, key=lambda value: abs(self.results[value].n_edges - target))
 
+    def solved(self, value: Any) -> Result:
+        """Return the whole result at a value."""
+        if value != self._last[0]:
+            with self._reuse.next_fit():
+                self._last = value, self.method.at(value).solve(self._X, self._last[1])
+        return self._last[1]
+
     def grid(self, size: int) -> list[Any]:
         """Return values in geometric steps, from the sparsest graph to a dense one."""
         sample = next(iter(self.results.values()))
@@ -75,20 +86,36 @@ class Sweep:
             min(_DENSEST_DEGREE, _DENSEST_SHARE * (len(g.nodes) - 1)) * len(g.nodes) / 2
             for g in sample.graphs
         )
-        targets = 0, int(densest) * (1 + sample.directed)
-        for target in targets:
-            self._reach(target)
+        self._reach(0)
+        self._reach(target := int(densest) * (1 + sample.directed))
         fewest, most = min(self._counts()), max(self._counts())
         # Where a target is out of reach, the grid ends where the count all but stops changing.
-        last = min(max(targets[1], fewest), most - 1)
+        last = min(max(target, fewest), most - 1)
         slack = (last - fewest) // 40 if fewest and self.method.param != "k" else 0
-        levels = fewest + slack + 0.5, last + 0.5
-        for level in levels:
-            for _ in range(_MOST_REFINEMENTS):
-                if not self._split(level, 0.1, bisect=True):
-                    break
-        (start, _), (_, end) = map(self._bracket, levels)
+        start, end = self._crossing(fewest + slack)[0], self._crossing(last)[1]
+        if not fewest and end < start and not self.method.is_whole:
+            end = self._beyond_a_hump(start, end)
         return list(dict.fromkeys(map(self._rounded, np.geomspace(start, end, size))))
+
+    def _crossing(self, n_edges: int) -> Any:
+        """Return close values that give at most ``n_edges`` edges, and more."""
+        for _ in range(_MOST_REFINEMENTS):
+            if not self._split(n_edges + 0.5, 0.1, bisect=True):
+                break
+        return self._bracket(n_edges + 0.5)
+
+    def _beyond_a_hump(self, start: float, end: float) -> float:
+        """Lower a penalty for as long as the graph gets little denser, to a hundredth of ``start``.
+
+        If all nodes share one driver, many edges enter at once, long before the penalty is useful.
+        """
+        most = 2 * self.results[end].n_edges
+        while end > start / 100:
+            self._try(lower := self._rounded(max(end / 2, start / 101)))
+            if lower not in self.results or self.results[lower].n_edges > most:
+                break
+            end = lower
+        return end
 
     def _first_value(self) -> Any:
         """Start from the recipe's own choice, which is in the data's unit."""
@@ -98,8 +125,9 @@ class Sweep:
             method.param == "alpha" and method.settings.get("standardize")
         )
         if value is None and not is_unit_free and not method.unset:
-            value = method.solve(self._X).params.get(method.param)
-        return self._rounded(float(value) if isinstance(value, Real) and value > 0 else 1.0)
+            with suppress(GraphCVXError):  # it may lack what it needs to choose
+                value = method.solve(self._X).params.get(method.param)
+        return self._rounded(float(value) if isinstance(value, Real) and float(value) > 0 else 1.0)
 
     def _rounded(self, value: float) -> Any:
         if self.method.is_whole:
@@ -112,17 +140,16 @@ class Sweep:
     def _try(self, value: Any) -> None:
         if value in self.results or value in self._failures:
             return
-        near = min(self.results, key=lambda known: abs(np.log(known / value)), default=None)
         try:
-            with self._reuse.next_fit():
-                self.results[value] = self.method.at(value).solve(self._X, self.results.get(near))
+            self.results[value] = bare(self.solved(value))
         except GraphCVXError as failure:  # beyond what the recipe or the data allows
             self._failures[value] = failure
 
-    def _plateau(self, way: int) -> float:
+    def _plateau(self, way: int, slack: float = 0.0) -> float:
         """Return over how many octaves the count has not changed, at one end of the values."""
         edge, *inner = sorted(self.results, reverse=way > 0)
-        same = takewhile(lambda v: self.results[v].n_edges == self.results[edge].n_edges, inner)
+        last = self.results[edge].n_edges
+        same = takewhile(lambda v: abs(self.results[v].n_edges - last) <= slack * last, inner)
         return abs(float(np.log2(edge / [edge, *same][-1])))
 
     def _extend(self, way: int) -> bool:
@@ -142,7 +169,9 @@ class Sweep:
         """Extend the range of values until it spans ``target``, or can go no further."""
         while not min(counts := self._counts()) <= target <= max(counts):
             way = 1 if (counts[-1] > counts[0]) == (target > counts[0]) else -1
-            if self._plateau(way) >= _LEVEL_OCTAVES or not self._extend(way):
+            # With few samples the count saturates, and solves at tiny penalties are very slow.
+            is_saturated = target > max(counts) and self._plateau(way, 0.03) >= _SATURATED_OCTAVES
+            if is_saturated or self._plateau(way) >= _LEVEL_OCTAVES or not self._extend(way):
                 return
 
     def _bracket(self, level: float) -> Any:

@@ -13,8 +13,8 @@ from ..errors import ConvergenceError, GraphCVXError, InfeasibleError, InputErro
 from ..model.result import Result
 from ..workers import spread_fits
 from .likelihood import held_out
-from .method import Method, saying_where
-from .paths import at_the_end, table_of
+from .method import Method, bare, saying_where, watched
+from .paths import chosen, table_of
 from .reports import Choice
 from .samples import Samples
 from .sweep import values_for
@@ -66,7 +66,8 @@ def cross_validate(
     samples = Samples(method.at(values[-1]), X, groups, block_size)
     folds = samples.folds(cv)
     job = method, X, samples.tables, values, scoring
-    results, *by_fold = spread_fits(_fit, job, [None, *enumerate(folds, 1)])
+    fits = spread_fits(_fit, job, [None, *enumerate(folds, 1)])
+    results, *by_fold = watched(fits, 1 + len(folds), "folds")
     failures = [x for fold in by_fold for x in fold if isinstance(x, GraphCVXError)]
     scores = np.array([[np.nan if x in failures else x for x in fold] for fold in by_fold])
     if np.isnan(mean := scores.mean(axis=0)).all():
@@ -74,17 +75,15 @@ def cross_validate(
     top, error = np.nanargmax(mean), scores.std(axis=0) / np.sqrt(max(len(folds) - 1, 1))
     table = table_of(method, values, results).assign(score=mean, error=error)
     best = int(table["n_edges"][mean >= mean[top] - error[top] * (pick == "one_se")].idxmin())
-    notes = at_the_end(table, best)
-    if failures:
-        notes += [f"{np.isnan(mean).sum()} of the values failed in a fold ({failures[0]})"]
-    return Choice(table, method.param, "score", values[best], results[best], notes)
+    notes = [f"{np.isnan(mean).sum()} of the values failed in a fold ({x})" for x in failures[:1]]
+    return chosen(method, X, table, "score", best, values, *notes)
 
 
 def _fit(job: tuple[Any, ...], task: tuple[int, tuple[Array, Array]] | None) -> list[Any]:
     """Return one fold's scores or, without a fold, the graphs of all the data."""
     method, X, tables, values, scoring = job
     if task is None:
-        return list(method.walk(X, values))
+        return list(map(bare, method.walk(X, values)))
 
     def score(result: Result | GraphCVXError) -> Any:
         if isinstance(result, GraphCVXError):
