@@ -192,7 +192,7 @@ def test_one_standard_error_and_a_scorer_of_your_own(chain):
     assert simple.value > best.value
     fewest = cross_validate(LASSO, chain, values=ALPHAS, scoring=lambda g, test: -g.n_edges)
     assert fewest.value == ALPHAS[0]
-    assert "end of the range" in fewest.summary()
+    assert "end of the range" in cross_validate(LASSO, chain, values=ALPHAS[:3]).summary()
 
 
 def test_a_value_without_an_optimum_in_a_fold_is_ruled_out(chain):

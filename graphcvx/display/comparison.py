@@ -16,7 +16,9 @@ from .panels import Panels, as_result
 
 
 def plot_comparison(comparison: Comparison, positions: Any, color: Any, ax: Any) -> Any:
-    graphs: dict[Any, Any] = {name: as_one_graph(result) for name, result in comparison.results.items()}
+    graphs: dict[Any, Any] = {
+        name: as_one_graph(result) for name, result in comparison.results.items()
+    }
     truth, first = comparison.truth, next(iter(graphs.values()))
     if positions is None:
         sparsest = min(graphs.values(), key=lambda graph: graph.n_edges or np.inf)
