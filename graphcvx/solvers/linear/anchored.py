@@ -9,14 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from ...algebra.support import Array
-from ...errors import ConvergenceError
 from ...threads import mapping_in_threads
+from .clusters import by_clusters
 from .factoring import MOST_DENSE, factored, factoring_cost
 from .system import GraphSystem
 
-_LEAST_STEPS, _MOST_STEPS, _MOST_ELIMINATED = 25, 20_000, 1500
+#: The most is about what ``by_clusters`` takes for a column, in products with the matrix.
+_LEAST_STEPS, _MOST_STEPS = 25, 1000
 #: What the interpreter adds to a step of conjugate gradients, in products of two numbers.
 _STEP_OVERHEAD = 30_000
+_TOL = 1e-8
 
 
 def reached_from(adjacency: sparse.csr_array, is_source: Array) -> Array:
@@ -44,74 +46,56 @@ def smoothest(adjacency: sparse.csr_array, trust: Array, targets: Array) -> Arra
     free = np.flatnonzero(is_reached & ~is_fixed)
     if not free.size:
         return values
+    if adjacency.data.min(initial=1) < 1e-250:  # products with such weights would underflow
+        adjacency, trust = adjacency * 2.0**300, trust * 2.0**300
     # Each answer is a weighted mean of the targets. A column of ones shows if the weights add up.
     centre = np.clip(0, targets[trust > 0].min(axis=0), targets[trust > 0].max(axis=0))
     known = np.column_stack([targets - centre, np.ones(len(targets))]) * (trust > 0)[:, None]
     solution = known * is_fixed[:, None]
     unsettled = free
-    for solve in [_iterated] * (free.size > MOST_DENSE) + [_direct, _exactly]:
+    for solve in [_iterated] * (free.size > MOST_DENSE) + [_direct, _clustered]:
         solution[unsettled] = 0.0
         rows = adjacency[unsettled] if unsettled.size < len(trust) else adjacency
         among = rows[:, unsettled] if unsettled.size < len(trust) else adjacency
         right = rows @ solution + trust[unsettled, None] * known[unsettled]
-        solution[unsettled] = solve(among, rows.sum(axis=1) + trust[unsettled], right)
+        if (found := solve(among, rows.sum(axis=1) + trust[unsettled], right)) is not None:
+            solution[unsettled] = found
         # A cluster that hangs by a thread leaves no residual, but its weights fall short of 1.
-        unsettled = unsettled[~(np.abs(solution[unsettled, -1] - 1) < 1e-7)]
+        unsettled = unsettled[~(np.abs(solution[unsettled, -1] - 1) <= _TOL)]
         if not unsettled.size:
             break
-    totals = solution[free, -1:]
-    values[free] = centre + solution[free, :-1] / np.where(totals, totals, np.nan)
+    values[free] = centre + solution[free, :-1] / solution[free, -1:]
     return values
 
 
-def _direct(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
-    return factored(among, diagonal * (1 + 1e-15))(right)
+def _clustered(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
+    solution = by_clusters(among, right[:, -1], right[:, :-1])
+    return np.column_stack([solution, np.ones(diagonal.size)])
 
 
-def _exactly(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
-    """Solve for clusters whose ties to the rest are lost in the round-off of their degrees."""
-    component, solution = components(among), np.empty(right.shape)
-    for nodes in np.split(np.argsort(component), np.bincount(component).cumsum()[:-1]):
-        solve = _eliminated if nodes.size <= _MOST_ELIMINATED else _rescaled
-        solution[nodes] = solve(among[nodes][:, nodes], diagonal[nodes], right[nodes])
+def _direct(among: sparse.csr_array, diagonal: Array, right: Array) -> Array | None:
+    if diagonal.size > MOST_DENSE and factoring_cost(among) > _MOST_STEPS * right.shape[1]:
+        return None
+    solve = factored(among, diagonal * (1 + 1e-15))
+    solution, ties = solve(right), among.tocoo()
+    # Round-off in the degrees adds up along a long chain. Differences across edges are free of it.
+    for _ in range(5):
+        errors = np.abs(solution[:, -1] - 1)
+        if not np.any((errors > _TOL) & (errors < 0.03)):
+            break
+        flows = (ties.data * (x[ties.col] - x[ties.row]) for x in solution.T)
+        inflows = np.column_stack([np.bincount(ties.row, f, diagonal.size) for f in flows])
+        solution += solve(right - right[:, -1:] * solution + inflows)
     return solution
 
 
-def _rescaled(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
-    """On one cluster, round-off scales all the columns alike, and the last should be 1."""
-    with np.errstate(all="ignore"):
-        solution = _direct(among, diagonal, right)
-        solution /= solution[:, -1:]
-    errors = (right + among @ solution) / diagonal[:, None] - solution
-    if not (np.abs(errors) <= 1e-6 * np.abs(solution).max(axis=0)).all():
-        raise ConvergenceError(
-            f"The weights among {diagonal.size:,} nodes are too uneven to solve for in floating "
-            "point. Widen the kernel that made them, or drop the lightest with Result.threshold()."
-        )
-    return solution
-
-
-def _eliminated(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
-    """Eliminate without subtracting (Grassmann, Taksar and Heyman 1985): no weight is too light."""
-    n = diagonal.size
-    rows = np.column_stack([among.toarray(), right[:, -1], right])
-    for k in range(n):
-        rows[k, k + 1 :] /= max(rows[k, k + 1 : n + 1].sum(), np.finfo(float).tiny)
-        linked = k + 1 + np.flatnonzero(rows[k + 1 :, k])
-        rows[linked, k + 1 :] += np.outer(rows[linked, k], rows[k, k + 1 :])
-    solution = rows[:, n + 1 :].copy()
-    for k in reversed(range(n)):
-        solution[k] += rows[k, k + 1 : n] @ solution[k + 1 :]
-    return solution
-
-
-def _iterated(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
-    """Try conjugate gradients for a part of the time that factoring takes; zeros if they fail."""
+def _iterated(among: sparse.csr_array, diagonal: Array, right: Array) -> Array | None:
+    """Try conjugate gradients for a part of the time that factoring takes."""
     # On a small graph, a step's time goes to the interpreter, which threads cannot share.
     share = among.nnz / (among.nnz + _STEP_OVERHEAD)
-    n_steps = min(int(share * factoring_cost(among) / right.shape[1]), _MOST_STEPS)
+    n_steps = int(min(share * factoring_cost(among) / right.shape[1], _MOST_STEPS))
     if n_steps < _LEAST_STEPS:
-        return np.zeros(right.shape)
+        return None
     rows = np.repeat(np.arange(diagonal.size), np.diff(among.indptr))
     upper = np.flatnonzero(rows < among.indices)
     system = GraphSystem(
@@ -131,7 +115,7 @@ def _iterated(among: sparse.csr_array, diagonal: Array, right: Array) -> Array:
         try:
             for k, x in enumerate(mapped(solve, right.T.copy())):
                 if x is None:
-                    break
+                    return None
                 solution[:, k] = x
         finally:
             stop.set()

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from ...algebra.support import Array
-from ...errors import TooLargeError
 from ...runtime import memory_shortfall
 from .recurrence import breadth_first
 
@@ -16,14 +15,13 @@ from .recurrence import breadth_first
 MOST_DENSE = 300
 
 
-def separator_size(weights: sparse.csr_array) -> float:
-    """Estimate how many nodes it takes to cut the graph in two. Their factor is dense."""
-    return float(np.bincount(breadth_first(weights)[1]).max())
-
-
 def factoring_cost(weights: sparse.csr_array) -> float:
     """Estimate the time that ``factored`` takes, in products of the matrix with a vector."""
-    return 150 + separator_size(weights) ** 3 / (10 * (weights.nnz + 4 * weights.shape[0]))
+    # About this many nodes cut the graph in two, and their factor is dense.
+    separator = float(np.bincount(breadth_first(weights)[1]).max())
+    if memory_shortfall(12 * separator**2):
+        return np.inf
+    return 150 + separator**3 / (10 * (weights.nnz + 4 * weights.shape[0]))
 
 
 def factored(weights: sparse.csr_array, diagonal: Array) -> Callable[[Array], Array]:
@@ -32,10 +30,5 @@ def factored(weights: sparse.csr_array, diagonal: Array) -> Callable[[Array], Ar
         return lambda right: np.linalg.solve(np.diag(diagonal) - weights.toarray(), right)
     from scipy.sparse.linalg import splu
 
-    if shortfall := memory_shortfall(12 * separator_size(weights) ** 2):
-        raise TooLargeError(
-            f"This graph's weights are too uneven for an iterative solver, and a direct one "
-            f"{shortfall}. Drop the lightest edges, as with Result.threshold()."
-        )
     matrix = (sparse.diags_array(diagonal, format="csr") - weights).T
     return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve

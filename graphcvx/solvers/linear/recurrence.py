@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ...algebra.support import Array
-from ...threads import _own_cores, for_slices, mapping_in_threads, slices
+from ...threads import for_slices, mapping_in_threads, own_cores, slices
 
 #: Lanczos falls short of the largest eigenvalue by more than this share with at most this chance,
 #: whatever the graph (Kuczynski and Wozniakowski 1992).
@@ -120,7 +120,7 @@ class Recurrence:
 
 
 def _n_parts(work: int) -> int:
-    return min(work // _PER_THREAD, _own_cores()) if work > _PER_THREAD else 1
+    return min(work // _PER_THREAD, own_cores()) if work > _PER_THREAD else 1
 
 
 @contextmanager
