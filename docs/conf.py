@@ -22,6 +22,7 @@ autodoc_default_options = {"members": True}
 autodoc_typehints = "none"
 napoleon_google_docstring = False
 napoleon_use_ivar = True
+napoleon_use_param = False  # types are prose, not names to look up
 toc_object_entries_show_parents = "hide"
 
 html_theme, html_title = "furo", "graphcvx"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from html import escape
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -33,7 +34,7 @@ def slider(
     if not options:
         raise InputError(f"values must hold at least one value of {param}.")
     handle = ipywidgets.SelectionSlider(options=options, index=len(options) // 3, description=param)
-    picture, summary = ipywidgets.Image(format="png"), ipywidgets.Label()
+    picture, summary = ipywidgets.Image(layout={"max_width": "720px"}), ipywidgets.HTML()
     last = recipe(X, **{param: handle.value}).solve()
     positions = node_positions(last) if positions is None else positions
     figure = Figure(figsize=(8, 5), dpi=90)
@@ -45,14 +46,15 @@ def slider(
         plot_graph(last, positions, color, figure)
         for ax in figure.axes[: len(last.graphs)]:
             ax.set_axis_off()
-        picture.value, summary.value = png(figure, pil_kwargs={"compress_level": 1}), last.summary()
+        picture.value = png(figure, pil_kwargs={"compress_level": 1})
+        summary.value = escape(last.summary())
 
     def move(change: Any) -> None:
         nonlocal last
         try:
             last = recipe(X, **{param: change.new}).solve(warm_start=last, progress=False)
         except GraphCVXError as error:  # Jupyter would hide it in a log
-            summary.value = f"{type(error).__name__}: {error}"
+            summary.value = escape(f"{type(error).__name__}: {error}")
         else:
             draw()
 
