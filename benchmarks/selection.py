@@ -17,7 +17,7 @@ def simulated(n, m, degree=4, seed=SEED):
 
 
 class WarmPath(Job):
-    """The values are the default ones. The error is the largest gap."""
+    """Default values. A path uses all cores, and a loop may not. The error is the worst gap."""
 
     peer_name, target, slack = "20 cold solves", 2, 1e-6
 

@@ -94,9 +94,6 @@ def own_cores() -> int:
     return getattr(_this_thread, "cores", 0) or _n_cores()
 
 
-_own_cores = own_cores
-
-
 @cache
 def _n_cores() -> int:
     from joblib import cpu_count

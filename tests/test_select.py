@@ -61,6 +61,12 @@ def test_a_path_gives_the_graphs_of_separate_solves(chain, recipe, param, values
         assert_allclose(result.adjacency.toarray(), alone.adjacency.toarray(), atol=1e-4)
 
 
+def test_a_path_in_lanes_keeps_its_order(weather):
+    X, values = weather.signals.iloc[:, :50], [4, 9, 2, 6, 3]
+    found = path(log_degree, X, "k", values)["n_edges"].tolist()
+    assert found == [log_degree(X, k).solve().n_edges for k in values]
+
+
 def test_a_path_takes_fewer_iterations_than_separate_solves(chain):
     found = path(LASSO, chain, values=np.geomspace(0.3, 0.05, 20))
     cold = [LASSO(chain, alpha).solve() for alpha in found["alpha"]]

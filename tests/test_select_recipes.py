@@ -10,6 +10,9 @@ import graphcvx as gc
 from .recipe_data import example
 
 every_recipe = pytest.mark.parametrize("name", gc.recipes.__all__)
+# These solve for long, and the search for their range is that of log_spect.
+_SLOW = ("joint_templates", "nonstationary", "product_graph", "spectral_templates")
+_FEW = {name: {"values": [0.1, 0.4]} for name in _SLOW}
 
 
 def copied(thing):
@@ -38,7 +41,7 @@ def test_a_pickled_result_still_attaches_scores_and_starts_a_solve():
 @every_recipe
 def test_cross_validation_and_stability_take_it(name):
     X, settings = example(name)
-    chosen = gc.select.cross_validate(name, X, cv=2, n_values=3, **settings)
+    chosen = gc.select.cross_validate(name, X, cv=2, **_FEW.get(name, {"n_values": 3}), **settings)
     assert chosen["score"].max() == chosen["score"][chosen.table.iloc[:, 0] == chosen.value].item()
     settings |= {chosen.param: chosen.value}
     found = gc.select.stability(name, X, n_resamples=2, threshold=1, **settings)

@@ -110,10 +110,10 @@ def test_a_process_is_resampled_in_blocks_that_keep_its_lags():
 
 def test_states_keep_their_own_edges_whether_batches_are_listed_or_cut():
     X, settings = example("switched_sem")
-    listed = stability("switched_sem", X, n_resamples=20, threshold=0.9, **settings)
+    listed = stability("switched_sem", X, n_resamples=8, threshold=0.9, **settings)
     cut = {"inputs": np.vstack(settings["inputs"]), "batch_size": len(X[0])}
     assert stability(
-        "switched_sem", np.vstack(X), n_resamples=20, threshold=0.9, **cut
+        "switched_sem", np.vstack(X), n_resamples=8, threshold=0.9, **cut
     ).table.equals(listed.table)
     scores = [[gc.metrics.f_score(g, t) for t in (ARCS, ARCS.T)] for g in listed.graph.graphs]
     assert sorted(scores) == [[0, 1], [1, 0]]

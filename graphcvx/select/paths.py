@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -14,13 +15,15 @@ from ..data.statistics import read_covariance
 from ..errors import InputError, TooLargeError
 from ..model.result import Result
 from ..runtime import memory_shortfall
-from ..threads import slices
+from ..threads import in_threads, own_cores
 from ..workers import cluster_threads, spread
 from .likelihood import bic
 from .method import Method, bare, watched
 from .reports import Choice, Path
 from .sweep import Sweep, values_for
 from .tables import Part, Tables
+
+_MOST_LANES = 4  # with more, each start would be too far from its answer
 
 
 def path(
@@ -33,7 +36,7 @@ def path(
     solve: dict[str, Any] | None = None,
     **settings: Any,
 ) -> Path:
-    """Solve at many values of one parameter, each starting from the answer before.
+    """Solve at many values of one parameter, each starting from an answer before.
 
     Parameters
     ----------
@@ -139,11 +142,16 @@ def chosen(
 
 
 def _along(method: Method, X: Any, values: list[Any], keep: Callable[[Result], Any]) -> list[Any]:
-    """Walk the whole path, or on a cluster one stretch of it for each thread."""
-    if not (width := cluster_threads()):
-        return [keep(result) for result in watched(method.walk(X, values), len(values), "path")]
-    stretches = [values[part] for part in slices(len(values), -(-len(values) // width))]
-    return [kept for found in spread(_walk, (method, X, keep), stretches) for kept in found]
+    """Walk the path in lanes, which take turns at the values so that they cost about the same."""
+    if width := min(cluster_threads(), len(values)):
+        lanes = list(spread(_walk, (method, X, keep), [values[k::width] for k in range(width)]))
+        return [lanes[k % width][k // width] for k in range(len(values))]
+    # Smaller solves hold Python's lock, and larger ones use all the cores themselves.
+    n_nodes = X.shape[method.nodes == "columns"] if getattr(X, "ndim", 0) == 2 else 0
+    width = min(own_cores(), _MOST_LANES) if 50 <= n_nodes <= 1500 else 1
+    walks = [map(keep, method.walk(X, values[k::width])) for k in range(width)]
+    rounds = (in_threads(next, walks[: len(values) - k]) for k in range(0, len(values), width))
+    return list(watched(chain.from_iterable(rounds), len(values), "path"))
 
 
 def _walk(job: tuple[Method, Any, Any], values: list[Any]) -> list[Any]:
