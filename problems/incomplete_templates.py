@@ -14,7 +14,7 @@ import numpy as np
 
 import graphcvx as gc
 
-counts, seeds, samples = [2, 5, 9, 16], range(3), [1000, 30_000, None]
+counts, seeds, samples = [4, 8, 12, 16], range(2), [1000, 30_000, None]
 errors = np.zeros((len(samples), len(seeds), len(counts)))
 for line, seed in np.ndindex(errors.shape[:2]):
     truth = gc.simulate.erdos_renyi(16, 0.25, weights=(0.5, 1.5), connected=True, random_state=seed)

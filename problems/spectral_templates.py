@@ -15,7 +15,7 @@ import numpy as np
 
 import graphcvx as gc
 
-counts, seeds = [300, 3000, 30_000], range(3)
+counts, seeds = [300, 3000, 30_000], range(2)
 filters = {
     "inverse square root filter": lambda x: (0.5 - x.min() + x) ** -0.5,
     "general filter": lambda x: 1 + 0.8 * x + 1.2 * x**2,

@@ -43,7 +43,7 @@ def null_template(spectrum: Spectrum, shift: str) -> int | None:
     """Find the template whose entries share one sign. A Laplacian maps it to 0."""
     V = spectrum.templates.values
     null = int(np.abs(V.sum(axis=0)).argmax())
-    if V.shape[1] == len(V) or abs(V[:, null].sum()) >= 0.9 * np.abs(V[:, null]).sum():
+    if V.shape[1] == len(V) or has_one_sign(V[:, null]):
         return null
     if shift == "normalized":
         raise InputError(
@@ -51,6 +51,11 @@ def null_template(spectrum: Spectrum, shift: str) -> int | None:
             'graph fits. Include that template, or use shift="adjacency".'
         )
     return None
+
+
+def has_one_sign(vector: Array) -> bool:
+    """Tell whether the entries share a sign, but for noise."""
+    return bool(abs(vector.sum()) >= 0.9 * np.abs(vector).sum())
 
 
 def graph_set(shift: str, scale: str, spectrum: Spectrum) -> list[Constraint]:

@@ -45,7 +45,7 @@ class Pruner:
         for start in starts:
             fit = self._pruned(start, tolerance, sensitivity, may_skip=bool(fits))
             fits += [fit] if fit else []
-        return min(fits, key=_bic, default=None)
+        return min(fits, key=lambda fit: _bic(fit, tolerance / 2), default=None)
 
     def heavy(self, weights: Array, clear: float = np.inf) -> Array:
         """Return the weights that are heavy, at least ``clear``, or that a constraint needs."""
@@ -87,10 +87,13 @@ def labelled(matrix: Array, nodes: Nodes) -> PerNode:
     return PerNode(matrix, nodes.labels, "weights", square=True)
 
 
-def _bic(fit: Fit) -> float:
-    """Score a fit as a regression with one observation per pair, whatever the graph's scale."""
+def _bic(fit: Fit, floor: float) -> float:
+    """Score a fit as a regression with one observation per pair, whatever the graph's scale.
+
+    A residual below ``floor`` earns nothing more, as enough edges fit a few templates exactly.
+    """
     n_pairs = len(fit.adjacency) * (len(fit.adjacency) - 1) / 2
-    misfit = max(fit.residual / float(np.linalg.norm(fit.adjacency)), 1e-300)
+    misfit = max(fit.residual, floor) / (float(np.linalg.norm(fit.adjacency)) or floor)
     return float(
         2 * n_pairs * np.log(misfit) + np.log(n_pairs) * np.count_nonzero(fit.adjacency) / 2
     )

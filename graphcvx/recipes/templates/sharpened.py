@@ -15,6 +15,7 @@ from ...model.procedure import Procedure, Solve
 from ...model.readout import read_out
 from ...model.result import Result
 from ...solvers.base import Infeasible
+from ...solvers.templates.structure import NAME
 from .pruning import Pruner, labelled, only
 from .spectrum import ranked_kernel
 from .tolerance import ROOM, Fit, best_fit, roughly
@@ -140,8 +141,9 @@ def _draft(problem: Any, solve: Solve) -> Array:
     lowering, first_step = search.lowering, len(solve.budget.history)
     with (
         problem._naming_the_cause(search),
-        roughly(solve.budget, lowering.program(search.values), solve.solver),
+        roughly(solve.budget, lowering.program(search.values), solve.solver) as is_dedicated,
     ):
+        search.solver = NAME if is_dedicated else search.solver  # a stalled draft will do
         solution = search.run()
     solve.n_rounds += 1
     for step in solve.budget.history[first_step:]:

@@ -160,12 +160,14 @@ def _null_weight(bound: SpectralTemplate) -> float:
 
 
 def _rule(shift: str, published: bool, spectrum: Spectrum, null_weight: float) -> NearSmallest:
-    n, m = len(spectrum.templates), spectrum.n_samples or np.inf
-    sampling_error = 0.25 * n / m**0.5
+    (n, k), m = spectrum.templates.values.shape, spectrum.n_samples or np.inf
+    # Too few templates fit a dense graph exactly whatever their error, so some is assumed.
+    is_partial = k < n - 1 or m <= n
+    sampling_error = 0.25 * (n * k / min(m, 1e7 if is_partial else m)) ** 0.5
     if published:
         return NearSmallest(ROOM)
-    if shift == "adjacency":  # fewer samples than nodes can be fitted exactly
-        return NearSmallest(2.0, sampling_error if m <= n else 0.0)
+    if shift == "adjacency":
+        return NearSmallest(2.0, sampling_error if is_partial else 0.0)
     # A complete graph nearly fits all templates but the null one, so the smallest residual holds
     # the noise of n entries out of n**2: or none, if the filter removes that template. The empty
     # graph's residual is the weight of the null eigenvalue.
@@ -176,6 +178,9 @@ def _notes(spectrum: Spectrum, bound: SpectralTemplate, shift: str, is_tilted: b
     """Say where the templates do not identify the graph."""
     gaps = bound.weights if spectrum.eigenvalues is None else relative_gaps(spectrum.eigenvalues)
     notes = doubts(gaps, spectrum.n_samples)
+    V = spectrum.templates.values
+    if shift != "adjacency" and V.shape[1] == len(V) and not any(map(parts.has_one_sign, V.T)):
+        notes.append("no template has entries of one sign, so a Laplacian may not suit this data")
     if shift == "combinatorial" and not is_tilted:
         notes.append("the complete graph fits any templates, and nothing here rules it out")
     elif shift != "combinatorial" and (dimension := degrees_of_freedom(spectrum.templates)) > 1:

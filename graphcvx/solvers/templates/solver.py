@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 # Arrays of n x n numbers for each copy of a matrix, most of them the extrapolation's.
 _ARRAYS = 48
 _MOST_CLEANINGS = 4
-# Too few steps to prove a tolerance too tight.
-_FEW_STEPS = 400
+# A caller who allows no more steps than this wants an estimate, not a proof of infeasibility.
+_FEW_STEPS = 2000
 
 
 class TemplateSplitting:
