@@ -59,7 +59,8 @@ V_HAT = templates_of(np.cov(DATA.T))
 )
 def test_a_rank_of_n_minus_one_recovers_the_graph_without_iterating(objective, options):
     W = random_graph(30, 0.2, 1, weights=(0.001, 1))
-    assert has_one_point(V := templates_of(W))
+    V = templates_of(W)
+    assert has_one_point(V)
     options = {**options, "tolerance": 0} if "n_templates" in options else options
     result = spectral_templates(templates=V, objective=objective, **options).solve()
     assert f_score(result, W) == 1

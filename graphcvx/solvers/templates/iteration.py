@@ -52,6 +52,7 @@ class Splitting:
         point = start[LAST_POINT].on(space) if LAST_POINT in start else even
         self._state = np.array([matrix.apply(point) for matrix in matrices])
         self._copied = self._state.copy()
+        self._after: Array | None = None
         self._mark: tuple[Array, Array] | None = None
         self.residual, self.n_steps = self.unit, 0
         #: Of the last certificate: the lower bound on the objective, and the worst violation.
@@ -172,7 +173,7 @@ class Splitting:
             step.set_rho(rho)
         # A plain step never lengthens the residual.
         self._anderson = Anderson(size, lambda _: -self.residual, 24 if size < 500_000 else 12)
-        self._after: Array | None = None
+        self._after = None
 
 
 def _even_point(program: Program) -> Point:
