@@ -13,7 +13,8 @@ from ...atoms.objectives import L1Sparsity
 from ...data.labels import Nodes, PerNode
 from ...data.numbers import number
 from ...errors import InputError
-from ...tuning.bic import AdaptiveWeights, ExtendedBic
+from ...tuning.bic import AdaptiveWeights
+from .criterion import BicWithoutCopies
 
 
 class StandardizedSparsity(L1Sparsity):
@@ -76,7 +77,7 @@ def penalty(
         noise = np.sqrt(np.log(shape[1]) / m)
         # With adaptive weights, an edge stays if its squared partial correlation tops the penalty.
         start = (np.log(m) / m + 2 * noise**2) / 4 if weights is None else 2 * pilot * noise
-        factor = Deferred(name, ExtendedBic(m, float(start)))
+        factor = Deferred(name, BicWithoutCopies(m, float(start)))
         if weights is None:
             weights = Deferred("weights", AdaptiveWeights(factor, pilot * noise, scales))
     atom = L1Sparsity(weights) if scales is None else StandardizedSparsity(weights, scales)

@@ -35,9 +35,8 @@ class ExpectationMaximisation(Procedure):
     def _run(self, solve: Solve) -> tuple[Result, str]:
         first = result = solve(self._problem)
         # What was chosen in the first round stays, so that every round lowers one objective.
-        fit, *others = (
-            summand.settled(first._chosen) for summand in self._problem.objective.summands
-        )
+        problem = self._problem.with_values(first._chosen)
+        fit, *others = problem.objective.summands
         nodes, reason = self._problem._lower().nodes, "100 rounds were reached"
         values, before = nodes.align(self._signals.densified()).T, None
         mean = np.nanmean(values, axis=0)
@@ -60,7 +59,7 @@ class ExpectationMaximisation(Procedure):
             atom._mean = PerNode(mean, nodes.labels, "mean")
             if atom._unit is not None:
                 atom = atom.standardized(PerNode(nodes.align(atom._unit), nodes.labels, "unit"))
-            result = solve(self._problem.with_summands([replace(fit, atom=atom), *others]))
+            result = solve(problem.with_summands([replace(fit, atom=atom), *others]))
         return replace(result, params={**first.params, "gaps": "em"}), reason
 
 
@@ -80,9 +79,13 @@ def _expected_moments(values: Array, mean: Array, precision: Array) -> tuple[Arr
     return mean + shift, (covariance + covariance.T) / 2
 
 
-def around_gaps(problem: Problem, X: Any, nodes: str, gaps: str) -> Problem | Procedure:
-    """Return ``problem``, whose first atom is the likelihood of X, or EM around it."""
-    if choice(gaps, "gaps", ("pairwise", "em")) == "pairwise" or X is None:
-        return problem
-    signals = read_signals(X, nodes)
-    return ExpectationMaximisation(problem, signals) if signals.has_gaps else problem
+def read_once(X: Any, nodes: str) -> Signals | None:
+    """Read the data, if there is any, for both the likelihood and ``around_gaps``."""
+    return None if X is None else read_signals(X, nodes)
+
+
+def around_gaps(problem: Problem, signals: Signals | None, gaps: str) -> Problem | Procedure:
+    """Return ``problem``, whose first atom is the likelihood of ``signals``, or EM around it."""
+    if choice(gaps, "gaps", ("pairwise", "em")) == "em" and signals and signals.has_gaps:
+        return ExpectationMaximisation(problem, signals)
+    return problem

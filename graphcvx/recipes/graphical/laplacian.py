@@ -16,7 +16,7 @@ from ...atoms.sets import GraphSet, LaplacianSet
 from ...data.numbers import choice
 from ...model.problem import Problem
 from .common import deviations, penalty
-from .gaps import around_gaps
+from .gaps import around_gaps, read_once
 from .precision import scale_free_problem
 
 # A sign constraint already makes the pilot fit sparse, and a penalty would make it denser.
@@ -70,12 +70,13 @@ def laplacian_mle(
     constraints.
     """
     choice(kind, "kind", ("combinatorial", "generalized", "diagonally_dominant"))
-    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
+    X = read_once(X, nodes)
+    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples)
     if kind == "generalized":
         problem = scale_free_problem(likelihood, alpha, weights, standardize, _PILOT)
     else:
         problem = _in_one_unit(likelihood, "alpha", alpha, weights, bool(standardize))
-    return around_gaps(problem.subject_to(LaplacianSet(kind)).reporting(kind=kind), X, nodes, gaps)
+    return around_gaps(problem.subject_to(LaplacianSet(kind)).reporting(kind=kind), X, gaps)
 
 
 def m_matrix(
@@ -108,9 +109,10 @@ def m_matrix(
     Slawski and Hein (2015), Estimation of positive definite M-matrices and structure learning for
     attractive Gaussian Markov random fields.
     """
-    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
+    X = read_once(X, nodes)
+    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples)
     problem = scale_free_problem(likelihood, alpha, weights, standardize, _PILOT)
-    return around_gaps(problem.subject_to(LaplacianSet("generalized")), X, nodes, gaps)
+    return around_gaps(problem.subject_to(LaplacianSet("generalized")), X, gaps)
 
 
 class RidgeLaplacianSet(GraphSet):
@@ -157,16 +159,18 @@ def lake_tenenbaum(
     ----------
     Lake and Tenenbaum (2010), Discovering structure by learning sparse graphs.
     """
-    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
+    X = read_once(X, nodes)
+    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples)
     problem = _in_one_unit(likelihood, "beta", beta, weights, standardize)
-    return around_gaps(problem.subject_to(RidgeLaplacianSet()), X, nodes, gaps)
+    return around_gaps(problem.subject_to(RidgeLaplacianSet()), X, gaps)
 
 
 def _in_one_unit(
     likelihood: GaussianLikelihood, name: str, value: float | None, weights: Any, standardize: bool
 ) -> Problem:
     """Penalise a model whose nodes must share a unit, so that standardizing changes the data."""
-    likelihood = likelihood.standardized(deviations(likelihood)) if standardize else likelihood
+    if standardize or not likelihood.covariance.values.any():  # some node must vary
+        likelihood = likelihood.standardized(deviations(likelihood))
     C = likelihood.covariance.values
     variance = float(np.trace(C) / len(C) - C.mean())  # less what is common to all nodes
     sparsity, params = penalty(

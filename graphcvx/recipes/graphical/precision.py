@@ -22,7 +22,7 @@ from ...errors import InputError
 from ...model.problem import Problem
 from ...tuning.bic import ExtendedBic
 from .common import deviations, penalty, sample_count
-from .gaps import around_gaps
+from .gaps import around_gaps, read_once
 
 
 def graphical_lasso(
@@ -66,9 +66,10 @@ def graphical_lasso(
     Friedman, Hastie and Tibshirani (2008), Sparse inverse covariance estimation with the
     graphical lasso.
     """
-    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
+    X = read_once(X, nodes)
+    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples)
     problem = scale_free_problem(likelihood, alpha, weights, standardize, pilot=0.5)
-    return around_gaps(problem.subject_to(PrecisionSet()), X, nodes, gaps)
+    return around_gaps(problem.subject_to(PrecisionSet()), X, gaps)
 
 
 def scale_free_problem(
@@ -140,7 +141,8 @@ def latent_graphical_lasso(
     Chandrasekaran, Parrilo and Willsky (2012), Latent variable graphical model selection via
     convex optimization.
     """
-    likelihood = LatentLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
+    X = read_once(X, nodes)
+    likelihood = LatentLikelihood(X, covariance=covariance, n_samples=n_samples)
     standardize = (alpha is None or beta is None) if standardize is None else standardize
     if alpha is None or beta is None:
         # Noise in a correlation matrix reaches about these sizes, entry by entry and in norm.
@@ -151,7 +153,7 @@ def latent_graphical_lasso(
     likelihood.beta, likelihood._is_standardized = number(beta, "beta", above=0), standardize
     problem = scale_free_problem(likelihood, alpha, None, standardize, pilot=0.0)
     problem = problem.subject_to(_ImpliedPrecisionSet()).reporting(beta=likelihood.beta)
-    return around_gaps(problem, X, nodes, gaps)
+    return around_gaps(problem, X, gaps)
 
 
 class StrongestPairs(Constraint):
@@ -210,15 +212,14 @@ def covariance_selection(
     ----------
     Dempster (1972), Covariance selection.
     """
-    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
+    X = read_once(X, nodes)
+    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples)
     problem, C = Problem(likelihood, [PrecisionSet()]), likelihood.covariance
     deviations(likelihood)
     if edges is not None:
         if n_edges is not None:
             raise InputError("Pass either n_edges or edges: each of them picks the pairs.")
-        return around_gaps(
-            problem.subject_to(AllowedEdges(edges)).reporting(edges=edges), X, nodes, gaps
-        )
+        return around_gaps(problem.subject_to(AllowedEdges(edges)).reporting(edges=edges), X, gaps)
     strength = replace(C, values=np.abs(partial_correlations(C)), name="strength")
     kept: Deferred | int
     if n_edges is None:
@@ -231,4 +232,4 @@ def covariance_selection(
     else:
         kept = count(n_edges, "n_edges")
         problem = problem.reporting(n_edges=kept)
-    return around_gaps(problem.subject_to(StrongestPairs(strength, kept)), X, nodes, gaps)
+    return around_gaps(problem.subject_to(StrongestPairs(strength, kept)), X, gaps)

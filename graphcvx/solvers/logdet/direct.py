@@ -33,18 +33,17 @@ def direct_prox(
         return None
     forms: dict[Block, Separable] = {t.view.block: t.function for t in entrywise}  # type: ignore[attr-defined, misc]
     blocks = [edges(graph).block for graph in range(len(supports))]
-    if couplings:
-        # The two proxes compose only if every graph has the same pairs, penalties and signs.
-        first = forms.get(blocks[0], Separable())
-        for support, block in zip(supports, blocks, strict=True):
-            other = forms.get(block, Separable())
-            is_same = all(
-                np.array_equal(x, getattr(other, name)) for name, x in vars(first).items()
-            )
-            if not (is_same and np.array_equal(support.keys, supports[0].keys)):
-                return None
-        if any(map(first.has, ("quadratic", "centre", "log", "entropy"))) or not only_signs(
-            np.r_[first.lower, first.upper]
+    is_fused = any(isinstance(term.function, ColumnVariation) for term in couplings)
+    first = forms.get(blocks[0], Separable())
+    # Two proxes compose only on the same pairs; with fusion, only under the same penalties too.
+    for support, block in zip(supports, blocks, strict=True) if couplings else ():
+        form = forms.get(block, Separable())
+        differs = (not np.array_equal(x, getattr(form, name)) for name, x in vars(first).items())
+        if (
+            not np.array_equal(support.keys, supports[0].keys)
+            or (is_fused and any(differs))
+            or any(map(form.has, ("quadratic", "centre", "log", "entropy")))
+            or not only_signs(np.r_[form.lower, form.upper])
         ):
             return None
 
@@ -55,7 +54,6 @@ def direct_prox(
             stacked = term.function.prox(np.array([values[b] for b in blocks]), step)
             return {**values, **dict(zip(blocks, stacked, strict=True))}
 
-        is_fused = bool(couplings) and isinstance(couplings[0].function, ColumnVariation)
         values = couple(centres) if is_fused else centres
         values = {b: forms[b].prox(x, steps[b]) if b in forms else x for b, x in values.items()}
         return couple(values) if couplings and not is_fused else values

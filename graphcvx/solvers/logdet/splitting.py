@@ -179,6 +179,8 @@ class _Split:
     def _unit_of(self, term: Term) -> Any:
         if isinstance(term.view, Entries) and isinstance(term.function, Separable):
             return self._units[term.view.block]
+        if isinstance(term.function, OfColumns):
+            return term.view.apply(Point(self._space, self._units)).max(axis=0)
         unit = term.function.unit(term.view.apply(self._x))
         if getattr(term.function, "laplacian", False):  # a congruence would move its null space
             return float(np.exp(np.log(unit).mean()))
