@@ -297,6 +297,29 @@ def test_em_raises_the_likelihood_of_what_was_observed():
     )
 
 
+def test_em_keeps_the_edge_count_that_it_reports():
+    X = gc.simulate.gmrf_signals(gc.simulate.grid(4, 4), 150, ridge=0.3, random_state=0)
+    X[np.random.default_rng(0).random(X.shape) < 0.3] = np.nan
+    result = gc.recipes.covariance_selection(X, gaps="em").solve()
+    assert result.adjacency.nnz == 2 * result.params["n_edges"]
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+@pytest.mark.parametrize("name", ["graphical_lasso", "m_matrix", "lake_tenenbaum"])
+def test_copied_columns_leave_the_rest_of_a_default_graph_alone(name, noise):
+    X = gc.simulate.gmrf_signals(gc.simulate.path(30), 400, ridge=0.3, random_state=7)
+    copies = X[:, :3] + noise * np.random.default_rng(7).standard_normal((400, 3))
+    found = getattr(gc.recipes, name)(np.c_[X, copies]).solve().adjacency.toarray() != 0
+    assert np.diag(found, 30).all()
+    assert np.diag(found, 1)[3:29].all()
+    assert np.triu(found[3:30, 3:30], 2).sum() <= 7  # of the 325 pairs that are no edge
+
+
+def test_data_that_never_varies_is_refused():
+    with pytest.raises(gc.InputError, match="constant"):
+        gc.recipes.lake_tenenbaum(np.ones((5, 4)))
+
+
 def test_score_integrates_gaps_out_and_knows_a_laplacians_rank():
     result, row = recipes.graphical_lasso(DATA, 0.05).solve(), np.r_[np.nan, DATA[0, 1:]]
     marginal = stats.multivariate_normal(

@@ -2,11 +2,13 @@
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import graphcvx as gc
-from graphcvx.recipes import graphical_lasso, laplacian_mle
+from graphcvx.algebra.spectral import LogDetLoss
+from graphcvx.recipes import graphical_lasso, laplacian_mle, latent_graphical_lasso, m_matrix
 
 from .plain import Graph, assembled, solved, some, symmetric
 
@@ -70,9 +72,11 @@ def test_terms_on_edges_stay_on_a_dedicated_solver(seed):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_other_terms_go_to_the_splitting(seed):
+def test_other_terms_stay_off_the_conic_route(seed):
     case = random_case(seed, with_others=True)
-    assert assert_solves(case, "auto", case.reference()[0]).solver == "admm"
+    value = case.reference()[0]
+    assert assert_solves(case, "auto", value).solver in ("newton", "admm")
+    assert_solves(case, "admm", value)
 
 
 @pytest.mark.parametrize("kind", ["precision", "generalized", "combinatorial"])
@@ -128,7 +132,7 @@ def test_hidden_nodes_match_plain_cvxpy():
     cost = cp.trace(C @ (S - R)) - cp.log_det(S - R) + 0.1 * cp.norm1(S - cp.diag(cp.diag(S)))
     expected = solved(cost + 0.2 * cp.trace(R), [])
     for solver in ("admm", "cvxpy"):
-        result = gc.recipes.latent_graphical_lasso(X, 0.1, 0.2).solve(solver)
+        result = latent_graphical_lasso(X, 0.1, 0.2).solve(solver)
         assert result.objective == pytest.approx(expected, abs=1e-5)
         assert_allclose(result.precision, S.value - R.value, atol=1e-3)
         assert_allclose(result.variables["low_rank"], R.value, atol=1e-3)
@@ -181,3 +185,114 @@ def test_laplacians_of_many_nodes_meet_their_conditions(kind):
     assert slopes.min() > -1e-4
     assert np.abs(slopes[S < 0]).max() < 1e-4
     assert np.vdot(C, S) == pytest.approx(300 - (kind == "combinatorial"))
+
+
+def chain(rng, m, n, correlation):
+    X = rng.standard_normal((m, n))
+    for j in range(1, n):
+        X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+    return X
+
+
+@pytest.mark.parametrize(
+    "kind", ["driven", "short", "twins", "chain", "units", "small", "large", "tiny", "band"]
+)
+def test_sweeps_that_start_in_single_precision_end_in_double(kind):
+    rng, n = np.random.default_rng(3), 410
+    X, band = chain(rng, 500, n, 0.5), np.abs(np.subtract.outer(range(n), range(n))) <= 2
+    X, alpha = {
+        "driven": (X + 3 * rng.standard_normal((500, 1)), 1.0),
+        "short": (X[:10], 0.3),
+        "twins": (X[:, np.arange(n) % 390], 0.15),
+        "chain": (chain(rng, 500, n, 0.95), 0.3),
+        "units": (X * 10 ** rng.uniform(-3, 1, n), 0.15),
+        "small": (X * 2e-5, 0.15 * 4e-10),
+        "large": (X * 5e4, 0.15 * 25e8),
+        "tiny": (X * 1e-25, 0.15e-50),
+        "band": (chain(rng, 500, n, 0.9), np.where(band, 0, 1e9)),
+    }[kind]
+    problem = (
+        graphical_lasso(X, 0).subject_to(gc.AllowedEdges(band))
+        if kind == "band"
+        else graphical_lasso(X, alpha)
+    )
+    precision = problem.solve("column_sweep").precision
+    assert optimality_residual(np.cov(X.T, bias=True), precision, alpha) < 1e-5
+
+
+@pytest.mark.parametrize("laplacian", [False, True])
+@pytest.mark.parametrize("degree", [0, 6])
+def test_a_large_sparse_determinant_is_the_dense_one(laplacian, degree):
+    rng, n = np.random.default_rng(degree), 1510
+    W = np.eye(n, k=1)  # a path is eliminated whole; random edges leave a dense core
+    W[tuple(rng.integers(n, size=(2, degree * n // 2)))] = 1
+    W = np.triu(W * rng.lognormal(0, 2, (n, n)), 1)
+    S = np.diag((W + W.T).sum(axis=1) + 0.1 * (not laplacian)) - W - W.T
+    loss, before = LogDetLoss(np.zeros((n, n)), laplacian), S.copy()
+    assert -loss.value(S) == pytest.approx(np.linalg.slogdet(S + laplacian / n)[1], rel=1e-9)
+    assert np.array_equal(S, before)
+    assert loss.value(S - 0.2 * np.eye(n)) == np.inf
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1e-4, 1, 1e4, 1e30])
+@pytest.mark.parametrize("driver", [0, 30])
+def test_a_large_covariance_may_be_singular_but_not_indefinite(unit, driver):
+    rng, n = np.random.default_rng(0), 300
+    C = np.corrcoef(rng.standard_normal((n, 50)) + driver * rng.standard_normal(50))
+    null, scales = np.linalg.eigh(C)[1][:, 0], unit * rng.lognormal(0, 0.3, n)
+    gc.GaussianLikelihood(covariance=C * np.outer(scales, scales))
+    with pytest.raises(gc.InputError, match="eigenvalue"):
+        gc.GaussianLikelihood(
+            covariance=(C - 4e-5 * np.outer(null, null)) * np.outer(scales, scales)
+        )
+
+
+def standardized_table(seed, m=60, n=12):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.standard_normal((m, n)) @ (np.eye(n) + 0.3 * rng.random((n, n))))
+    return (X / X.std(ddof=0)).add_prefix("n")
+
+
+@pytest.fixture(scope="module")
+def earlier_results():
+    X = standardized_table(0)
+    tables = [standardized_table(1), standardized_table(2, m=4), standardized_table(3, n=15)]
+    tables += [1e6 * X, 1e-6 * X, X * np.logspace(-3, 3, 12), X.iloc[:, :4:-1], X.to_numpy()]
+    results = [
+        graphical_lasso(table, 0.2 * np.median(np.var(table, axis=0))).solve(solver)
+        for table in tables
+        for solver in ("column_sweep", "newton", "admm")
+    ]
+    others = [laplacian_mle(X, alpha=0), latent_graphical_lasso(X), gc.recipes.correlation(X)]
+    others += [gc.JointProblem([graphical_lasso(X, 0.1)] * 2, 0.1 * gc.GroupCoupling())]
+    return results + [problem.solve() for problem in others]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "solver"),
+    [(graphical_lasso, s) for s in ("column_sweep", "newton", "admm")]
+    + [(m_matrix, "column_sweep"), (laplacian_mle, "newton"), (laplacian_mle, "admm")],
+)
+def test_any_warm_start_ends_at_the_same_graph(recipe, solver, earlier_results):
+    problem = recipe(standardized_table(0), alpha=0.1)
+    cold = problem.solve(solver)
+    for earlier in earlier_results:
+        warm = problem.solve(solver, warm_start=earlier)
+        assert_allclose(warm.precision, cold.precision, atol=1e-4)
+    again = problem.solve(solver, warm_start=cold)
+    assert again.history[-1]["iteration"] < cold.history[-1]["iteration"] / 2
+
+
+@pytest.mark.parametrize(
+    ("recipe", "coupling", "most_steps"),
+    [
+        (lambda X: graphical_lasso(X, 20 / len(X)), gc.GroupCoupling(), 50),
+        (lambda X: graphical_lasso(X, 20 / len(X)), gc.SquaredCoupling(), 80),
+        (latent_graphical_lasso, gc.GroupCoupling(), 150),
+    ],
+)
+def test_unlike_groups_converge_in_few_steps(recipe, coupling, most_steps):
+    graph = gc.simulate.random_geometric(30, connected=True, random_state=1)
+    parts = [gc.simulate.gmrf_signals(graph, m, ridge=0.3, random_state=m) for m in (150, 200, 300)]
+    result = gc.JointProblem([recipe(X / X.std()) for X in parts], 0.05 * coupling).solve("admm")
+    assert result.history[-1]["iteration"] < most_steps

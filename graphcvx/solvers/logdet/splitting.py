@@ -241,7 +241,9 @@ class _Split:
         operator = LinearOperator((units.size,) * 2, normal, dtype=float)
         left = units * np.concatenate([right[b] for b in blocks]) - normal(start)
         # The error is relative to this step's change, so it shrinks as the iteration converges.
-        return point(start + cg(operator, left, rtol=3e-2, maxiter=200)[0])
+        # The first step has no earlier x, and a rough one would spoil a warm start.
+        rtol = 3e-2 if self.last_step < np.inf else 1e-8
+        return point(start + cg(operator, left, rtol=rtol, maxiter=200)[0])
 
 
 def _made_definite(program: Program, point: Point) -> Point:
