@@ -307,6 +307,11 @@ def test_bad_input_is_told_what_to_do(call, message):
         call()
 
 
+def test_heat_without_its_time_is_not_taken_for_a_kernel():
+    with pytest.raises(gc.InputError, match=r"such as heat\(1.0\)"):
+        sg.apply_filter(weighted(30), noise(30), sg.heat)
+
+
 def test_a_whole_basis_that_cannot_fit_is_refused():
     with pytest.raises(gc.TooLargeError, match="n_modes"):
         sg.fourier(path(500_000))

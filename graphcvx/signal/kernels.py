@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,11 @@ Kernel = Callable[[Any], Any]
 
 def heat(tau: float) -> Kernel:
     """Return the kernel exp(-tau * frequency), which diffuses a signal for the time ``tau``."""
-    return _Heat(number(tau, "tau", least=0))
+    return partial(_decay, number(tau, "tau", least=0))
 
 
-class _Heat(float):
-    def __call__(self, frequencies: Any) -> Any:
-        return np.exp(-float(self) * np.asarray(frequencies))
+def _decay(tau: float, frequencies: Any) -> Any:
+    return np.exp(-tau * np.asarray(frequencies))
 
 
 def spline(x: Any) -> Any:
@@ -40,7 +40,7 @@ def gains(kernels: Sequence[Kernel], frequencies: Array) -> Array:
     """Evaluate the caller's kernels, one per row."""
     values = np.empty((len(kernels), frequencies.size))
     for row, kernel in zip(values, kernels, strict=True):
-        if not callable(kernel):
+        if kernel is heat or not callable(kernel):
             raise InputError(
                 f"A kernel must be a function of the frequency, such as heat(1.0), not {kernel!r}."
             )

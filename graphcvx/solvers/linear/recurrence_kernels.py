@@ -78,7 +78,10 @@ def step_one(matrix: Any, now: Array, before: Array, new: Array, keep: float, ro
 
 @intrinsic
 def _add_lanes(context: Any, out: Any, i: Any, factor: Any, x: Any, j: Any) -> Any:
-    """Do out[i] += factor * x[j] on rows of ``LANES`` values at once, which Numba would not."""
+    """Do out[i] += factor * x[j] on rows of ``LANES`` values at once.
+
+    Numba compiles the plain loop, even unrolled, to code that is up to three times slower.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         lanes = ir.VectorType(ir.DoubleType(), LANES)
