@@ -1,5 +1,7 @@
 """The directed recipes against their formulas in plain CVXPY, closed forms and scikit-learn."""
 
+from itertools import combinations
+
 import cvxpy as cp
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ POLYNOMIALS = [[0, 1, 0], [-0.3, 0.2, 0.3]]
 SERIES = 5 + simulate.causal_process_signals(W, 400, coefficients=POLYNOMIALS, random_state=0)
 GAINS = np.linspace(0.5, 1.5, N)
 X, U = simulate.sem_signals(W, 200, 0.3, gains=GAINS, random_state=0)
+NEWEST_FIRST = pd.DataFrame(SERIES, pd.date_range("2000", periods=400)[::-1])
 DEFAULTS = {
     "causal_graph_process": lambda X, U, **kw: recipes.causal_graph_process(
         X, **{"order": 2, **kw}
@@ -156,9 +159,11 @@ def test_forecasts_follow_the_labels_and_the_calendar():
     ("atom", "cost", "constraint", "solver"),
     [
         (0.3 * gc.SquaredFrobenius(), lambda A: 0.3 * cp.sum_squares(A), None, "regression"),
-        (gc.PriorGraph(W), lambda A: cp.sum_squares(A - W), None, None),
+        (gc.PriorGraph(W), lambda A: cp.sum_squares(A - W), None, "regression"),
         (gc.EdgeBounds(lower=0), None, lambda A: A >= 0, "regression"),
-        (gc.EdgeBounds(-0.1, 0.2), None, lambda A: cp.abs(A - 0.05) <= 0.15, None),
+        (gc.EdgeBounds(-0.1, 0.2), None, lambda A: cp.abs(A - 0.05) <= 0.15, "regression"),
+        (gc.EdgeBounds(0.01), None, lambda A: A + np.eye(N) >= 0.01, "regression"),
+        (gc.EdgeBounds(W / 2), None, lambda A: A >= W / 2, "regression"),
         (gc.Custom(lambda g: g.adjacency[0, 1] >= 0.3), None, lambda A: A[0, 1] >= 0.3, None),
     ],
 )
@@ -174,6 +179,90 @@ def test_the_structural_lasso_takes_more_atoms(atom, cost, constraint, solver):
     assert_allclose(result.variables["gains"], b.value, atol=1e-3)
     assert result.objective == pytest.approx(least, rel=1e-5)
     assert solver in (None, result.solver)
+
+
+@pytest.mark.parametrize(("lower", "upper"), [(0, 9), (-0.1, 0.2), (0.02, 0.3)])
+def test_ising_takes_bounds_and_a_prior(lower, upper):
+    spins, B, total = np.sign(X[:60]), cp.Variable((N, N)), 0
+    A = cp.multiply(1 - np.eye(N), B)
+    for j, x in enumerate(spins.T):
+        total += cp.sum(cp.logistic(cp.multiply(-2 * x, spins @ A[:, j] + B[j, j]))) / 60
+    total += 0.03 * cp.sum(cp.abs(A)) + 0.1 * cp.sum_squares(A - W)
+    between = B[~np.eye(N, dtype=bool)]
+    least = cp.Problem(cp.Minimize(total), [between >= lower, between <= upper]).solve(cp.CLARABEL)
+    problem = recipes.ising(spins, 0.03) + 0.1 * gc.PriorGraph(W)
+    result = problem.subject_to(gc.EdgeBounds(lower, upper)).solve("regression")
+    assert_allclose(result.variables["coefficients"], A.value, atol=1e-3)
+    assert result.objective == pytest.approx(least, rel=1e-6)
+    assert recipes.ising(spins).subject_to(gc.EdgeBounds(0)).solve("regression").n_edges
+
+
+def test_ising_without_a_penalty_refuses_separable_data():
+    spins = pd.DataFrame(X > 0, columns=LABELS)
+    assert recipes.ising(spins, 0).solve().converged
+    spins["f"] &= spins["a"]
+    with pytest.raises(gc.UnboundedError, match="values of 'a' exactly"):
+        recipes.ising(spins, 0).solve()
+    assert recipes.ising(spins, 0).subject_to(gc.EdgeBounds(-2, 2)).solve().converged
+
+
+def test_bounds_that_cannot_be_met_are_named():
+    problem = recipes.sem(X, U, 0.05)
+    with pytest.raises(gc.InfeasibleError, match="conflict"):
+        problem.subject_to(gc.EdgeBounds(0.2), gc.EdgeBounds(upper=0.1)).solve()
+    with pytest.raises(gc.InfeasibleError, match="arc from 2 to 1"):
+        problem.subject_to(gc.EdgeBounds(np.full((N, N), 0.1)), gc.ForbiddenEdges([(2, 1)])).solve()
+
+
+def process_loss(lags, order):
+    past = np.hstack([centred(SERIES[order - s : -s]) for s in range(1, order + 1)])
+    return cp.sum_squares(centred(SERIES[order:]) - past @ cp.vstack(lags)) / 2 / len(past)
+
+
+def test_with_the_commutator_no_single_lag_can_improve_on_the_published_objective():
+    weights = [np.ones((N, N)), np.zeros((N, N)), np.zeros((N, N))]
+    result = recipes.causal_graph_process(SERIES, 3, 0.03, commutator=2, weights=weights).solve()
+    found = result.variables["lags"]
+    for s in range(3):
+        R = [cp.Variable((N, N)) if r == s else found[r] for r in range(3)]
+        total = process_loss(R, 3) + 0.03 * cp.sum(cp.abs(R[0]))
+        total += 2 * sum(cp.sum_squares(A @ B - B @ A) for A, B in combinations(R, 2))
+        assert cp.Problem(cp.Minimize(total)).solve(cp.CLARABEL) == pytest.approx(result.objective)
+        assert_allclose(found[s], R[s].value, atol=1e-4)
+
+
+def test_the_projected_graph_and_the_penalised_coefficients_are_the_published_ones():
+    result = recipes.causal_graph_process(SERIES, 3, 0.02, commutator=2, project=True, beta=0.05)
+    result, A, c = result.solve(), cp.Variable((N, N)), cp.Variable((2, 4))
+    first, *later = result.variables["lags"]
+    total = cp.sum_squares(first - A) / 2 + 0.02 * cp.sum(cp.abs(A))
+    cp.Problem(cp.Minimize(total + 2 * sum(cp.sum_squares(A @ R - R @ A) for R in later))).solve()
+    assert_allclose(dense(result), A.value, atol=1e-4)
+
+    powers = [np.linalg.matrix_power(dense(result), j) for j in range(4)]
+    lags = [powers[1], *(sum(c[s, j] * powers[j] for j in range(s + 3)) for s in range(2))]
+    cp.Problem(cp.Minimize(process_loss(lags, 3) + 0.05 * cp.sum(cp.abs(c)))).solve(cp.CLARABEL)
+    assert_allclose(result.variables["coefficients"], [[0, 1, 0, 0], *c.value], atol=1e-4)
+    assert 0 < np.count_nonzero(result.variables["coefficients"][1:]) < 7
+
+
+def test_the_commutator_ignores_units_and_keeps_to_masks_and_time_limits():
+    units, options = 10.0 ** np.linspace(-3, 3, N), {"commutator": 5, "project": True}
+    problem = recipes.causal_graph_process(SERIES, 2, **options)
+    result = problem.solve()
+    other = recipes.causal_graph_process(SERIES * units, **result.params).solve()
+    assert_allclose(dense(other) * units[:, None] / units, dense(result), atol=1e-4)
+    allowed = gc.AllowedEdges(np.triu(np.ones((N, N)), 1))
+    assert not np.tril(dense(problem.subject_to(allowed).solve()), -1).any()
+    with pytest.warns(gc.ConvergenceWarning):
+        assert not problem.solve(time_limit=1e-9).converged
+
+
+def test_inputs_are_matched_to_the_data_by_row():
+    shuffled = pd.DataFrame(U).sample(frac=1, random_state=0)
+    for recipe in (DEFAULTS["sem"], DEFAULTS["switched_sem"], DEFAULTS["kernel_sem"]):
+        expected = dense(recipe(X, U).solve())
+        assert_allclose(dense(recipe(pd.DataFrame(X), shuffled).solve()), expected, atol=1e-6)
 
 
 def test_processes_can_be_coupled():
@@ -301,6 +390,10 @@ def test_forgetting_follows_a_graph_that_changes():
         (lambda: recipes.causal_graph_process(np.c_[X, np.ones(200)]), "constant.*column 6"),
         (lambda: recipes.causal_graph_process(X, 3, 0.1, weights=[W**2] * 2).solve(), "one, or 3"),
         (lambda: recipes.causal_graph_process(X, 2).solve().forecast(X[:1]), "too few rows"),
+        (lambda: recipes.causal_graph_process(NEWEST_FIRST), "times of X are not in order"),
+        (lambda: recipes.kernel_sem(NEWEST_FIRST.to_period("D"), lags=1), "not in order"),
+        (lambda: recipes.causal_graph_process(X).solve().forecast(NEWEST_FIRST), "not in order"),
+        (lambda: recipes.causal_graph_process(X, 2, project=True), "needs a commutator"),
         (lambda: recipes.sem(X), "Pass inputs="),
         (lambda: recipes.sem(X, U[:, :4]), "inputs has 4 columns, but there are 6 nodes"),
         (lambda: recipes.sem(X, U[:50]), "inputs has 50 samples, but X has 200"),

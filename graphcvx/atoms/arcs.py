@@ -14,7 +14,7 @@ from ..algebra.losses import GroupNorms
 from ..algebra.program import Term
 from ..algebra.separable import Separable
 from ..algebra.support import Array, Support
-from ..errors import UnsupportedError
+from ..errors import InfeasibleError, UnsupportedError
 from .base import GraphAtom, Terms
 from .constraints import AllowedEdges, EdgeBounds, ForbiddenEdges
 from .couplings import GroupCoupling
@@ -81,6 +81,14 @@ class ArcSpace(GraphSpace):
         if isinstance(atom, EdgeBounds):
             sides = {"lower": atom.lower, "upper": atom.upper}
             bounds = {k: self.square(side) for k, side in sides.items() if side is not None}
+            for name, sign in (("lower", 1), ("upper", -1)):
+                if np.ndim(side := bounds.get(name, 0.0)):  # a number is for the allowed arcs only
+                    for arc in np.argwhere((sign * side > 0) & between & ~self.arcs[0])[:1]:
+                        ends = " to ".join(repr(self.nodes.labels[i]) for i in arc)
+                        raise InfeasibleError(
+                            f"{atom!r} needs the arc from {ends}, which a mask rules out. "
+                            "Loosen or remove one of them."
+                        )
             return self._on_weights(between, **bounds)
         raise UnsupportedError(
             f"{atom!r} is undefined on {self.set_name}, whose weights are not symmetric. "

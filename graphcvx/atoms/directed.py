@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..algebra.support import Array
 from ..data.graphs import read_graph, refuse_entries
 from ..data.labels import PerNode
 from ..data.numbers import number
-from ..data.series import Moments, is_several
+from ..data.series import is_several
 from ..errors import InputError
 from .arcs import OnArcs
 from .base import Deferred, Objective, Terms
@@ -40,6 +41,19 @@ class ArcLoss(OnArcs, Objective):
                 f"{self!r} keeps the nodes in the order of its data. Leave nodes= out."
             )
         return [Term(self._loss, graph.coefficients)]
+
+
+class ProcessLoss(ArcLoss):
+    """The loss of an autoregression, from the covariance of the nodes at each lag and then now."""
+
+    def __init__(self, data: PerNode, covariance: Array) -> None:
+        past = len(covariance) - len(data)
+        super().__init__(
+            data,
+            SquaredLoss(covariance, past, first_target=past),
+            "sum_t ||x_t - sum_l x_(t-l) W_l||^2 / 2m",
+            r"\tfrac{1}{2m} \textstyle\sum_t \|x_t - \sum_l x_{t-l} W^l\|^2",
+        )
 
 
 class ArcSparsity(OnArcs, Objective):
@@ -92,8 +106,11 @@ class ProcessSet(RegressionSet):
     formula = "W = W_1, and W_s is zero where no path of s allowed arcs leads"
     latex = "W = W^1"
 
-    def __init__(self, order: int, self_loops: bool, moments: Moments) -> None:
-        self.order, self._self_loops, self._moments = order, self_loops, moments
+    def __init__(
+        self, order: int, self_loops: bool, mean: Array, polynomials: Callable[[Array], Array]
+    ) -> None:
+        self.order, self._self_loops = order, self_loops
+        self._mean, self._polynomials = mean, polynomials
 
     def layers(self, allowed: Array) -> list[Array]:
         own = np.eye(len(allowed), dtype=bool)
@@ -104,36 +121,13 @@ class ProcessSet(RegressionSet):
         return [reach[0] if self._self_loops else allowed, *reach[1:]]
 
     def read(self, graph: Any, point: Any) -> tuple[Array, dict[str, Any]]:
-        matrix, mean = graph.coefficients.apply(point), self._moments.mean
+        matrix, mean = graph.coefficients.apply(point), self._mean
         lags = graph.coefficients.layers(matrix)
         return lags[0], {
             "lags": lags,
             "intercepts": mean[len(matrix) :] - mean[: len(matrix)] @ matrix,
             "coefficients": self._polynomials(lags[0]),
         }
-
-    def _polynomials(self, W: Array) -> Array:
-        """Fit c[s - 1, j], the coefficient of the j-th power at lag s, by least squares.
-
-        The first lag gets a free factor too, which undoes what the penalty did to the scale of W.
-        """
-        n, order = len(W), self.order
-        blocks = self._moments.covariance.reshape(order + 1, n, order + 1, n)
-        powers = [np.eye(n), W]
-        for _ in range(1, order):
-            powers.append(powers[-1] @ W)
-        places = [(0, 1)] + [(s, j) for s in range(1, order) for j in range(s + 2)]
-        gram, cross = np.empty((len(places),) * 2), np.empty(len(places))
-        for a, (s, j) in enumerate(places):
-            seen = blocks[:, :, s] @ powers[j]  # the covariances of all lags with this feature
-            gram[a] = [np.vdot(powers[k], seen[r]) for r, k in places]
-            cross[a] = np.trace(seen[order])
-        scales, table = np.sqrt(np.diag(gram)) + 1e-150, np.zeros((order, order + 1))
-        fit = np.linalg.lstsq(gram / scales / scales[:, None], cross / scales, rcond=1e-12)[0]
-        table[tuple(np.transpose(places))] = fit / scales
-        table /= (table[0, 1] if W.any() else 1.0) ** np.arange(order + 1)
-        table[0, 1] = 1.0
-        return table
 
 
 class StructuralSet(RegressionSet):

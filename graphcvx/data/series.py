@@ -63,17 +63,26 @@ class Series:
 
     tables: list[Array]
     deviations: PerNode
+    #: The labels of each table's samples, where it has any.
+    samples: list[Any]
 
 
 @reusable
 def read_series(
-    X: Any, nodes: str, name: str = "X", like: Series | None = None, gaps: bool = False
+    X: Any,
+    nodes: str,
+    name: str = "X",
+    like: Series | None = None,
+    gaps: bool = False,
+    timed: bool = False,
 ) -> Series:
     """Read a table, a list of tables or a 3-D array. No node may be constant."""
     parts = list(X) if is_several(X) else [X]
     names = [f"{name}[{k}]" for k in range(len(parts))] if is_several(X) else [name]
     least = 1 if like else 2
     signals = [read_signals(x, nodes, its, least) for x, its in zip(parts, names, strict=True)]
+    for part in signals if timed else ():
+        refuse_disorder(part)
     first = like.deviations if like else signals[0]
     order = Nodes.among([first])
     for part in (part for part in signals if len(part) != len(first)):
@@ -84,7 +93,8 @@ def read_series(
     tables = [order.align(part.densified() if gaps else complete(part)) for part in signals]
     pooled = replace(signals[0], values=np.hstack(tables), labels=first.labels, name=name)
     pooled.refuse_constant("A series that never changes says nothing of effects. Drop that node.")
-    return Series(tables, PerNode(np.nanstd(pooled.values, axis=1), first.labels, name, Role.DATA))
+    deviations = PerNode(np.nanstd(pooled.values, axis=1), first.labels, name, Role.DATA)
+    return Series(tables, deviations, [part.samples for part in signals])
 
 
 def read_inputs(inputs: Any, data: Series, nodes: str, gaps: bool = False) -> list[Array]:
@@ -94,7 +104,10 @@ def read_inputs(inputs: Any, data: Series, nodes: str, gaps: bool = False) -> li
             "Pass inputs=, with one series per node: without them the directions cannot be told. "
             "Else use causal_graph_process for a time series, or neighborhood_lasso."
         )
-    tables = read_series(inputs, nodes, "inputs", data, gaps).tables
+    read = read_series(inputs, nodes, "inputs", data, gaps)
+    tables = read.tables
+    if len(read.samples) == len(data.samples):
+        tables = [*map(_in_order, tables, read.samples, data.samples)]
     lengths, given = [x.shape[1] for x in data.tables], [u.shape[1] for u in tables]
     if given == [sum(lengths)]:
         return np.split(tables[0], np.cumsum(lengths)[:-1], axis=1)
@@ -104,6 +117,17 @@ def read_inputs(inputs: Any, data: Series, nodes: str, gaps: bool = False) -> li
         f"inputs has {_counted(given)} samples, but X has {_counted(lengths)}. "
         "Pass the inputs of each sample, laid out like X."
     )
+
+
+def refuse_disorder(signals: Signals) -> None:
+    """Refuse dates that run backwards anywhere, which would turn effects into causes."""
+    times = signals.samples
+    is_dated = times is not None and (times.dtype.kind in "Mm" or hasattr(times, "to_timestamp"))
+    if is_dated and not times.is_monotonic_increasing:
+        raise InputError(
+            f"The times of {signals.name} are not in order. Sort them, the earliest first, or pass "
+            "separate stretches as a list of tables."
+        )
 
 
 def complete(signals: Signals) -> Signals:
@@ -139,6 +163,14 @@ def is_several(X: Any) -> bool:
         is_nested = isinstance(first, (list, tuple)) and first and np.iterable(first[0])
         return bool(is_nested) or getattr(first, "ndim", 0) == 2
     return getattr(X, "ndim", 0) == 3 and len(X) > 0
+
+
+def _in_order(table: Array, own: Any, wanted: Any) -> Array:
+    """Reorder the samples, if their ``own`` labels are the ``wanted`` ones in another order."""
+    if any(x is None or not x.is_unique or len(x) != table.shape[1] for x in (own, wanted)):
+        return table
+    places = own.get_indexer(wanted)
+    return table[:, places] if places.min() >= 0 else table
 
 
 def _counted(lengths: list[int]) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.labels import Nodes
-from ..data.series import complete
+from ..data.series import complete, refuse_disorder
 from ..data.signals import read_signals
 from ..errors import InputError, UnsupportedError
 
@@ -22,6 +22,7 @@ def forecast(result: Result, X: Any, steps: int, nodes: str) -> Any:
         raise UnsupportedError("forecast() needs a result of causal_graph_process, as solved.")
     lags, intercepts = result.variables["lags"], result.variables["intercepts"]
     past, order = read_signals(X, nodes, least=1, may_be_unseen=True), len(lags)
+    refuse_disorder(past)
     if (m := past.values.shape[1]) < order:
         raise InputError(f"X has too few rows for order={order}: it needs that many, and has {m}.")
     has_gaps = np.isnan(past.values).any(axis=0) if past.has_gaps else np.zeros(m)

@@ -134,9 +134,10 @@ class Lowering:
         pieces = [piece for piece in self.pieces if piece not in without]
         space = self.space if not without else replace(self.space, supports=self._supports(pieces))
         for piece in pieces:
-            if piece.is_constraint and piece.graph is not None:
-                needed = piece.summand.atom.required_pairs(self.graphs[piece.graph].nodes)
-                if len(lost := needed & ~space.supports[piece.graph]):
+            graph = None if piece.graph is None else self.graphs[piece.graph]
+            if piece.is_constraint and graph is not None and not graph.directed:
+                needed = piece.summand.atom.required_pairs(graph.nodes)
+                if len(lost := needed & ~space.supports[graph.index]):
                     text = "the edge between {} and {} is both required and ruled out"
                     raise Infeasible(Finding(text, tuple(e[0] for e in lost.pairs), piece.graph))
         terms = [term for piece in pieces for term in piece.weighted_terms(values)]

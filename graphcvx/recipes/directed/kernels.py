@@ -75,7 +75,7 @@ def kernel_sem(
     identification of directed networks; and (2016), Nonlinear structural vector autoregressive
     models for inferring effective brain network connectivity.
     """
-    data, lags = read_series(X, nodes), count(lags, "lags")
+    data = read_series(X, nodes, timed=(lags := count(lags, "lags")) > 0)
     given = list(kernel) if isinstance(kernel, (list, tuple)) and kernel else [kernel]
     names = [choice(name, "kernel", KERNELS) for name in given]
     shape = number(bandwidth, "bandwidth", above=0), count(degree, "degree", 1, 10)

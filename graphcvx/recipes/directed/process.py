@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...algebra.losses import SquaredLoss
-from ...atoms.directed import ArcLoss, ProcessSet
+from ...atoms.directed import ProcessLoss, ProcessSet
 from ...atoms.regression import check_size
-from ...data.numbers import count
+from ...data.numbers import count, number
 from ...data.series import Moments, Series, check_lags, delayed, read_series
+from ...errors import InputError
 from ...model.problem import Problem
 from ...reuse import reusable
+from ...solvers.regression.polynomials import fit_polynomials
 from .common import FEWEST_TO_CHOOSE, arc_penalty
+from .commuting import CommutingLags
 
 
 def causal_graph_process(
@@ -21,24 +24,27 @@ def causal_graph_process(
     order: int = 1,
     alpha: float | None = None,
     *,
+    beta: float | None = None,
+    commutator: float = 0.0,
+    project: bool = False,
     weights: Any = None,
     self_loops: bool = True,
     standardize: bool | None = None,
     center: bool = True,
     nodes: str = "columns",
-) -> Problem:
+) -> Problem | CommutingLags:
     r"""Learn which nodes drive which others, from consecutive times.
 
     The model is :math:`x_t = \sum_s x_{t-s} P_s(W) + \text{noise}`, where :math:`P_s` is a
     polynomial of degree s, and :math:`P_1(W) = W`. A free sparse matrix stands in for each:
 
     .. math:: \min \sum_t \|x_t - \sum_s x_{t-s} W^s\|^2 / 2m
-        + \alpha \sum_{s,i,j} c^s_{ij} |W^s_{ij}|
+        + \alpha \sum_{s,i,j} c^s_{ij} |W^s_{ij}| + \gamma \sum_{s<r} \|W^s W^r - W^r W^s\|_F^2
 
     The graph is the first; its diagonal is each node's effect on itself. ``variables`` holds all
     of them as "lags", with the "intercepts"; ``result.forecast(X, steps=)`` runs them forward.
     ``variables["coefficients"][s - 1, j]`` is the coefficient of the j-th power in :math:`P_s`,
-    by least squares given the graph.
+    fitted to the same loss given the graph.
 
     Parameters
     ----------
@@ -50,6 +56,14 @@ def causal_graph_process(
     alpha : float
         The penalty, as in scikit-learn's Lasso. By default it is chosen by the extended BIC, with
         weights from a pilot fit.
+    beta : float
+        The l1 penalty on the polynomials' coefficients. By default they are fitted by least
+        squares, with the graph scaled to undo its shrinkage.
+    commutator : float
+        Gamma. Polynomials in one graph commute, and this asks the lags to. Above 0 the problem is
+        not convex, and a procedure descends from the solution at 0.
+    project : bool
+        Whether the graph is then the sparse matrix near the first lag that commutes with the rest.
     weights : matrix, or a list with one per lag
         The factors c of the penalty.
     self_loops : bool
@@ -66,24 +80,29 @@ def causal_graph_process(
     ----------
     Mei and Moura (2017), Signal processing on graphs: causal modeling of unstructured data.
     """
-    data, order = read_series(X, nodes, gaps=True), count(order, "order", 1)
-    n = len(data.deviations)
+    data, order = read_series(X, nodes, gaps=True, timed=True), count(order, "order", 1)
+    beta = None if beta is None else number(beta, "beta", least=0)
+    n, commutator = len(data.deviations), number(commutator, "commutator", least=0)
+    if project and not (commutator and order > 1):
+        raise InputError("project=True needs a commutator above 0, and an order of 2 or more.")
     least = FEWEST_TO_CHOOSE if alpha is None else order * n + center if alpha == 0 else 2
     m = check_lags(data, order, "order", least)
     check_size((order + 1) * n, n, m)
     moments = _lagged_moments(data, order, center)
-    loss = ArcLoss(
-        data.deviations,
-        SquaredLoss(moments.covariance, order * n, first_target=order * n),
-        "sum_t ||x_t - sum_l x_(t-l) W_l||^2 / 2m",
-        r"\tfrac{1}{2m} \textstyle\sum_t \|x_t - \sum_l x_{t-l} W^l\|^2",
-    )
     sparsity, params = arc_penalty(
         alpha, weights, standardize, data.deviations, moments.count, order * n
     )
-    return Problem(loss + sparsity, [ProcessSet(order, self_loops, moments)]).reporting(
-        **params, order=order, self_loops=self_loops, center=center
-    )
+    params |= {"order": order, "self_loops": self_loops, "center": center}
+    params |= {} if beta is None else {"beta": beta}
+    polynomials = partial(fit_polynomials, moments.covariance, beta)
+    problem = Problem(
+        ProcessLoss(data.deviations, moments.covariance) + sparsity,
+        [ProcessSet(order, self_loops, moments.mean, polynomials)],
+    ).reporting(**params)
+    if not commutator or order == 1:
+        return problem
+    problem = problem.reporting(commutator=commutator, project=project)
+    return CommutingLags(problem, moments.covariance, data.deviations, commutator, project)
 
 
 @reusable

@@ -24,6 +24,9 @@ class Spins(NamedTuple):
 
     values: Array
     shares: Array
+    #: A ridge's curvature for each feature, and its slope at zero with one row per node.
+    ridge: Array
+    slopes: Array
 
 
 class Job(NamedTuple):
@@ -32,6 +35,8 @@ class Job(NamedTuple):
     nodes: slice
     up: Array
     down: Array
+    #: The lower and upper bounds, unless the prices say all.
+    box: Array | None
     start: Array
     tol: float
     most_steps: int
@@ -41,7 +46,7 @@ class Fit(NamedTuple):
     """One row or entry per node. ``errors`` are relative violations of optimality."""
 
     betas: Array
-    losses: Array
+    objectives: Array
     errors: Array
 
 
@@ -53,17 +58,22 @@ def fit_nodes(data: Squares | Spins, job: Job) -> Fit:
     cross, variances = data.cross[job.nodes], data.variances[job.nodes]
     solve = _lassos if data.widths is None else _group_lassos
     slack, errors = solve(data, job, betas, cross, np.sqrt(variances) + 1e-150)
-    losses = np.maximum(variances - np.einsum("ij,ij->i", betas, cross + slack), 0.0) / 2
-    return Fit(betas, losses, errors)
+    sizes = betas if data.widths is None else group_lengths(betas, data.widths)
+    rows, cols = np.divmod(np.flatnonzero(sizes != 0), sizes.shape[1])
+    paid = np.abs(sizes[rows, cols]) * np.minimum(job.up[rows, cols], job.down[rows, cols])
+    losses = (variances - np.einsum("ij,ij->i", betas, cross + slack)) / 2
+    return Fit(betas, losses + np.bincount(rows, paid, len(betas)), errors)
 
 
 def _logistic(data: Spins, job: Job, betas: Array) -> Fit:
     from .kernels import logistic
 
     features, scores = 2 * data.values, []
-    for j, penalty, beta in zip(range(len(features))[job.nodes], job.up, betas, strict=True):
-        features[j], signs = 2.0, data.values[j]  # its own place holds the intercept
-        scores += [logistic(features, signs, data.shares, penalty, job.tol, job.most_steps, beta)]
+    for k, j in enumerate(range(len(features))[job.nodes]):
+        prices = np.array([job.up[k], job.down[k], data.ridge, data.slopes[j]])
+        features[j], prices[2, j], signs = 2.0, 0.0, data.values[j]  # its own place is the field's
+        limits = None if job.box is None else job.box[k], job.tol, job.most_steps
+        scores += [logistic(features, signs, data.shares, prices, *limits, betas[k])]
         features[j] = 2 * signs
     return Fit(betas, *np.transpose(scores))
 
@@ -71,21 +81,19 @@ def _logistic(data: Spins, job: Job, betas: Array) -> Fit:
 def _lassos(
     data: Squares, job: Job, betas: Array, cross: Array, scales: Array
 ) -> tuple[Array, Array]:
-    from .kernels import lassos, violations
+    from .kernels import lassos
 
-    fits, units = np.zeros_like(betas), np.sqrt(np.diag(data.gram)) + 1e-150
+    slacks, units = cross.copy(), np.sqrt(np.diag(data.gram)) + 1e-150
     tols = job.tol / 100 * scales if job.most_steps else np.full(len(betas), np.inf)
-    for j in np.flatnonzero((job.up.min(axis=1) == 0) & np.isfinite(tols)):
+    for j in np.flatnonzero((job.up.min(axis=1) == 0) & np.isfinite(tols) & (job.box is None)):
         used = np.flatnonzero(np.isfinite(job.up[j]) | np.isfinite(job.down[j]))
         if job.up[j, used].any() or job.down[j, used].any():
             continue
         if (beta := _least_squares(data.gram[np.ix_(used, used)], cross[j, used])) is not None:
             is_round_off = np.abs(beta) * units[used] < tols[j] / len(units)
             betas[j, used], tols[j] = np.where(is_round_off, 0.0, beta), np.inf
-    fits[np.isinf(tols)] = betas[np.isinf(tols)] @ data.gram
-    lassos(data.gram, cross, job.up, job.down, tols, betas, fits)
-    slack = cross - fits
-    return slack, violations(slack, betas, job.up, job.down, units) / scales
+    slacks[np.isinf(tols)] -= betas[np.isinf(tols)] @ data.gram
+    return slacks, lassos(data.gram, slacks, job.up, job.down, job.box, tols, betas) / scales
 
 
 def _least_squares(gram: Array, cross: Array) -> Array | None:

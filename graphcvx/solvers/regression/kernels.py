@@ -6,6 +6,7 @@ They share a file because Numba's cache does not notice a change in a kernel of 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -185,36 +186,82 @@ def sweep_columns(
 
 
 @vector_kernel
-def lassos(
-    gram: Array, targets: Array, up: Array, down: Array, tols: Array, betas: Array, fits: Array
-) -> None:
-    """Run ``lasso`` on each row whose tolerance is finite."""
-    for j in np.flatnonzero(np.isfinite(tols)):
-        lasso(gram, targets[j], up[j], down[j], np.int64(-1), tols[j], betas[j], fits[j])
+def _excess(slack: Array, beta: Array, up: Array, down: Array, box: Any) -> Array:
+    """Return by how much each entry violates the lasso's optimality conditions."""
+    excess = np.empty(beta.size)
+    for k in range(beta.size):
+        rising = slack[k] - (up[k] if beta[k] >= 0 else -down[k])
+        falling = -slack[k] - (down[k] if beta[k] <= 0 else -up[k])
+        if box is not None:
+            rising = rising if beta[k] < box[1, k] else 0.0
+            falling = falling if beta[k] > box[0, k] else 0.0
+        excess[k] = max(rising, falling) if math.isfinite(slack[k]) else np.inf
+    return excess
 
 
 @vector_kernel
-def violations(slack: Array, betas: Array, up: Array, down: Array, units: Array) -> Array:
-    """Return each row's largest violation of the lasso's optimality conditions, in ``units``."""
+def _boxed_lasso(
+    gram: Array, target: Array, up: Array, down: Array, box: Any, tol: float, beta: Array
+) -> Array:
+    """Run ``lasso`` between the two rows of ``box``, unless that is None, and return Gb.
+
+    Entries are held at a bound when they reach it, and let go when they pull away from it.
+    """
+    n, fit = beta.size, np.empty(beta.size)
+    if box is None:
+        lasso(gram, target, up, down, np.int64(-1), tol, beta, fit)
+        return fit
+    held = (beta != 0) & ((beta <= box[0]) | (beta >= box[1]))
+    for _ in range(20 + 5 * n):
+        goal, rest, rising, falling = beta.copy(), target.copy(), up.copy(), down.copy()
+        for k in np.flatnonzero(held):
+            goal[k], rising[k], falling[k] = 0.0, np.inf, np.inf
+            rest -= beta[k] * gram[k]
+        lasso(gram, rest, rising, falling, np.int64(-1), tol, goal, fit)
+        inside, shares = np.minimum(np.maximum(goal, box[0]), box[1]), np.ones(n)
+        for k in range(n):
+            if inside[k] != goal[k] and not held[k]:
+                shares[k] = (inside[k] - beta[k]) / (goal[k] - beta[k])
+        share, excess = shares.min(), _excess(rest - fit, beta, up, down, box)
+        is_done = share == 1
+        for k in range(n):
+            if not held[k]:
+                beta[k] = inside[k] if shares[k] == share else beta[k] + share * (goal[k] - beta[k])
+                held[k] = shares[k] == share < 1
+            elif share == 1 and excess[k] > tol * math.sqrt(gram[k, k]):
+                held[k] = is_done = False
+        if is_done:
+            break
+    return beta @ gram
+
+
+@vector_kernel
+def lassos(
+    gram: Array, slacks: Array, up: Array, down: Array, boxes: Any, tols: Array, betas: Array
+) -> Array:
+    """Solve each row whose tolerance is finite, and take its Gb from its target in ``slacks``.
+
+    Returns each row's largest violation of optimality, per unit of a feature's deviation.
+    """
     worst = np.zeros(len(betas))
     for j in range(len(betas)):
-        for k in range(units.size):
-            rising, falling = slack[j, k] - up[j, k], -slack[j, k] - down[j, k]
-            excess = max(rising, falling)
-            if betas[j, k] != 0:
-                excess = abs(rising if betas[j, k] > 0 else falling)
-            if not excess <= worst[j] * units[k]:
-                worst[j] = excess / units[k] if math.isfinite(excess) else np.inf
+        slack, box = slacks[j], None if boxes is None else boxes[j]
+        if math.isfinite(tols[j]):
+            slack -= _boxed_lasso(gram, slack, up[j], down[j], box, tols[j], betas[j])
+        for k, excess in enumerate(_excess(slack, betas[j], up[j], down[j], box)):
+            if excess > 0:
+                worst[j] = max(worst[j], excess / (math.sqrt(gram[k, k]) + 1e-150))
     return worst
 
 
 @vector_kernel
-def _logistic_cost(margins: Array, shares: Array, beta: Array, penalty: Array) -> float:
+def _logistic_cost(margins: Array, shares: Array, beta: Array, prices: Array) -> float:
     total = 0.0
     for s in range(margins.size):
         total += shares[s] * (max(-margins[s], 0.0) + math.log1p(math.exp(-abs(margins[s]))))
-    for k in range(beta.size):
-        total += penalty[k] * abs(beta[k]) if beta[k] else 0.0
+    for k in np.flatnonzero(beta):
+        total += prices[int(beta[k] < 0), k] * abs(beta[k])
+        total += (prices[2, k] * beta[k] / 2 + prices[3, k]) * beta[k]
     return total
 
 
@@ -223,43 +270,43 @@ def logistic(
     features: Array,
     signs: Array,
     shares: Array,
-    penalty: Array,
+    prices: Array,
+    box: Any,
     tol: float,
     most_steps: int,
     beta: Array,
 ) -> tuple[float, float]:
-    """Minimise the ``shares`` of log(1 + exp(-signs * b'features)) plus a weighted l1 norm of b.
+    """Minimise the ``shares`` of log(1 + exp(-signs * b'features)) plus a penalty.
 
-    Each Newton step is a lasso on the features that are active or want to be. Returns the loss,
-    and the largest violation of the optimality conditions.
+    The rows of ``prices`` are those of positive b, negative b, b^2 / 2 and b. Each Newton step is a
+    lasso on the features that are active or want to be. Returns the minimum, and the largest
+    violation of the optimality conditions.
     """
     margins, worst = signs * (beta @ features), np.inf
-    if beta.any() and _logistic_cost(margins, shares, beta, penalty) > math.log(2):
+    if box is None and _logistic_cost(margins, shares, beta, prices) > math.log(2):
         beta[:], margins[:] = 0.0, 0.0  # the start is worse than none
     for step in range(most_steps + 1):
         wrong = 1 / (1 + np.exp(margins))
-        slack = features @ (signs * wrong * shares)
-        excess = np.where(
-            beta == 0,
-            np.abs(slack) - penalty,
-            np.abs(slack - np.sign(beta) * np.minimum(penalty, 1e300)),
-        )
+        slack = features @ (signs * wrong * shares) - prices[2] * beta - prices[3]
+        excess = _excess(slack, beta, prices[0], prices[1], box)
         worst = max(excess.max(), 0.0)
         if worst <= tol or step == most_steps:
             break
         # The step's cost is quadratic in its features, so only the keenest enter.
         most = 16 + np.count_nonzero(beta)
         least = max(np.sort(excess)[-most], 0.0) if most < excess.size else 0.0
-        active = np.flatnonzero((beta != 0) | (penalty == 0) | ((excess > 0) & (excess >= least)))
+        active = np.flatnonzero((beta != 0) | (prices[0] == 0) | (excess > 0) & (excess >= least))
         roots = np.sqrt(np.maximum(wrong * (1 - wrong), 1e-12) * shares)
         weighted = np.empty((active.size, signs.size))
         for a in range(active.size):
             row, out = features[active[a]], weighted[a]
             for s in range(signs.size):
                 out[s] = row[s] * roots[s]
-        gram, start, own = weighted @ weighted.T, beta[active], penalty[active]
-        goal, fit, accuracy = start.copy(), np.empty(active.size), min(1e-2, worst) * worst
-        lasso(gram, slack[active] + gram @ start, own, own, np.int64(-1), accuracy, goal, fit)
+        start, own = beta[active], np.ascontiguousarray(prices[:, active])
+        sides = None if box is None else np.ascontiguousarray(box[:, active])
+        gram, goal = weighted @ weighted.T + np.diag(own[2]), start.copy()
+        target = slack[active] + gram @ start
+        _boxed_lasso(gram, target, own[0], own[1], sides, min(1e-2, worst) * worst, goal)
         shift, length = signs * ((goal - start) @ weighted) / roots, 1.0
         # While no margin moves by more than 1, the curvature changes too little to undo the gain.
         longest = np.abs(shift).max()
@@ -271,4 +318,4 @@ def logistic(
             length /= 2
         margins += length * shift
         beta[active] = goal if length == 1 else start + length * (goal - start)
-    return _logistic_cost(margins, shares, beta[:0], penalty), worst
+    return _logistic_cost(margins, shares, beta, prices), worst

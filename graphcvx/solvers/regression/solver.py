@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from ...algebra.directed_views import COEFFICIENTS, group_lengths
+from ...algebra.directed_views import COEFFICIENTS
 from ...algebra.program import Program
 from ...algebra.space import Point
 from ...algebra.support import Array
@@ -15,7 +15,7 @@ from ...algebra.views import View, edges
 from ...workers import cluster_threads, spread
 from ..base import Budget, Refusal, Solution
 from .fits import Fit, Job, fit_nodes
-from .structure import Regressions, losses, obstacles
+from .structure import Regressions, losses, obstacles, refuse_separation
 
 _MOST_STEPS = 200
 # Work that is too short for threads, and a task that is short enough to yield to Ctrl-C.
@@ -43,12 +43,14 @@ class NodeRegression:
         problem = Regressions.of(program)
         view, steps = problem.view, int(min(budget.iterations_left(0), _MOST_STEPS))
         begun = _feasible(problem, start.get(COEFFICIENTS))
+        if problem.box is not None:
+            begun = np.clip(begun, problem.box[:, 0], problem.box[:, 1])
 
         def job(first: int, last: int, steps: int = steps) -> Job:
             nodes = slice(first, last)
-            return Job(
-                nodes, problem.up[nodes], problem.down[nodes], begun[nodes], budget.tol, steps
-            )
+            prices = problem.up[nodes], problem.down[nodes]
+            box = None if problem.box is None else problem.box[nodes]
+            return Job(nodes, *prices, box, begun[nodes], budget.tol, steps)
 
         n, done, fits = len(begun), 0, []
         for fit in _in_blocks(problem, job):
@@ -60,13 +62,10 @@ class NodeRegression:
             fits.append(fit_nodes(problem.data, job(done, n, 0)))
         betas, values, errors = map(np.concatenate, zip(*fits, strict=True))
         budget.record(self.name, 1, gap := float(errors.max()))
+        refuse_separation(problem, betas)
 
         x = betas[view.free]
-        sizes = betas if view.widths is None else group_lengths(betas, view.widths)
-        paid = np.flatnonzero(sizes != 0)
-        prices = np.minimum(problem.up.take(paid), problem.down.take(paid))
-        penalties = prices @ np.abs(sizes.take(paid))
-        objective = problem.weight * (values.sum() + penalties)  # a ridge is part of the losses
+        objective = max(problem.weight * values.sum() + problem.constant, 0.0)
         point = Point(program.space, {edges().block: np.empty(0), COEFFICIENTS.block: x})
         handed_on = betas.T if view.widths is not None else view.layers(betas.T)
         is_cut = budget.iterations_left(steps) <= 0

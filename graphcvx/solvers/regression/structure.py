@@ -12,6 +12,7 @@ from ...algebra.losses import GroupNorms, LogisticLoss, SquaredLoss
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
 from ...algebra.support import Array
+from ..base import Finding, Infeasible, Unbounded
 from .fits import Spins, Squares
 
 
@@ -25,10 +26,9 @@ def obstacles(program: Program) -> list[str]:
     if len(found) != 1 or not isinstance(found[0].function, (SquaredLoss, LogisticLoss)):
         return ["it needs exactly one loss of regressions on the nodes"]
     is_squared = isinstance(found[0].function, SquaredLoss)
-    known = "a sparsity penalty" + ", a ridge or a bound at 0" * is_squared
     others = [t for t in program.terms if t is not found[0] and not _is_known(t, is_squared)]
     sources = [term.source for term in others] + [term.source for term in program.opaque]
-    return [f"{source} is not {known}" for source in dict.fromkeys(sources)]
+    return [f"{s} is not a sparsity penalty, a ridge or a bound" for s in dict.fromkeys(sources)]
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,9 @@ class Regressions:
     data: Squares | Spins
     up: Array
     down: Array
+    #: Each node's lower and upper bounds, unless all are 0 or infinite, which the prices tell.
+    box: Array | None
+    constant: float
 
     @classmethod
     def of(cls, program: Program) -> Regressions:
@@ -55,14 +58,44 @@ class Regressions:
                 placed(view.used, np.where(side == 0, np.inf, prices), np.inf)
                 for side in (form.upper, form.lower)
             )
-        if isinstance(loss, LogisticLoss):
-            return cls(view, term.weight, _distinct(loss.spins), up, down)
-        assert isinstance(loss, SquaredLoss)
-        gram = loss.gram
+        box, sides = None, (form.lower, form.upper)
+        if any(np.any((side != 0) & np.isfinite(side)) for side in sides):
+            box = np.stack([placed(view.used, side, 0.0) for side in sides], axis=1)
+            for j, i in np.argwhere(box[:, 0] > box[:, 1])[:1]:
+                raise Infeasible(Finding("the bounds on the effect of {} on {} cross", (i, j)))
+        ridge, slopes = np.zeros(view.free.shape[1]), np.zeros((len(up), 1))
         if form.has("quadratic"):  # a ridge is the same for all nodes that use a feature
-            gram = gram + np.diag(2 * placed(view.free, form.quadratic, 0.0).max(0) / term.weight)
-        data = Squares(gram, loss.cross, loss.variances, view.widths)
-        return cls(view, term.weight, data, up, down)
+            ridge = 2 * placed(view.free, form.quadratic, 0.0).max(0) / term.weight
+        if form.has("linear"):
+            slopes = placed(view.free, form.linear, 0.0) / term.weight
+        data: Squares | Spins
+        if isinstance(loss, LogisticLoss):
+            data = Spins(*_distinct(loss.spins), ridge, np.broadcast_to(slopes, up.shape))
+        else:
+            assert isinstance(loss, SquaredLoss)
+            gram = loss.gram + np.diag(ridge) if ridge.any() else loss.gram
+            cross = loss.cross - slopes if slopes.any() else loss.cross
+            data = Squares(gram, cross, loss.variances, view.widths)
+        return cls(view, term.weight, data, up, down, box, float(form.constant))
+
+
+def refuse_separation(problem: Regressions, betas: Array) -> None:
+    """Raise if unpenalised couplings can lower a logistic loss for ever, however flat it gets."""
+    if not isinstance(data := problem.data, Spins) or data.ridge.any():
+        return
+    is_open = np.stack([problem.down == 0, problem.up == 0], axis=1)
+    if problem.box is not None:
+        is_open &= np.isinf(problem.box)
+    for j in np.flatnonzero(is_open.any(axis=1).sum(axis=1) > 1):
+        from scipy.optimize import Bounds, LinearConstraint, milp
+
+        margins = (data.values * data.values[j]).T
+        margins[:, j] = data.values[j]
+        if np.max(margins @ betas[j]) > 3:  # else the fit is far from certain of any sample
+            sides = Bounds(*np.where(is_open[j], [[-np.inf], [np.inf]], 0.0))
+            ray = milp(-margins.sum(0), bounds=sides, constraints=LinearConstraint(margins, 0, 1))
+            if ray.success and ray.fun < -0.5:
+                raise Unbounded(Finding("the other nodes predict some values of {} exactly", (j,)))
 
 
 def degrees_of_freedom(program: Program, lengths: Array) -> Array:
@@ -83,14 +116,11 @@ def _is_known(term: Term, is_squared: bool) -> bool:
     f = term.function
     if term.view != COEFFICIENTS or not isinstance(f, Separable):
         return term.view == COEFFICIENTS and _is_grouped(f) and is_squared
-    unknown = ["linear", "centre", "log", "entropy"]
-    unknown += [] if is_squared else ["quadratic", "lower", "upper"]
-    are_signs = all(np.all((side == 0) | np.isinf(side)) for side in (f.lower, f.upper))
-    return are_signs and not any(map(f.has, unknown))
+    return not any(map(f.has, ("centre", "log", "entropy")))
 
 
-def _distinct(spins: Array) -> Spins:
+def _distinct(spins: Array) -> tuple[Array, Array]:
     packed = np.ascontiguousarray(np.packbits(spins > 0, axis=1))
     keys = packed.view(f"V{packed.shape[1]}").ravel()
     _, first, counts = np.unique(keys, return_index=True, return_counts=True)
-    return Spins(np.ascontiguousarray(spins[first].T), counts / len(spins))
+    return np.ascontiguousarray(spins[first].T), counts / len(spins)
