@@ -9,6 +9,7 @@ import numpy as np
 
 from ..algebra.losses import SquaredLoss
 from ..algebra.space import Point
+from ..algebra.spectral import LogDetLoss
 from ..algebra.support import Array
 from ..atoms.arcs import ArcSpace
 from ..atoms.base import Deferred
@@ -21,6 +22,7 @@ from ..solvers.regression.structure import degrees_of_freedom
 _STEP = np.log(10) / 8
 _PATIENCE, _MOST_STEPS = 3, 32
 _GAMMA = 0.5
+_MOST_PRECISE = 50  # how many times better than the median node's a fit may count
 _SHUT = 1e6  # the weight, relative to the least, of a pair that the pilot left out
 
 
@@ -67,7 +69,8 @@ class ExtendedBic:
             total += self._complexity(trials, point, trials.search.lowering.graphs[graph])
             for term in trials.terms(graph):
                 if deviance := getattr(term.function, "deviance", None):
-                    total += self.n_samples * deviance(term.view.apply(point))
+                    x = term.view.apply(point)
+                    total += self.n_samples * (deviance(x) + _windfall(term.function, x))
         return total
 
     def _complexity(self, trials: Trials, point: Point, graph: GraphSpace) -> float:
@@ -83,6 +86,26 @@ class ExtendedBic:
         # As in the corrected AIC, a regression that nears a perfect fit pays ever more.
         crowding = self.n_samples / np.maximum(self.n_samples - freedom - 2, 0.1)
         return float((freedom * price + count * choice) @ crowding)
+
+
+def _windfall(loss: Any, x: Array) -> float:
+    """Return the deviance saved on the few nodes, such as copies, that are fitted almost exactly.
+
+    Each lower penalty saves as much again on them, which would pay for false edges everywhere.
+    """
+    if type(loss) is SquaredLoss:
+        ratios = loss.variances / loss.noise(x)
+    elif isinstance(loss, LogDetLoss):
+        ratios = np.diag(loss.covariance) * np.diag(x)
+    else:
+        return 0.0
+    most = _MOST_PRECISE * np.median(ratios)
+    if not (most > 0 and (rare := np.flatnonzero(ratios > most)).size):
+        return 0.0
+    if isinstance(loss, LogDetLoss):  # a pair of copies saves once, not twice
+        scales = np.sqrt(np.diag(loss.covariance)[rare])
+        ratios = np.linalg.eigvalsh(x[np.ix_(rare, rare)] * np.outer(scales, scales))
+    return float(np.log(np.maximum(ratios / most, 1.0)).sum())
 
 
 @dataclass(frozen=True, eq=False)

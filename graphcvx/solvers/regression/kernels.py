@@ -214,9 +214,10 @@ def _boxed_lasso(
     held = (beta != 0) & ((beta <= box[0]) | (beta >= box[1]))
     for _ in range(20 + 5 * n):
         goal, rest, rising, falling = beta.copy(), target.copy(), up.copy(), down.copy()
-        for k in np.flatnonzero(held):
-            goal[k], rising[k], falling[k] = 0.0, np.inf, np.inf
-            rest -= beta[k] * gram[k]
+        for k in range(n):
+            if held[k]:
+                goal[k], rising[k], falling[k] = 0.0, np.inf, np.inf
+                rest -= beta[k] * gram[k]
         lasso(gram, rest, rising, falling, np.int64(-1), tol, goal, fit)
         inside, shares = np.minimum(np.maximum(goal, box[0]), box[1]), np.ones(n)
         for k in range(n):

@@ -30,7 +30,8 @@ def fit_polynomials(covariance: Array, penalty: float | None, W: Array) -> Array
     if penalty is not None:
         places, gram, cross = places[1:], gram[1:, 1:], cross[1:] - gram[0, 1:]
     scales = np.sqrt(np.diag(gram)) + 1e-150
-    gram, cross, fit = gram / scales / scales[:, None], cross / scales, np.zeros(len(places))
+    gram, cross = gram / scales / scales[:, None], cross / scales
+    fit: Array = np.zeros(len(places))
     if penalty:
         from .kernels import lasso
 
