@@ -16,11 +16,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from . import __version__, datasets, recipes
-from .data.tables import Layout, Table
+from .data.tables import Layout, Table, read_edge_list
 from .errors import GraphCVXError, InputError
 from .model import saving
 
 _TYPES: dict[str, Callable[[str], Any]] = {"float": float, "int": int, "str": str, "Any": Path}
+_STATISTICS = ("covariance", "squared_distances", "templates", "graph")  # they stand for the data
 _PICTURES = (".png", ".svg", ".pdf", ".jpg")
 
 
@@ -63,20 +64,25 @@ def _run(arguments: argparse.Namespace) -> None:
     _check_outputs(arguments, [*files.values(), *filter(None, [arguments.positions])])
 
     layout = Layout(**{field.name: given[field.name] for field in fields(Layout)})
-    notes, positions = [], None
+    notes, positions, labels = [], None, []
     by_row = options.get("nodes") == "rows" or data_name == "points"
-    for name, path in files.items():
-        # What concerns particular columns and lines is about the main file.
-        is_main = name == next(iter(files))
-        table = Table(path, layout if is_main else replace(layout, drop=(), lines=None))
-        if name == data_name and not by_row:
-            table.require_node_columns()
-        options[name] = table.frame
-        notes += table.notes
-    if not files:
+    if not files.keys() & {data_name, *_STATISTICS}:
         weather = datasets.us_temperatures()
         options[data_name] = weather.signals.T if by_row else weather.signals
         positions, notes = weather.coordinates, ["data: NOAA GHCN-Daily temperatures, 2025"]
+        labels = list(weather.signals)
+    for name, path in sorted(files.items(), key=lambda item: item[0] == "edges"):
+        # What concerns particular columns and lines is about the main file.
+        own = layout if name in (data_name, *_STATISTICS) else replace(layout, drop=(), lines=None)
+        if name == "edges" and (pairs := read_edge_list(path, own, labels)) is not None:
+            options[name] = pairs
+            continue
+        table = Table(path, own)
+        if name == data_name and not by_row:
+            table.require_node_columns()
+        options[name] = table.frame
+        labels += list(table.frame.index if by_row else table.frame)
+        notes += table.notes
     if arguments.positions:
         positions = Table(arguments.positions, Layout(labels=1, encoding=layout.encoding)).frame
 

@@ -199,3 +199,13 @@ def test_untouched_files_name_the_option_that_settles_them(
     status, _, summary = run(capsys, real_data / "raw" / name, *options.split())
     assert status == 0
     assert f"{n_nodes or ''} nodes" in summary
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_an_earlier_output_serves_as_a_list_of_edges(frame, header, tmp_path, capsys):
+    data, edges = str(tmp_path / "X.csv"), str(tmp_path / "edges.csv")
+    frame.rename(columns={"a": "=a"}).to_csv(data, index=False, header=header)
+    assert main(["run", "log_degree", data, "--output", edges]) == 0
+    assert main(["run", "covariance_selection", data, "--edges", edges]) == 0
+    found = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert found[["source", "target"]].equals(pd.read_csv(edges)[["source", "target"]])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
 import zipfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -58,6 +59,7 @@ def read_rows(path: Path, encoding: str | None, sheet: str | None) -> tuple[list
                 f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as UTF-8 CSV "
                 "or .xlsx, or name its encoding, as in --encoding cp1252."
             ) from None
+        text = unicodedata.normalize("NFC", text)  # or names that look alike would differ
         text = re.sub(r"^# ", "", text, flags=re.M)  # as numpy.savetxt marks its header
         separator = _separator(text)
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)

@@ -63,7 +63,10 @@ def read_mask(mask: Any, name: str = "mask") -> PerNode:
         mask = [tuple(pair) for pair in mask.tolist()]
     is_matrix = hasattr(mask, "shape") or is_a(mask, "networkx", "Graph")
     if is_matrix or isinstance(mask, str) or not isinstance(mask, Iterable):
-        return read_graph(mask, name)
+        matrix = read_matrix(mask, name)
+        if isinstance(matrix.values, np.ndarray):  # a table often leaves its diagonal blank
+            np.fill_diagonal(matrix.values, np.nan_to_num(matrix.values.diagonal()))
+        return read_graph(matrix, name)
     items = list(mask)
     rows_of_matrix = all(isinstance(row, list) and len(row) == len(items) for row in items)
     if items and rows_of_matrix and (len(items) != 2 or _is_two_node_mask(np.array(items))):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
@@ -242,6 +242,18 @@ class Table:
 
     def _error(self, row: Row, cause: str) -> InputError:
         return InputError(f"{self._path}, line {row.line}: {cause}.")
+
+
+def read_edge_list(
+    path: Path, layout: Layout, nodes: Iterable[Any]
+) -> list[tuple[Any, ...]] | None:
+    """Return the pairs of ``nodes`` in a file with the columns source and target, or None."""
+    header, *rows = read_rows(path, layout.encoding, layout.sheet)[0] or [Row(0, [])]
+    if [str(cell).lower() for cell in header.cells[:2]] != ["source", "target"]:
+        return None
+    # Our own files put an apostrophe before a name that a spreadsheet would run.
+    known = {mark + str(node): node for mark in ("'", "") for node in nodes}
+    return [tuple(known.get(str(cell), cell) for cell in row.cells[:2]) for row in rows]
 
 
 def _filled(row: Row) -> int:

@@ -32,6 +32,10 @@ class Rule(Protocol):
         """Say what the user should know about the choice, if anything."""
 
 
+def _sees_coupling(deferred: Deferred) -> bool:
+    return getattr(deferred.rule, "sees_coupling", False)
+
+
 class _OutOfBudget(Exception):
     pass
 
@@ -45,22 +49,25 @@ class Search:
         self.lowering, self.solver, self.budget = lowering, solver, budget
         self.values = lowering.placeholders
         self.remarks: list[str] = []
-        #: Whether a number that only one of several graphs uses is chosen on that graph alone.
-        self.chooses_apart = False
         self._start = start
         self._solutions: dict[tuple[float, ...], Solution | None] = {}
 
     def run(self) -> Solution | None:
         """Return the solution at the chosen values."""
-        if not self.values:
-            return self.solution()
+        if self.values:
+            self._settle()
+        return self.solution()
+
+    def _settle(self) -> None:
         # Refusals and plain contradictions come first, before a rule spends any time.
         router.vet(self.lowering.program(self.values), self.solver)
         trials = {deferred: Trials(self, deferred) for deferred in self.values}
-        for statement in self.lowering.statements if self.chooses_apart else ():
+        # What only one of several graphs uses, such as its penalty, is chosen on that graph alone.
+        local = {d for d in trials if len(trials[d].graphs) == 1 and not _sees_coupling(d)}
+        for statement in self.lowering.statements if len(self.lowering.statements) > 1 else ():
             alone = Search(Lowering([statement], Sum()), self.solver, self.budget, {})
-            if own := [d for d in alone.values if d in trials and len(trials[d].graphs) == 1]:
-                alone.run()
+            if own := local.intersection(alone.values):
+                alone._settle()
                 self.values |= {deferred: alone.values[deferred] for deferred in own}
                 trials = {d: its_trials for d, its_trials in trials.items() if d not in own}
         try:
@@ -82,7 +89,6 @@ class Search:
         except _OutOfBudget:
             self.budget.effort = Effort.PROOF
             self._solutions = {k: s for k, s in self._solutions.items() if s and not s.is_rough}
-        return self.solution()
 
     def solution(self) -> Solution | None:
         key = tuple(self.values.values())

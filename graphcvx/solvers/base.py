@@ -15,6 +15,7 @@ from ..algebra.program import Program
 from ..algebra.space import Point
 from ..algebra.support import Array
 from ..algebra.views import View
+from ..threads import stop_if_abandoned
 
 _QUIET_SECONDS = 2.0
 #: Among the multipliers, the key of the ``Point`` itself, for the solvers that can start from one.
@@ -109,6 +110,7 @@ class Budget:
 
     def show(self, stage: str, share: float) -> None:
         """Move the progress bar, which appears once a solve has taken a while."""
+        stop_if_abandoned()
         if self._bar is None and time.monotonic() - self._started >= self._quiet_for:
             from tqdm import tqdm
 

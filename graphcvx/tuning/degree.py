@@ -29,6 +29,8 @@ class _MeanDegree(ABC):
     k: float
     #: The usual slope of one logarithm against the other.
     _slope: ClassVar[float]
+    #: In a joint problem, k counts the neighbours of the coupled graph.
+    sees_coupling: ClassVar[bool] = True
 
     def __str__(self) -> str:
         return f"a mean of {self.k:g} neighbours"

@@ -95,10 +95,14 @@ def _shape(program: Program, terms: list[Term], graph: int) -> dict[Block, Array
             costs[weights] += term.function.linear
     if diagonal in costs:
         sizes = _inverse(costs[diagonal])
-        penalty = read(program.form(edges(graph)).absolute, support)
+        form = program.form(edges(graph))
+        penalty = read(form.absolute, support) + np.maximum(read(form.linear, support), 0)
         return {diagonal: sizes, weights: 1 / (1 / _weights_under(sizes, support) + penalty)}
     cost = np.maximum(costs[weights], 0.0)
-    return {weights: _inverse(cost + (np.median(cost) if cost.size else 0.0)) / space.n}
+    is_likelihood = any(isinstance(term.function, LogDetLoss) for term in terms)
+    # A likelihood's adaptive penalty shuts most pairs out, so their median cost says nothing.
+    usual = np.median(cost) if cost.size and not is_likelihood else 0.0
+    return {weights: _inverse(cost + usual) / space.n}
 
 
 def _inverse(cost: Array) -> Array:

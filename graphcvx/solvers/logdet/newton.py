@@ -43,10 +43,11 @@ class Newton:
     def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
         problem = LikelihoodProgram.of(program)
         support, shape, edge = problem.support, Shape.of(problem), problem.edge.at(problem.support)
-        for weights, loops in _first_points(problem, shape, edge, start):
-            model = LocalModel.at(shape, support.subset(weights != 0), weights[weights != 0], loops)
-            if model is not None:
-                break
+        model, least = None, np.inf
+        for x, y in _first_points(problem, shape, edge, start):
+            first = LocalModel.at(shape, support.subset(x != 0), x[x != 0], y)
+            if first is not None and (value := first.value + edge.value(x)) < least:
+                model, least, weights, loops = first, value, x, y
         done, is_settled, envelope = 0, True, Envelope(problem, start)
         while model is not None:
             if is_settled:
@@ -107,18 +108,14 @@ def _pulls(
 def _first_points(
     problem: LikelihoodProgram, shape: Shape, edge: Separable, start: Mapping[View, Any]
 ) -> Iterator[tuple[Array, Array]]:
-    """Yield the weights and loops of an earlier answer, which may be indefinite, then safe ones."""
+    """Yield the weights and loops of an earlier answer, which may be useless, and safe ones."""
     if LAST_POINT in start:
         point = start[LAST_POINT].on(problem.program.space)
         weights, loops = np.clip(edges().apply(point), edge.lower, edge.upper), np.empty(0)
         if shape.n_loops:
             loops = point[Block(DIAGONAL)] - shape.is_laplacian * Degrees().apply(point)
             loops = np.maximum(loops, shape.least_loop)[: shape.n_loops]
-        # At an optimum tr(CS) is n less the penalty. Far from that, the data is of another scale.
-        off = np.vdot(problem.covariance[problem.support.pairs], weights)
-        trace = np.diag(problem.covariance) @ shape.diagonal(problem.support, weights, loops)
-        if 0.1 < (trace - 2 * off + edge.value(weights)) / problem.support.n < 10:
-            yield weights, loops
+        yield weights, loops
     yield _cold_point(problem, shape, edge)
 
 
