@@ -225,6 +225,20 @@ def test_groups_stop_repeated_rows_from_leaking_into_the_test_folds(chain):
     assert leaky.value == 0.01 < 0.08 <= sound.value
 
 
+def test_an_interrupt_does_not_wait_for_the_folds_that_are_running(chain):
+    calls = []
+
+    def interrupted(X, alpha):
+        calls.append(alpha)
+        if len(X) == len(chain) and len(calls) > 10:
+            raise KeyboardInterrupt
+        return LASSO(X, alpha)
+
+    with pytest.raises(KeyboardInterrupt):
+        cross_validate(interrupted, chain, values=[0.1] * 2000)
+    assert len(calls) < 1000
+
+
 def test_a_causal_process_is_scored_by_its_forecasts():
     X, _ = example("causal_graph_process")
     cv = [(range(200), range(200, 240))]

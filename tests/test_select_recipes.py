@@ -12,7 +12,7 @@ from .recipe_data import example
 every_recipe = pytest.mark.parametrize("name", gc.recipes.__all__)
 # These solve for long, and the search for their range is that of log_spect.
 _SLOW = ("joint_templates", "nonstationary", "product_graph", "spectral_templates")
-_FEW = {name: {"values": [0.1, 0.4]} for name in _SLOW}
+_FEW = {name: {"param": "prune", "values": [0.1, 0.4]} for name in _SLOW}
 
 
 def copied(thing):

@@ -105,8 +105,7 @@ def _uncentred(X: Any) -> dict[str, Any]:
     import pandas as pd
 
     signals = read_signals(X)
-    signals.refuse(
-        np.isnan(values := signals.dense()).any(axis=1), "gaps", "Pass assume_centered=False."
-    )
+    values = signals.dense()
+    signals.refuse(np.isnan(values.sum(axis=1)), "gaps", "Pass assume_centered=False.")
     moments = pd.DataFrame(values @ values.T / X.shape[0], signals.labels, signals.labels)
     return {"covariance": moments, "n_samples": X.shape[0]}

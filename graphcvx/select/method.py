@@ -17,6 +17,7 @@ from ..model.problem import JointProblem, Problem
 from ..model.result import Result
 from ..reuse import Reuse, reusable
 from ..solvers.base import Budget
+from ..threads import stop_if_abandoned
 
 T = TypeVar("T")
 #: The names that recipes give to what sets the density, the most telling first.
@@ -158,6 +159,7 @@ class Method:
         """Solve at each value, starting from the answer before. A forgiven error is yielded."""
         result, reuse = None, Reuse()
         for value in values:
+            stop_if_abandoned()
             try:
                 with saying_where(f"At {self.param}={value}"), reuse.next_fit():
                     result = self.at(value).solve(X, result)

@@ -18,7 +18,8 @@ from .method import DENSITY_NAMES, STRONGEST, Method, bare
 
 _MOST_OCTAVES = 100  # each way from the start
 _LEVEL_OCTAVES = 12  # a count that stays the same over this range is taken to be final
-_SATURATED_OCTAVES = 4
+_SATURATED_OCTAVES = 4  # and so is one that falls short of its target and all but stays
+_LONGEST_STEP = 6  # in octaves; a longer one could land on a very dense graph
 _MOST_REFINEMENTS = 40
 _DENSEST_DEGREE, _DENSEST_SHARE = 20, 0.9
 _LEAST_K = 2  # below this, recipes search long for a degree that they cannot reach
@@ -158,7 +159,7 @@ class Sweep:
         if walls := [value for value in self._failures if way * (value - edge) > 0]:
             value = np.sqrt(edge * min(walls, key=lambda value: way * value))
         else:
-            value = edge * 2.0 ** (way * max(self._plateau(way), 1.0))
+            value = edge * 2.0 ** (way * np.clip(self._plateau(way), 1, _LONGEST_STEP))
         value = self._rounded(value)
         is_new = value not in self._failures and abs(np.log2(value / edge)) > 0.02
         if is_open := is_new and abs(np.log2(edge / self._start)) < _MOST_OCTAVES:
