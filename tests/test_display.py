@@ -67,7 +67,7 @@ def test_an_arrow_points_from_the_row_to_the_column():
 
 
 def test_a_signal_of_both_signs_is_centred_on_zero():
-    dots = known().plot(color=[-1.0, 0, 1, 4, np.nan]).collections[1]
+    dots = known().plot(color=[-1.0, 0, 1, 4, None]).collections[1]
     assert dots.get_clim() == (-4, 4)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from matplotlib.colors import is_color_like, to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from scipy import sparse
 
-from ..data.graphs import off_diagonal, read_classes, read_graph
+from ..data.graphs import off_diagonal, read_graph
 from ..data.labels import Nodes
 from ..errors import InputError
 from ..metrics import f_score
@@ -20,7 +21,7 @@ from ..model.result import Result
 from ..model.saving import replacing
 from . import marks
 from .layout import Placement, automatic_placement, given_placement
-from .panels import Panels, as_result, counts, fitted
+from .panels import Panels, as_result, counts, fitted, node_values
 
 _VERDICTS: dict[str, tuple[str, dict[str, Any]]] = {
     "true": ("#5f6b7a", {"zorder": 1.2}),
@@ -139,7 +140,7 @@ def _colors(graphs: list[Result], color: Any) -> list[Any]:
         return [to_hex(color)] * len(graphs)
     if isinstance(color, str):
         raise InputError(f"color must be a colour, or one value per node, not {color!r}.")
-    return fitted(graphs, color, lambda values, nodes: nodes.pick(read_classes(values, "color")))
+    return fitted(graphs, color, partial(node_values, name="color"))
 
 
 def _heavy(graphs: list[Result]) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,10 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from scipy import sparse
 
 from ..algebra.support import Array
-from ..data.graphs import read_classes
 from ..data.numbers import choice
 from ..model.result import Result
 from . import marks
-from .panels import Panels, counts, fitted
+from .panels import Panels, counts, fitted, node_values
 
 _MOST_CELLS, _MOST_CLASSES = 250, 20
 _SIGNED = LinearSegmentedColormap.from_list("signed", [marks.NEGATIVE, "white", "#17457a"], 255)
@@ -36,9 +36,7 @@ def plot_adjacency(graph: Any, order: Any = "auto", ax: Any = None) -> Any:
     graphs = list(panels.graphs.values())
     is_rule = isinstance(order, str)
     rule = choice(order, "order", ("auto", "given", "neighbors")) if is_rule else "auto"
-    sort_keys = fitted(
-        graphs, None if is_rule else order, lambda v, nodes: nodes.pick(read_classes(v, "order"))
-    )
+    sort_keys = fitted(graphs, None if is_rule else order, partial(node_values, name="order"))
     is_shared = all(g.nodes == graphs[0].nodes for g in graphs)
     orders = [
         _order(graphs if is_shared else [one], rule, keys)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from io import BytesIO
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure, FigureBase
 from scipy import sparse
 
-from ..data.graphs import off_diagonal, read_graph
+from ..data.graphs import off_diagonal, read_classes, read_graph
 from ..data.labels import Nodes
 from ..errors import InputError
 from ..model.result import Result
@@ -25,6 +26,8 @@ def as_result(graph: Any, name: str = "graph") -> Result:
         return graph
     matrix = read_graph(graph, name)
     nodes = Nodes.among([matrix])
+    if not len(nodes):
+        raise InputError(f"{name} has no nodes to draw.")
     weights = sparse.csr_array(nodes.align(matrix), copy=True)
     weights.eliminate_zeros()
     directed = bool(weights.nnz and abs(weights - weights.T).max() > 1e-6 * abs(weights).max())
@@ -108,3 +111,11 @@ def fitted(graphs: list[Result], argument: Any, read: Callable[[Any, Nodes], Any
     if len(failures) == len(graphs):
         raise failures[0]
     return values
+
+
+def node_values(values: Any, nodes: Nodes, name: str) -> Any:
+    """Align a number or a class per node. Among numbers, None is a gap."""
+    aligned = nodes.pick(read_classes(values, name))
+    if aligned.dtype == object and all(v is None or isinstance(v, Real) for v in aligned):
+        return aligned.astype(float)
+    return aligned

@@ -2,40 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from html import escape
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from ..errors import GraphCVXError, InputError, UnsupportedError
+from ..select.method import Method
 from .graph import node_positions, plot_graph
 from .panels import png
 
 
 def slider(
-    recipe: Callable[..., Any],
+    recipe: Any,
     X: Any,
     param: str,
-    values: Iterable[float],
+    values: Iterable[Any],
     positions: Any = None,
     color: Any = None,
+    **settings: Any,
 ) -> Any:
     """Return a widget that solves ``recipe(X, param=value)`` and redraws it as a slider moves.
 
-    ``positions`` and ``color`` are as in ``plot_graph``. Without positions, the nodes stay where
-    the first graph put them. The widget's children are the slider, the picture and the summary.
+    ``recipe`` and its other ``settings`` are as in ``gc.select.path``, and ``positions`` and
+    ``color`` as in ``plot_graph``. Without positions, the nodes stay where the first graph put
+    them. The widget's children are the slider, the picture and the summary.
     """
     try:
         import ipywidgets
     except ImportError:
         raise UnsupportedError("slider() needs ipywidgets: pip install ipywidgets") from None
-    options = [(f"{value:.3g}", value) for value in values]
+    method = Method.of(recipe, settings).variations(param)[0]
+    options = [(f"{v:.3g}" if isinstance(v, float) else str(v), v) for v in values]
     if not options:
         raise InputError(f"values must hold at least one value of {param}.")
     handle = ipywidgets.SelectionSlider(options=options, index=len(options) // 3, description=param)
     picture, summary = ipywidgets.Image(layout={"max_width": "720px"}), ipywidgets.HTML()
-    last = recipe(X, **{param: handle.value}).solve()
+    last = method.at(handle.value).solve(X)
     positions = node_positions(last) if positions is None else positions
     figure = Figure(figsize=(8, 5), dpi=90)
 
@@ -52,7 +56,7 @@ def slider(
     def move(change: Any) -> None:
         nonlocal last
         try:
-            last = recipe(X, **{param: change.new}).solve(warm_start=last, progress=False)
+            last = method.at(change.new).solve(X, last)
         except GraphCVXError as error:  # Jupyter would hide it in a log
             summary.value = escape(f"{type(error).__name__}: {error}")
         else:
