@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import expm
-from scipy.spatial.distance import squareform
+from scipy.spatial.distance import pdist, squareform
 from sklearn.linear_model import orthogonal_mp
 
 import graphcvx as gc
@@ -165,6 +165,29 @@ def test_defaults_recover_weighted_graphs_from_noisy_signals(model):
     assert error < 0.2
 
 
+def test_a_background_is_set_aside_only_where_there_is_one(case):
+    recipe, X = case
+    assert not recipe(X, n_rounds=1).solve().variables["background"].any(axis=None)
+    levels = 20.0 + np.arange(10)
+    result = recipe(X + levels).solve()
+    assert gc.metrics.f_score(dense(result), TRUTH) == 1
+    assert "each node's median" in result.summary()
+    assert_allclose(result.variables["background"] - levels, 0, atol=0.1)
+    assert np.abs(result.variables["signals"] - X - levels).mean(axis=None) < 0.02
+    kept = recipe(X + levels, center=False, n_rounds=1).solve()
+    assert not kept.variables["background"].any(axis=None)
+
+
+@pytest.mark.parametrize("recipe", [heat_diffusion, polynomial_dictionary])
+def test_raw_temperatures_join_few_and_near_stations(recipe, real_data):
+    table = pd.read_csv(real_data / "molene/temperature.csv", index_col=0)
+    stations = pd.read_csv(real_data / "molene/stations.csv")
+    distances = pdist(np.c_[stations.latitude, stations.longitude * np.cos(np.radians(48))])
+    weights = squareform(dense(recipe(table[::2]).solve()))
+    assert np.mean(weights > 0) < 0.3
+    assert np.average(distances, weights=weights) < 0.65 * distances.mean()
+
+
 def test_default_edges_ignore_unit_and_order(case):
     recipe, X = case
     expected = dense(recipe(X).solve())
@@ -256,6 +279,7 @@ def test_awkward_data_gives_a_valid_graph(case):
         (lambda X: heat_diffusion(X, alpha=0), "alpha must be above 0"),
         (lambda X: heat_diffusion(np.where(X > 2, np.nan, X)), "gaps in column"),
         (lambda X: heat_diffusion(np.ones((5, 4))), "the same values"),
+        (lambda X: heat_diffusion(X[:1], center=True), "all background"),
         (lambda X: heat_diffusion(X, n_edges=67), "n_edges must be at most 66"),
         (lambda X: polynomial_dictionary(X, n_atoms=12), "fit any signal"),
         (lambda X: polynomial_dictionary(X, [[1], [2]]), "all constant"),

@@ -26,6 +26,7 @@ from ...model.result import Result
 from ...solvers.gradient.dictionary import DictionaryLoss, Fit
 from ...solvers.gradient.steps import Descent, Proximal
 from ...threads import blas_for
+from .background import background_of
 
 # The objective has settled once it falls by less than this share of itself in so many rounds.
 _STALL, _WINDOW = 1e-5, 10
@@ -63,13 +64,16 @@ class DictionaryLearning(Procedure):
         n_edges: int | None,
         prune: float,
         n_rounds: int,
+        center: bool | None,
         learn_taus: bool = False,
     ) -> None:
         n = len(raw)
         self._raw, self._kernels, self._coding, self._learn_taus = raw, kernels, coding, learn_taus
         self._n_edges = None if n_edges is None else count(n_edges, "n_edges", 1, n * (n - 1) // 2)
         self._prune, self._n_rounds = number(prune, "prune", 0, 1), count(n_rounds, "n_rounds", 1)
-        super().__init__(problem.reporting(n_edges=n_edges, prune=prune, n_rounds=n_rounds))
+        self._center = center
+        params = {"n_edges": n_edges, "prune": prune, "n_rounds": n_rounds, "center": center}
+        super().__init__(problem.reporting(**params))
 
     def _describe(self) -> str:
         coder = "matching pursuit" if "n_atoms" in self._coding else "the lasso"
@@ -85,9 +89,10 @@ class DictionaryLearning(Procedure):
         size = n * len(self._kernels)
         rounds.require_room(_COPIES * size * (size + m), "The dictionary")
         X = np.ascontiguousarray(signals.dense().T)
+        background, notes = background_of(X, self._kernels, self._center)
         with blas_for(n):
             loss = DictionaryLoss(
-                X, Support.complete(n), self._kernels, solve.budget, **self._coding
+                X - background, Support.complete(n), self._kernels, solve.budget, **self._coding
             )
             result, reason, loss = self._descend(solve, self._problem, loss, solve.warm_start)
             if result.converged and (mask := self._strong_edges(result)) is not None:
@@ -100,13 +105,14 @@ class DictionaryLearning(Procedure):
                             f"The {self._n_edges} strongest edges cannot meet the constraints. "
                             "Raise n_edges, or leave it out."
                         ) from None
-                    note = "weak edges are kept, as the constraints need some of them"
-                    result = replace(result, notes=[*result.notes, note])
+                    notes.append("weak edges are kept, as the constraints need some of them")
         fitted = loss.kernels.synthesize(result.adjacency.toarray(), result.variables["codes"])
-        more = {"signals": rounds.like_data(self._raw, signals, fitted.T)}
+        tables = {"signals": background + fitted, "background": background}
+        more = {name: rounds.like_data(self._raw, signals, t.T) for name, t in tables.items()}
         if isinstance(loss.kernels, HeatKernels):
             more["taus"] = loss.kernels.taus.copy()
-        return replace(result, variables={**result.variables, **more}), reason
+        variables = {**result.variables, **more}
+        return replace(result, variables=variables, notes=[*result.notes, *notes]), reason
 
     def _descend(
         self, solve: Solve, problem: Problem, loss: DictionaryLoss, start: Result | None

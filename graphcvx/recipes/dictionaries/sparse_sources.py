@@ -16,6 +16,7 @@ from ...errors import InputError
 from ...model.problem import Problem
 from ...model.procedure import Procedure
 from ..smoothness.degree_models import if_set, prepared
+from .background import background_of
 from .learning import DictionaryLearning, GradientStep
 
 _ALPHA, _BETA = 0.05, 0.05
@@ -32,6 +33,7 @@ def heat_diffusion(
     n_edges: int | None = None,
     prune: float = 0.3,
     n_rounds: int = 300,
+    center: bool | None = None,
     standardize: bool = False,
     nodes: str = "columns",
 ) -> Procedure:
@@ -41,7 +43,8 @@ def heat_diffusion(
         + \beta \|L\|_F^2 , \quad \operatorname{tr} L = n
 
     The answer is a local optimum. ``variables`` holds the "codes" H, of shape (samples, taus,
-    nodes), which show the sources; the "signals" that they explain; and the "taus".
+    nodes), which show the sources; the "signals" that they explain, "background" included; and
+    the "taus".
 
     Parameters
     ----------
@@ -51,7 +54,7 @@ def heat_diffusion(
         How long the heat has spread, on a graph whose mean degree is 1. Rough values will do.
     alpha : float
         Price of the sources. The default is 0.05 r, where r is the root mean square of the
-        signals about their own means.
+        signals, less their background, about their own means.
     beta : float
         Weight of the squared Laplacian, which keeps hubs from taking all the weight.
         The default is 0.05 alpha r times the number of samples.
@@ -67,6 +70,9 @@ def heat_diffusion(
         others. With 0, the answer is the formula's.
     n_rounds : int
         The most rounds, before pruning and again after. They end sooner if the objective settles.
+    center : bool
+        Set a background aside first: each node's median, then each signal's. By default, each is
+        set aside if it is more than sparse sources would explain.
     standardize : bool
         Give every node mean 0 and variance 1 first. The signals come back in the data's units.
     nodes : str
@@ -78,7 +84,8 @@ def heat_diffusion(
     """
     raw, signals = _read(X, nodes, standardize)
     kernels, (n, m) = read_taus(taus), raw.values.shape
-    spread = float(np.sqrt(signals.dense().var(axis=0).mean()))
+    X = signals.dense().T
+    spread = float(np.sqrt((X - background_of(X, kernels, center)[0]).var(axis=1).mean()))
     if alpha is not None and n_atoms is not None:
         raise InputError("Pass either alpha, or n_atoms: each of them makes the sources few.")
     alpha = _ALPHA * spread if alpha is None else number(alpha, "alpha", above=0)
@@ -91,7 +98,9 @@ def heat_diffusion(
         beta=beta,
         **if_set(learn_taus=learn_taus, standardize=standardize),
     )
-    return DictionaryLearning(problem, raw, kernels, coding, n_edges, prune, n_rounds, learn_taus)
+    return DictionaryLearning(
+        problem, raw, kernels, coding, n_edges, prune, n_rounds, center, learn_taus
+    )
 
 
 def polynomial_dictionary(
@@ -102,6 +111,7 @@ def polynomial_dictionary(
     n_edges: int | None = None,
     prune: float = 0.3,
     n_rounds: int = 300,
+    center: bool | None = None,
     standardize: bool = False,
     nodes: str = "columns",
 ) -> Procedure:
@@ -111,7 +121,7 @@ def polynomial_dictionary(
 
     The normalised Laplacian :math:`L_n` ignores the scale of W, which is fixed at a mean degree
     of 1. The answer is a local optimum. ``variables`` holds the "codes" H, of shape (samples,
-    kernels, nodes), and the "signals" that they explain.
+    kernels, nodes), and the "signals" that they explain, "background" included.
 
     Parameters
     ----------
@@ -129,6 +139,9 @@ def polynomial_dictionary(
         others. With 0, the answer is the formula's.
     n_rounds : int
         The most rounds, before pruning and again after. They end sooner if the objective settles.
+    center : bool
+        Set a background aside first: each node's median, then each signal's. By default, each is
+        set aside if it is more than sparse sources would explain.
     standardize : bool
         Give every node mean 0 and variance 1 first. The signals come back in the data's units.
     nodes : str
@@ -146,7 +159,7 @@ def polynomial_dictionary(
     problem = Problem(GradientStep(signals), [LaplacianSet(trace=n)]).reporting(
         **given, **coding, **if_set(standardize=standardize)
     )
-    return DictionaryLearning(problem, raw, polynomials, coding, n_edges, prune, n_rounds)
+    return DictionaryLearning(problem, raw, polynomials, coding, n_edges, prune, n_rounds, center)
 
 
 def _checked(n_atoms: int, n: int) -> int:
