@@ -308,6 +308,17 @@ def test_rounding_keeps_the_constraints():
         edge_selection(X, 3).subject_to(gc.EdgeBounds(upper=0.5)).solve()
 
 
+@pytest.mark.parametrize("table", [np.asarray, sparse.csr_array])
+def test_fractional_bounds_count_as_whole_ones(table, X):
+    path = np.eye(12, k=1)
+    found, expected = (
+        edge_selection(X, 20).subject_to(gc.DegreeBounds(*d), gc.EdgeBounds(table(w))).solve()
+        for d, w in (((1.5, np.full(12, 4.9)), 0.1 * path), ((2, 4), path))
+    )
+    assert_same_graph(found, expected)
+    assert found.history[-1] == expected.history[-1]
+
+
 @pytest.mark.parametrize("method", ["sorting", "relaxation"])
 def test_rounding_can_keep_the_graph_connected(method):
     X = np.random.default_rng(0).standard_normal((3, 9)) + 10 * (np.arange(9) // 3)
@@ -391,6 +402,18 @@ def test_powers_that_are_not_convex_refuse_the_conic_route(X):
 @pytest.mark.parametrize("s", [0.5, 1, 1.5, 2, 3])
 def test_a_huge_penalty_gives_the_uniform_graph(s, X):
     assert_allclose(squareform(dense(graph_regression(X, s, 1e9).solve())), 1 / 11, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("s", "n_far"), [(1.05, 1), (1.2, 1), (1.05, 15), (1.5, 1)])
+def test_far_nodes_leave_the_others_alone(s, n_far):
+    X, is_far = np.random.default_rng(0).standard_normal((5, 30)), np.arange(30) < n_far
+    found, expected = (
+        graph_regression(X + distance * is_far, s, 1).solve("proximal_gradient")
+        for distance in (1e6, 1e3)
+    )
+    assert dense(found)[is_far][:, ~is_far].max() < 1e-9
+    assert_allclose(dense(found), dense(expected), atol=5e-3)
+    assert found.objective == pytest.approx(expected.objective, rel=1e-3)
 
 
 def test_the_model_of_2015_is_the_first_step_of_sigrep(X):

@@ -43,13 +43,14 @@ def laplacian_factor(points: Array) -> Array:
 
 
 class Expansion(NamedTuple):
-    """A value, a gradient, and a rough guide to the curvature.
+    """A value, a gradient, its product with the shift, and a rough guide to the curvature.
 
     Along a matrix B of rank one, that is about <stiffness, B>**2 + bend * <X'X, B>.
     """
 
     value: float
     gradient: Array
+    lift: float
     stiffness: Array
     bend: float
 
@@ -61,6 +62,11 @@ class SpectralTrace(Function):
     X: Array
     has_prox = False
 
+    @property
+    @abstractmethod
+    def order(self) -> float:
+        """The power at which g leaves 0."""
+
     @abstractmethod
     def gains(self, values: Array) -> tuple[Array, Array]:
         """Return g and its derivative at non-negative eigenvalues."""
@@ -69,17 +75,25 @@ class SpectralTrace(Function):
         values, vectors = _spectrum(x)
         return float(np.square(self.X @ vectors).sum(axis=0) @ self.gains(values)[0])
 
-    def expansion(self, x: Array, shift: float) -> Expansion:
-        """Expand about ``x + shift * I``. A positive shift keeps the curvature finite."""
+    def expansion(self, x: Array, shift: float, most: float = np.inf) -> Expansion:
+        """Expand about ``x + shift * I``. A positive shift keeps the curvature finite.
+
+        Far nodes give a few eigenvectors vast energy. Beyond ``most``, these are shifted less.
+        """
         values, vectors = _spectrum(x)
-        gains, slopes = self.gains(values := values + shift)
+        k = np.count_nonzero(values == 0)
+        if np.square(between := self.X @ vectors[:, :k]).sum() > most:
+            vectors[:, :k] = vectors[:, :k] @ np.linalg.svd(between)[2].T
         rotated = (spectra := self.X @ vectors).T @ spectra
+        energies = rotated.diagonal()
+        shifts = shift / np.maximum(energies / most, 1.0) ** (1 / self.order)
+        gains, slopes = self.gains(values := values + shifts)
         gradient = trace_gradient(values, vectors, rotated, gains, slopes)
-        energies, bends = rotated.diagonal(), slopes / values
-        usual = float(slopes.sum() / values.sum())
+        bends, usual = slopes / values, float(slopes.sum() / values.sum())
         excess = np.maximum(bends - 2 * usual, 0.0)
         stiffness = (vectors * np.sqrt(energies * excess / 2)) @ vectors.T
-        return Expansion(float(energies @ gains), gradient, stiffness, usual)
+        lift = float(shifts * slopes @ energies)
+        return Expansion(float(energies @ gains), gradient, lift, stiffness, usual)
 
     def prox(self, v: Array, step: float) -> NoReturn:
         raise NotImplementedError(f"{type(self).__name__} has a gradient, but no prox.")
@@ -101,6 +115,10 @@ class PowerTrace(SpectralTrace):
     """The case g(x) = x**s, which is convex for s from 1 to 2 only."""
 
     s: float
+
+    @property
+    def order(self) -> float:
+        return self.s
 
     @property
     def is_convex(self) -> bool:  # type: ignore[override]
@@ -133,6 +151,7 @@ class ResolventTrace(SpectralTrace):
     """The case g(x) = 1 / (1 + gamma x) + gamma x - 1."""
 
     gamma: float
+    order = 2.0
 
     def gains(self, values: Array) -> tuple[Array, Array]:
         t = self.gamma * values

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ...algebra.program import Term
 from ...algebra.separable import Separable
 from ...algebra.support import Support
 from ...algebra.views import edges
 from ...atoms.base import Constraint, Terms
-from ...atoms.constraints import AllowedEdges, EdgeBounds, ForbiddenEdges
+from ...atoms.constraints import AllowedEdges, DegreeBounds, EdgeBounds, ForbiddenEdges
 from ...atoms.graph import GraphSpace
 from ...atoms.objectives import L1Sparsity, Smoothness
 from ...data.labels import PerNode
@@ -106,7 +108,12 @@ def _closest(
 
 def _rounded(solve: Solve, problem: Problem, n_edges: int) -> Result:
     """Keep the largest weights. While that breaks a constraint, fix one more and solve again."""
-    relaxed = current = solve(problem)
+    whole = problem._with(constraints=tuple(map(_in_whole_numbers, problem.constraints)))
+    try:
+        relaxed = current = solve(whole)
+    except InfeasibleError:
+        solve(problem)  # if fractions fail too, this names the bounds as they were given
+        raise _no_rounding(n_edges) from None
     variables, guide = {**relaxed.variables, "relaxed": relaxed.adjacency}, None
     for _ in range(n_edges + len(relaxed.nodes)):
         kept = current.threshold(n_edges=n_edges).adjacency.sign()
@@ -125,7 +132,7 @@ def _rounded(solve: Solve, problem: Problem, n_edges: int) -> Result:
         dropped = current.adjacency - current.adjacency * kept
         ends = np.array(np.unravel_index([dropped.argmax()], kept.shape))
         one = _labelled(Support.of(kept.shape[0], *ends).matrix(np.ones(1)), relaxed)
-        guide = guide or _guide(problem, relaxed)
+        guide = guide or _guide(whole, relaxed)
         for choice in (EdgeBounds(lower=one), ForbiddenEdges(one)) if dropped.nnz else ():
             with suppress(InfeasibleError):
                 current = solve(narrowed := guide.subject_to(choice))
@@ -133,7 +140,30 @@ def _rounded(solve: Solve, problem: Problem, n_edges: int) -> Result:
                 break
         else:
             break
-    raise InfeasibleError(
+    raise _no_rounding(n_edges)
+
+
+def _in_whole_numbers(constraint: Constraint) -> Constraint:
+    """Round bounds inwards. No graph of unit weights is lost, and far fewer fractions are left."""
+    if not isinstance(constraint, (DegreeBounds, EdgeBounds)):
+        return constraint
+    whole = copy(constraint)
+    whole.lower, whole.upper = _inwards(whole.lower, 1), _inwards(whole.upper, -1)
+    return whole
+
+
+def _inwards(bound: Any, sign: int) -> Any:
+    if isinstance(bound, PerNode):
+        return replace(bound, values=_inwards(bound.values, sign))
+    if sparse.issparse(bound):
+        bound = bound.copy()
+        bound.data = _inwards(bound.data, sign)
+        return bound
+    return None if bound is None else sign * np.ceil(sign * bound - 1e-9) + 0.0
+
+
+def _no_rounding(n_edges: int) -> InfeasibleError:
+    return InfeasibleError(
         f"Rounding found no {n_edges} edges of weight 1 that meet the constraints, though "
         "fractional weights do. Loosen them, change n_edges, or solve the `.problem` for fractions."
     )

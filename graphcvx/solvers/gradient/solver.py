@@ -66,16 +66,20 @@ class _Shifted:
 
     terms: list[Term]
     distances: list[Array]
+    #: For each term, the most energy that is usual in one eigenvector.
+    energies: list[float]
     space: Space
     shift: float
 
     def __call__(self, weights: Array, found: float | None = None) -> Slope:
         point, parts = Point(self.space, {edges().block: weights}), []
-        for term, z in zip(self.terms, self.distances, strict=True):
+        for term, z, most in zip(self.terms, self.distances, self.energies, strict=True):
             assert isinstance(term.function, SpectralTrace)
-            value, *both, bend = term.function.expansion(term.view.apply(point), self.shift)
-            gradient, stiffness = (term.view.adjoint(self.space, m)[edges().block] for m in both)
-            part = value, gradient, self.shift * np.trace(both[0]), stiffness**2 + bend * z
+            at = term.function.expansion(term.view.apply(point), self.shift, most)
+            gradient, stiffness = (
+                term.view.adjoint(self.space, m)[edges().block] for m in (at.gradient, at.stiffness)
+            )
+            part = at.value, gradient, at.lift, stiffness**2 + at.bend * z
             parts.append([term.weight * each for each in part])
         return Slope._make(map(sum, zip(*parts, strict=True)))
 
@@ -89,7 +93,8 @@ class _Run:
         weights = np.full(size := len(space.supports[0]), total / (2 * size))
         self.program, self.budget, self.is_convex = program, budget, _is_convex(terms)
         z = [distances(term, space) for term in terms]
-        smooth = _Shifted(terms, z, space, _FIRST_SHIFT * total / space.n)
+        energies = [10 * space.n * float(np.quantile(each, 1 / space.n)) for each in z]
+        smooth = _Shifted(terms, z, energies, space, _FIRST_SHIFT * total / space.n)
         self.proximal = Proximal(rest, budget)
         self.descent = Descent(self.proximal, smooth, weights, _MEMORY)
         # Identical nodes can bring the terms to 0. An edge between the closest others sets a scale.
@@ -133,6 +138,8 @@ class _Run:
 
     def _certified(self, steepness: float) -> Solution:
         weights, smooth = self.descent.weights, self.descent.smooth
+        # No eigenvalue can tell these weights from 0.
+        weights = weights * (weights > np.finfo(float).eps * weights.max(initial=0.0))
         point = Point(self.program.space, {edges().block: weights})
         exact = sum(t.weight * t.function.value(t.view.apply(point)) for t in smooth.terms)
         # The descent's cost counts the opaque terms too.
