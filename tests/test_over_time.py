@@ -157,6 +157,19 @@ def test_any_convex_recipe_gets_steadier_without_the_conic_route(series, model, 
     assert change(result) < 0.9 * change(apart)
 
 
+@pytest.mark.parametrize("s", [1, 2])
+def test_repeating_a_window_changes_no_power_of_smoothness(series, s):
+    blocks = [series[:10], pd.concat([series[:10]] * 3)]
+    result = time_varying(blocks, model="graph_regression", s=s, beta=20, strength=0).solve()
+    assert_allclose(dense(result.graphs[1]), dense(result.graphs[0]), atol=1e-3)
+
+
+def test_adaptive_penalties_on_arcs_do_not_freeze_the_windows():
+    brain = gc.datasets.fmri().signals.iloc[:, :8]
+    first, second = time_varying(brain, 125, model="causal_graph_process").solve().graphs
+    assert np.abs(dense(first) - dense(second)).max() > 0.05
+
+
 @pytest.mark.parametrize("causal", [False, True])
 def test_added_atoms_hold_in_every_window(series, causal):
     problem = time_varying(series, 10, k=4, causal=causal).subject_to(gc.EdgeBounds(upper=0.2))

@@ -56,8 +56,13 @@ class ColumnNorms(OfColumns):
         return np.clip(share * v, lower, upper)
 
 
+class _OfDifferences(OfColumns):
+    def growth(self, direction: Array) -> float:
+        return float(np.ptp(direction, axis=0).any())
+
+
 @dataclass(frozen=True)
-class ColumnVariation(OfColumns):
+class ColumnVariation(_OfDifferences):
     """The sum of the absolute differences within each column: of all pairs, or consecutive ones."""
 
     consecutive: bool
@@ -82,7 +87,7 @@ class ColumnVariation(OfColumns):
 
 
 @dataclass(frozen=True)
-class ColumnSquares(OfColumns):
+class ColumnSquares(_OfDifferences):
     """The sum of the squared differences within each column: of all pairs, or consecutive ones."""
 
     consecutive: bool

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..algebra.space import Block, Point, Space
+from ..atoms.directed import ArcSparsity
 from ..atoms.objectives import L1Sparsity
 from ..model.search import Trials
 from ..solvers.certificate import assess
 
-_SHARE = 1.0
+_PENALTIES = (L1Sparsity, ArcSparsity)
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,13 @@ class Regret:
             return guess
         # Equal penalties would cancel, and adaptive ones forbid the other windows' edges.
         lowering, values, point = trials.search.lowering, trials.search.values, solution.point
-        penalties = [p for p in lowering.pieces if isinstance(p.summand.atom, L1Sparsity)]
+        penalties = [p for p in lowering.pieces if isinstance(p.summand.atom, _PENALTIES)]
         apart, tied = (lowering.program({**values, trials.deferred: x}, penalties) for x in (0, 1))
         if not np.isfinite(own := assess(apart, point).objective):
             return 0.0
         coupling = assess(tied, point).objective - own
         regret = np.mean([assess(apart, _shifted(point, by)).objective for by in (-1, 1)]) - own
-        return float(_SHARE * regret / coupling) if coupling > 0 and 0 < regret < np.inf else 0.0
+        return float(regret / coupling) if coupling > 0 and 0 < regret < np.inf else 0.0
 
     def remark(self, trials: Trials, value: float) -> str | None:
         return None if value else "the windows are not coupled, as no strength could be measured"

@@ -16,6 +16,7 @@ from ...atoms.couplings import FusedCoupling, SquaredCoupling
 from ...atoms.graph import GraphSpace
 from ...atoms.matrix import Reconstruction
 from ...atoms.objectives import PriorGraph, Smoothness
+from ...atoms.spectral_smoothness import SpectralSmoothness
 from ...data.labels import PerNode
 from ...data.numbers import choice, number
 from ...data.windows import split
@@ -24,7 +25,6 @@ from ...model.explanation import Explanation
 from ...model.problem import JointProblem, Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
-from ...model.search import Search
 from ...tuning.coupling import Regret
 from .degree_models import log_degree
 
@@ -99,7 +99,7 @@ def time_varying(
     if strength is not None:
         factor = params["strength"] = number(strength, "strength", least=0)
     atom = _COUPLINGS[choice(coupling, "coupling", _COUPLINGS)]("consecutive")
-    joint = OverWindows(problems, atom * factor)
+    joint = JointProblem(problems, atom * factor)
     joint = joint.reporting(**{name: value for name, value in params.items() if value is not None})
     return Causal(joint) if causal else joint
 
@@ -118,19 +118,10 @@ def _problem(recipe: Any, block: Any, key: Hashable, length: int, options: Any) 
         raise UnsupportedError(f"The model must be one convex Problem, but it is {problem!r}.")
     return problem.with_summands(
         replace(s, weight=s.weight * length / block.shape[0])
-        if isinstance(s.atom, (Smoothness, Reconstruction))
+        if isinstance(s.atom, (Smoothness, SpectralSmoothness, Reconstruction))
         else s
         for s in problem.objective.summands
     )
-
-
-class OverWindows(JointProblem):
-    """What is chosen for one window only, such as its penalty, is chosen on that window alone."""
-
-    def _search(self, *arguments: Any) -> Search:
-        search = super()._search(*arguments)
-        search.chooses_apart = True
-        return search
 
 
 class Causal(Procedure):
@@ -155,7 +146,7 @@ class Causal(Procedure):
         params = {**opening.params, **self._problem._fixed_params()}
         if coupling.deferred:
             both = [problem.with_values(opening._chosen) for problem in (first, rest[0][1])]
-            coupling = coupling.settled(solve(OverWindows(both, Sum((coupling,))))._chosen)
+            coupling = coupling.settled(solve(JointProblem(both, Sum((coupling,))))._chosen)
             params["strength"] = coupling.weight
         tie = PriorGraph if isinstance(coupling.atom, SquaredCoupling) else _EdgeChanges
         for name, problem in rest:
