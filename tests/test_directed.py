@@ -265,6 +265,25 @@ def test_inputs_are_matched_to_the_data_by_row():
         assert_allclose(dense(recipe(pd.DataFrame(X), shuffled).solve()), expected, atol=1e-6)
 
 
+def test_a_default_ising_takes_a_custom_constraint():
+    spins = simulate.causal_process_signals(W, 200, random_state=0) > 0
+    tied = gc.Custom(lambda g: g.adjacency[0, 1] >= 0.3)
+    result = recipes.ising(spins).subject_to(tied).solve(time_limit=20)
+    assert result.variables["coefficients"][0, 1] == pytest.approx(0.3, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["neighborhood_lasso", "kernel_sem"])
+@pytest.mark.parametrize("difference", [0, 0.01])
+def test_a_pair_of_copies_leaves_the_other_edges_alone(name, difference):
+    Z = np.random.default_rng(0).standard_normal((500, 12))
+    for j in range(1, 10):
+        Z[:, j] += 0.5 * Z[:, j - 1]
+    Z[:, 11] = Z[:, 10] + difference * Z[:, 11]
+    truth = np.diag(np.arange(11) != 9, 1)
+    result = getattr(recipes, name)(Z).solve().absolute().undirected()
+    assert gc.metrics.f_score(result, truth | truth.T) > 0.9
+
+
 def test_processes_can_be_coupled():
     halves, As = (SERIES[:200], SERIES[200:]), [cp.Variable((N, N)) for _ in range(2)]
     total = 0.03 * cp.sum(cp.abs(As[0] - As[1]))

@@ -106,6 +106,12 @@ class ArcSpace(GraphSpace):
         widths = np.broadcast_to(view.widths, view.used.shape)[view.used]
         return [Term(GroupNorms(listed, widths), view.entries)]
 
+    def changes(self, before: Any) -> Terms:
+        """Return the summed sizes of the differences between W and another graph."""
+        centre = self.square(before)
+        terms = self._on_weights(True, absolute=1.0, centre=centre)
+        return [*terms, Term(Separable(constant=np.abs(centre).sum()), self.coefficients.entries)]
+
     def square(self, setting: Any) -> Any:
         """Align a matrix and make it dense; a number passes through."""
         values = self.nodes.align(setting)

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..algebra.losses import SquaredLoss
 from ..algebra.space import Point
-from ..algebra.spectral import LogDetLoss
 from ..algebra.support import Array
 from ..atoms.arcs import ArcSpace
 from ..atoms.base import Deferred
@@ -23,7 +22,7 @@ _STEP = np.log(10) / 8
 _PATIENCE, _MOST_STEPS = 3, 32
 _GAMMA = 0.5
 _MOST_PRECISE = 50  # how many times better than the median node's a fit may count
-_SHUT = 1e6  # the weight, relative to the least, of a pair that the pilot left out
+_SHUT = 1e3  # the weight, over the median, of a pair that the pilot left out; more stalls Clarabel
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,22 +88,14 @@ class ExtendedBic:
 
 
 def _windfall(loss: Any, x: Array) -> float:
-    """Return the deviance saved on the few nodes, such as copies, that are fitted almost exactly.
+    """Return the deviance saved by the few regressions, as of copies, that fit almost exactly.
 
     Each lower penalty saves as much again on them, which would pay for false edges everywhere.
     """
-    if type(loss) is SquaredLoss:
-        ratios = loss.variances / loss.noise(x)
-    elif isinstance(loss, LogDetLoss):
-        ratios = np.diag(loss.covariance) * np.diag(x)
-    else:
+    if type(loss) is not SquaredLoss:
         return 0.0
-    most = _MOST_PRECISE * np.median(ratios)
-    if not (most > 0 and (rare := np.flatnonzero(ratios > most)).size):
-        return 0.0
-    if isinstance(loss, LogDetLoss):  # a pair of copies saves once, not twice
-        scales = np.sqrt(np.diag(loss.covariance)[rare])
-        ratios = np.linalg.eigvalsh(x[np.ix_(rare, rare)] * np.outer(scales, scales))
+    ratios = loss.variances / loss.noise(x)
+    most = _MOST_PRECISE * max(float(np.median(ratios)), 1.0)
     return float(np.log(np.maximum(ratios / most, 1.0)).sum())
 
 

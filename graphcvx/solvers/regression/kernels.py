@@ -212,7 +212,7 @@ def _boxed_lasso(
         lasso(gram, target, up, down, np.int64(-1), tol, beta, fit)
         return fit
     held = (beta != 0) & ((beta <= box[0]) | (beta >= box[1]))
-    for _ in range(20 + 5 * n):
+    for done in range(30 + 5 * n):
         goal, rest, rising, falling = beta.copy(), target.copy(), up.copy(), down.copy()
         for k in range(n):
             if held[k]:
@@ -226,9 +226,11 @@ def _boxed_lasso(
         share, excess = shares.min(), _excess(rest - fit, beta, up, down, box)
         is_done = share == 1
         for k in range(n):
-            if not held[k]:
-                beta[k] = inside[k] if shares[k] == share else beta[k] + share * (goal[k] - beta[k])
-                held[k] = shares[k] == share < 1
+            # Clipping finds many bounds at once, but only a step to the first is sure to descend.
+            if not held[k] and (done < 20 or shares[k] == share):
+                beta[k], held[k] = inside[k], shares[k] < 1
+            elif not held[k]:
+                beta[k] += share * (goal[k] - beta[k])
             elif share == 1 and excess[k] > tol * math.sqrt(gram[k, k]):
                 held[k] = is_done = False
         if is_done:
