@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-import graphcvx as gc
-
 from .plain import dense, random_matrix_case, random_separable_case, solved
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
@@ -67,11 +65,3 @@ def test_primal_dual_agrees_with_the_formula(seed):
         return
     result = case.problem.solve("primal_dual")
     assert result.objective == pytest.approx(case.reference()[0], rel=1e-5, abs=1e-5)
-
-
-def test_bounded_arcs_stay_off_the_conic_route():
-    brain = gc.datasets.fmri().signals.iloc[:, :8]
-    problem = gc.recipes.causal_graph_process(brain, alpha=0.1).subject_to(gc.EdgeBounds(-0.3, 0.3))
-    result = problem.solve()
-    assert result.solver == "primal_dual"
-    assert result.objective == pytest.approx(problem.solve("cvxpy").objective, rel=1e-5)

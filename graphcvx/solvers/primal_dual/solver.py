@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ...algebra.directed_views import Coefficients
 from ...algebra.program import Program
 from ...algebra.support import Array
 from ...algebra.views import View
@@ -26,8 +25,7 @@ class PrimalDual:
     name = "primal_dual"
 
     def is_relevant(self, program: Program) -> bool:
-        has_arcs = any(isinstance(term.view, Coefficients) for term in program.terms)
-        return structure.is_relevant(program) or (has_arcs and len(program.space.supports) == 1)
+        return structure.is_relevant(program)
 
     def refusals(self, program: Program) -> list[Refusal]:
         reasons = [f"{term.source} is CVXPY code" for term in program.opaque]
