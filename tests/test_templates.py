@@ -77,6 +77,16 @@ def test_an_exact_normalized_laplacian_comes_back_with_its_spectrum():
     assert_allclose(result.variables["eigenvalues"], values, atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    "graph", [gc.simulate.path(12), gc.simulate.barabasi_albert(20, 1, random_state=1)]
+)
+def test_among_exact_fits_the_order_of_the_eigenvalues_decides(graph):
+    # A tree shares its templates with sparser graphs, but not their order.
+    result = spectral_templates(covariance=expm(graph.toarray() / 2)).solve()
+    assert f_score(result, graph) == 1
+    assert result.notes
+
+
 def test_an_isolated_node_stays_isolated():
     W = np.pad(TRUTH, (0, 1))
     assert f_score(spectral_templates(templates=templates_of(W)).solve(), W) == 1
@@ -304,6 +314,11 @@ def test_too_tight_a_tolerance_is_refused(options):
         spectral_templates(DATA, 1e-3, **options).solve()
 
 
+def test_too_many_nodes_are_refused_before_the_covariance_is_taken():
+    with pytest.raises(gc.TooLargeError, match="200,000 nodes"):
+        spectral_templates(np.random.default_rng(0).random((3, 200_000)))
+
+
 def test_contradictory_bounds_are_blamed():
     with pytest.raises(gc.InfeasibleError, match="DegreeBounds"):
         spectral_templates(DATA).subject_to(gc.DegreeBounds(upper=0.5)).solve()
@@ -332,6 +347,11 @@ def test_log_spect_on_exact_covariances():
             exact = log_spect(covariance=expm(W / 2), tolerance=0, alpha=3).solve()
             assert_allclose(exact.adjacency.toarray(), 3 * 10 * W / W.sum(), atol=1e-8)
     assert recovered >= 17
+
+
+def test_log_spect_refuses_an_exact_fit_to_samples():
+    with pytest.raises(gc.InfeasibleError, match="Any positive tolerance"):
+        log_spect(DATA, 0)
 
 
 def test_a_loose_log_spect_has_every_degree_at_alpha():

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from ...atoms.base import Deferred
 from ...atoms.constraints import DegreeBounds
 from ...atoms.couplings import FusedCoupling
@@ -12,9 +14,10 @@ from ...atoms.objectives import L1Sparsity, LogDegree
 from ...atoms.templates import CommutatorBound
 from ...data.numbers import number
 from ...data.statistics import only_one
-from ...errors import InputError
+from ...errors import InfeasibleError, InputError
 from ...model.problem import JointProblem, Problem
 from ...model.procedure import Procedure
+from ...recovery import degrees_of_freedom
 from .sharpened import Sharpened
 from .spectral import PRUNE, spectral_templates
 from .spectrum import doubts, read_spectrum, relative_gaps
@@ -72,10 +75,17 @@ def log_spect(
     scale = (DegreeBounds(lower=alpha),)
     chosen = Deferred("tolerance", NearSmallest(1.2, scale=scale))
     bound = CommutatorBound(spectrum.covariance, chosen if tolerance is None else tolerance)
+    gaps = relative_gaps(spectrum.eigenvalues)
+    are_distinct = np.count_nonzero(gaps) == gaps.size - len(gaps)
+    if bound.tolerance == 0 and are_distinct and not degrees_of_freedom(spectrum.templates):
+        raise InfeasibleError(
+            "Only the empty graph commutes exactly with this covariance, as is usual for one "
+            "estimated from samples. Any positive tolerance works, or leave it out."
+        )
     settings = {"alpha": alpha, "prune": prune} | ({"standardize": True} if standardize else {})
     settings |= {} if tolerance is None else {"tolerance": bound.tolerance}
     problem = Problem(L1Sparsity() + alpha * LogDegree(), [bound]).reporting(**settings)
-    problem = problem.noting(*doubts(relative_gaps(spectrum.eigenvalues), spectrum.n_samples))
+    problem = problem.noting(*doubts(gaps, spectrum.n_samples))
     return Sharpened(problem, 0, prune, scale) if prune else problem
 
 
@@ -155,9 +165,8 @@ def joint_templates(
     joint = joint.reporting(strength=strength, pairs=pairs)
     joint = joint if tolerance is None else joint.reporting(tolerance=tolerance)
     settings = joint._fixed_params()
-    if tolerance is None or settings["n_rounds"] or settings["prune"]:
-        return Sharpened(joint, settings["n_rounds"], settings["prune"])
-    return joint
+    steps = settings["n_rounds"], settings.get("prune", 0.0)
+    return Sharpened(joint, *steps) if tolerance is None or any(steps) else joint
 
 
 def _by_key(tables: Any, name: str) -> dict[Hashable, Any]:

@@ -22,6 +22,8 @@ _MOST_REFITS = 12
 _CLEAR = 20
 # Refits are slow above this mean degree, and seldom thin out a graph that pruning hardly does.
 _DENSE = 30
+# A residual this far below the tolerance is no sampling error.
+_EXACT = 1e-3
 
 
 class Pruner:
@@ -40,10 +42,15 @@ class Pruner:
             self._required[atom.required_pairs(self.nodes).pairs] = True
 
     def best(self, starts: list[Array], tolerance: float, sensitivity: float) -> Fit | None:
-        """Prune each start, and return the fit that the BIC prefers, if any can be pruned."""
+        """Prune each start, and return the fit that the BIC prefers, if any can be pruned.
+
+        The first start is the likeliest, so it wins at once if it fits exactly.
+        """
         fits: list[Fit] = []
         for start in starts:
             fit = self._pruned(start, tolerance, sensitivity, may_skip=bool(fits))
+            if fit and start is starts[0] and fit.residual <= _EXACT * tolerance:
+                return fit
             fits += [fit] if fit else []
         return min(fits, key=lambda fit: _bic(fit, tolerance / 2), default=None)
 

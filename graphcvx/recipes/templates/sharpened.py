@@ -60,7 +60,10 @@ class Sharpened(Procedure):
         will_prune = bool(self._prune and any(tolerances))
         weights, reason = None, "n_rounds was reached"
         for done in range(self._n_rounds + will_prune):
-            before, weights = weights, _draft(self._joined(graphs), solve)
+            draft = _draft(self._joined(graphs), solve)
+            before, weights = weights, np.array([g.adjacency.toarray() for g in draft.graphs])
+            if will_prune and done and draft.gap > 1:  # too large a graph for a draft to mean much
+                break
             if before is not None and np.abs(weights - before).max() <= 1e-3 * before.max():
                 reason = "the weights settled"
                 break
@@ -92,7 +95,7 @@ class Sharpened(Procedure):
     def _refit(self, graph: Problem, weights: Array, first: Fit | None, solve: Solve) -> Problem:
         """Return the problem on the edges that survive pruning."""
         bound = _bound(graph)
-        if first is None or not bound.tolerance:
+        if first is None or not (bound.tolerance and weights.any()):
             return graph
         has_more_terms = len(graph.objective.summands) > 1
         pruner, starts = Pruner(graph._statement, self._scale, self._prune, solve), [weights]
@@ -135,8 +138,8 @@ def _bound(graph: Problem) -> Any:
     return graph.constraints[0]
 
 
-def _draft(problem: Any, solve: Solve) -> Array:
-    """Solve a round roughly, and return each graph's adjacency."""
+def _draft(problem: Any, solve: Solve) -> Result:
+    """Solve a round roughly."""
     search = problem._search(solve.solver, solve.budget, solve.warm_start)
     lowering, first_step = search.lowering, len(solve.budget.history)
     with (
@@ -149,10 +152,9 @@ def _draft(problem: Any, solve: Solve) -> Array:
     for step in solve.budget.history[first_step:]:
         step["round"] = solve.n_rounds
     # If no solver found a point, the full solve says why.
-    solve.warm_start = result = (
-        solve(problem) if solution is None else read_out(solution, search, problem._keys, {})
-    )
-    return np.array([graph.adjacency.toarray() for graph in result.graphs])
+    found = solve(problem) if solution is None else read_out(solution, search, problem._keys, {})
+    solve.warm_start = found
+    return found
 
 
 def _reweighted(graph: Problem, weights: Array, n_rounds: int = 1) -> Problem:

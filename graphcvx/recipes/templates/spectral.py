@@ -128,21 +128,22 @@ def spectral_templates(
         parts.residual_weights(weights, spectrum),
         null=null if shift == "normalized" else None,
     )
-    rule = _rule(shift, published, spectrum, _null_weight(bound))
+    freedom = 0 if shift == "combinatorial" else degrees_of_freedom(spectrum.templates)
+    rule = _rule(shift, published, spectrum, freedom, _null_weight(bound))
     bound = bound.within(Deferred("tolerance", rule)) if tolerance is None else bound
     constraints = [bound, *parts.graph_set(shift, fixed, spectrum)]
     constraints += [parts.low_pass_order(shift, spectrum, null, lag)] if low_pass else []
     lean = is_flat or (shift == "normalized" and n_rounds > 0 and not published)
     problem = Problem(parts.cost(objective, shift, spectrum, null, lean), constraints)
 
-    settings = {"weights": weights, "n_rounds": n_rounds, "prune": prune}
+    settings = {"weights": weights, "n_rounds": n_rounds} | ({"prune": prune} if prune else {})
     settings |= {"scale": fixed} if shift == "adjacency" else {"shift": shift}
     settings |= {} if tolerance is None else {"tolerance": bound.tolerance}
     settings |= {} if is_sparse else {"objective": objective}
     settings |= {"low_pass": True, "lag": lag} if low_pass else {}
     options = {"published": published, "n_templates": n_templates, "standardize": standardize}
     problem = problem.reporting(**settings, **{k: v for k, v in options.items() if v})
-    problem = problem.noting(*_notes(spectrum, bound, shift, is_flat or low_pass))
+    problem = problem.noting(*_notes(spectrum, bound, shift, freedom, is_flat or low_pass))
     if not (n_rounds or prune):
         return problem
     return Sharpened(problem, n_rounds, prune, second_opinion=shift == "adjacency")
@@ -159,10 +160,12 @@ def _null_weight(bound: SpectralTemplate) -> float:
     return float(weight)
 
 
-def _rule(shift: str, published: bool, spectrum: Spectrum, null_weight: float) -> NearSmallest:
+def _rule(
+    shift: str, published: bool, spectrum: Spectrum, freedom: int, null_weight: float
+) -> NearSmallest:
     (n, k), m = spectrum.templates.values.shape, spectrum.n_samples or np.inf
-    # Too few templates fit a dense graph exactly whatever their error, so some is assumed.
-    is_partial = k < n - 1 or m <= n
+    # Where many graphs fit exactly, assuming some error lets pruning choose among them.
+    is_partial = k < n - 1 or m <= n or (shift == "adjacency" and freedom > 1)
     sampling_error = 0.25 * (n * k / min(m, 1e7 if is_partial else m)) ** 0.5
     if published:
         return NearSmallest(ROOM)
@@ -174,7 +177,9 @@ def _rule(shift: str, published: bool, spectrum: Spectrum, null_weight: float) -
     return NearSmallest(max(2.0, 0.4 * n**0.5), sampling_error, null_weight / 2)
 
 
-def _notes(spectrum: Spectrum, bound: SpectralTemplate, shift: str, is_tilted: bool) -> list[str]:
+def _notes(
+    spectrum: Spectrum, bound: SpectralTemplate, shift: str, freedom: int, is_tilted: bool
+) -> list[str]:
     """Say where the templates do not identify the graph."""
     gaps = bound.weights if spectrum.eigenvalues is None else relative_gaps(spectrum.eigenvalues)
     notes = doubts(gaps, spectrum.n_samples)
@@ -183,9 +188,13 @@ def _notes(spectrum: Spectrum, bound: SpectralTemplate, shift: str, is_tilted: b
         notes.append("no template has entries of one sign, so a Laplacian may not suit this data")
     if shift == "combinatorial" and not is_tilted:
         notes.append("the complete graph fits any templates, and nothing here rules it out")
-    elif shift != "combinatorial" and (dimension := degrees_of_freedom(spectrum.templates)) > 1:
+    elif spectrum.unlinked(by_chance=False).all():
+        notes.append("no node is related to any other, so the templates suggest no edge")
+    elif shift == "combinatorial":
+        notes += ["few templates may not identify the graph"] * (2 * V.shape[1] < len(V))
+    elif freedom > 1:
         notes.append(
-            f"the templates alone do not identify the graph: they leave {dimension:,} degrees of "
-            "freedom, among which the objective chose"
+            f"the templates alone do not identify the graph: they leave {freedom:,} degrees of "
+            "freedom, and other graphs fit as well"
         )
     return notes

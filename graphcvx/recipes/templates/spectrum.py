@@ -12,8 +12,11 @@ from ...atoms.likelihood import GaussianLikelihood
 from ...atoms.templates import read_templates
 from ...data.labels import PerNode
 from ...data.numbers import count, numeric
+from ...data.signals import read_signals
 from ...data.statistics import correlations, only_one
-from ...errors import InputError
+from ...errors import InputError, TooLargeError
+from ...runtime import memory_shortfall
+from ...solvers.templates.solver import BYTES_PER_ENTRY
 from ..graphical.common import deviations
 
 # Eigenvalues closer than this share of the largest leave their eigenvectors to round-off.
@@ -65,6 +68,7 @@ def read_spectrum(
         if standardize:
             raise InputError("templates= cannot be standardized. Pass the data or covariance=.")
         V, m = read_templates(templates, "templates"), n_samples
+        _check_size(len(V))
         m = None if m is None else count(m, "n_samples", 1)
         if eigenvalues is None:
             return Spectrum(V, None, m)
@@ -76,6 +80,8 @@ def read_spectrum(
         return Spectrum(V, values, m)
     if eigenvalues is not None:
         raise InputError("eigenvalues= goes with templates=. Leave it out.")
+    if X is not None:
+        _check_size(len(X := read_signals(X, nodes)))
     moments = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
     C = (moments.standardized(deviations(moments)) if standardize else moments).covariance
     values, vectors = np.linalg.eigh(C.values)
@@ -83,6 +89,14 @@ def read_spectrum(
         raise InputError("Every node is constant, so the data has no templates.")
     V = replace(C, values=vectors[:, ::-1], name="templates", square=False)
     return Spectrum(V, values[::-1], moments.n_samples, C)
+
+
+def _check_size(n: int) -> None:
+    if shortfall := memory_shortfall(BYTES_PER_ENTRY * n**2):
+        raise TooLargeError(
+            f"Spectral templates work on dense matrices, and a graph of {n:,} nodes {shortfall}. "
+            "Use fewer nodes."
+        )
 
 
 def eigenvalue_gaps(eigenvalues: Array) -> Array:

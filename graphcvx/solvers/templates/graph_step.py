@@ -99,11 +99,10 @@ class GraphStep:
             total = balance(pairs, self._nodes, self._table, quadratic, accuracy, _MOST_SWEEPS)
             if not self._has_total:
                 return
-            steepest = 2 * float(pairs[GIVE].sum()) + 1e-300 if not self._response else 0.0
             if last is not None:
                 secant = (last[1] - total) / (slope - last[0])
                 self._response = max(secant, self._response / 8)
-            response = self._response = self._response or steepest
+            response = self._response = self._response or 2 * float(pairs[GIVE].sum()) or 1.0
             wanted = self._total.prox(np.array([total + response * slope]), response)[0]
             self._total_at, self._total_slope = wanted, slope + (total - wanted) / response
             low, high = (slope, high) if total > wanted else (low, slope)

@@ -24,8 +24,8 @@ from .rays import only_graph
 if TYPE_CHECKING:
     from .iteration import Splitting
 
-# Arrays of n x n numbers for each copy of a matrix, most of them the extrapolation's.
-_ARRAYS = 48
+#: For each entry of each copy of a matrix. Most of it is the extrapolation's memory.
+BYTES_PER_ENTRY = 8 * 48
 _MOST_CLEANINGS = 4
 # A caller who allows no more steps than this wants an estimate, not a proof of infeasibility.
 _FEW_STEPS = 2000
@@ -43,7 +43,7 @@ class TemplateSplitting:
         if obstacles := structure.obstacles(program):
             return [Refusal(text) for text in obstacles]
         n_copies = len(structure.mismatches(program)) * (1 + (len(program.space.supports) > 1))
-        shortfall = memory_shortfall(8 * _ARRAYS * n_copies * program.space.n**2)
+        shortfall = memory_shortfall(BYTES_PER_ENTRY * n_copies * program.space.n**2)
         return [Refusal(f"its dense matrices {shortfall}", too_large=True)] if shortfall else []
 
     def describe(self, program: Program) -> str:
