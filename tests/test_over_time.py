@@ -164,6 +164,14 @@ def test_repeating_a_window_changes_no_power_of_smoothness(series, s):
     assert_allclose(dense(result.graphs[1]), dense(result.graphs[0]), atol=1e-3)
 
 
+def test_a_strong_causal_fusion_keeps_the_first_arcs():
+    brain = gc.datasets.fmri().signals.iloc[:, :5]
+    options = {"model": "causal_graph_process", "coupling": "fused", "alpha": 0.1}
+    first, second = time_varying(brain, 125, causal=True, strength=1e3, **options).solve().graphs
+    assert first.n_edges
+    assert_allclose(dense(second), dense(first), atol=1e-4)
+
+
 def test_adaptive_penalties_on_arcs_do_not_freeze_the_windows():
     brain = gc.datasets.fmri().signals.iloc[:, :8]
     first, second = time_varying(brain, 125, model="causal_graph_process").solve().graphs

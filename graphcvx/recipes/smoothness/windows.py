@@ -11,6 +11,7 @@ from scipy import sparse
 
 from ...algebra.program import Term
 from ...algebra.separable import Separable
+from ...atoms.arcs import ArcSpace, OnArcs
 from ...atoms.base import Deferred, Objective, Sum, Terms
 from ...atoms.couplings import FusedCoupling, SquaredCoupling
 from ...atoms.graph import GraphSpace
@@ -166,13 +167,15 @@ class Causal(Procedure):
         return whole.with_graphs(graphs), "the last window was solved"
 
 
-class _EdgeChanges(Objective):
+class _EdgeChanges(OnArcs, Objective):
     formula, latex = "||W - W0||_1", r"\|W - W_0\|_1"
 
     def __init__(self, graph: PerNode) -> None:
         self.graph = graph
 
     def terms(self, graph: GraphSpace) -> Terms:
+        if isinstance(graph, ArcSpace):
+            return graph.changes(self.graph)
         centre, size = graph.pair_values(self.graph, np.maximum), abs(self.graph.values).sum()
         return [Term(Separable(absolute=2.0, centre=centre, constant=float(size)), graph.edges)]
 
