@@ -23,6 +23,8 @@ from . import structure
 from .structure import LikelihoodProgram
 
 _MOST_SWEEPS, _CACHED_NODES = 2000, 400
+# A lasso's error, over a sweep's change. A rough one can leave a nearly singular dual indefinite.
+_ROUGH, _FINE = 3e-3, 1e-8
 _LAST_DUAL: Any = "last covariance of the column sweep"
 
 
@@ -61,18 +63,19 @@ class ColumnSweep:
         is_single = n > _CACHED_NODES and variances.min() > 1e-10 and variances.max() < 1e10
         dual, betas = _first_dual(C, box, start, np.float32 if is_single else float)
         change, rate, target, done, solution = 1.0, 0.0, 3 * budget.tol, 0, None
+        slack = _ROUGH
         while done < _MOST_SWEEPS:
             if change < 4e-6 or (rate > 0.5 and done > 2):
                 dual = dual.astype(float, copy=False)
-            inner, before, change = max(change * 3e-3, 1e-15), change or 1.0, 0.0
+            inner, before, change = max(change * slack, 1e-15), change or 1.0, 0.0
             for part in slices(n, 2**20 // n):
                 change = max(change, sweep_columns(dual, C, *box, part, inner, betas))
                 if budget.seconds_left <= 0:
                     break
             if not np.isfinite(change):
-                if not start and dual.dtype == float:  # a singular covariance left no room to start
+                if slack == _FINE:  # a singular covariance left no room to start
                     return solution
-                start, change, (dual, betas) = {}, 1.0, _first_dual(C, box, {}, float)
+                slack, change, (dual, betas) = _FINE, 1.0, _first_dual(C, box, {}, float)
                 continue
             done += 1
             budget.record(self.name, done, change)
