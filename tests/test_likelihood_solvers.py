@@ -296,3 +296,21 @@ def test_unlike_groups_converge_in_few_steps(recipe, coupling, most_steps):
     parts = [gc.simulate.gmrf_signals(graph, m, ridge=0.3, random_state=m) for m in (150, 200, 300)]
     result = gc.JointProblem([recipe(X / X.std()) for X in parts], 0.05 * coupling).solve("admm")
     assert result.history[-1]["iteration"] < most_steps
+
+
+@pytest.mark.parametrize("recipe", [graphical_lasso, m_matrix, laplacian_mle])
+def test_default_recipes_are_tuned_apart_and_then_coupled(recipe):
+    graph = gc.simulate.random_geometric(30, connected=True, random_state=1)
+    parts = [gc.simulate.gmrf_signals(graph, 200, ridge=0.3, random_state=s) for s in range(3)]
+    problems = [recipe(X / X.std()) for X in parts]
+    joint = gc.JointProblem(problems, 0.02 * gc.SquaredCoupling()).solve(max_iter=600)
+    assert joint.converged
+    for found, problem in zip(joint.graphs, problems, strict=True):
+        assert found.params["alpha"] == pytest.approx(problem.solve().params["alpha"])
+
+
+@pytest.mark.parametrize("alpha", [2**-11, 2**-15, 2**-20])
+def test_sweeps_reach_tiny_penalties_on_a_singular_covariance(alpha):
+    X = np.random.default_rng(0).standard_normal((10, 30))
+    precision = graphical_lasso(X, alpha).solve("column_sweep").precision
+    assert optimality_residual(np.cov(X.T, bias=True), precision, alpha) < 1e-2 * alpha

@@ -75,7 +75,7 @@ class ColumnSweep:
             if not np.isfinite(change):
                 if slack == _FINE:  # a singular covariance left no room to start
                     return solution
-                slack, change, (dual, betas) = _FINE, 1.0, _first_dual(C, box, {}, float)
+                slack, change, (dual, betas) = _FINE, 1.0, _eased_dual(C, box, budget)
                 continue
             done += 1
             budget.record(self.name, done, change)
@@ -128,6 +128,25 @@ def _first_dual(
         point = start[LAST_POINT]
         for here, there in permutations(point.space.supports[0].pairs):
             betas[here, there] = edges().apply(point) / point[Block(DIAGONAL)][here]
+    return dual, betas
+
+
+def _eased_dual(C: Array, box: tuple[Array, Array], budget: Budget) -> tuple[Array, Array]:
+    """Approach a tiny penalty from larger ones, as its lassos are too ill-conditioned to start."""
+    from ..regression.kernels import sweep_columns
+    from .kernels import pull_inside
+
+    n, sizes = len(C), box[0][np.isfinite(box[0]) & (box[0] > 0)]
+    shortfall = 1e-2 * np.trace(C) / n / np.median(sizes) if sizes.size else 1.0
+    stages = int(np.clip(np.log2(shortfall), 0, 40))
+    wide = (box[0] * 2.0**stages, box[1] * 2.0**stages)
+    dual, betas = _first_dual(C, wide, {}, float)
+    for _ in range(stages):
+        for part in [*slices(n, 2**16 // n + 1)] * 3:
+            if budget.seconds_left <= 0 or sweep_columns(dual, C, *wide, part, _FINE, betas) > 1e9:
+                return _first_dual(C, box, {}, float)
+        wide = (wide[0] / 2, wide[1] / 2)
+        pull_inside(C, *wide, dual.copy(), dual)
     return dual, betas
 
 

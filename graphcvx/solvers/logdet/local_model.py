@@ -156,6 +156,9 @@ class LocalModel:
             move, is_held = inside, is_held | passing
 
         before = self.value + penalty(self.weights)
+        # Between near copies the trace is a small difference of large products.
+        products = np.diag(self.shape.covariance) @ self.diagonal
+        round_off = 1e-13 * (abs(before) + self.pairs.n) + 1e-14 * products
         for move, halvings in ((tries[-1], 3), (tries[0], 8), (-slopes / curvatures, 50)):
             for length in 0.5 ** np.arange(halvings):
                 y = np.clip(x + length * move, lower, upper)
@@ -163,7 +166,6 @@ class LocalModel:
                 if (gain := slopes @ (y - x)) >= 0:
                     continue
                 model = LocalModel.at(self.shape, self.pairs, y[:size], y[size:])
-                round_off = 1e-13 * (abs(before) + self.pairs.n)
                 if model and model.value + penalty(y[:size]) <= before + 1e-4 * gain + round_off:
                     return model
         return None
