@@ -15,6 +15,7 @@ root_doc = "docs/index"
 include_patterns = ["docs/**.md", "notebooks/*.ipynb", "notebooks/README.md", "problems/README.md"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
+smartquotes = False  # quoted words in docstrings are values to type
 nb_execution_mode = "off"  # the tests run the notebooks, which are stored with their outputs
 
 add_module_names = False

@@ -53,7 +53,7 @@ def plot_graph(graph: Any, positions: Any = None, color: Any = None, ax: Any = N
     ):
         remark = f" (the heaviest {marks.MOST_EDGES:,} drawn)" * (one.n_edges > marks.MOST_EDGES)
         panels.name(panel, key, counts(one) + remark)
-        positive = marks.POSITIVE if shades is None else marks.MUTED
+        positive = marks.POSITIVE if shades is None else marks.PALE
         _draw_weights(panel, one, placement, heavy if is_shared else _heavy([one]), positive)
         keyed = (axes if panel is axes[-1] else []) if is_shared else [panel]
         marks.draw_nodes(panel, placement.xy, shades, keyed, getattr(color, "name", None))

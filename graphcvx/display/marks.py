@@ -14,6 +14,7 @@ from ..algebra.support import Array
 from .layout import Placement
 
 POSITIVE, NEGATIVE, MUTED, DARK = "#2b6cb0", "#d1495b", "#8d99a8", "#1a202c"
+PALE = "#aeb7c2"  # edges that must not outshine coloured nodes
 MOST_NAMED, MOST_EDGES = 40, 50_000
 _MOST_IN_LEGEND, _MOST_ARROWS, _MOST_VECTORS = 20, 3000, 5000
 
