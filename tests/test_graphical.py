@@ -379,3 +379,10 @@ def test_animals_join_their_kin(real_data):
     animals = pd.read_csv(real_data / "animals/animals.csv", index_col=0)
     closest = recipes.lake_tenenbaum(animals, nodes="rows").solve().to_frame().idxmax()
     assert closest[["Salmon", "Chimp", "Whale"]].tolist() == ["Trout", "Gorilla", "Dolphin"]
+
+
+def test_strong_hidden_factors_do_not_hide_the_default_latent_graph():
+    rng, truth = np.random.default_rng(7), gc.simulate.path(40)
+    X = gc.simulate.gmrf_signals(truth, 1000, random_state=rng)
+    X += rng.standard_normal((1000, 2)) @ rng.normal(0, 1.5, (2, 40))
+    assert gc.metrics.f_score(gc.recipes.latent_graphical_lasso(X).solve(), truth) > 0.8

@@ -17,7 +17,7 @@ from ...atoms.likelihood import GaussianLikelihood, LatentLikelihood
 from ...atoms.sets import PrecisionSet
 from ...data.labels import PerNode
 from ...data.numbers import count, number
-from ...data.statistics import partial_correlations
+from ...data.statistics import correlations, partial_correlations
 from ...errors import InputError
 from ...model.problem import Problem
 from ...tuning.bic import ExtendedBic
@@ -126,7 +126,8 @@ def latent_graphical_lasso(
     alpha : float
         The penalty on edges. The default is 2 sqrt(log n / m), for n nodes and m samples.
     beta : float
-        The penalty on hidden nodes. The default is 2 sqrt(n / m).
+        The penalty on hidden nodes. The default is 2 sqrt(n / m) times the variance that strong
+        factors leave.
     standardize : bool
         Penalise as if every node had variance 1. The default is to do so unless both are given.
     gaps : str
@@ -148,6 +149,9 @@ def latent_graphical_lasso(
         # Noise in a correlation matrix reaches about these sizes, entry by entry and in norm.
         m, n = sample_count(likelihood, "for the default penalties"), len(likelihood.covariance)
         unit = 1.0 if standardize else float(np.median(deviations(likelihood).values)) ** 2
+        # Strong factors take variance, and with it noise, from the part that the edges explain.
+        values = np.linalg.eigvalsh(correlations(likelihood.covariance.values))
+        unit *= max(values[values < 3 * (1 + np.sqrt(n / m)) ** 2].mean(), 0.01)
         alpha = unit * 2 * np.sqrt(np.log(n) / m) if alpha is None else alpha
         beta = unit * 2 * np.sqrt(n / m) if beta is None else beta
     likelihood.beta, likelihood._is_standardized = number(beta, "beta", above=0), standardize

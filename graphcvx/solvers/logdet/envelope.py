@@ -43,7 +43,8 @@ class Envelope:
 
     def expand(self, pairs: Support, weights: Array) -> tuple[Array | float, float]:
         """Return the slope in each weight, and how far the copies are off, relatively."""
-        slopes, mismatch = 0.0, 0.0
+        slopes: Array | float = 0.0
+        mismatch = 0.0
         for view, form in self._forms.items():
             (v, z), step = self._copy(view, pairs, weights), self._steps[view]
             self._next_prices[view] = self.prices[view] - (v - z) / step
