@@ -1,6 +1,8 @@
 """Work on a real Dask cluster of two processes, on the loopback interface."""
 
 import os
+import time
+from contextlib import suppress
 
 import joblib
 import numpy as np
@@ -34,17 +36,17 @@ def client():
 
 @pytest.fixture
 def on_cluster(client):
-    """Call a function with the cluster in use, and check that both workers had a part in it."""
+    """Call a function with the cluster in use, and check that it sent several tasks there."""
 
     def executed():
-        return client.run(lambda dask_worker: dask_worker.state.executed_count)
+        return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
     def call(function, *arguments, **keywords):
         client.wait_for_workers(2, timeout=60)
         before = executed()
         with joblib.parallel_config(backend="dask"):
             answer = function(*arguments, **keywords)
-        assert all(count > before.get(worker, 0) for worker, count in executed().items())
+        assert executed() >= before + 2
         return answer
 
     return call
@@ -65,6 +67,17 @@ def test_a_cluster_is_used_only_when_joblib_is_told_to(client):
     assert cluster_threads() == 0
     with joblib.parallel_config(backend="dask"):
         assert cluster_threads() == 2
+
+
+def test_both_workers_run_at_once(on_cluster, tmp_path):
+    def meet(folder, item):
+        (folder / str(os.getpid())).touch()
+        deadline = time.monotonic() + 60
+        while len(list(folder.iterdir())) < 2 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return len(list(folder.iterdir()))
+
+    assert on_cluster(lambda: list(spread(meet, tmp_path, range(2)))) == [2, 2]
 
 
 def test_each_worker_gets_the_data_once_however_many_tasks_and_calls(on_cluster, tmp_path):
@@ -141,18 +154,20 @@ def test_tasks_that_spread_tasks_of_their_own_do_not_block_the_cluster(on_cluste
     assert on_cluster(lambda: list(spread(outer, 2, range(8)))) == [k * (k - 1) for k in range(8)]
 
 
-def test_stability_survives_the_loss_of_a_worker(client, chain):
-    victim = min(client.run(os.getpid).values())
+def test_stability_survives_the_loss_of_a_worker(client, chain, tmp_path):
+    workers = set(client.run(os.getpid).values())
 
     def fatal(X):
-        if os.getpid() == victim:
-            os._exit(1)
+        if os.getpid() in workers:
+            with suppress(FileExistsError):  # only the first to get here
+                (tmp_path / "lost").mkdir()
+                os._exit(1)
         return gc.recipes.graphical_lasso(X, 0.2)
 
     with joblib.parallel_config(backend="dask"):
         there = gc.select.stability(fatal, chain, n_resamples=20)
     here = gc.select.stability("graphical_lasso", chain, n_resamples=20, alpha=0.2)
-    assert victim not in client.run(os.getpid).values()
+    assert len(workers - set(client.run(os.getpid).values())) == 1
     assert there.table.equals(here.table)
 
 

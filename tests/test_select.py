@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import joblib
 import matplotlib.pyplot as plt
@@ -59,6 +60,29 @@ def test_a_path_gives_the_graphs_of_separate_solves(chain, recipe, param, values
         alone = recipe(chain, **{param: value}).solve()
         assert n_edges == alone.n_edges
         assert_allclose(result.adjacency.toarray(), alone.adjacency.toarray(), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["heat_diffusion", "polynomial_dictionary"])
+def test_a_local_optimum_does_not_depend_on_the_values_before(name):
+    X, settings = example(name)
+    last = path(name, X, "n_edges", [3, 9], **settings).results[-1]
+    alone = getattr(gc.recipes, name)(X, n_edges=9, **settings).solve()
+    assert_allclose(last.adjacency.toarray(), alone.adjacency.toarray(), atol=1e-9)
+
+
+@pytest.mark.parametrize("recipe", [partial(LASSO, alpha=0.1), partial(log_degree, theta=0.01)])
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, sparse.csr_array, np.ndarray.tolist])
+def test_a_path_notices_data_that_is_overwritten_between_fits(chain, recipe, form):
+    def overwriting(X, first):
+        if isinstance(X, list):
+            X[0][0] = first
+        else:
+            getattr(X, "iloc", X)[0, 0] = first
+        return recipe(X)
+
+    X, values = form(chain[:40]), [1.0, 5.0, 9.0]
+    found = path(overwriting, X, values=values)["objective"]
+    assert_allclose(found, [overwriting(X, v).solve().objective for v in values], rtol=1e-5)
 
 
 def test_a_path_in_lanes_keeps_its_order(weather):

@@ -20,14 +20,10 @@ def copied(thing):
 
 
 @every_recipe
-def test_problems_and_results_pickle(name):
+def test_a_pickled_problem_solves_to_the_same_graph(name):
     X, settings = example(name)
     problem = getattr(gc.recipes, name)(X, **settings)
-    early, result = copied(problem), problem.solve()
-    assert copied(result).edges().equals(result.edges())
-    assert copied(result).summary() == result.summary()
-    assert early.solve().edges().equals(result.edges())
-    assert repr(copied(problem)) == repr(problem)
+    assert copied(problem).solve().edges().equals(problem.solve().edges())
 
 
 def test_a_pickled_result_still_attaches_scores_and_starts_a_solve():

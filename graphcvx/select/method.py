@@ -15,6 +15,7 @@ from ..data.numbers import choice, count
 from ..errors import GraphCVXError, InputError
 from ..model.problem import JointProblem, Problem
 from ..model.result import Result
+from ..recipes.dictionaries.learning import DictionaryLearning
 from ..reuse import Reuse, reusable
 from ..solvers.base import Budget
 from ..threads import stop_if_abandoned
@@ -152,6 +153,8 @@ class Method:
         problem = self.problem(X)
         if isinstance(problem, Result):
             return problem
+        if isinstance(problem, DictionaryLearning):  # its start decides which optimum it finds
+            warm_start = None
         options = {"progress": False, **self.options}
         return problem.solve(**options | ({"warm_start": warm_start} if warm_start else {}))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from contextlib import suppress
 from itertools import takewhile
 from numbers import Real
@@ -208,6 +207,6 @@ def values_for(
     method = method.variations(param)[0]
     if method.param == STRONGEST and param is None:
         raise InputError(f"Say which parameter of {method.name} the values are for, by param=.")
-    if isinstance(values, str) or not isinstance(values, Iterable) or not (values := list(values)):
+    if isinstance(values, str) or not np.iterable(values) or not (values := list(values)):
         raise InputError(f"values must list one or more values of {method.param}, not {values!r}.")
     return method, [v.item() if isinstance(v, np.generic) else v for v in values]
