@@ -9,6 +9,7 @@ from .graphical import sparse_model
 from .harness import Job
 
 SEED = 2027
+MODEL_SEEDS = range(8200, 8210)  # no setting of stability selection was chosen on these
 
 
 def simulated(n, m, degree=4, seed=SEED):
@@ -102,7 +103,7 @@ class FalseEdges(Job):
             "random graph": lambda seed: gc.simulate.erdos_renyi(100, 4 / 99, random_state=seed),
             "hubs": lambda seed: gc.simulate.barabasi_albert(100, random_state=seed),
         }[self.kind]
-        truths = {seed: make(seed) for seed in range(SEED, SEED + 10)}
+        truths = {seed: make(seed) for seed in MODEL_SEEDS}
         self.models = [(truth, sparse_model(truth, 500, seed)) for seed, truth in truths.items()]
 
     def warm_up(self, side):

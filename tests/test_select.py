@@ -104,11 +104,12 @@ def test_a_path_too_large_to_keep_is_refused_after_its_first_solve():
         path(LASSO, X, values=[9.0] * 10**6)
 
 
-def test_statistics_are_shared_only_between_fits_to_the_same_data(chain):
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, sparse.csr_array])
+def test_statistics_are_shared_only_between_fits_to_the_same_data(chain, form):
     def covariance(X):
         return LASSO(X, 0.1).objective.summands[0].atom.covariance
 
-    reuse, found = Reuse(), []
+    reuse, found, chain = Reuse(), [], form(chain)
     for X in (chain, chain, 2 * chain):
         with reuse.next_fit():
             found.append(covariance(X))
@@ -314,6 +315,7 @@ def test_the_coupling_of_a_joint_problem_can_be_cross_validated(chain):
         (lambda X: stability(LASSO, X, groups=[None] * 400), "no label for observation 0"),
         (lambda X: stability(LASSO, X, groups=range(400), block_size=2), "either groups or"),
         (lambda X: stability(LASSO, X, block_size=200), "at least 4 blocks"),
+        (lambda X: path(LASSO, X, values=np.array(0.1)), "values must list"),
         (lambda X: stability(LASSO, X, n_resamples=5), "must be even"),
         (lambda X: stability(LASSO, X, random_state="x"), "random_state"),
         (lambda X: stability(LASSO, None, covariance=np.eye(3)), "needs the data"),
