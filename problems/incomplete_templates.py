@@ -5,7 +5,7 @@ IEEE Transactions on Signal and Information Processing over Networks.
 
     minimise ||S||_1   subject to   ||S V_K - V_K diag(lambda)||_F <= tolerance,   W 1 >= 1
 
-V_K holds the K leading eigenvectors of the covariance, on graphs of 16 nodes. The figure goes to
+V_K holds the K leading eigenvectors of the covariance, on graphs of 12 nodes. The figure goes to
 incomplete_templates.png.
 """
 
@@ -14,10 +14,10 @@ import numpy as np
 
 import graphcvx as gc
 
-counts, seeds, samples = [4, 8, 12, 16], range(2), [1000, 30_000, None]
+counts, seeds, samples = [3, 6, 9, 12], range(2), [1000, 30_000, None]
 errors = np.zeros((len(samples), len(seeds), len(counts)))
 for line, seed in np.ndindex(errors.shape[:2]):
-    truth = gc.simulate.erdos_renyi(16, 0.25, weights=(0.5, 1.5), connected=True, random_state=seed)
+    truth = gc.simulate.erdos_renyi(12, 0.3, weights=(0.5, 1.5), connected=True, random_state=seed)
     if samples[line]:
         data = {"X": gc.simulate.stationary_signals(truth, samples[line], random_state=seed)}
     else:

@@ -18,7 +18,7 @@ for seed in range(4):
     shared = gc.simulate.erdos_renyi(20, 0.2, connected=True, random_state=rng)
     truths = [shared.maximum(gc.simulate.erdos_renyi(20, 0.015, random_state=rng)) for _ in "abc"]
     data = [
-        gc.simulate.stationary_signals(W, 700, filter=rng.uniform(0.5, 1.5, 3), random_state=rng)
+        gc.simulate.stationary_signals(W, 400, filter=rng.uniform(0.5, 1.5, 3), random_state=rng)
         for W in truths
     ]
     graphs = gc.recipes.joint_templates(data).solve().graphs
@@ -26,5 +26,5 @@ for seed in range(4):
     graphs = [gc.recipes.spectral_templates(X).solve() for X in data]
     apart += map(gc.metrics.f_score, graphs, truths)
 
-print(f"Mean F from 700 samples each: {np.mean(together):.2f} together, {np.mean(apart):.2f} apart")
+print(f"Mean F from 400 samples each: {np.mean(together):.2f} together, {np.mean(apart):.2f} apart")
 assert np.mean(together) > np.mean(apart)

@@ -20,10 +20,13 @@ from .tolerance import Fit, best_fit
 _MOST_REFITS = 12
 # An edge stays, however light, if it is this many times the noise that the residual implies.
 _CLEAR = 20
-# Refits are slow above this mean degree, and seldom thin out a graph that pruning hardly does.
-_DENSE = 30
+# Mean degrees at which to give up a graph that pruning hardly thins out: the first if another
+# start has led to a fair fit, as dense graphs fit by chance; the second as refits get slow.
+_DENSE, _SLOW = 30, 100
 # A residual this far below the tolerance is no sampling error.
 _EXACT = 1e-3
+#: Levels of ``Fit.misfit``: below the first it is all noise, and above the second it is not.
+_SOUND, POOR = 0.15, 0.35
 
 
 class Pruner:
@@ -48,11 +51,13 @@ class Pruner:
         """
         fits: list[Fit] = []
         for start in starts:
-            fit = self._pruned(start, tolerance, sensitivity, may_skip=bool(fits))
+            fit = self._pruned(start, tolerance, sensitivity, fits)
             if fit and start is starts[0] and fit.residual <= _EXACT * tolerance:
                 return fit
             fits += [fit] if fit else []
-        return min(fits, key=lambda fit: _bic(fit, tolerance / 2), default=None)
+        if all(fit.misfit > POOR for fit in fits):  # the BIC takes every residual for noise
+            return min(fits, key=lambda fit: fit.misfit, default=None)
+        return min(fits, key=lambda fit: _bic(fit, tolerance / 2))
 
     def heavy(self, weights: Array, clear: float = np.inf) -> Array:
         """Return the weights that are heavy, at least ``clear``, or that a constraint needs."""
@@ -62,16 +67,19 @@ class Pruner:
         return np.where(kept | kept.T, weights, 0.0)
 
     def _pruned(
-        self, weights: Array, tolerance: float, sensitivity: float, may_skip: bool
+        self, weights: Array, tolerance: float, sensitivity: float, rivals: list[Fit]
     ) -> Fit | None:
         fit: Fit | None = None
+        limit = _DENSE if any(rival.misfit <= POOR for rival in rivals) else _SLOW
         on_pairs = {edges().block: weights[self._space.supports[0].pairs]}
         start: Mapping[View, Any] = {LAST_POINT: self._space.zeros().updated(on_pairs)}
         for _ in range(_MOST_REFITS):
-            noise = max(tolerance, fit.residual if fit else 0.0) / sensitivity
+            # A sparse fit shows the noise better than the tolerance does, unless it shows misfit.
+            shown = fit.residual if fit and fit.misfit < _SOUND else 0.0
+            noise = max(tolerance, shown) / sensitivity
             kept = self.heavy(weights, _CLEAR * noise)
             before, after = np.count_nonzero(weights), np.count_nonzero(kept)
-            is_stuck = after > max(_DENSE * len(kept), 0.7 * before) and bool(fit or may_skip)
+            is_stuck = after > max(limit * len(kept), 0.7 * before) and bool(fit or rivals)
             if not after or is_stuck or (fit and after == before):
                 break
             more, solve = (*self._scale, only(kept, self.nodes)), self._solve

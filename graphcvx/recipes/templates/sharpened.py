@@ -16,7 +16,7 @@ from ...model.readout import read_out
 from ...model.result import Result
 from ...solvers.base import Infeasible
 from ...solvers.templates.structure import NAME
-from .pruning import Pruner, labelled, only
+from .pruning import POOR, Pruner, labelled, only
 from .spectrum import ranked_kernel
 from .tolerance import ROOM, Fit, best_fit, roughly
 
@@ -106,7 +106,11 @@ class Sharpened(Procedure):
             starts = [pruner.heavy(likeness), weights, first.adjacency]
         if (fit := pruner.best(starts, bound.tolerance, first.sensitivity)) is None:
             return graph.noting("no edge was pruned, as the constraints need the light ones")
+        if fit.misfit > POOR:
+            graph = graph.noting("the graph fits the templates poorly, so they may not identify it")
         others = (*graph.constraints[1:], only(fit.adjacency, pruner.nodes))
+        if not fit.residual and not has_more_terms:  # the objective chooses among exact fits
+            return graph._with(constraints=(bound.within(0.0), *others))
         if not (has_more_terms or isinstance(self._problem, JointProblem)):
             return graph._with(objective=1 * bound.distance(), constraints=others)
         loosened = bound.within(max(bound.tolerance, ROOM * fit.residual))

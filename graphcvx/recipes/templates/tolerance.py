@@ -38,6 +38,12 @@ class Fit(NamedTuple):
     sensitivity: float
     multipliers: Mapping[View, Any]
 
+    @property
+    def misfit(self) -> float:
+        """The residual, over that of an unrelated graph of the same size."""
+        unrelated = np.linalg.norm(self.adjacency) * self.sensitivity / len(self.adjacency)
+        return float(self.residual / (unrelated or 1.0))
+
 
 @contextmanager
 def roughly(budget: Budget, program: Program, solver: str) -> Iterator[bool]:
