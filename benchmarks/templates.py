@@ -118,7 +118,7 @@ class Default(Small):
         )
 
     def prepare(self):
-        seeds = range(5000, 5000 + self.n_graphs)
+        seeds = range(6000, 6000 + self.n_graphs)
         self.cases = [diffused(*self.drawn, seed, self.weights) for seed in seeds]
 
     def ours(self, **options):

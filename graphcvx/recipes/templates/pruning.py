@@ -26,7 +26,7 @@ _DENSE, _SLOW = 30, 100
 # A residual this far below the tolerance is no sampling error.
 _EXACT = 1e-3
 #: Levels of ``Fit.misfit``: below the first it is all noise, and above the second it is not.
-_SOUND, POOR = 0.15, 0.35
+_SOUND, POOR = 0.15, 0.6
 
 
 class Pruner:
