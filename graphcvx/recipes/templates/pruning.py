@@ -55,9 +55,10 @@ class Pruner:
             if fit and start is starts[0] and fit.residual <= _EXACT * tolerance:
                 return fit
             fits += [fit] if fit else []
-        if all(fit.misfit > POOR for fit in fits):  # the BIC takes every residual for noise
-            return min(fits, key=lambda fit: fit.misfit, default=None)
-        return min(fits, key=lambda fit: _bic(fit, tolerance / 2))
+        # The BIC takes every residual for noise, so it judges only the fair fits.
+        if fair := [fit for fit in fits if fit.misfit <= POOR]:
+            return min(fair, key=lambda fit: _bic(fit, tolerance / 2))
+        return min(fits, key=lambda fit: fit.misfit, default=None)
 
     def heavy(self, weights: Array, clear: float = np.inf) -> Array:
         """Return the weights that are heavy, at least ``clear``, or that a constraint needs."""
