@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.linalg import solve_sylvester, sqrtm
+from scipy.linalg import block_diag, solve_sylvester, sqrtm
 
 import graphcvx as gc
 from graphcvx.cli import main
@@ -101,6 +101,25 @@ def test_the_polytope_hands_over_stops_and_fails_as_any_problem():
             assert not problem.solve(**limit).converged
     with pytest.raises(gc.InfeasibleError, match="DegreeBounds"):
         problem.subject_to(gc.DegreeBounds(lower=5)).solve()
+
+
+@pytest.mark.parametrize("seed", [5, 10, 19, 53])
+def test_a_polytope_of_one_point_is_feasible_and_says_why_it_has_no_edge(seed):
+    W = block_diag(graph(900 + seed, 8, 0.5), graph(909 + seed, 8, 0.5))
+    result = diffusion_polytope(gc.simulate.diffused_signals(W, 30_000, random_state=seed)).solve()
+    assert result.converged and not result.n_edges and "both signs" in result.summary()
+
+
+def test_the_polytope_says_that_it_takes_sampled_eigenvectors_as_exact():
+    X = gc.simulate.diffused_signals(graph(1), 2000, random_state=1)
+    assert "rough ranking" in diffusion_polytope(X).solve().summary()
+
+
+def test_the_template_form_keeps_the_variances_of_data():
+    for seed in range(900, 903):
+        W = graph(seed, 20, 0.25)
+        X = gc.simulate.stationary_signals(W, 10_000, filter="resolvent", random_state=seed)
+        assert f_score(network_deconvolution(X, method="templates").solve(), W) > 0.95
 
 
 def test_deconvolution_inverts_the_sum_of_all_paths():

@@ -21,6 +21,7 @@ from ...model.procedure import Procedure, Solve
 from ...model.result import Result
 from ..graphical.correlation import SignedSet
 from ..templates.spectral import N_ROUNDS, PRUNE
+from ..templates.spectrum import relative_gaps
 from ..templates.tolerance import NearSmallest
 from .common import (
     AfterEstimate,
@@ -44,7 +45,7 @@ def network_deconvolution(
     n_rounds: int | None = None,
     prune: float | None = None,
     published: bool = False,
-    standardize: bool = True,
+    standardize: bool | None = None,
     nodes: str = "columns",
     covariance: Any = None,
 ) -> Procedure:
@@ -57,8 +58,7 @@ def network_deconvolution(
     Parameters
     ----------
     X : array, DataFrame or sparse matrix
-        One observation per row and one node per column. G holds the correlations between
-        distinct nodes. Gaps are handled pairwise.
+        One observation per row and one node per column. Gaps are handled pairwise.
     graph : graph or symmetric matrix
         G itself, in place of X. Its diagonal counts.
     method : str
@@ -74,7 +74,8 @@ def network_deconvolution(
         For the template form, as in ``spectral_templates``. Unless published, or the diagonal of
         G is constant, the residual is weighted by the gaps in the eigenvalues of G.
     standardize : bool
-        Whether G holds the correlations of X, or its covariances.
+        Whether G holds the correlations of X, or its covariances. By default the closed form takes
+        the first, and the template form the second, which alone keep the graph's eigenvectors.
     nodes : str
         Whether the nodes are the "columns" or the "rows".
     covariance : square matrix
@@ -94,12 +95,13 @@ def network_deconvolution(
            [0.5, 0. ]])
     """
     choice(method, "method", ("closed_form", "templates"))
+    standardize = method == "closed_form" if standardize is None else standardize
     params: dict[str, Any] = {"method": method, "rescale": rescale, "standardize": standardize}
     if only_one(X=X, graph=graph, covariance=covariance) == "graph":
-        G = _read_network(graph, rescale)
+        G, n_samples = _read_network(graph, rescale), None
     else:
         _refuse_network(X)
-        C = read_moments(X, covariance, None, nodes, standardize).covariance
+        C, _, n_samples = read_moments(X, covariance, None, nodes, standardize)
         values = C.values - np.diag(C.values.diagonal()) * (method == "closed_form")
         G = _read_network(replace(C, values=values), rescale)
     values, vectors = np.linalg.eigh(G.values)
@@ -114,7 +116,8 @@ def network_deconvolution(
     }
     if method == "templates":
         refuse_unused(method, radius=radius, scale=scale)
-        return _by_templates(G, values, vectors, params, settings)
+        gaps = relative_gaps(values) if graph is None else absolute_gaps(values)
+        return _by_templates(G, vectors, gaps, n_samples, params, settings)
     refuse_unused(method, **settings)
     params["scale"] = _scale(values, radius, scale)
     direct = (vectors * (values / (params["scale"] + values))) @ vectors.T
@@ -122,10 +125,15 @@ def network_deconvolution(
 
 
 def _by_templates(
-    G: PerNode, values: Array, V: Array, params: dict[str, Any], settings: dict[str, Any]
+    G: PerNode,
+    V: Array,
+    gaps: Array,
+    n_samples: int | None,
+    params: dict[str, Any],
+    settings: dict[str, Any],
 ) -> Procedure:
-    gaps, given, notes = absolute_gaps(values), dict(settings), []
-    if np.ptp(G.values.diagonal()) <= 1e-9 * np.abs(values).max() and not given["published"]:
+    given, notes = dict(settings), []
+    if np.ptp(G.values.diagonal()) <= 1e-9 * np.abs(G.values).max() and not given["published"]:
         # G itself fits templates whose diagonal was cleared, and the complete graph nearly does.
         # The answer lies between, and the error is a bias, which no gap between eigenvalues cures.
         gaps, overlaps = 1.0 * (gaps > 0), V.sum(axis=0)
@@ -136,7 +144,7 @@ def _by_templates(
             given |= {name: value for name, value in defaults.items() if given[name] is None}
             notes.append("the network's diagonal is constant, so its templates are taken as rough")
     text = "Takes the eigenvectors of the observed network as templates."
-    step = template_step(V, G.labels, gaps, None, given)
+    step = template_step(V, G.labels, gaps, n_samples, given)
     return AfterEstimate(step, text, params | settings, {}, tuple(notes))
 
 

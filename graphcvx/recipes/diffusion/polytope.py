@@ -11,6 +11,15 @@ from ...model.problem import Problem
 from ..templates.spectrum import doubts, read_spectrum, relative_gaps
 from .common import read_moments
 
+_TWO_SIGNS = (
+    "the leading eigenvector has both signs, so no diffusion on a connected graph fits this data, "
+    "and there may be no edge: try spectral_templates"
+)
+_SAMPLED = (
+    "sampled eigenvectors are taken as exact, so the weights are only a rough ranking: "
+    "spectral_templates allows for their error"
+)
+
 
 def diffusion_polytope(
     X: Any = None,
@@ -31,7 +40,7 @@ def diffusion_polytope(
     graph W, up to scale, of which T is the normalised form.
 
     The eigenvectors are taken as exact. From samples nearly every pair gets some weight, so follow
-    it by ``threshold``, or use ``spectral_templates(X, shift="normalized")``.
+    it by ``threshold``, or use ``spectral_templates(X)``, which needs far fewer samples.
 
     Parameters
     ----------
@@ -56,6 +65,11 @@ def diffusion_polytope(
     spectrum = read_spectrum(covariance=C)
     assert spectrum.eigenvalues is not None
     notes = doubts(relative_gaps(spectrum.eigenvalues), n_samples)
+    leading = spectrum.templates.values[:, 0]
+    if min(leading.max(), -leading.min()) > 1e-9:  # Perron and Frobenius
+        notes.append(_TWO_SIGNS)
+    elif n_samples:
+        notes.append(_SAMPLED)
     cost = DiffusionTrace() + L1Sparsity() if is_sparse else DiffusionTrace()
     problem = Problem(cost, [DiffusionSet(spectrum.templates)]).noting(*notes)
     return problem.reporting(objective=objective, standardize=standardize)

@@ -59,7 +59,9 @@ class Polytope:
             A, b = lp.inequalities(held)
             options = {"presolve": False, "time_limit": min(max(budget.seconds_left, 0), 1e9)}
             options |= {f"{side}_feasibility_tolerance": 1e-10 for side in ("primal", "dual")}
-            found = linprog(lp.cost / lp.unit, A, b, bounds=lp.box, options=options)
+            # HiGHS drops tiny coefficients. Measured from T = I, that cannot cut this point off.
+            room = b - A.sum(axis=1)
+            found = linprog(lp.cost / lp.unit, A, room, bounds=lp.box - 1, options=options)
             if found.status == 2:
                 raise Infeasible(Finding("no graph satisfies them all"))
             if found.status != 0:
@@ -67,7 +69,7 @@ class Polytope:
             prices = np.maximum(-found.ineqlin.marginals, 0) * lp.unit
             slopes = lp.cost + prices @ A
             bound = lp.constant - prices @ b + (slopes[:, None] * lp.box).min(axis=1).sum()
-            values, rounds = found.x, rounds + 1
+            values, rounds = found.x + 1, rounds + 1
             excess = lp.violations(values)
             budget.record(self.name, rounds, max(excess.max(), 0.0))
             excess[held] = 0
