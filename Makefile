@@ -9,7 +9,7 @@ demo: .venv/installed
 	@echo "Wrote demo/edges.csv and demo/map.png"
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -q
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 8
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -124,7 +124,8 @@ def latent_graphical_lasso(
     X : array, DataFrame or sparse matrix
         One observation per row and one node per column.
     alpha : float
-        The penalty on edges. The default is 2 sqrt(log n / m), for n nodes and m samples.
+        The penalty on edges. The default is 2 sqrt(log n / m), for n nodes and m samples, scaled
+        as beta is.
     beta : float
         The penalty on hidden nodes. The default is 2 sqrt(n / m) times the variance that strong
         factors leave.
