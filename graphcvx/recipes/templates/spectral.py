@@ -146,7 +146,7 @@ def spectral_templates(
     problem = problem.noting(*_notes(spectrum, bound, shift, freedom, is_flat or low_pass))
     if not (n_rounds or prune):
         return problem
-    return Sharpened(problem, n_rounds, prune, second_opinion=shift == "adjacency")
+    return Sharpened(problem, n_rounds, prune, second_opinion=shift != "combinatorial")
 
 
 def _null_weight(bound: SpectralTemplate) -> float:
