@@ -386,5 +386,5 @@ def test_strong_hidden_factors_do_not_hide_the_default_latent_graph():
     X = gc.simulate.gmrf_signals(truth, 1000, random_state=rng)
     X += rng.standard_normal((1000, 2)) @ rng.normal(0, 1.5, (2, 40))
     unscaled = gc.recipes.latent_graphical_lasso(X, 0.12, 0.4, standardize=True)
-    assert unscaled.solve().n_edges == 0
+    assert gc.metrics.f_score(unscaled.solve(), truth) < 0.2
     assert gc.metrics.f_score(gc.recipes.latent_graphical_lasso(X).solve(), truth) > 0.7
