@@ -16,8 +16,7 @@ class AgainstFormula(Job):
     """The error is the objective's relative distance from that of a solve to 1e-9."""
 
     peer_name, slack = "CVXPY", 1e-6
-    # SCS needs many times as long on these.
-    backends = ({"solver": "CLARABEL"}, {"solver": "CLARABEL", "direct_solve_method": "qdldl"})
+    backends = ("SCS", "CLARABEL")
 
     def ours(self):
         return self.problem().solve()
@@ -44,6 +43,8 @@ class AgainstFormula(Job):
 
 class OverTime(AgainstFormula):
     """Sensors drift, and each window holds 30 smooth signals on their graph."""
+
+    backends = ("SCS",)  # Clarabel takes at least twice as long
 
     def __init__(self, n, n_windows, coupling, target=None):
         self.n, self.n_windows, self.coupling, self.target = n, n_windows, coupling, target
@@ -78,9 +79,7 @@ class OverTime(AgainstFormula):
         )
         changes = cp.diff(w, axis=1)
         penalty = cp.sum_squares(changes) if self.coupling == "squared" else cp.sum(cp.abs(changes))
-        return cp.Problem(cp.Minimize(cost + 2 * self.params["strength"] * penalty)).solve(
-            **backend
-        )
+        return cp.Problem(cp.Minimize(cost + 2 * self.params["strength"] * penalty)).solve(backend)
 
 
 class Daitch(AgainstFormula):
@@ -101,7 +100,7 @@ class Daitch(AgainstFormula):
         B, w = incidence(n, -1.0), cp.Variable(n * (n - 1) // 2, nonneg=True)
         pulls, d = sparse.vstack([B * (B.T @ x) for x in self.points.T]), incidence(n) @ w
         bound = d >= 1 if self.kind == "hard" else cp.sum_squares(cp.pos(1 - d)) <= 0.1 * n
-        return cp.Problem(cp.Minimize(cp.sum_squares(pulls @ w)), [bound]).solve(**backend)
+        return cp.Problem(cp.Minimize(cp.sum_squares(pulls @ w)), [bound]).solve(backend)
 
 
 JOBS = [
