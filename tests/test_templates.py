@@ -222,6 +222,16 @@ def test_the_default_finds_laplacians_and_params_reproduce_them(shift):
     assert_allclose(again.adjacency.toarray(), result.adjacency.toarray(), atol=1e-5)
 
 
+def test_a_dense_fit_to_data_from_a_sparse_graph_says_so():
+    drawn = {"weights": (0.5, 1.5), "connected": True, "random_state": 941}
+    W = gc.simulate.erdos_renyi(40, 0.125, **drawn)
+    X = gc.simulate.diffused_signals(W, 30_000, random_state=0)
+    for shift in ("adjacency", "normalized"):
+        result = gc.recipes.spectral_templates(X, shift=shift).solve()
+        assert (result.n_edges > 200) == ("survive pruning" in result.summary())
+    assert "survive" in gc.recipes.spectral_templates(gc.datasets.fmri().signals).solve().summary()
+
+
 def test_a_filter_that_removes_the_constant_still_gives_the_laplacian():
     X = gc.simulate.smooth_signals(TRUTH, 10_000, random_state=0)
     assert f_score(spectral_templates(X, shift="combinatorial").solve(), TRUTH) > 0.95

@@ -22,6 +22,9 @@ from .tolerance import ROOM, Fit, best_fit, roughly
 
 # An edge of this share of the heaviest pays about half as much as a pair that has none.
 _DELTA = 0.03
+_STILL_DENSE = (
+    "over a quarter of all pairs survive pruning: if the graph is sparse, it was not identified"
+)
 
 
 class Sharpened(Procedure):
@@ -108,6 +111,9 @@ class Sharpened(Procedure):
             return graph.noting("no edge was pruned, as the constraints need the light ones")
         if fit.misfit > POOR:
             graph = graph.noting("the graph fits the templates poorly, so they may not identify it")
+        n = len(weights)
+        if fit.residual and np.count_nonzero(fit.adjacency) > n * max(10, n / 4):
+            graph = graph.noting(_STILL_DENSE)
         others = (*graph.constraints[1:], only(fit.adjacency, pruner.nodes))
         if not fit.residual and not has_more_terms:  # the objective chooses among exact fits
             return graph._with(constraints=(bound.within(0.0), *others))
