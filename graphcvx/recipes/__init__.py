@@ -1,41 +1,63 @@
 """Published methods, each a function that returns an unsolved problem made of atoms."""
 
-from . import dictionaries, diffusion, directed, smoothness, templates
-from .dictionaries import *  # noqa: F403
-from .diffusion import *  # noqa: F403
-from .directed import *  # noqa: F403
+from .dictionaries.sparse_sources import heat_diffusion, polynomial_dictionary
+from .diffusion.bandlimited import bandlimited
+from .diffusion.deconvolution import network_deconvolution
+from .diffusion.nonstationary import nonstationary
+from .diffusion.polytope import diffusion_polytope
+from .diffusion.product import product_graph
+from .directed.kernels import kernel_sem
+from .directed.process import causal_graph_process
+from .directed.structural import sem
+from .directed.switched import switched_sem
 from .graphical.correlation import correlation, partial_correlation
 from .graphical.kernel import rbf_graph
 from .graphical.laplacian import lake_tenenbaum, laplacian_mle, m_matrix
 from .graphical.neighborhoods import ising, neighborhood_lasso
 from .graphical.precision import covariance_selection, graphical_lasso, latent_graphical_lasso
-from .smoothness import *  # noqa: F403
 from .smoothness.daitch import daitch
 from .smoothness.degree_models import l2_degree, log_degree
+from .smoothness.noisy_signals import fill_gaps, sigrep
 from .smoothness.points import neighbor_graph
+from .smoothness.regression import graph_regression
+from .smoothness.selection import edge_selection
 from .smoothness.windows import time_varying
-from .templates import *  # noqa: F403
+from .templates.commuting import joint_templates, log_spect
+from .templates.spectral import spectral_templates
 
 __all__ = [
+    "bandlimited",
+    "causal_graph_process",
     "correlation",
     "covariance_selection",
     "daitch",
+    "diffusion_polytope",
+    "edge_selection",
+    "fill_gaps",
+    "graph_regression",
     "graphical_lasso",
+    "heat_diffusion",
     "ising",
+    "joint_templates",
+    "kernel_sem",
     "l2_degree",
     "lake_tenenbaum",
     "laplacian_mle",
     "latent_graphical_lasso",
     "log_degree",
+    "log_spect",
     "m_matrix",
     "neighbor_graph",
     "neighborhood_lasso",
+    "network_deconvolution",
+    "nonstationary",
     "partial_correlation",
+    "polynomial_dictionary",
+    "product_graph",
     "rbf_graph",
+    "sem",
+    "sigrep",
+    "spectral_templates",
+    "switched_sem",
     "time_varying",
 ]
-__all__ += templates.__all__
-__all__ += diffusion.__all__
-__all__ += dictionaries.__all__
-__all__ += directed.__all__
-__all__ += smoothness.__all__

@@ -17,8 +17,6 @@ from ..data.kernels import read_polynomials, read_taus
 from ..data.numbers import count
 from .signals import dense_shift, observed
 
-__all__ = ["heat_signals", "polynomial_signals"]
-
 
 def heat_signals(
     graph: Any,

@@ -31,16 +31,6 @@ from .signals import (
     white,
 )
 
-__all__ = [
-    "bandlimited_signals",
-    "diffused_signals",
-    "graph_filter",
-    "nonstationary_signals",
-    "product_adjacency",
-    "product_filter",
-    "product_signals",
-]
-
 _MOSTLY_KRONECKER = (0.01, 0.02, 0.97)
 
 

@@ -20,14 +20,6 @@ from ..errors import InputError
 from .graphs import Range, erdos_renyi
 from .signals import labelled, require_room
 
-__all__ = [
-    "causal_process_signals",
-    "kernel_sem_signals",
-    "random_digraph",
-    "sem_signals",
-    "switched_sem_signals",
-]
-
 _LONGEST_BURN_IN = 100_000
 
 

@@ -11,11 +11,11 @@ from ..algebra.views import View
 from ..data.numbers import choice
 from ..errors import TooLargeError, UnsupportedError
 from ..threads import blas_for
-from . import gradient, spectra, templates
 from .base import Budget, Refusal, Solution, Solver
 from .conic.solver import Conic
 from .coupled.solver import CoupledAscent
 from .diagnosis import check_bounded, check_feasible
+from .gradient.solver import ProximalGradient
 from .logdet.column_sweep import ColumnSweep
 from .logdet.newton import Newton
 from .logdet.splitting import Splitting
@@ -25,6 +25,8 @@ from .reconstruction.solver import ProximalNewton
 from .regression.solver import NodeRegression
 from .separable.ascent import DualAscent
 from .separable.interior import InteriorPoint
+from .spectra.polytope import Polytope
+from .templates.solver import TemplateSplitting
 
 # In order of preference. One that stalls hands over to the next that takes the program.
 _AUTOMATIC: tuple[Solver, ...] = (
@@ -36,9 +38,9 @@ _AUTOMATIC: tuple[Solver, ...] = (
     Newton(),
     Splitting(),
     NodeRegression(),
-    *spectra.SOLVERS,
-    *templates.SOLVERS,
-    *gradient.SOLVERS,
+    Polytope(),
+    TemplateSplitting(),
+    ProximalGradient(),
     PrimalDual(),
     Conic("cvxpy"),
 )

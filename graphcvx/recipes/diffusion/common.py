@@ -20,7 +20,7 @@ from ...model.procedure import Procedure, Solve
 from ...model.result import Result
 from ...runtime import memory_shortfall
 from ..graphical.common import deviations
-from ..templates import spectral_templates
+from ..templates.spectral import spectral_templates
 from ..templates.spectrum import eigenvalue_gaps
 
 Step = Problem | Procedure

@@ -19,7 +19,7 @@ from ...model.search import Trials
 from ...solvers import router
 from ...solvers.base import Budget
 from ...solvers.certificate import assess
-from ...solvers.templates import SOLVERS, structure
+from ...solvers.templates import structure
 from ...solvers.templates.nearest import nearest, residual_program
 
 #: A tolerance this far above the smallest leaves the solvers, and other terms, some room.
@@ -52,7 +52,8 @@ def roughly(budget: Budget, program: Program, solver: str) -> Iterator[bool]:
     Near the smallest tolerance the last digits of a large dense graph come very slowly, and
     change nothing about which edges stand out.
     """
-    is_dedicated, kept = router.vet(program, solver)[0] in SOLVERS, (budget.tol, budget.max_iter)
+    is_dedicated = router.vet(program, solver)[0].name == structure.NAME
+    kept = budget.tol, budget.max_iter
     budget.tol = max(budget.tol, _ROUGH)
     if is_dedicated:
         budget.max_iter = min(budget.max_iter or 2000, max(60, 60_000 // program.space.n))

@@ -1,5 +1,1 @@
 """Numerics of the diffusion models: estimates of filters and eigenvectors, and the polytope."""
-
-from .polytope import Polytope
-
-SOLVERS = (Polytope(),)

@@ -1,6 +1,1 @@
 """Template and commutator terms."""
-
-from ..base import Solver
-from .solver import TemplateSplitting
-
-SOLVERS: tuple[Solver, ...] = (TemplateSplitting(),)
