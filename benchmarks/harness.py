@@ -78,7 +78,8 @@ def _measure(job: Job, variant: int | None) -> Timing:
     times, in_subprocess = [], job.in_subprocess
     while sum(times) < REPEAT_FOR_SECONDS:
         answer = None
-        gc.collect()
+        if not times or times[-1] > 0.2:  # it takes longer than a quick job, and empties the cache
+            gc.collect()
         started = time.perf_counter()
         answer = side()
         times.append(time.perf_counter() - started)
