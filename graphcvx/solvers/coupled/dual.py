@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import fields, replace
 
 import numpy as np
@@ -12,8 +13,11 @@ from ...algebra.separable import Separable
 from ...algebra.space import Point, Space
 from ...algebra.support import Array, Support
 from ...algebra.views import edges
+from ...threads import in_threads, slices
 from ..separable.structure import SeparableProgram, attach_far_nodes, with_finite_dual
 from .kernels import add_to_ends, fill_surplus, raise_to_best
+
+_ENTRIES_AT_ONCE = 2**17
 
 
 class Dual:
@@ -30,28 +34,44 @@ class Dual:
             coupling,
             any(p.has_total for p in parts),
         )
-        forms = [part.edge.at(pairs) for part in parts]
-        self._cost = np.array([form.linear + np.zeros(len(pairs)) for form in forms])
-        self._edge, self._constant = forms[0], sum(form.constant for form in forms)
-        self._surplus = np.empty_like(self._cost)
+        self._cost, self._surplus = np.empty((2, len(parts), len(pairs)))
+        for part, cost in zip(parts, self._cost, strict=True):
+            self._edge = part.edge.at(pairs)  # all but the linear part is shared
+            cost[:] = self._edge.linear
+            pairs.memo.clear()
+        self._constant = sum(part.edge.constant for part in parts)
         self._nodes = _stacked(parts)
         self._caution: Array | float = 1.0
         self.origin = np.zeros((len(parts), pairs.n + 1))
 
     def rebase(self, prices: Array) -> Array:
         """Move the origin to ``prices``, and return them as they now read."""
-        self._respond(prices)
+        self._keen(prices)
         np.negative(self._surplus, out=self._cost)
         self._nodes = replace(self._nodes, linear=self._nodes.linear + prices)
         self.origin += prices
         return np.zeros_like(prices)
 
+    def narrowed(self, prices: Array, margin: float) -> Dual:
+        """Keep the pairs that would be edges if they earned ``margin`` times a mean edge more.
+
+        Noise lets many pairs earn in some graph, of which the coupling leaves few any weight.
+        """
+        keen, weights, _ = self._respond(prices)
+        counts, (rows, cols) = self._sums(keen, weights)[1], self.pairs.pairs
+        rise = margin * self._edge.quadratic * weights.sum() / max(np.count_nonzero(weights), 1)
+        is_bare = (counts[:, :-1] == 0).any(axis=0)
+        is_kept = is_bare[rows] | is_bare[cols]
+        is_kept[self._respond(prices + rise / 2)[0]] = True
+        narrow, kept = copy(self), np.flatnonzero(is_kept)
+        narrow.pairs, narrow._edge = self.pairs.subset(kept), self._edge.take(kept)
+        narrow._cost = self._cost.take(kept, axis=1)
+        narrow._surplus = np.empty_like(narrow._cost)
+        return narrow
+
     def step(self, prices: Array) -> tuple[Array, float]:
         """Raise the dual by a scaled proximal step; also return the largest relative imbalance."""
-        keen, weights, _ = self._respond(prices)
-        supply, counts = np.zeros((2, *prices.shape))
-        add_to_ends(*(ends[keen] for ends in self.pairs.pairs), weights, supply, counts)
-        supply[:, -1], counts[:, -1] = supply.sum(axis=1), counts.sum(axis=1)
+        supply, counts = self._sums(*self._respond(prices)[:2])
         # Row sums of the Hessian bound it: each edge answers to two degrees, and twice to a total.
         slopes = np.maximum(counts, self._caution) * (1 + self._has_total) / self._edge.quadratic
         shortage = self._nodes.prox(supply - slopes * prices, slopes) - supply
@@ -73,8 +93,8 @@ class Dual:
     def value(self, prices: Array) -> float:
         """Return a lower bound on the optimum, provided that no pair left out would enter."""
         nodes, prices = with_finite_dual(self._nodes, prices.reshape(len(self._cost), -1))
-        _, weights, surplus = self._respond(prices)
-        total = np.einsum("ij,ij", weights, self._edge.quadratic * weights - surplus)
+        _, weights, earned = self._respond(prices)
+        total = self._edge.quadratic * np.einsum("ij,ij", weights, weights) - earned
         if self._coupling:
             total += self._coupling.weight * self._coupling.function.value(weights)
         return float(total + self._constant + nodes.least_value(-prices))
@@ -90,19 +110,43 @@ class Dual:
         space = Space((self.pairs.subset(used),) * len(weights))
         return Point(space, {edges(graph).block: row[used] for graph, row in enumerate(weights)})
 
-    def _respond(self, prices: Array) -> tuple[Array, Array, Array]:
-        """Return the positions of the pairs that may have weight, their weights and surplus."""
+    def _sums(self, keen: Array, weights: Array) -> tuple[Array, Array]:
+        """Return each node's degree and count of edges, and their totals."""
+        supply, counts = np.zeros((2, *self.origin.shape))
+        add_to_ends(*(ends[keen] for ends in self.pairs.pairs), weights, supply, counts)
+        supply[:, -1], counts[:, -1] = supply.sum(axis=1), counts.sum(axis=1)
+        return supply, counts
+
+    def _keen(self, prices: Array) -> Array:
+        """Find every surplus; return the positions of the pairs that may have weight."""
         is_keen = np.zeros(len(self.pairs), bool) | (self._edge.lower > 0)
         credit = prices[:, :-1] + prices[:, -1:]
         fill_surplus(*self.pairs.pairs, self._cost, credit, self._surplus, is_keen)
-        keen = np.flatnonzero(is_keen)
-        edge, surplus = self._edge.take(keen), self._surplus.take(keen, axis=1)
-        rate = 0.5 / edge.quadratic
-        if self._coupling is None:
-            return keen, np.clip(rate * surplus, edge.lower, edge.upper), surplus
-        function, step = self._coupling.function, rate * self._coupling.weight
-        assert isinstance(function, OfColumns)
-        return keen, function.prox_within(rate * surplus, step, edge.lower, edge.upper), surplus
+        return np.flatnonzero(is_keen)
+
+    def _respond(self, prices: Array) -> tuple[Array, Array, float]:
+        """Return the positions of the pairs that have weight, their weights, and what they earn."""
+
+        def respond(part: slice) -> tuple[Array, Array, float]:
+            edge, surplus = self._edge.take(keen[part]), self._surplus.take(keen[part], axis=1)
+            rate, bounds = 0.5 / edge.quadratic, (edge.lower, edge.upper)
+            if self._coupling is None:
+                weights = np.clip(rate * surplus, *bounds)
+            else:
+                function, step = self._coupling.function, rate * self._coupling.weight
+                assert isinstance(function, OfColumns)
+                weights = function.prox_within(rate * surplus, step, *bounds)
+            used = np.flatnonzero(weights.any(axis=0))
+            return (
+                keen[part][used],
+                weights.take(used, axis=1),
+                np.einsum("ij,ij", weights, surplus),
+            )
+
+        keen = self._keen(prices)
+        parts = slices(max(keen.size, 1), _ENTRIES_AT_ONCE // len(prices))
+        positions, weights, earned = zip(*in_threads(respond, parts), strict=True)
+        return np.concatenate(positions), np.concatenate(weights, axis=1), sum(earned)
 
 
 def _stacked(parts: list[SeparableProgram]) -> Separable:

@@ -21,6 +21,7 @@ from ..separable.structure import SeparableProgram
 
 _MOST_STEPS, _PATIENCE, _STRETCH = 50_000, 3000, 100
 _NEARLY_LINEAR = 0.5  # the imbalance below which extrapolation helps
+_MARGIN = 0.1  # in mean weights
 _ROUGH = (1e-1, 3e-3)  # imbalances at which to look for more pairs
 
 
@@ -72,21 +73,28 @@ class CoupledAscent:
             nonlocal dual, prices, done
             while True:
                 prices = dual.rebase(prices)
-                anderson = Anderson(prices.size, dual.value)
+                active, anderson = dual, None
                 for _ in range(_STRETCH):
-                    (after, imbalance), done = dual.step(prices), done + 1
-                    if is_over := budget.iterations_left(done) <= 0 or not imbalance > target:
+                    (after, imbalance), done = active.step(prices), done + 1
+                    if budget.iterations_left(done) <= 0 or not imbalance > target:
                         break
                     if imbalance < _NEARLY_LINEAR:
+                        if anderson is None:
+                            active = dual.narrowed(prices, _MARGIN + imbalance)
+                            anderson = Anderson(prices.size, active.value)
                         after = anderson.next_input(prices.ravel(), after.ravel())
                     prices = after.reshape(prices.shape)
+                imbalance = imbalance if active is dual else dual.step(prices)[1]
+                is_over = not imbalance > target
                 budget.record(self.name, done, imbalance)
                 credits = map(SeparableProgram.credit, dual.origin + prices)
                 grown = [
                     w.grow(c, target < _ROUGH[0]) for w, c in zip(workings, credits, strict=True)
                 ]
                 if has_grown := any(grown) and len(pairs := working_pairs()) > len(dual.pairs):
-                    prices, dual = dual.origin + prices, Dual(parts, coupling, pairs)
+                    prices = dual.origin + prices
+                    del dual, active  # their memory serves the next
+                    dual = Dual(parts, coupling, pairs)
                 if budget.iterations_left(done) <= 0 or done >= most:
                     return False
                 if is_over and not has_grown:
