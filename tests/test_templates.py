@@ -445,3 +445,8 @@ def test_the_error_on_student_networks_falls_with_samples_and_templates(students
 
     assert error(300, 32) > 0.1 > 0.03 > error(30_000, 32)
     assert error(30_000, 12) > 0.05
+
+
+def test_log_spect_stays_sparse_on_data_with_one_strong_factor(weather):
+    result = gc.recipes.log_spect(weather.signals.iloc[:, ::2]).solve()
+    assert 0 < result.n_edges < 72 * 71 / 2 / 4

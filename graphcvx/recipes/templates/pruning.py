@@ -79,6 +79,9 @@ class Pruner:
             shown = fit.residual if fit and fit.misfit < _SOUND else 0.0
             noise = max(tolerance, shown) / sensitivity
             kept = self.heavy(weights, _CLEAR * noise)
+            # A barrier spreads weight over all pairs, whose close fit understates the noise.
+            if self._scale and np.count_nonzero(kept) > 2 / 3 * kept.size:
+                kept = self.heavy(weights)
             before, after = np.count_nonzero(weights), np.count_nonzero(kept)
             is_stuck = after > max(limit * len(kept), 0.7 * before) and bool(fit or rivals)
             if not after or is_stuck or (fit and after == before):
