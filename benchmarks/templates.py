@@ -155,5 +155,5 @@ JOBS = [
             ((20, 10), (100, 3)), ("heat", "resolvent", "polynomial"), (None, (0.5, 1.5))
         )
     ),
-    Default(1000, "heat", 10**6, 1),
+    Default(400, "heat", 10**6, 1),
 ]

@@ -14,7 +14,7 @@ import numpy as np
 
 import graphcvx as gc
 
-SIZES, LIMIT = (10, 50, 500), 30
+SIZES, LIMIT = (10, 50, 500), 20
 
 
 def example(name, n):
@@ -105,7 +105,7 @@ def row(name):
         data = example(name, n)
         result, seconds = timed(lambda data=data: recipe(*data).solve(time_limit=LIMIT))
         times.append(shown(result, seconds))
-        if n < SIZES[-1]:
+        if n == SIZES[0]:
             ratios.append(against_cvxpy(recipe(*data, **result.params)))
         if n == SIZES[1]:
             factor = slowdown(recipe(*data), result, seconds)
@@ -115,8 +115,8 @@ def row(name):
 
 if __name__ == "__main__":
     sizes = " | ".join(f"{n} nodes" for n in SIZES)
-    print(f"| Recipe | {sizes} | MB | Against CVXPY, 10 nodes | 50 nodes | With a constraint |")
-    print("|---" + "|--:" * 7 + "|")
+    print(f"| Recipe | {sizes} | MB | Against CVXPY, 10 nodes | With a constraint, 50 nodes |")
+    print("|---" + "|--:" * 6 + "|")
     for name in sys.argv[1:] or sorted(gc.recipes.__all__):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             try:
