@@ -93,3 +93,24 @@ def test_labels_are_aligned_and_a_component_without_any_stays_unlabelled():
 def test_bad_arguments_are_named(graph, labels, message):
     with pytest.raises(gc.InputError, match=message):
         propagate_labels(graph, labels)
+
+
+@pytest.mark.parametrize("n", [40, 900])
+@pytest.mark.parametrize("options", [{}, {"sigma": 0.3}, {"local_scaling": True}])
+def test_a_threshold_keeps_every_pair_that_the_dense_kernel_does(n, options):
+    points = np.random.default_rng(n).standard_normal((n, 3))
+    squares = cdist(points, points, "sqeuclidean")
+    radii = np.sqrt(np.sort(squares)[:, 3])
+    width = 2 * options.get("sigma", radii.mean()) ** 2
+    kernel = np.exp(-squares / (np.outer(radii, radii) if "local_scaling" in options else width))
+    expected = kernel * (kernel >= 0.05) * (1 - np.eye(n))
+
+    result = rbf_graph(points.T, 3, threshold=0.05, **options).solve()
+
+    assert_allclose(dense(result), expected, atol=1e-6)
+    assert result.n_edges == np.count_nonzero(expected) / 2
+    assert_same_graph(rbf_graph(points.T, **result.params).solve(), result)
+
+
+def test_a_threshold_that_no_pair_meets_gives_no_edges(X):
+    assert rbf_graph(X, threshold=1).solve().n_edges == 0

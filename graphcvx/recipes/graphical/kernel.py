@@ -28,6 +28,7 @@ def rbf_graph(
     X: Any,
     k: int | None = None,
     *,
+    threshold: float | None = None,
     sigma: float | None = None,
     local_scaling: bool = False,
     symmetrize: str = "union",
@@ -46,6 +47,9 @@ def rbf_graph(
         One observation per row and one node per column. Gaps are handled pairwise.
     k : int
         Neighbours that each node picks. The default is 10, or all others among fewer nodes.
+    threshold : float
+        Keep every pair of at least this weight, in place of the nearest neighbours. Then k only
+        sets the default width.
     sigma : float
         The kernel's width. The default is the mean distance to the k-th neighbour.
     local_scaling : bool
@@ -65,15 +69,18 @@ def rbf_graph(
     signals = signals.standardized() if standardize else signals
     most = len(signals) - 1
     params: dict[str, Any] = {"k": min(10, most) if k is None else count(k, "k", 1, most)}
-    neighbours = _Neighbours(
-        signals, params["k"], choice(symmetrize, "symmetrize", ("union", "intersection"))
-    )
+    choice(symmetrize, "symmetrize", ("union", "intersection"))
+    if threshold is not None:
+        params["threshold"] = number(threshold, "threshold", above=0, most=1)
     width: Deferred | float | None = None
     if sigma is not None:
         if local_scaling:
             raise InputError("Pass either sigma or local_scaling: each of them sets the width.")
         width = params["sigma"] = number(sigma, "sigma", above=0)
-    elif not local_scaling:
+    neighbours = _Neighbours(
+        signals, params["k"], symmetrize, params.get("threshold"), params.get("sigma")
+    )
+    if sigma is None and not local_scaling:
         width = Deferred("sigma", neighbours)
     settings = {"local_scaling": local_scaling, "standardize": standardize}
     params |= {name: True for name, flag in settings.items() if flag}
@@ -88,10 +95,22 @@ class _Neighbours:
     signals: Signals
     k: int
     symmetrize: str
+    threshold: float | None
+    sigma: float | None
 
     @cached_property
     def _found(self) -> tuple[Array, Array]:
-        return nearest_neighbours(Points(self.signals.values, self.signals.has_gaps), self.k)
+        return self._nearest(self.k)
+
+    def _nearest(self, k: int) -> tuple[Array, Array]:
+        return nearest_neighbours(Points(self.signals.values, self.signals.has_gaps), k)
+
+    def _within(self, reach: Array | float) -> tuple[Array, Array]:
+        """List neighbours until each node's last is beyond its squared ``reach``."""
+        (others, squares), most = self._found, len(self.signals) - 1
+        while others.shape[1] < most and np.any(squares[:, -1] <= reach):
+            others, squares = self._nearest(min(2 * others.shape[1], most))
+        return others, squares
 
     @property
     def radii(self) -> Array:
@@ -102,13 +121,20 @@ class _Neighbours:
 
     def pairs(self, place: Array, local: bool) -> tuple[Support, Array]:
         """Return the pairs and their squared distances, with node i moved to ``place[i]``."""
-        others, squares = self._found
+        (others, squares), limit = self._found, np.inf
+        if self.threshold is not None:
+            width = 1.0 if local else 2 * (self.sigma or self.radii.mean()) ** 2
+            limit = -np.log(self.threshold) * width
+            # Under local scaling, the wider end of a pair is sure to list it.
+            others, squares = self._within(limit * self.radii**2 if local else limit)
         rows, ranks = np.nonzero(others >= 0)
         cols, squares = others[rows, ranks], squares[rows, ranks]
         if local:
             squares = squares / self.radii[rows] / self.radii[cols]
         ends = place[rows], place[cols]
         support, squares = Support.with_values(place.size, *ends, squares)
+        if self.threshold is not None:
+            return support.subset(squares <= limit), squares[squares <= limit]
         if self.symmetrize == "union":
             return support, squares
         upward, downward = (
