@@ -10,6 +10,7 @@ import numpy as np
 
 from ..threads import blas_for
 from .functions import Function
+from .orderings import NegativeMinimum
 from .support import Array
 
 _ROUND_OFF, _DENSE_FACTOR_NODES = 1e-12, 1500
@@ -173,12 +174,7 @@ class NegativeConnectivity(_OfConnectivity):
         return self.to_scaled_cvxpy(x, 1.0)
 
     def prox(self, v: Array, step: float) -> Array:
-        def fill(values: Array) -> Array:
-            # Pour `step` into the lowest eigenvalues until they are level.
-            levels = (np.cumsum(values) + step) / np.arange(1, values.size + 1)
-            return np.maximum(values, levels.min())
-
-        return _map_spectrum(v, fill, laplacian=True)
+        return _map_spectrum(v, lambda values: NegativeMinimum().prox(values, step), laplacian=True)
 
     def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
         import cvxpy as cp

@@ -15,6 +15,7 @@ from ..errors import InputError
 from .problem import Problem
 from .procedure import Procedure, Solve
 from .result import Result
+from .rounds import OUT_OF_ROUNDS
 
 
 class Reweighted(Procedure):
@@ -47,7 +48,7 @@ class Reweighted(Procedure):
         ]
         base = sum(s.weight * s.atom.matrix(nodes) for s in penalties)
         others = [s for s in self._problem.objective.summands if not _is_l1(s)]
-        sizes, reason = base * _sizes(result), "n_rounds was reached"
+        sizes, reason = base * _sizes(result), OUT_OF_ROUNDS
         if not sizes.any():
             return result, "no edge is penalised"
         usual = sizes[sizes > 0].mean()
