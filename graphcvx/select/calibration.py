@@ -31,7 +31,7 @@ def calibrated(
         if target is None:
             whole = method.solve(X)
             target = max(round(_ROOM * whole.n_edges), _sparse_count(whole, 1))
-            target = min(target, max(_n_pairs(whole) // 2, 1))
+            target = min(target, max(count_pairs(whole) // 2, 1))
         part = tables.take(half, method := _at_penalty(method))
         param = "strength"
     elif param is None and target is None and not method.unset:
@@ -42,14 +42,15 @@ def calibrated(
     return method.having(**{k: v for k, v in found.items() if k not in part.method.settings})
 
 
-def _n_pairs(result: Result) -> int:
+def count_pairs(result: Result) -> int:
+    """Count the pairs of nodes in all the graphs, each both ways if they are directed."""
     pairs = sum(len(graph.nodes) * (len(graph.nodes) - 1) for graph in result.graphs)
     return pairs if result.directed else pairs // 2
 
 
 def _sparse_count(result: Result, per_node: int) -> int:
     n_nodes = sum(len(graph.nodes) for graph in result.graphs)
-    return max(min(per_node * n_nodes, _n_pairs(result) // 4), 1)
+    return max(min(per_node * n_nodes, count_pairs(result) // 4), 1)
 
 
 def _open_penalty(problem: Any) -> Deferred | None:

@@ -18,7 +18,7 @@ from ..model.problem import JointProblem, Problem
 from ..model.result import Result
 from ..workers import spread_fits
 from .bounds import false_rates
-from .calibration import calibrated
+from .calibration import calibrated, count_pairs
 from .method import Method, bare, saying_where, watched
 from .reports import Stability
 from .samples import Samples
@@ -158,8 +158,6 @@ def _at_edges(matrix: sparse.csr_array, graph: Result) -> Array:
 
 def _n_candidates(problem: Any, result: Result) -> int:
     """Count the pairs that could have been edges, given the problem's masks."""
-    sizes = np.array([len(graph.nodes) for graph in result.graphs])
-    total = float(sizes @ (sizes - 1)) / (1 if result.directed else 2)
     step = getattr(problem, "problem", problem)
     shares = []
     for part in step.problems.values() if isinstance(step, JointProblem) else [step]:
@@ -168,4 +166,4 @@ def _n_candidates(problem: Any, result: Result) -> int:
             pairs = Support.complete(len(nodes))
             allowed = reduce(and_, (c.allowed_pairs(nodes) for c in part.constraints), pairs)
             shares.append(len(allowed) / len(pairs))
-    return round(total * np.mean(shares or [1.0]))
+    return round(count_pairs(result) * np.mean(shares or [1.0]))
