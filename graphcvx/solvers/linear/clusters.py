@@ -8,14 +8,13 @@ equations of nested clusters gives a system whose condition does not depend on t
 from __future__ import annotations
 
 from collections.abc import Iterator
-from threading import Event
 
 import numpy as np
 from scipy import sparse
 
 from ...algebra.support import Array
 from ...errors import ConvergenceError
-from ...threads import mapping_in_threads
+from ...threads import in_threads, stop_if_abandoned
 from .factoring import MOST_DENSE
 
 _MOST_DEPTH, _TOL = 3, 1e-12
@@ -32,11 +31,9 @@ def by_clusters(weights: sparse.csr_array, pull: Array, right: Array) -> Array:
     from scipy.sparse.linalg import LinearOperator, bicgstab
 
     def times(x: Array) -> Array:
-        if stop.is_set():
-            raise InterruptedError
+        stop_if_abandoned()
         return spread @ (balance @ x)
 
-    stop = Event()
     operator = LinearOperator(weights.shape, times, dtype=float)
 
     def solve(column: Array) -> Array:
@@ -52,11 +49,7 @@ def by_clusters(weights: sparse.csr_array, pull: Array, right: Array) -> Array:
             "weights, or drop the lightest with Result.threshold()."
         )
 
-    with mapping_in_threads() as mapped:
-        try:
-            return np.column_stack(list(mapped(solve, goal.T)))
-        finally:
-            stop.set()
+    return np.column_stack(list(in_threads(solve, goal.T)))
 
 
 def _levels(
