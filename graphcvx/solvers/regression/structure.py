@@ -7,6 +7,7 @@ from typing import TypeGuard
 
 import numpy as np
 
+from ...algebra.columns import only_signs
 from ...algebra.directed_views import COEFFICIENTS, Coefficients, placed
 from ...algebra.losses import GroupNorms, LogisticLoss, SquaredLoss
 from ...algebra.program import Program, Term
@@ -59,7 +60,7 @@ class Regressions:
                 for side in (form.upper, form.lower)
             )
         box, sides = None, (form.lower, form.upper)
-        if any(np.any((side != 0) & np.isfinite(side)) for side in sides):
+        if not all(map(only_signs, sides)):
             box = np.stack([placed(view.used, side, 0.0) for side in sides], axis=1)
             for j, i in np.argwhere(box[:, 0] > box[:, 1])[:1]:
                 raise Infeasible(Finding("the bounds on the effect of {} on {} cross", (i, j)))
