@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from .algebra.support import Array
-from .atoms.templates import SpectralTemplate
+from .atoms.templates import read_templates
 from .data.graphs import symmetric_adjacency
 from .data.numbers import number
 from .errors import InputError, TooLargeError
@@ -35,7 +35,7 @@ def degrees_of_freedom(templates: Any) -> int:
     ``templates`` has one row per node and orthonormal columns. With all n of them, the answer is
     n - rank(V * V). It is 0 if no graph fits exactly, as is usual for estimated templates.
     """
-    V = SpectralTemplate(templates).templates.values
+    V = read_templates(templates).values
     n, k = V.shape
     # Such a matrix is V diag(eigenvalues) V' plus any symmetric matrix on the complement of V.
     reach = np.linalg.eigvalsh(V**2 @ (V**2).T + (np.eye(n) - V @ V.T) ** 2)
@@ -146,7 +146,7 @@ def _read(graph: Any, templates: Any) -> tuple[Array, Array]:
         )
     if templates is None:
         return W.ravel() != 0, np.linalg.eigh(W)[1]
-    V = nodes.align(SpectralTemplate(templates).templates)
+    V = nodes.align(read_templates(templates))
     error = np.linalg.norm(W @ V - V * np.diag(V.T @ W @ V)) / np.linalg.norm(W)
     if error > 1e-6:
         raise InputError(
