@@ -29,11 +29,8 @@ class Dual:
     def __init__(
         self, parts: list[SeparableProgram], coupling: Term | None, pairs: Support
     ) -> None:
-        self.pairs, self._coupling, self._has_total = (
-            pairs,
-            coupling,
-            any(p.has_total for p in parts),
-        )
+        self.pairs, self._coupling = pairs, coupling
+        self._has_total = any(part.has_total for part in parts)
         self._cost, self._surplus = np.empty((2, len(parts), len(pairs)))
         for part, cost in zip(parts, self._cost, strict=True):
             self._edge = part.edge.at(pairs)  # all but the linear part is shared
