@@ -65,6 +65,11 @@ class Job:
         return ""
 
 
+def peak_megabytes(of_children: bool = False) -> float:
+    who = resource.RUSAGE_CHILDREN if of_children else resource.RUSAGE_SELF
+    return resource.getrusage(who).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
 def measure(job: Job, variant: int | None) -> Timing:
     """Time our side (``variant`` None) or one of the peer's, in a fresh process."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -86,8 +91,6 @@ def _measure(job: Job, variant: int | None) -> Timing:
         if isinstance(answer, Timed):
             times, answer, in_subprocess = [answer.seconds], answer.answer, True
             break
-    who = resource.RUSAGE_CHILDREN if in_subprocess else resource.RUSAGE_SELF
-    peak = resource.getrusage(who).ru_maxrss
-    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
+    megabytes = peak_megabytes(in_subprocess)
     remark = job.remark(answer) if variant is None else ""
     return Timing(sorted(times)[len(times) // 2], megabytes, job.error(answer), remark)

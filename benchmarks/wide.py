@@ -4,7 +4,6 @@ Run it as ``python -m benchmarks.wide [RECIPE...]``.
 """
 
 import multiprocessing
-import resource
 import sys
 import time
 import warnings
@@ -13,6 +12,8 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 import graphcvx as gc
+
+from .harness import peak_megabytes
 
 SIZES, LIMIT = (10, 50, 500), 20
 
@@ -109,7 +110,7 @@ def row(name):
             ratios.append(against_cvxpy(recipe(*data, **result.params)))
         if n == SIZES[1]:
             factor = slowdown(recipe(*data), result, seconds)
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    megabytes = peak_megabytes()
     return f"| `{name}` | {' | '.join([*times, f'{megabytes:,.0f}', *ratios, factor])} |"
 
 
