@@ -17,12 +17,13 @@ from ...atoms.sets import GraphSet
 from ...data import statistics
 from ...data.labels import PerNode
 from ...data.numbers import choice, number
-from ...data.signals import Signals, read_signals
+from ...data.signals import Signals
 from ...errors import InputError
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
 from .common import deviations, sample_count
+from .gaps import read_once
 
 
 def correlation(
@@ -103,7 +104,7 @@ def _read(
     X: Any, nodes: str, covariance: Any, n_samples: int | None
 ) -> tuple[Signals | None, PerNode, int]:
     """Return the data if it is given, its covariance, and the count of samples."""
-    signals = None if X is None else read_signals(X, nodes)
+    signals = read_once(X, nodes)
     data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
     deviations(data)
     return signals, data.covariance, sample_count(data, "for the tests")

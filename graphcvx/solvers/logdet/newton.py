@@ -11,7 +11,7 @@ import numpy as np
 from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, Block
-from ...algebra.support import Array
+from ...algebra.support import Array, Support
 from ...algebra.views import Degrees, View, edges
 from ...neighbors.lowest import lowest_pairs
 from ..base import LAST_POINT, Budget, Refusal, Solution
@@ -136,12 +136,12 @@ def _cold_point(problem: LikelihoodProgram, shape: Shape, edge: Separable) -> tu
         tree = minimum_spanning_tree(
             support.matrix(np.maximum(cost, 1e-300) * (edge.upper > 0))
         ).tocoo()
-        branches = support.locate(type(support).of(support.n, tree.row, tree.col))[0]
+        branches = support.locate(Support.of(support.n, tree.row, tree.col))[0]
         weights[branches] = 1 / np.maximum(cost[branches], 1e-12 * variances.mean())
     weights = np.clip(weights, edge.lower, edge.upper)
+    if shape.n_loops < 2:
+        return weights, np.full(shape.n_loops, 1 / (variances.mean() or 1.0))
     loops = 1 / np.where(variances > 0, variances, variances.max() or 1.0)
     if not shape.is_laplacian:
         loops += support.node_sums(np.abs(weights))
-    return weights, np.array([1 / (variances.mean() or 1.0)])[
-        : shape.n_loops
-    ] if shape.n_loops < 2 else loops
+    return weights, loops
