@@ -14,6 +14,7 @@ from ...model.problem import JointProblem, Problem
 from ...model.procedure import Procedure, Solve
 from ...model.readout import read_out
 from ...model.result import Result
+from ...model.rounds import OUT_OF_ROUNDS
 from ...solvers.base import Infeasible
 from ...solvers.templates.structure import NAME
 from .pruning import POOR, Pruner, labelled, only
@@ -61,7 +62,7 @@ class Sharpened(Procedure):
         if any(fit and fit.residual > t for fit, t in zip(fits, tolerances, strict=True)):
             solve(self._joined(graphs))  # a rough round would not prove a tolerance too tight
         will_prune = bool(self._prune and any(tolerances))
-        weights, reason = None, "n_rounds was reached"
+        weights, reason = None, OUT_OF_ROUNDS
         for done in range(self._n_rounds + will_prune):
             draft = _draft(self._joined(graphs), solve)
             before, weights = weights, np.array([g.adjacency.toarray() for g in draft.graphs])
