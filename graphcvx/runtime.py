@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from .errors import TooLargeError
+
 _ALWAYS_FITS = 2**28
+_RESERVED = 2**30  # the address space that the libraries and their threads map
+_CONTAINER_CAPS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def kernel(function: Callable[..., Any], **more: Any) -> Any:
@@ -31,12 +37,33 @@ def vector_kernel(function: Callable[..., Any], **more: Any) -> Any:
 
 def memory_shortfall(n_bytes: float) -> str | None:
     """Say why ``n_bytes`` is too much to ask for, or return None if it fits."""
-    if n_bytes <= _ALWAYS_FITS:
+    if n_bytes <= _ALWAYS_FITS or n_bytes <= (memory := _memory()) / 2:
         return None
+    return f"needs about {_gigabytes(n_bytes)}, over half of the {_gigabytes(memory)} at hand"
+
+
+def require_memory(n_bytes: float, what: str, remedy: str) -> None:
+    """Raise ``TooLargeError`` if ``n_bytes`` is too much to ask for."""
+    if shortfall := memory_shortfall(n_bytes):
+        raise TooLargeError(f"{what} {shortfall}. {remedy}")
+
+
+def _memory() -> float:
+    """Return the machine's memory, or any lower cap from a container or from ``ulimit``.
+
+    It is the total rather than what is free, so that the route does not change from run to run.
+    """
     import psutil
 
-    # Total rather than free memory, so that the route does not change from run to run.
-    limit = psutil.virtual_memory().total / 2
-    if n_bytes <= limit:
-        return None
-    return f"needs about {n_bytes / 1e9:,.0f} GB, more than half of this machine's memory"
+    caps, process = [psutil.virtual_memory().total], psutil.Process()
+    for path in _CONTAINER_CAPS:
+        with suppress(OSError, ValueError):
+            caps.append(int(Path(path).read_text()))
+    if hasattr(process, "rlimit"):
+        limits = (process.rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA))
+        caps += [limit - _RESERVED for limit in limits if limit != psutil.RLIM_INFINITY]
+    return max(min(caps), 2 * _ALWAYS_FITS)
+
+
+def _gigabytes(n_bytes: float) -> str:
+    return f"{n_bytes / 1e9:,.{0 if n_bytes >= 1e10 else 1}f} GB"

@@ -35,6 +35,13 @@ def unique_labels(labels: Any, what: str) -> list[Hashable]:
     return labels
 
 
+def pandas_index(labels: Any) -> Any:
+    """Return an index in which a tuple stays one label."""
+    import pandas as pd
+
+    return pd.Index(labels, tupleize_cols=False)
+
+
 class Role(IntEnum):
     """How much say an argument has in naming and ordering the nodes."""
 

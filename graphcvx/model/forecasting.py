@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..data.labels import Nodes
+from ..data.labels import Nodes, pandas_index
 from ..data.series import complete, refuse_disorder
 from ..data.signals import read_signals
 from ..errors import InputError, UnsupportedError
@@ -40,7 +40,7 @@ def forecast(result: Result, X: Any, steps: int, nodes: str) -> Any:
         import pandas as pd
 
         own = np.argsort(known.align(replace(past, values=np.arange(len(past)))))
-        labels = pd.Index(past.labels, tupleize_cols=False)
+        labels = pandas_index(past.labels)
         future = pd.DataFrame(future[:, own], _continued(past.samples, steps), labels)
     return future if nodes == "columns" else future.T
 

@@ -13,7 +13,7 @@ from scipy import sparse
 from ..atoms.graph import GraphSpace
 from ..atoms.likelihood import GaussianLikelihood
 from ..atoms.regression import RegressionSet
-from ..data.labels import PerNode
+from ..data.labels import PerNode, pandas_index
 from ..solvers.base import Solution
 from .attaching import Attacher
 from .result import Result
@@ -98,5 +98,5 @@ def _as_given(value: Any) -> Any:
         return value.values
     import pandas as pd
 
-    labels = pd.Index(value.labels, tupleize_cols=False)
+    labels = pandas_index(value.labels)
     return pd.DataFrame(value.values, labels, labels)

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from ..algebra.support import Array
 from ..data.graphs import off_diagonal
-from ..data.labels import Nodes, named
+from ..data.labels import Nodes, named, pandas_index
 from ..data.numbers import choice, count, number
 from ..errors import InputError, UnsupportedError
 from .pictures import Pictures
@@ -123,7 +123,7 @@ class Result(Pictures):
             frames = [g.edges().assign(graph=[key] * g.n_edges) for key, g in self._parts.items()]
             return pd.concat(frames, ignore_index=True)
         rows, cols, weights = self._edge_list()
-        labels = pd.Index(self.nodes, tupleize_cols=False)
+        labels = pandas_index(self.nodes)
         return pd.DataFrame({"source": labels[rows], "target": labels[cols], "weight": weights})
 
     def to_frame(self, which: str = "adjacency") -> Any:
@@ -135,7 +135,7 @@ class Result(Pictures):
         square = {name: x for name, x in square.items() if np.shape(x) == (n, n)}
         choice(which, "which", ["adjacency", "laplacian", *square])
         values = square[which] if which in square else getattr(self, which).toarray()
-        labels = pd.Index(self.nodes, tupleize_cols=False)
+        labels = pandas_index(self.nodes)
         return pd.DataFrame(values, labels, labels, copy=True)
 
     def to_networkx(self) -> Any:

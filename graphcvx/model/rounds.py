@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..algebra.support import Array
+from ..data.labels import pandas_index
 from ..data.signals import Signals
-from ..errors import ConvergenceWarning, TooLargeError
-from ..runtime import memory_shortfall
+from ..errors import ConvergenceWarning
+from ..runtime import require_memory
 from .procedure import Solve
 from .result import Result
 
@@ -38,8 +39,7 @@ def finished(result: Result, reason: str, **changes: Any) -> tuple[Result, str]:
 
 
 def require_room(n_numbers: float, what: str) -> None:
-    if shortfall := memory_shortfall(8 * n_numbers):
-        raise TooLargeError(f"{what} {shortfall}. Use fewer nodes or fewer samples.")
+    require_memory(8 * n_numbers, what, "Use fewer nodes or fewer samples.")
 
 
 def like_data(raw: Signals, signals: Signals, values: Array) -> Any:
@@ -51,6 +51,6 @@ def like_data(raw: Signals, signals: Signals, values: Array) -> Any:
     if signals.labels is not None:
         import pandas as pd
 
-        labels = pd.Index(signals.labels, tupleize_cols=False)
+        labels = pandas_index(signals.labels)
         table = pd.DataFrame(values, labels, signals.samples)
     return table.T if signals.axis == "column" else table

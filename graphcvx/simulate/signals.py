@@ -12,11 +12,11 @@ import numpy as np
 
 from ..algebra.support import Array
 from ..data.graphs import read_graph, symmetric_adjacency, symmetrized
-from ..data.labels import Nodes
+from ..data.labels import Nodes, pandas_index
 from ..data.numbers import choice, count, number
 from ..data.statistics import only_one
-from ..errors import InputError, TooLargeError
-from ..runtime import memory_shortfall
+from ..errors import InputError
+from ..runtime import require_memory
 
 Filter = Callable[[Array], Array] | Sequence[float] | str | None
 
@@ -128,8 +128,7 @@ def dense_shift(graph: Any, kind: str) -> tuple[Array, Nodes]:
 
 
 def require_room(n: int) -> None:
-    if shortfall := memory_shortfall(48 * n**2):
-        raise TooLargeError(f"The eigenvectors of this graph {shortfall}. Use fewer nodes.")
+    require_memory(48 * n**2, "Finding this graph's eigenvectors", "Use fewer nodes.")
 
 
 def _dense(matrix: Any) -> Array:
@@ -162,5 +161,5 @@ def labelled(values: Array, nodes: Nodes, square: bool = False) -> Any:
         return values
     import pandas as pd
 
-    labels = pd.Index(nodes.labels, tupleize_cols=False)
+    labels = pandas_index(nodes.labels)
     return pd.DataFrame(values, labels if square else None, labels)

@@ -21,6 +21,7 @@ from .logdet.newton import Newton
 from .logdet.splitting import Splitting
 from .logdet.structure import likelihoods
 from .primal_dual.solver import PrimalDual
+from .projection import Projection
 from .reconstruction.solver import ProximalNewton
 from .regression.solver import NodeRegression
 from .separable.ascent import DualAscent
@@ -32,6 +33,7 @@ from .templates.solver import TemplateSplitting
 _AUTOMATIC: tuple[Solver, ...] = (
     DualAscent(),
     InteriorPoint(),
+    Projection(),
     CoupledAscent(),
     ProximalNewton(),
     ColumnSweep(),

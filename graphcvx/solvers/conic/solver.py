@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from ...algebra.program import Program
 from ...algebra.support import Array
 from ...algebra.views import View
-from ...errors import TooLargeError
-from ...runtime import memory_shortfall
+from ...runtime import memory_shortfall, require_memory
 from ..base import Budget, Refusal, Solution
 
 _BYTES_PER_NONZERO = 300
@@ -48,8 +47,8 @@ class Conic:
 
         attempts = Attempts(program, budget)
         order = max(_cone_order(program), attempts.opaque_cone_order)
-        if self.name == "clarabel" and (shortfall := memory_shortfall(_clarabel_bytes(order))):
-            raise TooLargeError(f'Clarabel {shortfall} for this cone. Use solver="scs".')
+        if self.name == "clarabel":
+            require_memory(_clarabel_bytes(order), "On this cone, Clarabel", 'Use solver="scs".')
         return attempts.run(self._backends(order))
 
     def _backends(self, order: int) -> list[str]:
