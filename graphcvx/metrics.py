@@ -91,7 +91,8 @@ def edge_accuracy(graph: Any, classes: Any, weighted: bool = True) -> float:
 def scores(found: Any, truth: Any) -> dict[str, float]:
     """Return every score of ``found`` against ``truth``, by name."""
     metrics = (f_score, precision, recall, average_precision, relative_error)
-    return {metric.__name__: metric(found, truth) for metric in metrics}
+    graphs = _aligned(found, truth)
+    return {metric.__name__: metric(*graphs) for metric in metrics}
 
 
 def _aligned(found: Any, truth: Any) -> tuple[sparse.csr_array, sparse.csr_array]:

@@ -143,7 +143,11 @@ def symmetric_adjacency(graph: Any, name: str = "graph") -> tuple[sparse.csr_arr
 def off_diagonal(matrix: Any) -> sparse.csr_array:
     """Return the non-zeros of a dense or sparse matrix, without its diagonal."""
     matrix = sparse.csr_array(matrix)
-    return matrix - sparse.diags_array(matrix.diagonal())
+    if not (diagonal := matrix.diagonal()).any() and matrix.has_canonical_format:
+        matrix = matrix.astype(float)
+        matrix.eliminate_zeros()
+        return matrix
+    return matrix - sparse.diags_array(diagonal)
 
 
 def symmetrized(matrix: PerNode, remedy: str = "") -> PerNode:

@@ -149,6 +149,6 @@ def _refuse_statistics(signals: Signals) -> None:
     else:
         return
     raise InputError(
-        f"{signals.name} looks like {kind}, not like samples: pass it as {keyword}=. "
-        "If these are samples, put them in another order."
+        f"{signals.name} looks like {kind}, not like samples: pass it as {keyword}=, to a method "
+        "that takes one. If these are samples, put them in another order."
     )

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..algebra.spectral import log_determinant
 from ..algebra.support import Array
 from ..data.labels import Nodes
 from ..data.signals import read_signals
+from ..data.statistics import sample_moments
 
 
 @dataclass(frozen=True)
@@ -23,16 +25,21 @@ class Gaussian:
 
 def log_likelihood(X: Any, axis: str, nodes: Nodes, precision: Array, model: Gaussian) -> float:
     """Return the mean log-density of the observations; gaps are integrated out."""
-    values = nodes.align(read_signals(X, axis, least=1, may_be_unseen=True).densified()).T
-    own_mean = np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)
-    values = values - (own_mean if model.mean is None else model.mean)
+    signals = read_signals(X, axis, least=1, may_be_unseen=True)
     n, total = len(nodes), 0.0
     if model.null is None:
-        normaliser = np.linalg.slogdet(precision)[1] - n * np.log(2 * np.pi)
+        normaliser = log_determinant(precision) - n * np.log(2 * np.pi)
     else:
         lift, null = np.trace(precision) / n, model.null / np.linalg.norm(model.null)
         log_det = np.linalg.slogdet(precision + lift * np.outer(null, null))[1] - np.log(lift)
         normaliser = log_det - (n - 1) * np.log(2 * np.pi)
+    if not signals.has_gaps:  # a path of fits then shares the moments
+        covariance, mean = map(nodes.align, sample_moments(signals))
+        shift = mean - (mean if model.mean is None else model.mean)
+        return float(normaliser - np.vdot(precision, covariance) - shift @ precision @ shift) / 2
+    values = nodes.align(signals.densified()).T
+    own_mean = np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)
+    values = values - (own_mean if model.mean is None else model.mean)
     patterns, which = np.unique(np.isnan(values), axis=0, return_inverse=True)
     for index, is_gap in enumerate(patterns):
         if is_gap.all():

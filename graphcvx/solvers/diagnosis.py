@@ -15,7 +15,7 @@ from ..algebra.program import Program
 from ..algebra.space import DIAGONAL, Block, Point
 from ..algebra.spectral import LogDetLoss, MinimumConnectivity, is_definite
 from ..algebra.support import Array, Support
-from ..algebra.views import Degrees, Matrix, View, edges, total_weight
+from ..algebra.views import Combination, Degrees, Matrix, View, edges, total_weight
 from .base import Finding, Infeasible, Unbounded
 
 _MOST_PAIRS_READ = 3e7
@@ -142,6 +142,8 @@ def _suspects(program: Program, graph: int) -> Iterator[tuple[Finding, Point]]:
 
 
 def _graph_of(view: View) -> int | None:
+    if isinstance(view, Combination):  # a precision less the effect of hidden nodes
+        view = view.parts[0][1]
     return view.graph if isinstance(view, Matrix) else None
 
 
