@@ -14,6 +14,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
+from ..runtime import require_memory
 from .space import DIAGONAL, WEIGHTS, Block, Point, Space
 from .support import Array
 
@@ -108,6 +109,8 @@ class Matrix(View):
 
     def apply(self, point: Point) -> Any:
         n, support = point.space.n, point.space.supports[self.graph]
+        remedy = "Use fewer nodes; in Custom, use g.weights or g.degrees."
+        require_memory(16 * n**2, f"A matrix on {n:,} nodes", remedy)
         if point.is_numeric:  # far quicker than building the sparse lifts
             weights = point[Block(WEIGHTS, self.graph)]
             matrix, (rows, cols) = np.zeros((n, n)), support.pairs

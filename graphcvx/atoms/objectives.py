@@ -8,7 +8,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..algebra.pairdata import DensePairs, PairData
 from ..algebra.program import Term
@@ -17,7 +16,7 @@ from ..algebra.support import Array, Support
 from ..data import statistics
 from ..data.graphs import read_graph, read_pair_values, refuse_entries
 from ..data.labels import Nodes, PerNode
-from ..data.numbers import choice, count, number
+from ..data.numbers import choice, count, densified, number
 from ..data.signals import Signals, read_signals
 from ..neighbors.distances import Distances
 from ..neighbors.finder import SEARCHES
@@ -143,8 +142,8 @@ class L1Sparsity(Objective):
 
     def matrix(self, nodes: Nodes) -> Array:
         """Return the weights as a dense matrix."""
-        values = nodes.align(self.pair_weights(nodes))
-        return values.toarray() if sparse.issparse(values) else values + np.zeros((len(nodes),) * 2)
+        values = densified(nodes.align(self.pair_weights(nodes)), "weights")
+        return values if np.ndim(values) else np.full((len(nodes),) * 2, values)
 
 
 class SquaredFrobenius(Objective):

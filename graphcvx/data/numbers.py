@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import InputError
+from ..runtime import require_memory
 from .labels import named
 
 
@@ -81,6 +82,15 @@ def numeric(data: Any, name: str) -> Any:
     # Lists that mix numbers and text must keep their own types, so that the text can be found.
     cells = array if isinstance(data, np.ndarray) else np.array(data, dtype=object)
     return _from_frame(pd.DataFrame(cells), name).reshape(array.shape)
+
+
+def densified(values: Any, name: str) -> Any:
+    """Return a sparse matrix as an array, if there is room to work on it. Others pass through."""
+    if not sparse.issparse(values):
+        return values
+    what = f"{name} as a dense {' x '.join(f'{size:,}' for size in values.shape)} array"
+    require_memory(24 * np.prod(values.shape, dtype=float), what, "Use a part of it.")
+    return values.toarray()
 
 
 def _from_frame(frame: Any, name: str) -> Any:

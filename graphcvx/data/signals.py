@@ -12,7 +12,7 @@ from ..algebra.support import Array
 from ..errors import InputError
 from ..reuse import reusable
 from .labels import PerNode, Role, named, unique_labels
-from .numbers import choice, is_a, numeric
+from .numbers import choice, densified, is_a, numeric
 
 # Squares, and sums of squares, must stay within float64.
 _LARGEST, _SMALLEST = 1e100, 1e-100
@@ -33,7 +33,8 @@ class Signals(PerNode):
         return f"{self.name}: {self.values.shape[1]}x{len(self)}"
 
     def dense(self) -> Array:
-        return self.values.toarray() if sparse.issparse(self.values) else self.values.astype(float)
+        values = densified(self.values, self.name)
+        return values.astype(float, copy=values is self.values)
 
     def densified(self) -> Signals:
         return replace(self, values=self.dense())
@@ -104,7 +105,11 @@ def _own_copy(values: Any) -> Any:
     """Copy small data to float64. Large data keeps its type and, if it can, its memory."""
     if sparse.issparse(values):
         # Gaps need dense rows.
-        return values.tocsr() if np.isfinite(values.data).all() else values.toarray(order="C")
+        return (
+            values.tocsr()
+            if np.isfinite(values.data).all()
+            else densified(values.tocsr(), "Data with gaps")
+        )
     if values.size <= _MOST_COPIED or values.dtype.itemsize > 8:
         return np.array(values, dtype=float, order="C")
     values = values.view(np.uint8) if values.dtype == bool else values

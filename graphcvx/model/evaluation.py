@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..algebra.space import DIAGONAL, Block
+from ..algebra.support import Support
 from ..algebra.template_views import SpectrumResidual, TemplateResidual
 from ..algebra.views import edges
 from ..atoms.base import Additive, Objective, Sum
@@ -42,11 +43,13 @@ def value_at(objective: Additive, graph: Any, within: GraphSet | None) -> float:
         raise UnsupportedError("Custom atoms have no value outside a solve.")
 
     values = nodes.align(matrix)
-    values = values if isinstance(values, np.ndarray) else values.toarray()
-    blocks = {edges().block: values[program.space.supports[0].pairs]}
+    # A pair at 0 adds nothing to any term, so a large sparse graph stays cheap.
+    support = Support.of(len(nodes), *values.nonzero())
+    weights = values[support.pairs] if len(support) else np.empty(0)
+    blocks = {edges().block: weights}
     if within.has_free_diagonal:
-        blocks = {edges().block: -blocks[edges().block], Block(DIAGONAL): np.diag(values)}
-    point, total = program.space.zeros().updated(blocks), 0.0
+        blocks = {edges().block: -weights, Block(DIAGONAL): values.diagonal()}
+    point, total = replace(program.space, supports=(support,)).zeros().updated(blocks), 0.0
     for term in program.terms:
         if isinstance(view := term.view, (SpectrumResidual, TemplateResidual)):
             V = view.templates

@@ -14,7 +14,7 @@ from scipy import sparse
 from ..algebra.support import Array
 from ..data.graphs import off_diagonal
 from ..data.labels import Nodes, named, pandas_index
-from ..data.numbers import choice, count, number
+from ..data.numbers import choice, count, densified, number
 from ..errors import InputError, UnsupportedError
 from .pictures import Pictures
 from .scoring import Gaussian, log_likelihood
@@ -134,7 +134,7 @@ class Result(Pictures):
         square = {"precision": self.precision, **self.variables}
         square = {name: x for name, x in square.items() if np.shape(x) == (n, n)}
         choice(which, "which", ["adjacency", "laplacian", *square])
-        values = square[which] if which in square else getattr(self, which).toarray()
+        values = square[which] if which in square else densified(getattr(self, which), which)
         labels = pandas_index(self.nodes)
         return pd.DataFrame(values, labels, labels, copy=True)
 

@@ -16,6 +16,7 @@ from scipy import sparse
 from ..algebra.support import Support
 from ..data.numbers import count, number
 from ..errors import InputError
+from ..runtime import require_memory
 
 Range = tuple[float, float] | None
 _MOST_DRAWS = 1000
@@ -49,7 +50,9 @@ def stochastic_block(
         ends = []
         for a, b in combinations_with_replacement(range(len(sizes)), 2):
             cells = int(sizes[a]) * int(sizes[b])
-            picks = rng.choice(cells, rng.binomial(cells, chances[int(a != b)]), replace=False)
+            drawn = rng.binomial(cells, chances[int(a != b)])
+            require_memory(100 * drawn, f"A graph of {drawn // 2:,} edges", "Lower the density.")
+            picks = rng.choice(cells, drawn, replace=False)
             rows, cols = starts[a] + picks // sizes[b], starts[b] + picks % sizes[b]
             ends.append(np.array([rows, cols])[:, rows < cols])
         return _weighted(int(starts[-1]), np.hstack(ends), weights, rng)
