@@ -14,24 +14,44 @@ import numpy as np
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_Answers = dict[Any, tuple[Any, Any]]
-_current: ContextVar[tuple[_Answers, _Answers] | None] = ContextVar("reuse", default=None)
+_current: ContextVar[Reuse | None] = ContextVar("reuse", default=None)
 
 
 class Reuse:
-    """Remembers what the last fit asked for, and no more."""
+    """Remembers what the last fit asked for, and no more.
 
-    def __init__(self) -> None:
-        self._answers: _Answers = {}
+    Unless the fits are ``trusted`` to leave their data alone, checksums watch it for changes.
+    """
+
+    def __init__(self, trusted: bool = False) -> None:
+        self._trusted = trusted
+        self._earlier: dict[Any, tuple[Any, Any]] = {}
+        self._answers: dict[Any, tuple[Any, Any]] = {}
 
     @contextmanager
     def next_fit(self) -> Iterator[None]:
-        earlier, self._answers = self._answers, {}
-        token = _current.set((earlier, self._answers))
+        self._earlier, self._answers = self._answers, {}
+        token = _current.set(self)
         try:
             yield
         finally:
+            self._earlier = {}
             _current.reset(token)
+
+    def answer(self, function: Callable[..., T], args: Any, kwargs: dict[str, Any]) -> T:
+        given = (*args, *kwargs.values())
+        key = (function, *kwargs, *map(self._mark, given))
+        if key not in self._answers:
+            # Holding on to the arguments keeps their ids from passing to other objects.
+            self._answers[key] = self._earlier.get(key) or (function(*args, **kwargs), given)
+        return self._answers[key][0]
+
+    def _mark(self, given: Any) -> Any:
+        try:
+            hash(given)
+        except TypeError:
+            return id(given), None if self._trusted else _checksum(given)
+        return type(given), given
 
 
 def reusable(function: Callable[P, T]) -> Callable[P, T]:
@@ -39,14 +59,8 @@ def reusable(function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        if (current := _current.get()) is None:
-            return function(*args, **kwargs)
-        (earlier, answers), given = current, (*args, *kwargs.values())
-        key = (function, *kwargs, *map(id, given), *map(_checksum, given))
-        if key not in answers:
-            # Holding on to the arguments keeps their ids from passing to other objects.
-            answers[key] = earlier.get(key) or (function(*args, **kwargs), given)
-        return answers[key][0]
+        reuse = _current.get()
+        return function(*args, **kwargs) if reuse is None else reuse.answer(function, args, kwargs)
 
     return call
 

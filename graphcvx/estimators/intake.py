@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -14,14 +15,19 @@ def checked(estimator: Any, X: Any, is_fit: bool, fewest_columns: int = 2) -> An
     """Return X as numbers, in a DataFrame if it came in one. Gaps are allowed."""
     if not is_fit:
         check_is_fitted(estimator)
+    fewest = (2, fewest_columns) if is_fit else (1, 1)
+    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == float
+    if is_plain and X.shape[0] >= fewest[0] and X.shape[1] >= fewest[1]:
+        # Our own intake refuses infinity, and the rest of the check outlasts a small fit.
+        return validate_data(estimator, X, reset=is_fit, skip_check_array=True)
     values = validate_data(
         estimator,
         X,
         reset=is_fit,
         accept_sparse="csr",
         ensure_all_finite="allow-nan",
-        ensure_min_samples=2 if is_fit else 1,
-        ensure_min_features=fewest_columns if is_fit else 1,
+        ensure_min_samples=fewest[0],
+        ensure_min_features=fewest[1],
     )
     if not is_a(X, "pandas", "DataFrame") or sparse.issparse(values):
         return values

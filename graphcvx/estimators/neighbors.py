@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from hashlib import blake2b
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from ..algebra.support import Array
 from ..data.numbers import number
 from ..recipes import neighbor_graph
+from ..threads import slices
 from .intake import TakesAnyTable, checked
 
 
@@ -54,8 +54,10 @@ class NeighborGraph(
         """Learn the graph of the rows. ``y`` is ignored."""
         points = _unlabelled(checked(self, X, is_fit=True, fewest_columns=1))
         k = min(number(self.k, "k", above=0), points.shape[0] - 1)
-        self.graph_ = neighbor_graph(points, **{**self.get_params(), "k": k}).solve()
+        settings = {"metric": self.metric, "search": self.search, "standardize": self.standardize}
+        self.graph_ = neighbor_graph(points, k, **settings).solve()
         self._marks, self._n_features_out = _fingerprints(points), points.shape[0]
+        self._order = np.argsort(self._marks, kind="stable")
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> sparse.csr_array:
@@ -68,9 +70,11 @@ class NeighborGraph(
         marks, adjacency = _fingerprints(points), self.graph_.adjacency
         if np.array_equal(marks, self._marks):  # so that repeated points keep their own rows
             return adjacency.copy()
-        distinct, first = np.unique(self._marks, return_index=True)
-        places = np.searchsorted(distinct, marks).clip(max=distinct.size - 1)
-        rows, new = first[places], np.flatnonzero(distinct[places] != marks)
+        places = np.searchsorted(self._marks, marks, sorter=self._order)
+        rows = self._order.take(places, mode="clip")
+        new = np.flatnonzero(self._marks[rows] != marks)
+        if new.size == rows.size:
+            return self.graph_.attach(points)
         if new.size:
             rows[new] = adjacency.shape[0] + np.arange(new.size)
             adjacency = sparse.vstack([adjacency, self.graph_.attach(points[new])], format="csr")
@@ -82,14 +86,23 @@ def _unlabelled(points: Any) -> Any:
     return points if sparse.issparse(points) else np.asarray(points)
 
 
-def _fingerprints(points: Any) -> Any:
-    """Return a digest of each row, whatever its type or storage."""
-    step, digests = max(2**20 // points.shape[1], 1), []
-    for start in range(0, points.shape[0], step):
-        rows = sparse.csr_array(points[start : start + step].astype(float), copy=True)
+def _fingerprints(points: Any) -> Array:
+    """Return 64 bits for each row, whatever its type or storage: the sum of its entries' hashes."""
+    if sparse.issparse(points):
+        rows = sparse.csr_array(points, dtype=float, copy=True)
         rows.sum_duplicates()
-        rows.eliminate_zeros()
-        entries = np.column_stack([rows.indices, rows.data])
-        for first, last in pairwise(rows.indptr.tolist()):
-            digests.append(blake2b(entries[first:last].tobytes(), digest_size=16).digest())
-    return np.array(digests, "S16")
+        sums = np.cumsum(np.append(np.uint64(0), _hashes(rows.data, rows.indices)))
+        return np.diff(sums[rows.indptr])
+    columns = np.arange(points.shape[1])
+    parts = slices(len(points), 2**16 // columns.size)
+    return np.concatenate([_hashes(points[part], columns).sum(axis=1) for part in parts])
+
+
+def _hashes(values: Array, columns: Array) -> Array:
+    """Mix each value with its column, as SplitMix64 does. Zeros give 0."""
+    bits = np.where(np.isnan(values), np.nan, values).astype(float, copy=False).view(np.uint64)
+    bits += columns.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> shift
+        bits *= np.uint64(factor)
+    return (bits ^ bits >> 31) * (values != 0)

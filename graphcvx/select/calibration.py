@@ -25,17 +25,17 @@ def calibrated(
 ) -> Method:
     """Fix the density on one half, since a penalty's effect depends on the number of rows."""
     target = None if n_edges is None else count(n_edges, "n_edges", least=1)
-    part = tables.take(half)
     if param is None and not method.unset and _open_penalty(method.problem(X)):
         # On half of the data, the BIC would drop many edges that it keeps on all of it.
         if target is None:
             whole = method.solve(X)
             target = max(round(_ROOM * whole.n_edges), _sparse_count(whole, 1))
             target = min(target, max(count_pairs(whole) // 2, 1))
-        part = tables.take(half, method := _at_penalty(method))
+        method = Method.of(_FixedPenalty(method.recipe), method.settings, method.options)
         param = "strength"
     elif param is None and target is None and not method.unset:
         return method
+    part = tables.take(half, method)
     sweep = Sweep.of(part.method, part.X, param, is_exact=True)
     target = target or _sparse_count(next(iter(sweep.results.values())), 2)
     found = sweep.method.at(sweep.nearest(target, width=0.05)).settings
@@ -58,10 +58,6 @@ def _open_penalty(problem: Any) -> Deferred | None:
     summands = problem.objective.summands if isinstance(problem, Problem) else ()
     factors = (summand.deferred for summand in summands if summand.deferred)
     return next((factor for factor in factors if isinstance(factor.rule, ExtendedBic)), None)
-
-
-def _at_penalty(method: Method) -> Method:
-    return Method(_FixedPenalty(method.recipe), method.settings, method.options)
 
 
 @dataclass(frozen=True)

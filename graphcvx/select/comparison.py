@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import reduce
-from itertools import product
+from itertools import chain, combinations
 from operator import add
 from typing import Any
 
 import numpy as np
 
 from .. import metrics
+from ..algebra.support import Array
 from ..data.graphs import read_graph
 from ..errors import GraphCVXError, InputError
 from ..model.result import Result
@@ -53,8 +54,7 @@ def compare(
     """
     import pandas as pd
 
-    if truth is not None:
-        read_graph(truth, "truth")
+    known = None if truth is None else read_graph(truth, "truth")
     rows: dict[str, dict[str, Any]] = {}
     results, failures = {}, []
     for name, method in _methods(recipes, settings, solve).items():
@@ -68,20 +68,39 @@ def compare(
         seconds = time.perf_counter() - started
         rows[name] = {"n_edges": result.n_edges, "seconds": seconds, "gap": result.gap}
         if truth is not None:
-            rows[name] |= metrics.scores(as_one_graph(result), truth)
+            rows[name] |= metrics.scores(as_one_graph(result), known)
     if not results:
         raise failures[0]
 
-    overlap = pd.DataFrame(1.0, list(results), list(results))
-    pairs = {name: as_one_graph(r).absolute().undirected() for name, r in results.items()}
-    for (name, graph), (other_name, other) in product(pairs.items(), repeat=2):
-        dice = metrics.f_score(graph, other) if set(graph.nodes) == set(other.nodes) else np.nan
-        overlap.loc[name, other_name] = dice / (2 - dice)
-    table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="recipe"))
-    first = ["n_edges", "seconds", "gap"]
-    table = table[first + sorted(table.columns.drop(first), key=lambda name: name == "error")]
-    table.insert(3, "overlap", overlap.mask(np.eye(len(overlap), dtype=bool)).mean())
-    return Comparison(table.astype({"n_edges": "Int64"}), results, overlap, truth)
+    overlap = _overlaps([*results.values()])
+    for name, shares in zip(results, overlap - np.diag(np.full(len(overlap), np.nan)), strict=True):
+        known = shares[~np.isnan(shares)]
+        rows[name]["overlap"] = known.mean() if known.size else np.nan
+    names = dict.fromkeys(["n_edges", "seconds", "gap", "overlap", *chain(*rows.values())])
+    columns = {
+        column: [row.get(column, np.nan) for row in rows.values()]
+        for column in sorted(names, key=lambda column: column == "error")
+    }
+    columns["n_edges"] = pd.array(columns["n_edges"], "Int64")
+    table = pd.DataFrame(columns, pd.Index(list(rows), name="recipe"))
+    return Comparison(table, results, pd.DataFrame(overlap, list(results), list(results)), truth)
+
+
+def _overlaps(results: list[Result]) -> Array:
+    """Return, for each two, the pairs that both join over those that either does."""
+    places: dict[Hashable, int] = {}
+    graphs = []
+    for graph in map(as_one_graph, results):
+        nodes = np.array([places.setdefault(label, len(places)) for label in graph.nodes])
+        ends = np.repeat(nodes, np.diff(graph.adjacency.indptr)), nodes[graph.adjacency.indices]
+        codes = (np.minimum(*ends) << 32 | np.maximum(*ends))[ends[0] != ends[1]]
+        graphs.append((set(graph.nodes), np.unique(codes)))
+    overlap = np.eye(len(graphs))
+    for (a, (nodes, pairs)), (b, (its_nodes, its_pairs)) in combinations(enumerate(graphs), 2):
+        both = np.intersect1d(pairs, its_pairs, assume_unique=True).size
+        share = both / either if (either := pairs.size + its_pairs.size - both) else 1.0
+        overlap[a, b] = overlap[b, a] = share if nodes == its_nodes else np.nan
+    return overlap
 
 
 def as_one_graph(result: Result) -> Result:

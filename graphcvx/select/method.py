@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from .. import recipes
 from ..data.labels import named
@@ -17,10 +16,8 @@ from ..model.problem import JointProblem, Problem
 from ..model.result import Result
 from ..recipes.dictionaries.learning import DictionaryLearning
 from ..reuse import Reuse, reusable
-from ..solvers.base import Budget
 from ..threads import stop_if_abandoned
 
-T = TypeVar("T")
 #: The names that recipes give to what sets the density, the most telling first.
 DENSITY_NAMES = ("k", "n_edges", "theta", "alpha", "beta", "fdr", "prune", "tolerance")
 #: A setting that every recipe has here: keep only so many of the largest weights.
@@ -36,6 +33,9 @@ class Method:
     settings: Mapping[str, Any] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)
     param: str = ""
+    #: The recipe's parameters without the data, and whether that is points.
+    parameters: Mapping[str, inspect.Parameter] = field(default_factory=dict)
+    takes_points: bool = False
 
     @classmethod
     def of(cls, recipe: Any, settings: Mapping[str, Any], options: Any = None) -> Self:
@@ -51,7 +51,9 @@ class Method:
             raise InputError(f"solve must be a dict such as {{'tol': 1e-4}}, not {options!r}.")
         for name in options or ():
             choice(name, "Each key of solve", _SOLVE_OPTIONS)
-        method = cls(recipe, dict(settings), dict(options or {}))
+        parameters = dict(inspect.signature(recipe).parameters)
+        parameters.pop(data := next(iter(parameters), ""), None)
+        method = cls(recipe, dict(settings), dict(options or {}), "", parameters, data == "points")
         for name in settings:
             method._require(name)
         return method
@@ -59,11 +61,6 @@ class Method:
     @property
     def name(self) -> str:
         return str(getattr(getattr(self.recipe, "func", self.recipe), "__name__", "the recipe"))
-
-    @cached_property
-    def parameters(self) -> dict[str, inspect.Parameter]:
-        """The recipe's parameters, without the data."""
-        return dict(list(inspect.signature(self.recipe).parameters.items())[1:])
 
     @property
     def unset(self) -> list[str]:
@@ -79,8 +76,7 @@ class Method:
     @property
     def nodes(self) -> str:
         """Whether the nodes are the data's "columns" or its "rows"."""
-        takes_points = next(iter(inspect.signature(self.recipe).parameters), "") == "points"
-        return self.setting("nodes") or ("rows" if takes_points else "columns")
+        return self.setting("nodes") or ("rows" if self.takes_points else "columns")
 
     @property
     def is_whole(self) -> bool:
@@ -158,18 +154,29 @@ class Method:
         options = {"progress": False, **self.options}
         return problem.solve(**options | ({"warm_start": warm_start} if warm_start else {}))
 
-    def walk(self, X: Any, values: Iterable[Any], forgiven: Any = ()) -> Iterator[Any]:
-        """Solve at each value, starting from the answer before. A forgiven error is yielded."""
-        result, reuse = None, Reuse()
+    def reuse(self) -> Reuse:
+        """Return a memory for a run of fits. Only a user's function may write to its data."""
+        return Reuse(trusted=getattr(recipes, self.name, None) is self.recipe)
+
+    def walk(
+        self, X: Any, values: Iterable[Any], keep: Callable[[Result], Any], forgiven: Any = ()
+    ) -> Iterator[Any]:
+        """Solve at each value from the answer before. Yield ``keep(result)``, or a forgiven error.
+
+        What ``keep`` reads, such as held-out data, is also read only once.
+        """
+        result, reuse = None, self.reuse()
         for value in values:
             stop_if_abandoned()
-            try:
-                with saying_where(f"At {self.param}={value}"), reuse.next_fit():
-                    result = self.at(value).solve(X, result)
-            except forgiven as failure:
-                yield failure
-            else:
-                yield result
+            with reuse.next_fit():
+                try:
+                    with saying_where(f"At {self.param}={value}"):
+                        result = self.at(value).solve(X, result)
+                except forgiven as failure:
+                    kept = failure
+                else:
+                    kept = keep(result)
+            yield kept
 
     def _require(self, name: str) -> None:
         if not any(p.kind == p.VAR_KEYWORD for p in self.parameters.values()):
@@ -178,7 +185,7 @@ class Method:
 
 @reusable
 def _solved(recipe: Any, options: Any, X: Any, /, **settings: Any) -> Result:
-    return Method(recipe, settings, options).solve(X)
+    return Method.of(recipe, settings, options).solve(X)
 
 
 def bare(result: Result) -> Result:
@@ -186,14 +193,6 @@ def bare(result: Result) -> Result:
     graphs = result._each(lambda graph: graph._derived(graph.adjacency, graph.nodes))
     states = {name: x for name, x in result.variables.items() if name == "states"}
     return replace(graphs, objective=result.objective, gap=result.gap, variables=states)
-
-
-def watched(answers: Iterable[T], total: int, stage: str) -> Iterator[T]:
-    """Pass ``answers`` on, with a progress bar if they take long and someone is watching."""
-    with closing(Budget(progress="auto")) as budget:
-        for done, answer in enumerate(answers, 1):
-            budget.show(stage, done / total)
-            yield answer
 
 
 @contextmanager

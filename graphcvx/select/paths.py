@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -12,18 +12,15 @@ import numpy as np
 
 from ..data.numbers import count, number
 from ..data.statistics import read_covariance
-from ..errors import InputError, TooLargeError
+from ..errors import InputError
 from ..model.result import Result
-from ..runtime import memory_shortfall
-from ..threads import in_threads, own_cores
-from ..workers import cluster_threads, spread
+from ..runtime import require_memory
 from .likelihood import bic
-from .method import Method, bare, watched
+from .method import Method, bare
 from .reports import Choice, Path
+from .running import along
 from .sweep import Sweep, values_for
 from .tables import Part, Tables
-
-_MOST_LANES = 4  # with more, each start would be too far from its answer
 
 
 def path(
@@ -63,7 +60,7 @@ def path(
     [0, 15]
     """
     method, values = values_for(Method.of(recipe, settings, solve), X, param, values, n_values)
-    results = _along(method, X, values, partial(_if_room, len(values)))
+    results = along(method, X, values, partial(_if_room, len(values)))
     return Path(table_of(method, values, results), method.param, results)
 
 
@@ -112,66 +109,62 @@ def extended_bic(
     gamma, method = number(gamma, "gamma", least=0), Method.of(recipe, settings, solve)
     data, repeats = (X, 1.0) if X is not None else _rows_with_covariance(method)
     method, values = values_for(method, X, param, values, n_values)
-    whole = Tables(method.at(values[0]), data).take()
-    results, scores = zip(
-        *_along(method, X, values, partial(_scored, whole, gamma, repeats)), strict=True
-    )
-    table = table_of(method, values, results).assign(bic=scores)
-    return chosen(method, X, table, "bic", int(np.argmin(scores)), values)
+    scorer = _Scorer(Tables(method.at(values[0]), data).take(), gamma, repeats)
+    results, scores = zip(*along(method, X, values, scorer), strict=True)
+    table, best = table_of(method, values, results, bic=scores), int(np.argmin(scores))
+    _, its_bare, graph = scorer.best
+    graph = graph if its_bare is results[best] else method.at(values[best]).solve(X)
+    return chosen(method, graph, table, "bic", best, values)
 
 
-def table_of(method: Method, values: Sequence[Any], results: Sequence[Result]) -> Any:
+def table_of(method: Method, values: Sequence[Any], results: Sequence[Result], **more: Any) -> Any:
     import pandas as pd
 
     names = ("n_edges", "objective", "gap", "converged")
-    columns = {name: [getattr(result, name) for result in results] for name in names}
+    columns = {name: [getattr(result, name) for result in results] for name in names} | more
     # A parameter called n_edges must not hide the count that was found.
     label = f"{method.param} asked" if method.param in names else method.param
-    return pd.DataFrame({label: values, **columns})
+    return pd.DataFrame({label: values, **{k: np.array(x) for k, x in columns.items()}}, copy=False)
 
 
 def chosen(
-    method: Method, X: Any, table: Any, criterion: str, best: int, values: list[Any], *notes: str
+    method: Method,
+    graph: Result,
+    table: Any,
+    criterion: str,
+    best: int,
+    values: list[Any],
+    *notes: str,
 ) -> Choice:
-    """Solve at the best value, and point out if the range of values may have forced it."""
+    """Report the best value, and point out if the range of values may have forced it."""
     is_ordered = len(values) > 2 and all(isinstance(value, Real) for value in values)
-    if is_ordered and table["n_edges"][best] and values[best] in (min(values), max(values)):
+    if is_ordered and graph.n_edges and values[best] in (min(values), max(values)):
         notes = ("this is an end of the range tried, so wider values= may do better", *notes)
-    graph = method.at(values[best]).solve(X)
     return Choice(table, method.param, criterion, values[best], graph, list(notes))
-
-
-def _along(method: Method, X: Any, values: list[Any], keep: Callable[[Result], Any]) -> list[Any]:
-    """Walk the path in lanes, which take turns at the values so that they cost about the same."""
-    if width := min(cluster_threads(), len(values)):
-        lanes = list(spread(_walk, (method, X, keep), [values[k::width] for k in range(width)]))
-        return [lanes[k % width][k // width] for k in range(len(values))]
-    # Smaller solves hold Python's lock, and larger ones use all the cores themselves.
-    n_nodes = X.shape[method.nodes == "columns"] if getattr(X, "ndim", 0) == 2 else 0
-    width = min(own_cores(), _MOST_LANES) if 50 <= n_nodes <= 1500 else 1
-    walks = [map(keep, method.walk(X, values[k::width])) for k in range(width)]
-    rounds = (in_threads(next, walks[: len(values) - k]) for k in range(0, len(values), width))
-    return list(watched(chain.from_iterable(rounds), len(values), "path"))
-
-
-def _walk(job: tuple[Method, Any, Any], values: list[Any]) -> list[Any]:
-    method, X, keep = job
-    return [keep(result) for result in method.walk(X, values)]
 
 
 def _if_room(n_values: int, result: Result) -> Result:
     """Refuse a path whose dense matrices would not fit: the precision, and two for warm starts."""
-    dense = (x for graph in result.graphs for x in graph.variables.values())
-    if shortfall := memory_shortfall(3 * n_values * sum(getattr(x, "nbytes", 0) for x in dense)):
-        raise TooLargeError(
-            f"Keeping {n_values} results {shortfall}. Use fewer values, or extended_bic or "
-            "cross_validate, which keep one."
-        )
+    dense = sum(getattr(x, "nbytes", 0) for g in result.graphs for x in g.variables.values())
+    remedy = "Use fewer values, or extended_bic or cross_validate, which keep one."
+    require_memory(3 * n_values * dense, f"Keeping {n_values} results", remedy)
     return result
 
 
-def _scored(whole: Part, gamma: float, repeats: float, result: Result) -> tuple[Result, float]:
-    return bare(result), bic(result, whole, gamma, repeats)
+@dataclass
+class _Scorer:
+    """Gives each result's bare graphs and BIC. Of those that it sees, it keeps the best whole."""
+
+    whole: Part
+    gamma: float
+    repeats: float
+    best: tuple[float, Any, Any] = (np.inf, None, None)
+
+    def __call__(self, result: Result) -> tuple[Result, float]:
+        graphs, score = bare(result), bic(result, self.whole, self.gamma, self.repeats)
+        if score < self.best[0]:
+            self.best = score, graphs, result
+        return graphs, score
 
 
 def _rows_with_covariance(method: Method) -> tuple[Any, float]:

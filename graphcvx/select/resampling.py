@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import time
+from collections.abc import Iterator
 from functools import reduce
-from itertools import chain
+from itertools import chain, islice
 from operator import and_
 from typing import Any
 
@@ -19,10 +20,13 @@ from ..model.result import Result
 from ..workers import spread_fits
 from .bounds import false_rates
 from .calibration import calibrated, count_pairs
-from .method import Method, bare, saying_where, watched
+from .method import Method, bare, saying_where
 from .reports import Stability
+from .running import MANY_NODES, cores_for, watched
 from .samples import Samples
 from .tables import Tables
+
+_BATCH = 25  # fits that are summed at once
 
 
 def stability(
@@ -81,20 +85,27 @@ def stability(
             f"random_state must be a seed or a Generator, not {random_state!r}."
         ) from None
     method = Method.of(recipe, settings, solve)
-    samples = Samples(method, X, groups, block_size)
-    halves = [half for _ in range(n_resamples // 2) for half in samples.halves(rng)]
-    with saying_where("On half of the observations"):
-        method = calibrated(method, X, samples.tables, halves[0], param, n_edges)
-    fits = spread_fits(_fit, (method, samples.tables), list(enumerate(halves, 1)))
-    fits = watched(fits, n_resamples, "resamples")
-    fits = chain([first := next(fits)], fits)
-    if "states" in first.variables:  # their number and order may differ between halves
-        first = method.solve(X)
-        fits = (_by_state(fit, first) for fit in fits)
-    frequencies, means = _tallied(first, fits, n_resamples)
+    with method.reuse().next_fit():
+        samples = Samples(method, X, groups, block_size)
+        halves = [half for _ in range(n_resamples // 2) for half in samples.halves(rng)]
+        with saying_where("On half of the observations"):
+            method = calibrated(method, X, samples.tables, halves[0], param, n_edges)
+        allowed = _allowed_share(method.problem(X))
+    job, tasks, n_nodes = (method, samples.tables), enumerate(halves, 1), samples.tables.n_nodes
+    started = time.process_time()
+    timed = [_fit(job, next(tasks))] if n_nodes < MANY_NODES else []
+    with cores_for(n_nodes, time.process_time() - started):
+        fits = watched(chain(timed, spread_fits(_fit, job, tasks)), n_resamples, "resamples")
+        fits = chain([first := next(fits)], fits)
+        if "states" in first.variables:  # their number and order may differ between halves
+            first = method.solve(X)
+            fits = (_by_state(fit, first) for fit in fits)
+        totals = _tallied(first, fits)
+    frequencies = _like(first, [_with_data(x, x.data.imag / n_resamples) for x in totals])
+    means = [_with_data(x, x.data.real / x.data.imag) for x in totals]
 
     table = frequencies.edges().rename(columns={"weight": "frequency"})
-    found, n_candidates = table["frequency"].to_numpy(), _n_candidates(method.problem(X), first)
+    found, n_candidates = table["frequency"].to_numpy(), round(allowed * count_pairs(first))
     levels = np.arange(n_resamples + 1) / n_resamples
     kept = found.size - np.searchsorted(np.sort(found), levels)
     chance = found.sum() / max(n_candidates, found.sum(), 1)
@@ -125,20 +136,20 @@ def _by_state(fit: Result, model: Result) -> Result:
     return fit.with_graphs({key: fit.graphs[k] for key, k in zip(model.keys, votes, strict=True)})
 
 
-def _tallied(model: Result, fits: Iterable[Result], size: int) -> tuple[Result, list[Any]]:
-    """Return the graphs of frequencies, and each one's matrix of mean weights where found."""
-    sums = [sparse.csr_array(graph.adjacency.shape) for graph in model.graphs]
-    counts = sums.copy()
-    for fit in fits:
-        if [graph.nodes for graph in fit.graphs] != [graph.nodes for graph in model.graphs]:
+def _tallied(model: Result, fits: Iterator[Result]) -> list[sparse.csr_array]:
+    """Sum each graph's weights over the fits. The imaginary parts count the fits with the edge."""
+    totals = [sparse.csr_array(graph.adjacency.shape) for graph in model.graphs]
+    while batch := list(islice(fits, _BATCH)):
+        if any([g.nodes for g in fit.graphs] != [g.nodes for g in model.graphs] for fit in batch):
             raise InputError(
                 "The resamples differ in their number of graphs or in their nodes. If the function "
                 "cuts X into windows, pass X as a list of them."
             )
-        sums = [total + graph.adjacency for total, graph in zip(sums, fit.graphs, strict=True)]
-        counts = [total + (g.adjacency != 0) for total, g in zip(counts, fit.graphs, strict=True)]
-    means = [s.multiply(_with_data(c, 1 / c.data)) for s, c in zip(sums, counts, strict=True)]
-    return _like(model, [_with_data(c, c.data / size) for c in counts]), means
+        for k, total in enumerate(totals):
+            stack = sparse.vstack([fit.graphs[k].adjacency for fit in batch], format="csr").tocoo()
+            entries = stack.data + 1j, (stack.row % total.shape[0], stack.col)
+            totals[k] = total + sparse.csr_array(entries, total.shape)
+    return totals
 
 
 def _like(model: Result, matrices: list[Any]) -> Result:
@@ -156,8 +167,8 @@ def _at_edges(matrix: sparse.csr_array, graph: Result) -> Array:
     return sparse.csr_array(matrix)[rows, cols] if rows.size else np.empty(0)
 
 
-def _n_candidates(problem: Any, result: Result) -> int:
-    """Count the pairs that could have been edges, given the problem's masks."""
+def _allowed_share(problem: Any) -> float:
+    """Return the share of pairs that could have been edges, given the problem's masks."""
     step = getattr(problem, "problem", problem)
     shares = []
     for part in step.problems.values() if isinstance(step, JointProblem) else [step]:
@@ -166,4 +177,4 @@ def _n_candidates(problem: Any, result: Result) -> int:
             pairs = Support.complete(len(nodes))
             allowed = reduce(and_, (c.allowed_pairs(nodes) for c in part.constraints), pairs)
             shares.append(len(allowed) / len(pairs))
-    return round(count_pairs(result) * np.mean(shares or [1.0]))
+    return float(np.mean(shares or [1.0]))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -77,12 +77,13 @@ class Samples:
         held_out = (fold[self._unit] == k for k in range(n_folds))
         return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in held_out]
 
-    def halves(self, rng: np.random.Generator) -> Iterator[Array]:
-        """Yield two random halves with no unit in common."""
+    def halves(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Return two random halves with no unit in common."""
         self._require(4, "Random halves")
         dealt = np.concatenate([rng.permutation(units) for units in self._strata])
-        for side in (0, 1):
-            yield np.flatnonzero(np.isin(self._unit, dealt[side::2]))
+        is_first = np.zeros(self._unit.max() + 1, bool)
+        is_first[dealt[::2]] = True
+        return np.flatnonzero(is_first[self._unit]), np.flatnonzero(~is_first[self._unit])
 
     def _require(self, n_units: int, purpose: str) -> None:
         if self._fewest < n_units:

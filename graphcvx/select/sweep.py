@@ -12,7 +12,6 @@ import numpy as np
 from ..data.numbers import count
 from ..errors import GraphCVXError, InputError
 from ..model.result import Result
-from ..reuse import Reuse
 from .method import DENSITY_NAMES, STRONGEST, Method, bare
 
 _MOST_OCTAVES = 100  # each way from the start
@@ -31,12 +30,14 @@ class Sweep:
     """
 
     def __init__(self, method: Method, X: Any) -> None:
-        self.method, self._X, self._reuse = method, X, Reuse()
+        self._X, self._reuse = X, method.reuse()
+        with self._reuse.next_fit():
+            self.method = method.as_when_choosing(X)
+            self._start = self._first_value()
         #: The bare graphs. Only the last result is kept whole, as each may be of size n squared.
         self.results: dict[Any, Result] = {}
         self._last: tuple[Any, Any] = None, None
         self._failures: dict[Any, GraphCVXError] = {}
-        self._start = self._first_value()
         self._try(self._start)
         for octaves in (1, -1, 2, -2, 4, -4, 8, -8, 16, -16, 32, -32, 64, -64):
             if not self.results:
@@ -52,13 +53,11 @@ class Sweep:
         failures: list[GraphCVXError] = []
         for variation in method.variations(param, by_exactness if is_exact else DENSITY_NAMES):
             try:
-                sweep = cls(variation.as_when_choosing(X), X)
+                sweep = cls(variation, X)
             except GraphCVXError as failure:
                 failures.append(failure)
                 continue
-            while len(set(sweep._counts())) < 2 and any([sweep._extend(1), sweep._extend(-1)]):
-                pass
-            if len(set(sweep._counts())) > 1:
+            if sweep._finds_a_change():
                 return sweep
             flat = f"Every value of {variation.param} gives {sweep._counts()[0]:,} edges."
             failures.append(InputError(f"{flat} Vary another param=, or list the values= to try."))
@@ -67,8 +66,17 @@ class Sweep:
     def nearest(self, target: int, width: float = 1e-7) -> Any:
         """Return the value whose count of edges is nearest to ``target``."""
         self._reach(target)
-        for step in range(_MOST_REFINEMENTS):
-            if target in self._counts() or not self._split(target, width, bisect=step % 3 == 2):
+        trust: dict[Any, float] = {}
+        for _ in range(_MOST_REFINEMENTS):
+            if target in self._counts() or (ends := self._bracket(target)) is None:
+                break
+            # The Illinois method: an end that stays counts for less each time.
+            trust = {end: trust.get(end, 4) / 2 for end in ends}
+            few, many = (
+                min(trust[end], 1) * abs(np.log((self.results[end].n_edges + 1) / (target + 1)))
+                for end in ends
+            )
+            if not self._split(ends, few / (few + many), width):
                 break
         return min(self.results, key=lambda value: abs(self.results[value].n_edges - target))
 
@@ -100,7 +108,7 @@ class Sweep:
     def _crossing(self, n_edges: int) -> Any:
         """Return close values that give at most ``n_edges`` edges, and more."""
         for _ in range(_MOST_REFINEMENTS):
-            if not self._split(n_edges + 0.5, 0.1, bisect=True):
+            if not self._split(self._bracket(n_edges + 0.5), 0.5, 0.1):
                 break
         return self._bracket(n_edges + 0.5)
 
@@ -121,10 +129,9 @@ class Sweep:
         """Start from the recipe's own choice, which is in the data's unit."""
         method = self.method
         value = method.setting(method.param)
-        is_unit_free = method.param in ("k", STRONGEST) or (
-            method.param == "alpha" and method.settings.get("standardize")
-        )
-        if value is None and not is_unit_free and not method.unset:
+        if value is None and method.param == "alpha" and method.settings.get("standardize"):
+            return 0.5  # between the correlations of noise and the largest
+        if value is None and method.param not in ("k", STRONGEST) and not method.unset:
             with suppress(GraphCVXError):  # it may lack what it needs to choose
                 value = method.solve(self._X).params.get(method.param)
         return self._rounded(float(value) if isinstance(value, Real) and float(value) > 0 else 1.0)
@@ -144,6 +151,14 @@ class Sweep:
             self.results[value] = bare(self.solved(value))
         except GraphCVXError as failure:  # beyond what the recipe or the data allows
             self._failures[value] = failure
+
+    def _finds_a_change(self) -> bool:
+        """Look further and further out, until two values differ in their count of edges."""
+        is_too_high = self.method.param == "alpha" and self._counts() == [0]
+        ways = [-1] if is_too_high else [-1, 1]
+        while ways and len(set(self._counts())) < 2:
+            ways = ways[1:] + ways[:1] * self._extend(ways[0])
+        return bool(ways)
 
     def _plateau(self, way: int, slack: float = 0.0) -> float:
         """Return over how many octaves the count has not changed, at one end of the values."""
@@ -183,12 +198,10 @@ class Sweep:
         first, second = values[crossings[0] : crossings[0] + 2]
         return (first, second) if counts[crossings[0]] <= level else (second, first)
 
-    def _split(self, level: float, width: float, bisect: bool) -> bool:
-        """Try a value inside the bracket; return False once that is too narrow."""
-        if (ends := self._bracket(level)) is None or abs(np.log(ends[0] / ends[1])) < width:
+    def _split(self, ends: Any, share: float, width: float) -> bool:
+        """Try a value between the ends of a bracket; return False once that is too narrow."""
+        if ends is None or abs(np.log(ends[0] / ends[1])) < width:
             return False
-        few, many = (np.log1p(self.results[end].n_edges) for end in ends)
-        share = 0.5 if bisect else np.clip((np.log1p(level) - few) / (many - few), 0.1, 0.9)
         for part in (share, 0.5):
             value = self._rounded(ends[0] * (ends[1] / ends[0]) ** part)
             if value not in self.results and value not in self._failures:

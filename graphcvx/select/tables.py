@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -11,16 +12,19 @@ import numpy as np
 from scipy import sparse
 
 from ..algebra.support import Array
+from ..data.labels import Nodes
 from ..data.numbers import count, is_a
-from ..data.series import is_several
+from ..data.series import delayed, is_several
 from ..data.signals import read_signals
 from ..data.windows import split
 from ..errors import InputError
+from ..reuse import reusable
+from ..runtime import require_memory
 from ..threads import slices
 from .method import Method
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Part:
     """Some observations: ``method.solve(X)`` fits them. ``tables`` and ``inputs`` list them."""
 
@@ -28,6 +32,30 @@ class Part:
     X: Any
     tables: list[Any]
     inputs: list[Any] | None
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        return [np.shape(table)[self.method.nodes == "rows"] for table in self.tables]
+
+    @reusable
+    def only(self, which: tuple[int, ...]) -> Part:
+        """Return some of the tables, to be scored."""
+        inputs = self.inputs and [self.inputs[t] for t in which]
+        return replace(self, X=None, tables=[self.tables[t] for t in which], inputs=inputs)
+
+    def series(
+        self, labels: Sequence[Hashable], lag: int, longest: int, of_inputs: bool = False
+    ) -> Array:
+        """Return a new row per node, ``lag`` steps before each observation with a full past."""
+        needed = 48.0 * len(labels) * sum(self.sizes) * (longest + 1)
+        require_memory(needed, "Scoring this data", "Pass scoring= a cheaper way.")
+        nodes, pieces = Nodes(list(labels)), []
+        for table in self.inputs if of_inputs and self.inputs else self.tables:
+            signals = read_signals(table, self.method.nodes, least=1, may_be_unseen=True)
+            pieces.append(delayed(nodes.align(signals.densified()), lag, longest))
+        if not (values := np.hstack(pieces) if len(pieces) > 1 else pieces[0]).size:
+            raise InputError(f"No observation to score has {longest} before it. Use longer blocks.")
+        return values
 
 
 class Tables:
@@ -43,7 +71,8 @@ class Tables:
         #: The tables as they were given, before any is cut into windows or batches.
         self.given = tables = [X] if is_layered else listed(X)
         # Reading the tables now reports bad data as such, and not as a failure of one resample.
-        sizes = [read_signals(_flat(x), method.nodes).values.shape[1] for x in tables]
+        shapes = [read_signals(_flat(x), method.nodes).values.shape for x in tables]
+        self.n_nodes, sizes = shapes[0][0], [size for _, size in shapes]
         self._size, self._is_single = sum(sizes), tables[0] is X
         self._starts = np.cumsum([0, *sizes])
         self._inputs = self._read_inputs(method.setting("inputs"))
@@ -57,14 +86,16 @@ class Tables:
 
     def take(self, chosen: Array | None = None, method: Method | None = None) -> Part:
         """Return the ``chosen`` observations, in their order. No lag reaches over a missing one."""
-        pieces = [rows if chosen is None else rows[np.isin(rows, chosen)] for rows in self.rows]
+        is_chosen = np.zeros(len(self), bool)
+        is_chosen[slice(None) if chosen is None else chosen] = True
+        pieces = [rows[is_chosen[rows]] for rows in self.rows]
         if self.lags and self._keys is None:  # a window has to stay one table
             runs = (np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) for rows in pieces)
             pieces = [rows for stretches in runs for rows in stretches if rows.size]
         if not all(rows.size for rows in pieces):
             raise InputError("Each part of the data must hold observations of every table.")
         method = method or self.method
-        method = method.having(**self._cutters)
+        method = method.having(**self._cutters) if self._cutters else method
         tables, inputs = [self._taken(self.given, rows) for rows in pieces], None
         if self._inputs is not None:
             inputs = [self._taken(self._inputs, rows) for rows in pieces]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -13,9 +14,10 @@ from ..errors import ConvergenceError, GraphCVXError, InfeasibleError, InputErro
 from ..model.result import Result
 from ..workers import spread_fits
 from .likelihood import held_out
-from .method import Method, bare, saying_where, watched
+from .method import Method, bare, saying_where
 from .paths import chosen, table_of
 from .reports import Choice
+from .running import along, cores_for, watched
 from .samples import Samples
 from .sweep import values_for
 
@@ -65,33 +67,31 @@ def cross_validate(
     method, values = values_for(Method.of(recipe, settings, solve), X, param, values, n_values)
     samples = Samples(method.at(values[-1]), X, groups, block_size)
     folds = samples.folds(cv)
-    job = method, X, samples.tables, values, scoring
-    fits = spread_fits(_fit, job, [None, *enumerate(folds, 1)])
-    results, *by_fold = watched(fits, 1 + len(folds), "folds")
+    started, results = time.process_time(), along(method, X, values, bare)
+    with cores_for(samples.tables.n_nodes, (time.process_time() - started) / len(values)):
+        fits = spread_fits(_fit, (samples.tables, values, scoring), enumerate(folds, 1))
+        by_fold = list(watched(fits, len(folds), "folds"))
     failures = [x for fold in by_fold for x in fold if isinstance(x, GraphCVXError)]
     scores = np.array([[np.nan if x in failures else x for x in fold] for fold in by_fold])
     if np.isnan(mean := scores.mean(axis=0)).all():
         raise failures[0]
     top, error = np.nanargmax(mean), scores.std(axis=0) / np.sqrt(max(len(folds) - 1, 1))
-    table = table_of(method, values, results).assign(score=mean, error=error)
-    best = int(table["n_edges"][mean >= mean[top] - error[top] * (pick == "one_se")].idxmin())
+    table = table_of(method, values, results, score=mean, error=error)
+    near = np.flatnonzero(mean >= mean[top] - error[top] * (pick == "one_se"))
+    best = min(near, key=lambda place: results[place].n_edges)
     notes = [f"{np.isnan(mean).sum()} of the values failed in a fold ({x})" for x in failures[:1]]
-    return chosen(method, X, table, "score", best, values, *notes)
+    return chosen(method, method.at(values[best]).solve(X), table, "score", best, values, *notes)
 
 
-def _fit(job: tuple[Any, ...], task: tuple[int, tuple[Array, Array]] | None) -> list[Any]:
-    """Return one fold's scores or, without a fold, the graphs of all the data."""
-    method, X, tables, values, scoring = job
-    if task is None:
-        return list(map(bare, method.walk(X, values)))
+def _fit(job: tuple[Any, ...], task: tuple[int, tuple[Array, Array]]) -> list[Any]:
+    """Return one fold's score at each value, or the error that rules the value out."""
+    tables, values, scoring = job
 
-    def score(result: Result | GraphCVXError) -> Any:
-        if isinstance(result, GraphCVXError):
-            return result
+    def score(result: Result) -> float:
         if scoring is None:
             return held_out(result, train, test)
         return number(scoring(result, test.X), "What scoring returns")
 
     with saying_where(f"In fold {task[0]}"):
         train, test = map(tables.take, task[1])
-        return list(map(score, train.method.walk(train.X, values, _NO_ANSWER)))
+        return list(train.method.walk(train.X, values, score, _NO_ANSWER))
