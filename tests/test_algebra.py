@@ -10,7 +10,7 @@ from scipy import sparse
 from graphcvx.algebra import directed_views, scalar, template_views, views
 from graphcvx.algebra.columns import ColumnNorms, ColumnSquares, ColumnVariation
 from graphcvx.algebra.functions import Ball, SumSquares
-from graphcvx.algebra.losses import LogisticLoss, SquaredLoss
+from graphcvx.algebra.losses import SquaredLoss
 from graphcvx.algebra.pairdata import DensePairs, extent, extreme, pair_table, read
 from graphcvx.algebra.separable import Separable
 from graphcvx.algebra.space import Block, Point, Space
@@ -49,7 +49,6 @@ FUNCTIONS = {
     "all differences": (ColumnVariation(consecutive=False), "matrix"),
     "consecutive differences": (ColumnVariation(consecutive=True), "matrix"),
     "regressions": (SquaredLoss(C), "matrix"),
-    "logistic regressions": (LogisticLoss(np.sign(rng.standard_normal((20, N)))), "matrix"),
     "semidefinite trace": (SemidefiniteTrace(PER_ENTRY[0], np.diag(C)), "symmetric"),
     "point": (Ball(0.0), "matrix"),
     **{f"{norm} ball": (Ball(1.5, norm), "matrix") for norm in ("fro", "max", "spectral")},

@@ -87,7 +87,9 @@ class Separable(Function):
             return (x, self) if np.all(flags) else (x[flags], self.take(flags))
 
         def weighted(factors: Any, values: Any) -> Any:
-            return factors @ values if np.ndim(factors) else factors * cp.sum(values)
+            if values.ndim == 1:  # one product compiles faster than a multiple of a sum
+                return (factors + np.zeros(values.shape)) @ values
+            return cp.sum(cp.multiply(factors, values))
 
         parts: list[Any] = [self.constant]
         if self.has("linear"):
@@ -102,10 +104,10 @@ class Separable(Function):
             parts.append(-_dot(f.absolute, np.abs(f.centre) + np.zeros(u.shape)))
         if self.has("log"):
             u, f = entries(self.log > 0)
-            parts.append(-weighted(f.log, cp.log(u)))
+            parts.append(weighted(-f.log, cp.log(u)))
         if self.has("entropy"):
             u, f = entries(self.entropy > 0)
-            parts.append(-weighted(f.entropy, cp.entr(u)))
+            parts.append(weighted(-f.entropy, cp.entr(u)))
 
         # Two opposed inequalities would leave an interior-point solver no interior.
         fixed = np.equal(self.lower, self.upper)

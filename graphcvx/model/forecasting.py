@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.labels import Nodes, pandas_index
-from ..data.series import complete, refuse_disorder
+from ..data.series import refuse_disorder
 from ..data.signals import read_signals
 from ..errors import InputError, UnsupportedError
 
@@ -28,7 +28,7 @@ def forecast(result: Result, X: Any, steps: int, nodes: str) -> Any:
     has_gaps = np.isnan(past.values).any(axis=0) if past.has_gaps else np.zeros(m)
     starts = np.flatnonzero(np.convolve(has_gaps, np.ones(order), "valid") == 0)
     first, known = starts[-1] if starts.size else 0, Nodes(result.nodes)
-    complete(replace(past, values=past.values[:, first : first + order]))
+    replace(past, values=past.values[:, first : first + order]).refuse_gaps("A forecast")
     recent = known.align(replace(past, values=past.values[:, first:]).densified())
     path = np.vstack([recent.T, np.full((steps, len(known)), np.nan)])
     stacked = lags[::-1].reshape(-1, len(known))

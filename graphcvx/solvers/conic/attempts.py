@@ -49,17 +49,21 @@ class Attempts:
             return self._empty_graph(backends[0])
         claim: Exception | None = None
         for backend in backends:
-            for _ in range(_SCALINGS_PER_BACKEND):
+            for scaling in range(_SCALINGS_PER_BACKEND):
                 before = self._best
                 try:
-                    self._solve(backend)
+                    has_stalled = self._solve(backend)
                 except (Infeasible, Unbounded) as failure:
                     # Units that are far off can fake either verdict, so it must come twice.
+                    if self._best and self._best.gap <= self._budget.tol:
+                        return self._best
                     if claim is not None:
                         raise
                     claim, answer = failure, self._program.space.zeros()
                 else:
-                    if self._best and (self._best.gap <= self._budget.tol or self._best.cut_short):
+                    # A run that stalls just within tol leaves noise that looks like edges.
+                    wanted = self._budget.tol / (10 if has_stalled and not scaling else 1)
+                    if self._best and (self._best.gap <= wanted or self._best.cut_short):
                         return self._best
                     if self._best is None or self._best is before:
                         break
@@ -72,7 +76,8 @@ class Attempts:
     def _use(self, scaling: Scaling) -> None:
         self._scaling, self._model = scaling, ConicModel(self._program, scaling)
 
-    def _solve(self, backend: str) -> None:
+    def _solve(self, backend: str) -> bool:
+        """Improve on the best solution; tell whether the back end fell short of its accuracy."""
         model, budget = self._model, self._budget
         cones = ConeProgram(model.problem, backend, model.size / model.objective_unit)
         iterate, done = None, 0
@@ -84,7 +89,7 @@ class Attempts:
             if iterate.verdict == "unbounded":
                 raise Unbounded(Finding("it falls without limit"))
             if not np.isfinite(iterate.x).all():
-                return
+                return True
             solution = self._certified(cones, iterate)
             budget.record(backend, done, solution.gap)
             if self._best is None or solution.gap < self._best.gap:
@@ -92,7 +97,8 @@ class Attempts:
             if budget.iterations_left(done) <= 0:
                 self._best = replace(self._best, cut_short=True)
             if solution.gap <= budget.tol or self._best.cut_short or iterate.exhausted:
-                return
+                return iterate.exhausted
+        return False
 
     def _certified(self, cones: ConeProgram, iterate: Iterate) -> Solution:
         """Zero as many small weights as the certificate allows."""

@@ -19,6 +19,7 @@ from ...algebra.support import Array
 from ..base import Budget
 
 _SCS_ITERATIONS = 50_000
+_BRIEF_NONZEROS = 10_000  # Clarabel is done in a fraction of a second
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,12 @@ class ConeProgram:
         settings.tol_feas = accuracy
         if not self.cones.psd and self.A.nnz < 8 * self.A.shape[0]:
             settings.direct_solve_method = "qdldl"  # the supernodal default is slow on edge lists
-        matrices = (sparse.triu(self.P, format="csc"), self.c, self.A, self.b)
+        is_diagonal = self.P.nnz == np.count_nonzero(self.P.diagonal())
+        upper = self.P if is_diagonal else sparse.triu(self.P, format="csc")
+        matrices = (_listed(upper), self.c.tolist(), _listed(self.A), self.b.tolist())
         solver = clarabel.DefaultSolver(*matrices, dims_to_solver_cones(self.cones), settings)
-        raw = _interruptibly(solver)
+        is_brief = not self.cones.psd and self.A.nnz <= _BRIEF_NONZEROS
+        raw = solver.solve() if is_brief else _interruptibly(solver)
         verdicts = {"PrimalInfeasible": "infeasible", "DualInfeasible": "unbounded"}
         verdict = verdicts.get(str(raw.status).removeprefix("Almost"), "")
         return Iterate(
@@ -129,6 +133,13 @@ class ConeProgram:
         verdict = {scs.INFEASIBLE: "infeasible", scs.UNBOUNDED: "unbounded"}.get(code, "")
         done = raw["info"]["iter"]
         return Iterate(raw["x"], raw["s"], raw["y"], verdict, done, done >= limit)
+
+
+def _listed(matrix: Any) -> Any:
+    """Clarabel copies a list several times faster than an array."""
+    matrix.sum_duplicates()
+    parts = {name: getattr(matrix, name).tolist() for name in ("data", "indices", "indptr")}
+    return SimpleNamespace(shape=matrix.shape, has_canonical_format=True, **parts)
 
 
 def _interruptibly(solver: Any) -> Any:

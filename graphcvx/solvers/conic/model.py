@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
@@ -43,13 +44,12 @@ class ConicModel:
         self.extras: dict[tuple[int, str], Any] = {}
         self._opaque = [(t.weight, part) for t in program.opaque for part in self._opaque_parts(t)]
 
-        parts = self._opaque + [
-            (term.weight, part) for term in program.merged for part in self._parts(term.at(space))
-        ]
-        constraints = [part for _, part in parts if isinstance(part, cp.Constraint)]
-        costs = [(w, part) for w, part in parts if not isinstance(part, cp.Constraint)]
         self.size = (scaling.objective_size if scaling else 0.0) or float(space.n)
         self.objective_unit = self.size / space.n if scaling else 1.0
+        terms = [_with_weight(term.at(space), self.objective_unit) for term in program.merged]
+        parts = self._opaque + [(t.weight, part) for t in terms for part in self._parts(t)]
+        constraints = [part for _, part in parts if isinstance(part, cp.Constraint)]
+        costs = [(w, part) for w, part in parts if not isinstance(part, cp.Constraint)]
         constant = sum(w * part for w, part in costs if not isinstance(part, cp.Expression))
         expressions = [
             part if w == self.objective_unit else w / self.objective_unit * part
@@ -163,6 +163,13 @@ class ConicModel:
 def dense(value: Any) -> Any:
     """Return the value of a CVXPY expression as an array."""
     return value.toarray() if sparse.issparse(value) else np.array(value, dtype=float)
+
+
+def _with_weight(term: Term, weight: float) -> Term:
+    """Move a factor into a normal form's coefficients, where it costs CVXPY nothing to compile."""
+    if not isinstance(term.function, Separable):
+        return term
+    return replace(term, function=term.function.times(term.weight / weight), weight=weight)
 
 
 def _flat(parts: Any) -> list[Any]:
