@@ -86,7 +86,7 @@ def test_a_path_notices_data_that_is_overwritten_between_fits(chain, recipe, for
 
 
 def test_a_path_in_lanes_keeps_its_order(weather):
-    X, values = weather.signals.iloc[:, :50], [4, 9, 2, 6, 3]
+    X, values = weather.signals.iloc[:, :100], [4, 9, 2, 6, 3]
     found = path(log_degree, X, "k", values)["n_edges"].tolist()
     assert found == [log_degree(X, k).solve().n_edges for k in values]
 
@@ -157,8 +157,10 @@ def test_a_count_that_is_out_of_reach_gives_the_nearest_and_says_so(chain):
 
 
 def test_a_recipe_that_ranks_all_pairs_is_cut_to_its_strongest(chain):
-    found = cross_validate("network_deconvolution", chain)
-    ranked = gc.recipes.network_deconvolution(chain).solve()
+    def ranking(X):
+        return gc.recipes.network_deconvolution(X, radius=0.9)
+
+    found, ranked = cross_validate(ranking, chain), ranking(chain).solve()
     assert found.param == "strongest"
     assert found.graph.edges().equals(ranked.threshold(n_edges=found.value).edges())
     assert gc.metrics.f_score(found.graph, TRUTH) > 0.85
