@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import csv
+import json
 import os
 import re
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,7 +39,8 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
 
             with draft.open("wb") as binary:
                 symmetry = "general" if result.directed else "symmetric"
-                mmwrite(binary, result.adjacency, symmetry=symmetry)
+                names = json.dumps([str(node) for node in result.nodes])
+                mmwrite(binary, result.adjacency, f" nodes: {names}", symmetry=symmetry)
 
 
 def write_csv(result: Result, stream: TextIO) -> None:
@@ -61,9 +62,15 @@ def checked_suffix(path: str | os.PathLike[str], known: Any) -> str:
     target = Path(path)
     if target.suffix.lower() not in known:
         raise InputError(f"Cannot write {target}: its extension must be one of {', '.join(known)}.")
-    if not target.parent.is_dir() or target.is_dir():
-        cause = "it is a folder" if target.is_dir() else f"there is no folder {target.parent}"
-        raise InputError(f"Cannot write {target}: {cause}.")
+    folder = target.resolve().parent
+    for is_wrong, cause in (
+        (target.is_dir(), "it is a folder"),
+        (not folder.is_dir(), f"there is no folder {target.parent}"),
+        (not os.access(folder, os.W_OK), "its folder is read-only"),
+        (target.exists() and not os.access(target, os.W_OK), "it is read-only"),
+    ):
+        if is_wrong:
+            raise InputError(f"Cannot write {target}: {cause}.")
     return target.suffix.lower()
 
 
@@ -71,12 +78,14 @@ def checked_suffix(path: str | os.PathLike[str], known: Any) -> str:
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a draft file that takes the place of ``path`` only once it is complete."""
     target = Path(path).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}")
+    draft = target.with_name(f".graphcvx-{os.urandom(4).hex()}{Path(path).suffix}")
     try:
         yield draft
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+    except OSError as error:  # such as a full disk; the draft's name would mean nothing
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
 

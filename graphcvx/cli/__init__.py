@@ -1,0 +1,55 @@
+"""The command line: ``graphcvx run RECIPE [FILE ...]`` and ``graphcvx list``."""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from .. import recipes
+from ..errors import GraphCVXError
+from .options import headline, parse
+from .run import run, standard_output
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    try:
+        with _rare_collections(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: _say(str(message))
+            arguments = parse(sys.argv[1:] if argv is None else argv)
+            if arguments.recipe:
+                run(arguments)
+            else:
+                with standard_output() as stream:
+                    for name in recipes.__all__:
+                        print(f"{name:<24}{headline(getattr(recipes, name))}", file=stream)
+    except OSError as error:
+        return _say(f"error: {f'{error.filename}: {error.strerror}.' if error.filename else error}")
+    except GraphCVXError as error:
+        return _say(f"error: {error}")
+    except MemoryError:
+        return _say("error: out of memory. Use fewer nodes, or a machine with more memory.")
+    except KeyboardInterrupt:
+        return _say("interrupted.", 130)
+    return 0
+
+
+def _say(message: str, status: int = 1) -> int:
+    print("graphcvx:", *message.split(), file=sys.stderr)
+    return status
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Searching the libraries for garbage, as they load and at exit, would add 40% to a run."""
+    usual = gc.get_threshold()
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

@@ -1,0 +1,109 @@
+"""Gathers a recipe's arguments, reading each file as what its option asks for."""
+
+from __future__ import annotations
+
+import inspect
+from argparse import Namespace
+from collections import defaultdict
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from .. import datasets
+from ..data.labels import named
+from ..errors import InputError
+from .observations import Observations
+from .options import documented
+from .side_files import Matrix, Positions, read_pairs
+from .source import Layout, Source
+from .tables import Table
+
+_STATISTICS = ("covariance", "squared_distances", "templates", "graph")  # they stand for the data
+_PLAIN = ("templates", "eigenvalues", "kernels")
+
+
+class Arguments:
+    """``values`` are for the recipe, and ``notes`` say what was set aside to get them."""
+
+    def __init__(self, given: Namespace) -> None:
+        self._data, *names = inspect.signature(given.recipe).parameters
+        options = {name: vars(given).get(name) for name in names}
+        self.values = {name: value for name, value in options.items() if value is not None}
+        self._notes: dict[str, list[str]] = defaultdict(list)
+        self.files: dict[str, list[Path]] = {}
+        paths = {self._data: tuple(given.files), **self.values, "positions": given.positions}
+        for name, value in paths.items():
+            several = value if isinstance(value, tuple) else [value]
+            if several and all(isinstance(path, Path) for path in several):
+                self.files[name] = list(several)
+        self._main = next((name for name in (self._data, *_STATISTICS) if name in self.files), "")
+        self._layout = Layout(**{field.name: vars(given)[field.name] for field in fields(Layout)})
+        self._by_row = self.values.get("nodes") == "rows" or self._data == "points"
+        self._nodes: list[Any] = []
+        self._positions: Any = None
+
+        data_type = documented(given.recipe, self._data)[0]
+        self._takes_dict = "dict" in data_type
+        if len(given.files) > 1 and not self._takes_dict and "list" not in data_type:
+            raise InputError(
+                f"{given.recipe.__name__} reads one table, not {named(map(str, given.files))}."
+            )
+        if data_type.startswith(" : list or dict") and len(self.files.get(self._main, ())) < 2:
+            raise InputError(f"{given.recipe.__name__} needs several files, one for each graph.")
+
+    def read(self) -> None:
+        """Put tables in place of the names of files. The first one names the nodes."""
+        if not self._main:
+            weather = datasets.us_temperatures()
+            self.values[self._data] = weather.signals.T if self._by_row else weather.signals
+            self._nodes, self._positions = list(weather.signals), weather.coordinates
+            self._notes["data: NOAA GHCN-Daily temperatures, 2025"] = []
+        for name in sorted(self.files, key=lambda name: name != self._main):
+            paths = self.files[name]
+            tables = [self._table(name, path) for path in paths]
+            if name == "positions":
+                self._positions = tables[0]
+            elif len(tables) == 1:
+                self.values[name] = tables[0]
+            elif name == self._main and self._takes_dict:
+                stems = [path.stem for path in paths]
+                keys = stems if len(set(stems)) == len(paths) else map(str, paths)
+                self.values[name] = dict(zip(keys, tables, strict=True))
+            else:
+                self.values[name] = tables
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for paths in self.files.values() for path in paths]
+
+    @property
+    def notes(self) -> list[str]:
+        is_alone = len(self.paths) == 1 and self._main
+        return [
+            note if is_alone or not files else f"in {named(files, 3)}: {note}"
+            for note, files in self._notes.items()
+        ]
+
+    def positions(self, graph: Any) -> Any:
+        if isinstance(self._positions, Positions):
+            return self._positions.of([node for part in graph.graphs for node in part.nodes])
+        return self._positions
+
+    def _table(self, name: str, path: Path) -> Any:
+        role = "data" if name == self._main else "inputs" if name == "inputs" else "side"
+        source = Source(path, self._layout, role)
+        table: Any
+        if name in (self._data, "inputs"):
+            table = Observations(source, self._by_row).frame
+        elif name in _PLAIN:
+            table = Table(source).frame
+            table = table.to_numpy().ravel() if name == "eigenvalues" else table
+        elif name == "positions":
+            table = Positions(source)
+        elif name != "edges" or (table := read_pairs(source, self._nodes)) is None:
+            table = Matrix(source, self._nodes).frame
+        if role == "data":
+            self._nodes += list(table.index if self._by_row or name in _PLAIN else table)
+        for note in source.notes:
+            self._notes[note].append(path.name)
+        return table

@@ -1,0 +1,135 @@
+"""Reads a table of observations: which row names the nodes, and which columns are signals."""
+
+from __future__ import annotations
+
+import re
+from itertools import compress
+from shlex import quote
+
+import numpy as np
+
+from ..algebra.support import Array
+from ..data.labels import named
+from .cells import Row, as_dates
+from .outline import SUMMARY, is_fraction
+from .source import Source
+from .tables import Table
+
+_LABEL_NAME = re.compile(
+    r"(.*[\W_])?(id|date|time|timestamp|datetime)|date[\W_].*|index|year|month|day|hour|#|", re.I
+)
+_SENTINELS = (-99.99, -999, -999.9, -999.99, -9999, -99999, 999.9, 9999, 9999.9, 99999)
+_BY_ROW = "If the nodes are the rows, pass --nodes rows."
+
+
+class Observations(Table):
+    """``frame`` has a node in each column, or in each row if ``by_row``."""
+
+    _has_optional_columns = True
+
+    def __init__(self, source: Source, by_row: bool = False) -> None:
+        super().__init__(source, source.layout.drop)
+        if not self.header:
+            source.notes.append("no header, so columns are numbered from 0")
+        frame = self.frame
+        if not source.layout.missing:
+            self._refuse_sentinel(frame.to_numpy())
+        if not by_row:
+            self._require_node_columns()
+            if isinstance(frame.index[0], str):
+                frame.index = as_dates(frame.index.tolist())
+
+    def _are_names(self, rows: list[Row]) -> bool:
+        """Names are distinct, and whole or in order; data seldom is."""
+        if super()._are_names(rows):
+            return True
+        values, is_text = self.source.numbers.read_rows(rows[:200], rows[0].size)
+        is_numeric = np.isfinite(values[1:]).any(axis=0)
+        is_numeric[0] &= rows[0].cell(0) != ""
+        top, below = values[0, is_numeric], values[1:, is_numeric]
+        is_dated = any(map(str.isdigit, "".join(compress(rows[0].cells, is_text[0]))))
+        if is_dated or not top.size or np.isnan(top).any() or len(set(top)) < top.size:
+            return False
+        is_whole, steps = np.all(top % 1 == 0), np.diff(top)
+        if is_whole and np.mean(is_fraction(below)) > 0.5 and (top.size > 4 or all(steps == 1)):
+            return True
+        if is_whole or (top.size > 5 and (np.all(steps > 0) or np.all(steps < 0))):
+            cause = "these numbers may name the columns or be data"
+            raise self.source.error(rows[0], cause, "Pass --header or --no-header.")
+        return False
+
+    def _label_flags(self) -> Array:
+        """Flag also the numbers that are dates, identifiers, row numbers or totals."""
+        flags, values = super()._label_flags(), self.values
+        is_leading = True
+        for k, name in enumerate(self.names):
+            if _LABEL_NAME.fullmatch(str(name)) and not flags[k]:
+                is_whole = not is_fraction(values[:, k]).any()
+                flags[k] = _is_ordered(values[:, k]) or (is_leading and is_whole)
+            is_leading &= bool(flags[k]) or (k == 0 and np.all(values[:, 0] == values[0, 0]))
+        if len(self.names) > 2:
+            flags[0] |= _names_rows(values) or (flags[1] and np.all(values[:, 0] == values[0, 0]))
+            if SUMMARY.fullmatch(str(self.names[-1])):
+                flags[-1] |= _is_total(values[:, -1], values[:, :-1][:, ~flags[:-1]])
+        return flags
+
+    def _refuse_sentinel(self, values: Array) -> None:
+        """Refuse an extreme value that is typical of a mark for gaps, and far from the rest."""
+        for extreme in (np.fmin, np.fmax):
+            value = extreme.reduce(values, axis=None, initial=0.0)
+            if value > -99 and value not in _SENTINELS:
+                continue
+            is_it = values == value
+            nearest = extreme.reduce(values, axis=None, initial=0.0, where=~is_it)
+            if (value in _SENTINELS or is_it.sum() >= 5) and 2 * abs(nearest) < abs(value) < np.inf:
+                row, column = np.unravel_index(is_it.argmax(), values.shape)
+                raise self.source.error(
+                    self.body[row],
+                    f"column {self.frame.columns[column]!r} holds {value:g}, far from all else",
+                    f"If that marks a gap, pass --missing={value:g}.",
+                    "If it is a reading, pass --missing NA.",
+                )
+
+    def _require_node_columns(self) -> None:
+        names, error = self.frame.columns, self.source.error
+        if "" in names:
+            place = self.title(len(self.names) - 1 - self.names[::-1].index(""))
+            raise error(self.header, f"{place} has no name", "Name it, or pass --drop ''.", _BY_ROW)
+        if names.has_duplicates:
+            repeated = named(names[names.duplicated()].unique())
+            raise error(self.header, f"there are duplicate labels: {repeated}", _BY_ROW)
+        if len(empty := names[self.frame.isna().all()]):
+            options = " ".join(f"--drop {quote(str(name))}" for name in empty)
+            raise error(None, "some columns hold only gaps", f"To go on, pass {options}")
+
+
+def _is_ordered(column: Array) -> bool:
+    return bool(np.all(column[1:] >= column[:-1]) or np.all(column[1:] <= column[:-1]))
+
+
+def _names_rows(values: Array) -> bool:
+    """Decide whether the first column counts or identifies the rows."""
+    first, rest = values[:, 0], values[:, 1:50]
+    if not np.isfinite(first).all() or not 3 < len(set(first)) == len(first):
+        return False
+    steps = np.diff(first)
+    if len(first) > 4 and np.allclose(steps, steps.mean(), rtol=0.02, atol=0):
+        return True
+    if is_fraction(first).any():
+        return False
+    # Running totals are in order too, but then so are the other columns.
+    is_alone_in_order = _is_ordered(first) and not all(map(_is_ordered, rest.T[:3]))
+    is_large = first.min() > 10 * np.fmax.reduce(np.abs(rest), axis=None, initial=0.0)
+    has_fractions = is_fraction(rest).any(axis=0).all()
+    return (len(first) >= 10 and is_alone_in_order) or bool(is_large and has_fractions)
+
+
+def _is_total(column: Array, others: Array) -> bool:
+    """Decide whether ``column`` is the sum or the mean of the others, up to rounding."""
+    sums = np.nansum(others, axis=1)
+    means = sums / np.maximum(np.isfinite(others).sum(axis=1), 1)
+    slack = 0.05 * np.abs(sums - sums.mean()).mean() if np.isfinite(sums).all() else 0
+    return any(
+        np.mean(np.abs(column - total) <= slack * share) > 0.8
+        for total, share in ((sums, 1), (means, 1 / max(others.shape[1], 1)))
+    )

@@ -1,0 +1,133 @@
+"""Finds the row of names and the rows of numbers, among titles, units, footnotes and totals."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from ..algebra.support import Array
+from .cells import JOINT, Row
+from .source import Source
+
+SUMMARY = re.compile(
+    r"((grand |sub)?totals?|sum|mean|average|median|min|max|count|std\.?( ?dev)?|sd|[257][05]%):?",
+    re.I,
+)
+
+
+class Outline:
+    """The ``header``, if any, and the ``body``.
+
+    ``are_names(rows)`` is asked about a first row that could as well be data.
+    """
+
+    def __init__(self, source: Source, are_names: Callable[[list[Row]], bool]) -> None:
+        self._numbers, rows, told = source.numbers, source.rows, source.layout.header
+        middle = rows[len(rows) // 2 :][:50]
+        usual = (row.filled for row in middle if self._has_numbers(row))
+        self._usual = max(usual, default=0) or max((row.filled for row in middle), default=0)
+        first = next((k for k in range(len(rows)) if self._starts_data(rows[k : k + 10])), None)
+        if first is None:
+            remedies = (
+                "If its cells have an unusual separator, name it with --separator.",
+                "If they have units or marks, remove them.",
+            )
+            raise source.error(None, "there is no table of numbers", *remedies * bool(rows))
+        # A row may be named like a total, if a column is too, or if the user chose the lines.
+        names = rows[max(first - 1, 0)].cells
+        last = len(rows)
+        while last > first + 2 and self._is_footer(rows[last - 1], names, not source.layout.lines):
+            last -= 1
+        body = [row for row in rows[first:last] if not _is_comment(row)]
+
+        self.header = self._names(rows[:first], body[0]) if told is not False else None
+        if self.header:
+            below = [row for row in rows[:first] if row.line > self.header.line]
+            body = [row for row in below if self._is_sample(row, body[0])] + body
+        elif told or (told is None and (self._names_columns(body) or are_names(body))):
+            self.header, *body = body
+        if not body:
+            raise source.error(self.header, "there are names, but no rows of numbers")
+        self.body = body
+        source.note_skipped([self.header, *body] if self.header else body)
+
+    def _has_numbers(self, row: Row) -> bool:
+        values = map(self._numbers.read, row.cells)
+        return not _is_comment(row) and any(v is not None and v == v for v in values)
+
+    def _is_names(self, row: Row) -> bool:
+        """Tell a row of names or units, which is about as full as the data, from a title."""
+        values = map(self._numbers.read, row.cells)
+        n_words = sum(value is None or value == value for value in values)
+        is_full = 2 * n_words > self._usual or (n_words > 1 and row.filled >= self._usual - 1)
+        return is_full and row.filled > (self._usual > 2) and not self._has_numbers(row)
+
+    def _starts_data(self, rows: list[Row]) -> bool:
+        """A title may hold a year, but it is not as full as the data, and names follow it."""
+        if not self._has_numbers(rows[0]):
+            return False
+        if rows[0].filled >= self._usual:
+            return True
+        is_followed = any(row.filled > rows[0].filled and self._is_names(row) for row in rows)
+        return 2 * rows[0].filled > self._usual and not is_followed
+
+    def _is_footer(self, row: Row, names: list[str], has_totals: bool) -> bool:
+        if "\n" in row.text:  # a quote left open swallows the rest of the file
+            return False
+        is_total = has_totals and SUMMARY.fullmatch(row.cell(0)) and row.cell(0) not in names
+        is_note = not self._has_numbers(row) and row.filled < self._usual - (self._usual > 2)
+        return bool(is_total) or is_note or _is_comment(row)
+
+    def _names(self, above: list[Row], data: Row) -> Row | None:
+        """Pick the row of names. Another next to it holds groups above, or units below."""
+        found = [
+            _without_mark(row, data)
+            for row in above
+            if self._is_names(row) and (abs(row.size - data.size) <= 1 or row is above[-1])
+        ]
+        if len(found) > 1 and found[-2].line == found[-1].line - 1:
+            upper, lower = (row.cells[1:] for row in found[-2:])
+            is_fuller = sum(map(bool, upper)) >= sum(map(bool, lower))
+            if is_fuller and 2 * len(set(found[-2].cells)) > self._usual + 1:
+                return found[-2]
+        return found[-1] if found else None
+
+    def _is_sample(self, row: Row, data: Row) -> bool:
+        """Tell a first observation that is mostly gaps from a row of units."""
+        (_, values), (is_text, _) = self._numbers.read_rows([row, data], data.size)
+        has_words = is_text[np.isfinite(values)].any() or "-" in row.cells
+        return self._has_numbers(row) or not (has_words or _is_above_dates([row, data]))
+
+    def _names_columns(self, rows: list[Row]) -> bool:
+        """Decide whether a first row with numbers in it has words where the others have none."""
+        values, is_text = self._numbers.read_rows(rows[:200], rows[0].size)
+        is_numeric = np.isfinite(values[1:]).any(axis=0) & (2 * is_text.sum(axis=0) <= len(values))
+        numbers = values[0, np.isfinite(values[0])]
+        # Data with one spoiled cell has fractions, and they are in no even steps.
+        steps = np.diff(numbers)
+        is_data = is_fraction(numbers).any() and not np.allclose(steps, steps[:1], rtol=0.2)
+        has_words = is_text[0, is_numeric]
+        if is_data:
+            return bool(has_words.sum() > numbers.size / 2)
+        return bool(has_words.any() or (is_text[1:2, 0].any() and _is_above_dates(rows[:200])))
+
+
+def is_fraction(values: Array) -> Array:
+    return np.floor(values) < values
+
+
+def _is_comment(row: Row) -> bool:
+    return row.text.startswith(("# ", "#" + JOINT))
+
+
+def _without_mark(row: Row, data: Row) -> Row:
+    """NumPy writes names as a comment. Between spaces, the mark is a cell of its own."""
+    is_extra = row.text.startswith("# ") or (_is_comment(row) and row.extent > data.extent)
+    return row._replace(text=row.text[2:]) if is_extra else row
+
+
+def _is_above_dates(rows: list[Row]) -> bool:
+    first, *rest = (any(map(str.isdigit, row.cell(0))) for row in rows)
+    return all(rest) and not first

@@ -1,0 +1,171 @@
+"""From a text file or a workbook to rows of cells."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import warnings
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+from ..data.labels import named
+from ..errors import InputError
+from ..runtime import require_memory
+from .cells import JOINT, NumberFormat, Row, decimal_mark
+
+_WORKBOOKS = (".xlsx", ".xlsm")
+_DETECTION: dict[str, Any] = {
+    "include_encodings": ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"),
+    "compat_names": False,
+}
+_SAVE = "Save it as CSV or as an .xlsx workbook."
+_PADDING = re.compile(r"(?<![^\s;|,]) +")
+#: The options that describe the data, and say nothing of a file in another role.
+_IGNORED = {
+    "data": (),
+    "inputs": ("lines", "sheet"),
+    "side": ("lines", "sheet", "header", "labels", "separator"),
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user says about a file. None means that it is to be worked out."""
+
+    header: bool | None = None
+    labels: int | None = None
+    drop: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    decimal: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    lines: Sequence[int] | None = None
+
+
+class Source:
+    """A file's ``rows`` that hold anything, how it writes ``numbers``, and ``notes`` on it."""
+
+    def __init__(self, path: Path, layout: Layout | None = None, role: str = "data") -> None:
+        ignored: dict[str, Any] = dict.fromkeys(_IGNORED[role])
+        self.path, self.role, self.layout = path, role, replace(layout or Layout(), **ignored)
+        self.notes: list[str] = []
+        self._separator = self.layout.separator
+        is_workbook = path.suffix.lower() in _WORKBOOKS
+        needed = path.stat().st_size * (20 if is_workbook else 5)
+        require_memory(needed, f"Reading {path}", "Load it in Python, as an array.")
+        if is_workbook:
+            cells = self._sheet(path.read_bytes())
+            texts = ([c for c in row if isinstance(c, str)] for row in cells)
+            decimal = self._decimal(self._kept(enumerate(texts, 1)))
+            written = ([_as_text(cell, decimal) for cell in row] for row in cells)
+            self.rows = self._kept(enumerate(written, 1))
+        else:
+            self.rows = self._kept(self._records(path.read_bytes()))
+            decimal = self._decimal(self.rows)
+        self.numbers = NumberFormat(decimal, self.layout.missing)
+
+    def error(self, row: Row | None, cause: str, *remedies: str) -> InputError:
+        """Name the file, the line, and those ``remedies`` whose option reaches this file."""
+        usable = [r for r in remedies if not any(f"--{name}" in r for name in _IGNORED[self.role])]
+        place = f", line {row.line}" if row else ""
+        advice = " ".join(usable) or "Correct the file." * bool(remedies)
+        return InputError(f"{self.path}{place}: {cause}. {advice}".strip())
+
+    def note_skipped(self, kept: Sequence[Row]) -> None:
+        """Report the runs of rows that are not among ``kept``."""
+        lines = {row.line for row in kept}
+        for is_kept, run in groupby((row.line for row in self.rows), lines.__contains__):
+            if not is_kept:
+                first, *rest = run
+                self.notes.append(
+                    f"skipped lines {first}-{rest[-1]}" if rest else f"skipped line {first}"
+                )
+
+    def _records(self, data: bytes) -> Iterator[tuple[int, list[str]]]:
+        """Yield the cells of each record, with the line on which it starts."""
+        import chardet
+        import clevercsv
+
+        encoding = (
+            self.layout.encoding
+            or chardet.detect(data, max_bytes=len(data) + 1, **_DETECTION)["encoding"]
+        )
+        if encoding is None:
+            raise self.error(None, "this is not text", _SAVE)
+        if encoding == "cp1252" != self.layout.encoding:
+            self.notes.append("read as Windows-1252 text (see --encoding)")
+        line = 1
+        try:
+            text = io.TextIOWrapper(io.BytesIO(data), encoding)
+            if self._separator is None:
+                sample = text.read(10_000) + text.readline() + text.readline()
+                sample = _PADDING.sub("", sample)
+                dialect = clevercsv.Detector().detect(sample, delimiters="\t;|, ")
+                self._separator = (dialect and dialect.delimiter) or ","
+                text.seek(0)
+            reader = csv.reader(text, delimiter=self._separator, skipinitialspace=True)
+            for cells in reader:
+                yield line, cells
+                line = reader.line_num + 1
+        except (UnicodeError, LookupError) as error:
+            remedy = "Save it as UTF-8, or name its encoding, as in --encoding cp1250."
+            raise self.error(None, f"this is not {encoding} text ({error})", remedy) from None
+        except clevercsv.Error as error:
+            raise self.error(None, f"this is not text ({error})", _SAVE) from None
+        except csv.Error as error:
+            raise self.error(Row(line, ""), f"{error}", "Is a quote left open?") from None
+
+    def _sheet(self, data: bytes) -> list[list[Any]]:
+        """Return the cells of the chosen sheet, or of the only one with a table of numbers."""
+        from openpyxl import load_workbook
+
+        sheets = {}
+        try:
+            with warnings.catch_warnings(action="ignore"):  # they are about styles and the like
+                book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+                for page in book.worksheets:
+                    if self.layout.sheet in (None, page.title):
+                        page.reset_dimensions()  # some programs write wrong ones
+                        sheets[page.title] = list(page.values)
+        except (BadZipFile, zlib.error, LookupError, OSError, SyntaxError, ValueError) as error:
+            remedy = "Save it again as .xlsx; if it is text, name it .csv."
+            raise self.error(None, f"this is not a workbook ({error})", remedy) from None
+        names = [name for name, cells in sheets.items() if _has_table(cells)] or list(sheets)
+        if len(names) != 1:
+            cause = f"there are the sheets {named(names or book.sheetnames, 20)}"
+            raise self.error(None, cause, "Choose one with --sheet.")
+        if len(sheets) > 1:
+            self.notes.append(f"read the sheet {names[0]!r}")
+        width = max(map(len, sheets[names[0]]), default=0)
+        return [[*row, *[None] * (width - len(row))] for row in sheets[names[0]]]
+
+    def _kept(self, records: Any) -> list[Row]:
+        first, last = self.layout.lines or (1, float("inf"))
+        rows = (Row(line, JOINT.join(cells)) for line, cells in records if first <= line <= last)
+        return [row for row in rows if row.extent]
+
+    def _decimal(self, rows: list[Row]) -> str:
+        mark = self.layout.decimal or decimal_mark(rows, self._separator)
+        if isinstance(mark, str):
+            return mark
+        cause = f"the mark in {mark[1]!r} may mark decimals or thousands"
+        raise self.error(mark[0], cause, "Name the decimal mark with --decimal.")
+
+
+def _as_text(cell: Any, decimal: str) -> str:
+    """Write a workbook's cell as its text cells are written, numbers in full precision."""
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0").replace(".", decimal)
+    return "" if cell is None else str(cell)
+
+
+def _has_table(cells: list[Any]) -> bool:
+    rows = cells[len(cells) // 2 :][:50]
+    return sum(sum(any(map(str.isdigit, str(c))) for c in row[:50]) > 1 for row in rows) > 1
