@@ -280,6 +280,21 @@ def test_noise_gives_no_edges_and_a_constant_column_is_named(name):
         getattr(recipes, name)(noise.assign(c=1.0))
 
 
+@pytest.mark.parametrize("name", ["graphical_lasso", "neighborhood_lasso", "m_matrix"])
+@pytest.mark.parametrize("family", ["star", "many weak edges"])
+def test_defaults_find_edges_that_only_stand_out_together(name, family):
+    graph = gc.simulate.erdos_renyi(100, 0.1, random_state=3).toarray()
+    if family == "star":
+        graph[:], graph[0, 1:], graph[1:, 0] = 0, 1, 1
+    X = gc.simulate.gmrf_signals(graph, 1000, random_state=3)
+    assert gc.metrics.f_score(getattr(recipes, name)(X).solve(), graph) > 0.75
+
+
+def test_covariance_selection_takes_fewer_samples_than_nodes():
+    X = gc.simulate.gmrf_signals(graph := gc.simulate.path(80), 60, ridge=0.1, random_state=3)
+    assert gc.metrics.f_score(recipes.covariance_selection(X).solve(), graph) > 0.8
+
+
 def test_a_covariance_without_its_sample_count_needs_a_penalty():
     with pytest.raises(gc.InputError, match="n_samples="):
         recipes.graphical_lasso(covariance=C)

@@ -12,8 +12,10 @@ from ..algebra.spectral import is_definite
 from ..algebra.support import Array, Support
 from ..errors import InputError
 from ..reuse import reusable
+from ..runtime import require_memory
 from .graphs import read_matrix, refuse_entries, symmetrized
 from .labels import PerNode, Role
+from .numbers import densified
 from .signals import Signals
 
 
@@ -56,6 +58,12 @@ def read_squared_distances(distances: Any, name: str = "squared_distances") -> P
 @reusable
 def sample_moments(signals: Signals) -> tuple[PerNode, PerNode]:
     """Return the covariance, over the sample count, and the mean. Gaps are handled pairwise."""
+    n, m = signals.values.shape
+    require_memory(
+        8 * n * (4 * n + 4 * m if signals.has_gaps else n + m),
+        f"The covariance of {n:,} nodes",
+        'Use fewer nodes. If the nodes are the rows of the table, pass nodes="rows".',
+    )
     values = signals.dense()
     # Shifting by a sample first leaves a constant node at exactly 0.
     values -= (top := np.nanmax(values, axis=1, keepdims=True))
@@ -65,7 +73,8 @@ def sample_moments(signals: Signals) -> tuple[PerNode, PerNode]:
         values = np.nan_to_num(values)
         covariance = _made_definite(values @ values.T / np.maximum(seen @ seen.T, 1))
     else:
-        covariance = values @ values.T / values.shape[1]
+        covariance = values @ values.T
+        covariance /= m
     mean = PerNode((top + rest).ravel(), signals.labels, "mean")
     return PerNode(covariance, signals.labels, "covariance", Role.DATA, square=True), mean
 
@@ -139,7 +148,7 @@ def never_together(values: Array) -> Support:
 
 
 def _read_statistic(statistic: Any, name: str) -> PerNode:
-    matrix = read_matrix(statistic.toarray() if sparse.issparse(statistic) else statistic, name)
+    matrix = read_matrix(densified(statistic, name), name)
     if len(matrix) < 2:
         raise InputError(f"{name} covers {len(matrix)} node, and a graph needs at least 2.")
     refuse_entries(matrix, lambda values: ~np.isfinite(values), "must be finite")

@@ -10,7 +10,6 @@ import numpy as np
 from ..algebra.losses import SquaredLoss
 from ..algebra.space import Point
 from ..algebra.support import Array
-from ..atoms.arcs import ArcSpace
 from ..atoms.base import Deferred
 from ..atoms.graph import GraphSpace
 from ..data.labels import Nodes, PerNode
@@ -31,6 +30,8 @@ class ExtendedBic:
 
     n_samples: int
     start: float
+    #: The rise that the walk will cross: an edge fits ever worse before it leaves.
+    hump = 0.0
 
     def __str__(self) -> str:
         return "the lowest extended BIC"
@@ -53,7 +54,9 @@ class ExtendedBic:
                 if score(step) < score(best) - 1e-3:
                     best = step
                 elif abs(step - (best if best * direction > 0 else 0)) >= _PATIENCE:
-                    break
+                    is_level = abs(score(step) - score(step - direction)) < 1e-3
+                    if is_level or score(step) >= score(best) + self.hump:
+                        break
         return self._value(best)
 
     def remark(self, trials: Trials, value: float) -> None:
@@ -72,19 +75,19 @@ class ExtendedBic:
                     total += self.n_samples * (deviance(x) + _windfall(term.function, x))
         return total
 
-    def _complexity(self, trials: Trials, point: Point, graph: GraphSpace) -> float:
-        # An undirected edge is one of n**2 / 2 candidates; a coefficient, one of n.
+    def _complexity(self, trials: Trials, point: Point, graph: Any) -> float:
+        """Price the coefficients of regressions, each of which is one of n candidates."""
         price, choice = np.log(self.n_samples), 2 * _GAMMA * np.log(point.space.n)
-        if not isinstance(graph, ArcSpace):
-            return float(np.count_nonzero(graph.edges.apply(point)) * (price + 2 * choice))
         sizes = graph.coefficients.layers(graph.coefficients.apply(point))
         freedom = count = (graph.arcs & (sizes != 0)).sum(axis=(0, 1))
         if graph.coefficients.widths is not None:
             program = trials.search.lowering.program(trials.search.values)
             freedom = degrees_of_freedom(program, sizes)
-        # As in the corrected AIC, a regression that nears a perfect fit pays ever more.
-        crowding = self.n_samples / np.maximum(self.n_samples - freedom - 2, 0.1)
-        return float((freedom * price + count * choice) @ crowding)
+        return float((freedom * price + count * choice) @ self._crowding(freedom))
+
+    def _crowding(self, freedom: Array) -> Array:
+        """As in the corrected AIC, a regression that nears a perfect fit pays ever more."""
+        return self.n_samples / np.maximum(self.n_samples - freedom - 2, 0.1)
 
 
 def _windfall(loss: Any, x: Array) -> float:

@@ -13,8 +13,7 @@ from ...atoms.objectives import L1Sparsity
 from ...data.labels import Nodes, PerNode
 from ...data.numbers import number
 from ...errors import InputError
-from ...tuning.bic import AdaptiveWeights
-from .criterion import BicWithoutCopies
+from .criterion import GraphBic, PairWeights
 
 
 class StandardizedSparsity(L1Sparsity):
@@ -75,10 +74,10 @@ def penalty(
         raise InputError(f"With covariance=, pass {name}=, or n_samples= to have it chosen.")
     else:
         noise = np.sqrt(np.log(shape[1]) / m)
-        # With adaptive weights, an edge stays if its squared partial correlation tops the penalty.
-        start = (np.log(m) / m + 2 * noise**2) / 4 if weights is None else 2 * pilot * noise
-        factor = Deferred(name, BicWithoutCopies(m, float(start)))
+        # With adaptive weights, an edge stays if its z-score cubed is about 2 m times the penalty.
+        start = 5 / m if weights is None else 2 * pilot * noise
+        factor = Deferred(name, GraphBic(m, float(start)))
         if weights is None:
-            weights = Deferred("weights", AdaptiveWeights(factor, pilot * noise, scales))
+            weights = Deferred("weights", PairWeights(factor, pilot * noise, scales, m))
     atom = L1Sparsity(weights) if scales is None else StandardizedSparsity(weights, scales)
     return atom * factor, params

@@ -10,6 +10,7 @@ import numpy as np
 from ...algebra.pairdata import DensePairs
 from ...algebra.program import Term
 from ...algebra.separable import Separable
+from ...algebra.support import Array
 from ...atoms.base import Constraint, Deferred, Terms
 from ...atoms.constraints import AllowedEdges
 from ...atoms.graph import GraphSpace
@@ -20,8 +21,8 @@ from ...data.numbers import count, number
 from ...data.statistics import correlations, partial_correlations
 from ...errors import InputError
 from ...model.problem import Problem
-from ...tuning.bic import ExtendedBic
 from .common import deviations, penalty, sample_count
+from .criterion import GraphBic
 from .gaps import around_gaps, read_once
 
 
@@ -178,9 +179,23 @@ class StrongestPairs(Constraint):
         return [Term(Separable(lower=DensePairs(-room), upper=DensePairs(room)), graph.edges)]
 
 
-class _EdgeCount(ExtendedBic):
+class _EdgeCount(GraphBic):
+    surcharge = 2.0  # nothing shrinks these edges, so a false one gains more than in a lasso
+
     def _value(self, step: int) -> int:
-        return round(self.start * 1.08**step)
+        return max(round((self.start + 12) * 1.08**step) - 12, 0)  # at least one edge per step
+
+
+def _strengths(covariance: PerNode, m: int | None) -> tuple[Array, float]:
+    """Return the sizes of the partial correlations, and about what noise alone gives."""
+    n = len(covariance)
+    if m is None or m >= 3 * n:
+        return np.abs(partial_correlations(covariance)), ((m or np.inf) - n) ** -0.5
+    # With so few samples the inverse is mostly noise, if it exists. A ridge steadies it.
+    scaled = correlations(covariance.values)
+    ridge = (3 * n / m - 1) / 2 * np.median(np.linalg.eigvalsh(scaled)[-max(m - 1, 1) :])
+    sizes = np.abs(partial_correlations(replace(covariance, values=scaled + ridge * np.eye(n))))
+    return sizes, 1.5 * float(np.median(sizes))
 
 
 def covariance_selection(
@@ -201,7 +216,8 @@ def covariance_selection(
     Parameters
     ----------
     X : array, DataFrame or sparse matrix
-        One observation per row and one node per column. Ranking needs more rows than columns.
+        One observation per row and one node per column. With under three rows per column, a ridge
+        steadies the ranking.
     n_edges : int
         How many pairs to keep. By default it is chosen by the extended BIC.
     edges : mask
@@ -225,15 +241,13 @@ def covariance_selection(
         if n_edges is not None:
             raise InputError("Pass either n_edges or edges: each of them picks the pairs.")
         return around_gaps(problem.subject_to(AllowedEdges(edges)).reporting(edges=edges), X, gaps)
-    strength = replace(C, values=np.abs(partial_correlations(C)), name="strength")
+    sizes, noise = _strengths(C, likelihood.n_samples)
+    strength = replace(C, values=sizes, name="strength")
     kept: Deferred | int
     if n_edges is None:
-        # The search starts from the count of pairs that would each pay for themselves.
         m = sample_count(likelihood, "to choose n_edges")
-        worthy = max(m - len(C), 1) * np.triu(strength.values, 1) ** 2 > np.log(m) + 2 * np.log(
-            len(C)
-        )
-        kept = Deferred("n_edges", _EdgeCount(m, float(worthy.sum())))
+        start = np.count_nonzero(np.triu(sizes, 1) > 3.3 * noise)
+        kept = Deferred("n_edges", _EdgeCount(m, float(start)))
     else:
         kept = count(n_edges, "n_edges")
         problem = problem.reporting(n_edges=kept)
