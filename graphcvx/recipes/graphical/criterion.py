@@ -34,7 +34,7 @@ class PairWeights(AdaptiveWeights):
         sizes, (pairs, partial) = super()._sizes(trials, point, graph), _edges(trials, point, graph)
         scores = pairs.matrix(np.sqrt(self.n_samples) * partial / 2).toarray()
         # A hub's edges are each too weak to tell from noise, but not all together.
-        evidence = (np.minimum(scores, 1) ** 2).sum(axis=1)
+        evidence = (np.clip(scores - np.quantile(scores, 0.8), 0, 1) ** 2).sum(axis=1)
         boost = np.maximum(evidence / (1.5 * np.median(evidence) + 0.5), 1) ** 2
         return sizes * scores * np.outer(boost, boost)
 
