@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import datasets, display, metrics, recipes, recovery, select, signal, simulate
+from . import recipes
 from .atoms.constraints import AllowedEdges, DegreeBounds, EdgeBounds, ForbiddenEdges, TotalWeight
 from .atoms.couplings import FusedCoupling, GroupCoupling, SquaredCoupling
 from .atoms.custom import Custom
@@ -39,10 +39,10 @@ from .errors import (
 from .model.problem import JointProblem, Problem
 from .model.result import Result
 from .model.reweighted import Reweighted
-from .select.comparison import compare
 
 if TYPE_CHECKING:
-    from . import estimators
+    from . import datasets, display, estimators, metrics, recovery, select, signal, simulate
+    from .select.comparison import compare
 
 __version__ = "0.1.0"
 
@@ -101,10 +101,12 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Import scikit-learn only when an estimator is wanted."""
-    if name != "estimators":
+    """Import the other modules only when they are wanted."""
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return import_module(".estimators", __name__)
+    if name == "compare":
+        return import_module(".select.comparison", __name__).compare
+    return import_module(f".{name}", __name__)
 
 
 def __dir__() -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -31,7 +31,8 @@ class Term:
         if not (on_edges and isinstance(self.function, Separable)):
             return self
         assert isinstance(self.view, Entries)
-        return replace(self, function=self.function.at(space.supports[self.view.block.graph]))
+        function = self.function.at(space.supports[self.view.block.graph])
+        return Term(function, self.view, self.weight, self.source)
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,6 @@ def _absorb(merged: list[Term], form: Separable, term: Term) -> None:
         if other.view != term.view or not isinstance(other.function, Separable):
             continue
         if (total := other.function.plus(form)) is not None:
-            merged[k] = replace(other, function=total)
+            merged[k] = Term(total, other.view, 1.0, other.source)
             return
-    merged.append(replace(term, function=form, weight=1.0))
+    merged.append(Term(form, term.view, 1.0, term.source))

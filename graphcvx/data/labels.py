@@ -42,6 +42,12 @@ def pandas_index(labels: Any) -> Any:
     return pd.Index(labels, tupleize_cols=False)
 
 
+def _is_numbering(labels: Labels) -> bool:
+    """Tell whether the labels are 0..n-1 in some order; quickly, if it is their own."""
+    numbered = list(range(len(labels)))
+    return labels == numbered or set(labels) == set(numbered)
+
+
 class Role(IntEnum):
     """How much say an argument has in naming and ordering the nodes."""
 
@@ -101,7 +107,7 @@ class Nodes:
             labels = list(dict.fromkeys(label for graph in able for label in graph.labels or ()))
         numbered = range(len(source if labels is None else labels))
         # The order in which a NetworkX graph met nodes 0..n-1 is an accident.
-        if labels is None or (source.role > Role.DATA and set(labels) == {*numbered}):
+        if labels is None or (source.role > Role.DATA and _is_numbering(labels)):
             return cls(numbered)
         return cls(labels)
 
@@ -139,7 +145,9 @@ class Nodes:
         labels = argument.labels
         if labels is None and len(argument) == len(self):
             labels = self.data_order
-        if labels is self.labels:
+        if labels is self.labels or (labels is None and len(argument) == len(self)):
+            return None
+        if isinstance(self.labels, range) and labels == list(self.labels):
             return None
         unknown = [label for label in labels or () if label not in self.index]
         default_numbering = argument.role < Role.PAIRS and labels == list(range(len(argument)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from operator import and_
 from typing import Any
 
@@ -75,28 +75,30 @@ class Piece:
     graph: int | None
     is_constraint: bool
     terms: Terms
-    #: The graph as it was before this atom added blocks, to lower it again.
+    #: For an atom with a deferred setting, the graph before it added blocks, to lower it again.
     before: GraphSpace | None = None
 
-    @property
+    @cached_property
+    def source(self) -> str:
+        return repr(self.summand.atom)
+
+    @cached_property
     def deferred(self) -> list[Deferred]:
         coefficient = self.summand.deferred
         return [*([coefficient] if coefficient else []), *self.summand.atom.settings(Deferred)]
 
     def weighted_terms(self, values: Mapping[Deferred, float]) -> Iterator[Term | OpaqueTerm]:
-        atom, terms = self.summand.atom, self.terms
-        if self.before is not None and atom.settings(Deferred):
-            terms = self.before.copy().lower(atom.with_values(values))
+        terms = self.terms
+        if self.before is not None:
+            terms = self.before.copy().lower(self.summand.atom.with_values(values))
         weight = self.summand.weight * (
             values[self.summand.deferred] if self.summand.deferred else 1
         )
         for term in terms if weight else ():
-            term = replace(term, weight=weight * term.weight, source=repr(atom))
-            yield (
-                replace(term, is_constraint=self.is_constraint)
-                if isinstance(term, OpaqueTerm)
-                else term
-            )
+            if isinstance(term, OpaqueTerm):
+                yield OpaqueTerm(term.build, weight * term.weight, self.source, self.is_constraint)
+            else:
+                yield Term(term.function, term.view, weight * term.weight, self.source)
 
 
 class Lowering:
@@ -160,9 +162,10 @@ class Lowering:
 
 
 def _piece(summand: Summand, graph: GraphSpace, is_constraint: bool) -> Piece:
-    before, atom = graph.copy(), summand.atom
-    terms = graph.lower(atom.with_values(dict.fromkeys(atom.settings(Deferred), 1.0)))
-    return Piece(summand, graph.index, is_constraint, terms, before)
+    atom, before = summand.atom, None
+    if deferred := atom.settings(Deferred):
+        atom, before = atom.with_values(dict.fromkeys(deferred, 1.0)), graph.copy()
+    return Piece(summand, graph.index, is_constraint, graph.lower(atom), before)
 
 
 def _common(statements: Sequence[Statement]) -> list[Nodes]:

@@ -29,11 +29,13 @@ class Solve:
     def __call__(self, problem: Problem | JointProblem) -> Result:
         budget = self.budget
         left = max(budget.seconds_left, 1e-9) if budget.seconds_left < inf else None
-        self.warm_start = result = problem.solve(
-            self.solver, budget.tol, budget.max_iter, left, self.warm_start, self._progress
-        )
-        self.n_rounds += 1
-        budget.history.extend({**step, "round": self.n_rounds} for step in result.history)
+        settings = self.solver, budget.tol, budget.max_iter, left, self.warm_start, self._progress
+        return self.record(problem.solve(*settings))
+
+    def record(self, result: Result) -> Result:
+        """Count ``result`` as a round, and start the next from it."""
+        self.warm_start, self.n_rounds = result, self.n_rounds + 1
+        self.budget.history.extend({**step, "round": self.n_rounds} for step in result.history)
         return result
 
 

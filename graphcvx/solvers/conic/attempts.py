@@ -49,21 +49,17 @@ class Attempts:
             return self._empty_graph(backends[0])
         claim: Exception | None = None
         for backend in backends:
-            for scaling in range(_SCALINGS_PER_BACKEND):
+            for _ in range(_SCALINGS_PER_BACKEND):
                 before = self._best
                 try:
-                    has_stalled = self._solve(backend)
+                    self._solve(backend)
                 except (Infeasible, Unbounded) as failure:
                     # Units that are far off can fake either verdict, so it must come twice.
-                    if self._best and self._best.gap <= self._budget.tol:
-                        return self._best
                     if claim is not None:
                         raise
                     claim, answer = failure, self._program.space.zeros()
                 else:
-                    # A run that stalls just within tol leaves noise that looks like edges.
-                    wanted = self._budget.tol / (10 if has_stalled and not scaling else 1)
-                    if self._best and (self._best.gap <= wanted or self._best.cut_short):
+                    if self._best and (self._best.gap <= self._budget.tol or self._best.cut_short):
                         return self._best
                     if self._best is None or self._best is before:
                         break
@@ -76,8 +72,7 @@ class Attempts:
     def _use(self, scaling: Scaling) -> None:
         self._scaling, self._model = scaling, ConicModel(self._program, scaling)
 
-    def _solve(self, backend: str) -> bool:
-        """Improve on the best solution; tell whether the back end fell short of its accuracy."""
+    def _solve(self, backend: str) -> None:
         model, budget = self._model, self._budget
         cones = ConeProgram(model.problem, backend, model.size / model.objective_unit)
         iterate, done = None, 0
@@ -89,7 +84,7 @@ class Attempts:
             if iterate.verdict == "unbounded":
                 raise Unbounded(Finding("it falls without limit"))
             if not np.isfinite(iterate.x).all():
-                return True
+                return
             solution = self._certified(cones, iterate)
             budget.record(backend, done, solution.gap)
             if self._best is None or solution.gap < self._best.gap:
@@ -97,8 +92,7 @@ class Attempts:
             if budget.iterations_left(done) <= 0:
                 self._best = replace(self._best, cut_short=True)
             if solution.gap <= budget.tol or self._best.cut_short or iterate.exhausted:
-                return iterate.exhausted
-        return False
+                return
 
     def _certified(self, cones: ConeProgram, iterate: Iterate) -> Solution:
         """Zero as many small weights as the certificate allows."""
@@ -115,7 +109,9 @@ class Attempts:
             return Solution(point, assessment.objective, gap, cones.backend, {}, extras)
 
         point, solutions = model.read(), []
-        choices = list(self._likely_zeros(point))
+        # An interior point that stalls cannot tell from 0 what is under the root of its barrier.
+        blur = 10 * np.sqrt(abs(iterate.s @ iterate.y) / (iterate.s.size or 1)) * iterate.exhausted
+        choices = list(self._likely_zeros(point, float(np.clip(blur, _NOISE, _ZERO_LEVELS[0]))))
         for zeros in choices:
             solutions.append(certify(model, point, zeros))
             if solutions[-1].gap <= tol:
@@ -127,18 +123,18 @@ class Attempts:
             return solutions[0] if solutions[0].gap <= tol else solutions[-1]
         return min(solutions, key=lambda solution: solution.gap)
 
-    def _likely_zeros(self, point: Point) -> Iterator[Zeros]:
+    def _likely_zeros(self, point: Point, noise: float) -> Iterator[Zeros]:
         """Flag ever fewer of the small entries, down to none."""
         sizes = {block: np.abs(x) / self._scaling.units[block] for block, x in point.values.items()}
         ranked, last_count = np.sort(np.concatenate(list(sizes.values()))), -1
-        for level in _ZERO_LEVELS:
+        for level in sorted({*_ZERO_LEVELS, noise}, reverse=True):
             count = int(np.searchsorted(ranked, level, "right"))
             # A zero that costs nothing to leave is off by the root of the gap. It shows as noise
             # far below every true weight.
             stands_apart = count > 0 and (
                 count == ranked.size or 100 * ranked[count - 1] < ranked[count]
             )
-            if count != last_count and (level <= _NOISE or stands_apart):
+            if count != last_count and (level <= noise or stands_apart):
                 last_count = count
                 yield {block: x <= level for block, x in sizes.items()}
 
