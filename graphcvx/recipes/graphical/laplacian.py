@@ -19,7 +19,7 @@ from .common import deviations, penalty
 from .gaps import around_gaps, read_once
 from .precision import scale_free_problem
 
-# A sign constraint already makes the pilot fit sparse, and a penalty would make it denser.
+# Where the diagonal is tied to the degrees, a penalty would make the pilot fit denser.
 _PILOT = 0.01
 
 
@@ -73,7 +73,7 @@ def laplacian_mle(
     X = read_once(X, nodes)
     likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples)
     if kind == "generalized":
-        problem = scale_free_problem(likelihood, alpha, weights, standardize, _PILOT)
+        problem = scale_free_problem(likelihood, alpha, weights, standardize)
     else:
         problem = _in_one_unit(likelihood, "alpha", alpha, weights, bool(standardize))
     return around_gaps(problem.subject_to(LaplacianSet(kind)).reporting(kind=kind), X, gaps)
@@ -111,7 +111,7 @@ def m_matrix(
     """
     X = read_once(X, nodes)
     likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples)
-    problem = scale_free_problem(likelihood, alpha, weights, standardize, _PILOT)
+    problem = scale_free_problem(likelihood, alpha, weights, standardize)
     return around_gaps(problem.subject_to(LaplacianSet("generalized")), X, gaps)
 
 

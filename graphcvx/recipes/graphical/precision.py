@@ -69,25 +69,21 @@ def graphical_lasso(
     """
     X = read_once(X, nodes)
     likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples)
-    problem = scale_free_problem(likelihood, alpha, weights, standardize, pilot=0.5)
+    problem = scale_free_problem(likelihood, alpha, weights, standardize)
     return around_gaps(problem.subject_to(PrecisionSet()), X, gaps)
 
 
 def scale_free_problem(
-    likelihood: GaussianLikelihood,
-    alpha: float | None,
-    weights: Any,
-    standardize: bool | None,
-    pilot: float,
+    likelihood: GaussianLikelihood, alpha: float | None, weights: Any, standardize: bool | None
 ) -> Problem:
     """Penalise a model that a change of each node's unit leaves as it is."""
     scales, shape = deviations(likelihood), (likelihood.n_samples, len(likelihood.covariance))
     if alpha is None if standardize is None else standardize:
-        sparsity, params = penalty("alpha", alpha, weights, scales, shape, pilot)
+        sparsity, params = penalty("alpha", alpha, weights, scales, shape, 0.5)
         params["standardize"] = True
     else:
         variance = float(np.median(scales.values)) ** 2
-        sparsity, params = penalty("alpha", alpha, weights, None, shape, pilot * variance)
+        sparsity, params = penalty("alpha", alpha, weights, None, shape, 0.5 * variance)
     return Problem(likelihood + sparsity).reporting(**params)
 
 
@@ -157,7 +153,7 @@ def latent_graphical_lasso(
         alpha = unit * 2 * np.sqrt(np.log(n) / m) if alpha is None else alpha
         beta = unit * 2 * np.sqrt(n / m) if beta is None else beta
     likelihood.beta, likelihood._is_standardized = number(beta, "beta", above=0), standardize
-    problem = scale_free_problem(likelihood, alpha, None, standardize, pilot=0.0)
+    problem = scale_free_problem(likelihood, alpha, None, standardize)
     problem = problem.subject_to(_ImpliedPrecisionSet()).reporting(beta=likelihood.beta)
     return around_gaps(problem, X, gaps)
 
