@@ -196,6 +196,8 @@ def test_positions_find_their_names_and_coordinates(columns, tmp_path, capsys, m
         TABLE.to_csv(),
         TABLE.to_csv(index_label=False),
         DATED.to_csv() + "Mean,1,2,3\nStd,1,2,3\n",
+        DATED.to_csv().replace("\n2020-01-03", "\nSubtotal,1,2,3\n2020-01-03"),
+        TABLE.assign(Mean=TABLE.mean(axis=1).round(2))[["Mean", *TABLE]].to_csv(),
         TABLE.assign(Total=TABLE.sum(axis=1)).to_csv(index=False),
         TABLE.set_axis([72010, 93130, 50002, 60001, 41000]).to_csv(index_label="station"),
         TABLE.assign(remarks="fine", date=[45296, 45297, 45300, 45301, 45302]).to_csv(index=False),
@@ -240,9 +242,11 @@ def test_small_units_and_leading_gaps_lose_nothing(tmp_path):
     np.testing.assert_allclose(read_text(table[2:].to_csv(index=False), tmp_path), table[2:])
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y"])
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y%m%d", "%Y%m", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y"])
 def test_dates_are_dates_so_that_time_cannot_run_backwards(form, tmp_path, capsys):
-    table = X.set_axis(pd.bdate_range("2024-01-02", periods=30, name="Tag"))
+    table = X.set_axis(
+        pd.date_range("2024-01-02", periods=30, freq="MS" if form == "%Y%m" else "B")
+    )
     assert list(read_text(table.to_csv(date_format=form), tmp_path).index) == list(table.index)
     table[::-1].to_csv(tmp_path / "t.csv", date_format=form)
     assert "not in order" in run(capsys, "causal_graph_process", tmp_path / "t.csv")[2]
@@ -311,6 +315,17 @@ def test_errors_name_the_side_file(option, text, message, tmp_path, capsys):
     assert "--drop" not in err
 
 
+def test_templates_and_their_eigenvalues(tmp_path, capsys):
+    eigenvalues, vectors = np.linalg.eigh(X.cov())
+    pd.DataFrame(vectors, NODES).to_csv(tmp_path / "v.csv")
+    pd.Series(eigenvalues, name="value").to_csv(tmp_path / "w.csv")
+    options = ["--templates", tmp_path / "v.csv", "--eigenvalues", tmp_path / "w.csv"]
+    expected = gc.recipes.spectral_templates(
+        templates=pd.DataFrame(vectors, NODES), eigenvalues=eigenvalues
+    )
+    assert_same_graph(run(capsys, "spectral_templates", *options)[1], expected)
+
+
 def test_a_real_file_with_semicolons_and_sentinels(real_data):
     table = read(real_data / "raw/AirQualityUCI.csv", missing=["-200"])
     assert table.shape == (9357, 13)
@@ -324,7 +339,7 @@ def test_a_real_file_with_semicolons_and_sentinels(real_data):
         ("10_Industry_Portfolios.CSV", "line 1162.*--lines", "--lines 1 1160", "^10 nodes"),
         ("AirQualityUCI.csv", "--missing=-200", "--missing=-200 --standardize", "^13 nodes"),
         ("RADOMEH_HACKATON_22113006.txt", "--drop t_10", None, "'numer_sta', 'date', 'date_ins"),
-        ("real_data_meteo.xlsx", "--nodes rows", "--nodes rows", "^88 nodes"),
+        ("real_data_meteo.xlsx", "--nodes rows", "--nodes rows", "^88 nodes.*'Altitude'"),
     ],
 )
 def test_untouched_files_name_the_option_that_settles_them(

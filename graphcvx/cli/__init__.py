@@ -28,19 +28,21 @@ def main(argv: Sequence[str] | None = None) -> int:
                     for name in recipes.__all__:
                         print(f"{name:<24}{headline(getattr(recipes, name))}", file=stream)
     except OSError as error:
-        return _say(f"error: {f'{error.filename}: {error.strerror}.' if error.filename else error}")
+        _say(f"error: {f'{error.filename}: {error.strerror}.' if error.filename else error}")
     except GraphCVXError as error:
-        return _say(f"error: {error}")
+        _say(f"error: {error}")
     except MemoryError:
-        return _say("error: out of memory. Use fewer nodes, or a machine with more memory.")
+        _say("error: out of memory. Use fewer nodes, or a machine with more memory.")
     except KeyboardInterrupt:
-        return _say("interrupted.", 130)
-    return 0
+        _say("interrupted.")
+        return 130
+    else:
+        return 0
+    return 1
 
 
-def _say(message: str, status: int = 1) -> int:
+def _say(message: str) -> None:
     print("graphcvx:", *message.split(), file=sys.stderr)
-    return status
 
 
 @contextmanager

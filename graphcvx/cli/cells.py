@@ -133,9 +133,9 @@ def as_dates(labels: list[str]) -> Any:
     import pandas as pd
     from pandas.tseries.api import guess_datetime_format
 
-    if len(labels[0]) < 7 or not re.search(r"\d{4}", labels[0]):
+    if len(labels[0]) < 6 or not re.search(r"(1[789]|20)\d\d", labels[0]):
         return labels
-    forms = {"ISO8601"}
+    forms = {"%Y%m" if len(labels[0]) == 6 else "ISO8601"}
     if not labels[0][:4].isdigit():
         with warnings.catch_warnings(action="ignore"):  # on finding the other order
             forms = {guess_datetime_format(labels[0], first) for first in (False, True)} - {None}

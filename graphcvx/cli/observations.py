@@ -28,6 +28,7 @@ class Observations(Table):
     _has_optional_columns = True
 
     def __init__(self, source: Source, by_row: bool = False) -> None:
+        self._by_row = by_row
         super().__init__(source, source.layout.drop)
         if not self.header:
             source.notes.append("no header, so columns are numbered from 0")
@@ -44,7 +45,7 @@ class Observations(Table):
         if super()._are_names(rows):
             return True
         values, is_text = self.source.numbers.read_rows(rows[:200], rows[0].size)
-        is_numeric = np.isfinite(values[1:]).any(axis=0)
+        is_numeric: Array = np.isfinite(values[1:]).any(axis=0)
         is_numeric[0] &= rows[0].cell(0) != ""
         top, below = values[0, is_numeric], values[1:, is_numeric]
         is_dated = any(map(str.isdigit, "".join(compress(rows[0].cells, is_text[0]))))
@@ -61,16 +62,21 @@ class Observations(Table):
     def _label_flags(self) -> Array:
         """Flag also the numbers that are dates, identifiers, row numbers or totals."""
         flags, values = super()._label_flags(), self.values
-        is_leading = True
+        is_leading, is_constant = True, np.all(values[:, 0] == values[0, 0])
         for k, name in enumerate(self.names):
             if _LABEL_NAME.fullmatch(str(name)) and not flags[k]:
                 is_whole = not is_fraction(values[:, k]).any()
                 flags[k] = _is_ordered(values[:, k]) or (is_leading and is_whole)
-            is_leading &= bool(flags[k]) or (k == 0 and np.all(values[:, 0] == values[0, 0]))
+            is_leading &= bool(flags[k] or (k == 0 and is_constant))
+        # A number amid the words that describe a node, such as its altitude, is no observation.
+        end = np.flatnonzero(flags).max(initial=0)
+        flags[:end] |= self._by_row and flags[0] and 8 * np.sum(~flags[:end]) < np.sum(~flags[end:])
         if len(self.names) > 2:
-            flags[0] |= _names_rows(values) or (flags[1] and np.all(values[:, 0] == values[0, 0]))
-            if SUMMARY.fullmatch(str(self.names[-1])):
-                flags[-1] |= _is_total(values[:, -1], values[:, :-1][:, ~flags[:-1]])
+            flags[0] |= _names_rows(values) or (flags[1] and is_constant)
+        summaries = [k for k, name in enumerate(self.names) if SUMMARY.fullmatch(str(name))]
+        for k in summaries:
+            others = np.delete(values, [*summaries, *np.flatnonzero(flags)], axis=1)
+            flags[k] |= others.shape[1] > 1 and _is_total(values[:, k], others)
         return flags
 
     def _refuse_sentinel(self, values: Array) -> None:
@@ -131,5 +137,5 @@ def _is_total(column: Array, others: Array) -> bool:
     slack = 0.05 * np.abs(sums - sums.mean()).mean() if np.isfinite(sums).all() else 0
     return any(
         np.mean(np.abs(column - total) <= slack * share) > 0.8
-        for total, share in ((sums, 1), (means, 1 / max(others.shape[1], 1)))
+        for total, share in ((sums, 1), (means, 1 / others.shape[1]))
     )

@@ -11,8 +11,9 @@ from ..algebra.support import Array
 from .cells import JOINT, Row
 from .source import Source
 
+_TOTAL = re.compile(r"(grand |sub)?totals?:?", re.I)
 SUMMARY = re.compile(
-    r"((grand |sub)?totals?|sum|mean|average|median|min|max|count|std\.?( ?dev)?|sd|[257][05]%):?",
+    _TOTAL.pattern + r"|(sum|mean|average|median|min|max|count|std\.?( ?dev)?|sd|[257][05]%):?",
     re.I,
 )
 
@@ -35,12 +36,17 @@ class Outline:
                 "If they have units or marks, remove them.",
             )
             raise source.error(None, "there is no table of numbers", *remedies * bool(rows))
-        # A row may be named like a total, if a column is too, or if the user chose the lines.
+        # A row named like a total is data if a column is too, or if the user chose the lines.
         names = rows[max(first - 1, 0)].cells
-        last = len(rows)
-        while last > first + 2 and self._is_footer(rows[last - 1], names, not source.layout.lines):
-            last -= 1
-        body = [row for row in rows[first:last] if not _is_comment(row)]
+
+        def is_named(row: Row, pattern: re.Pattern[str]) -> bool:
+            label = row.text.partition(JOINT)[0].strip()
+            return bool(pattern.fullmatch(label)) and label not in names and not source.layout.lines
+
+        body = rows[first:]
+        while len(body) > 2 and (is_named(body[-1], SUMMARY) or self._is_footnote(body[-1])):
+            body.pop()
+        body = [row for row in body if not (_is_comment(row) or is_named(row, _TOTAL))] or body
 
         self.header = self._names(rows[:first], body[0]) if told is not False else None
         if self.header:
@@ -48,6 +54,8 @@ class Outline:
             body = [row for row in below if self._is_sample(row, body[0])] + body
         elif told or (told is None and (self._names_columns(body) or are_names(body))):
             self.header, *body = body
+            if not told:
+                source.notes.append(f"taken as names: line {self.header.line}")
         if not body:
             raise source.error(self.header, "there are names, but no rows of numbers")
         self.body = body
@@ -60,7 +68,7 @@ class Outline:
     def _is_names(self, row: Row) -> bool:
         """Tell a row of names or units, which is about as full as the data, from a title."""
         values = map(self._numbers.read, row.cells)
-        n_words = sum(value is None or value == value for value in values)
+        n_words = sum(value is None or value == value for value in values) + (row.cell(0) == "")
         is_full = 2 * n_words > self._usual or (n_words > 1 and row.filled >= self._usual - 1)
         return is_full and row.filled > (self._usual > 2) and not self._has_numbers(row)
 
@@ -73,12 +81,10 @@ class Outline:
         is_followed = any(row.filled > rows[0].filled and self._is_names(row) for row in rows)
         return 2 * rows[0].filled > self._usual and not is_followed
 
-    def _is_footer(self, row: Row, names: list[str], has_totals: bool) -> bool:
-        if "\n" in row.text:  # a quote left open swallows the rest of the file
-            return False
-        is_total = has_totals and SUMMARY.fullmatch(row.cell(0)) and row.cell(0) not in names
-        is_note = not self._has_numbers(row) and row.filled < self._usual - (self._usual > 2)
-        return bool(is_total) or is_note or _is_comment(row)
+    def _is_footnote(self, row: Row) -> bool:
+        is_short = not self._has_numbers(row) and row.filled < self._usual - (self._usual > 2)
+        # A quote left open swallows the rest of the file.
+        return (is_short or _is_comment(row)) and "\n" not in row.text
 
     def _names(self, above: list[Row], data: Row) -> Row | None:
         """Pick the row of names. Another next to it holds groups above, or units below."""

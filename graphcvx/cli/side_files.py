@@ -100,6 +100,7 @@ def read_pairs(source: Source, nodes: Sequence[Any]) -> list[tuple[Any, ...]] | 
     # A header of the user's own ends where the nodes begin. Notes and totals have no target.
     first = 0 if header else next((k for k, pair in enumerate(pairs) if known.keys() & pair), 0)
     kept = [k for k in range(first, len(rows)) if pairs[k][1] or pairs[k][0] in known]
+    kept = [k for k in kept if {*pairs[k]}.isdisjoint(source.layout.drop)]
     for k in kept:
         if unknown := [cell for cell in pairs[k] if cell not in known]:
             remedy = f"The nodes are {named(nodes, 3)}."

@@ -37,7 +37,7 @@ class Table:
         values, is_text = source.numbers.read_rows(self.body, len(names))
         if source.role == "data":
             self.require_columns(drop, names)
-        is_blank = np.isnan(values).all(axis=0) & ~is_text.any(axis=0)
+        is_blank: Array = np.isnan(values).all(axis=0) & ~is_text.any(axis=0)
         self._places = [
             k
             for k, name in enumerate(names)
@@ -57,7 +57,7 @@ class Table:
 
         told = self.source.layout.labels
         is_label = self._label_flags() if told is None else np.arange(len(self.names)) < told
-        labels, numbers = np.flatnonzero(is_label), np.flatnonzero(~is_label)
+        labels, numbers = np.flatnonzero(is_label).tolist(), np.flatnonzero(~is_label)
         if not numbers.size:
             raise self.source.error(
                 self.header,
@@ -72,12 +72,12 @@ class Table:
         ]
         self.refuse_text(joined or numbers)
         index = None
-        if labels.size:
+        if labels:
             listed = named((self.title(k) for k in labels), 20)
             self.source.notes.append(f"taken as row labels: {listed}")
             distinct = (cells for cells in map(self.cells, labels) if len({*cells}) == len(cells))
             index = next(distinct, None) or self.cells(labels[0])
-        values = self.values[:, numbers] if labels.size else self.values
+        values = self.values[:, numbers] if labels else self.values
         return pd.DataFrame(values, index, [self.names[k] for k in numbers], copy=False)
 
     def cells(self, column: int) -> list[str]:
