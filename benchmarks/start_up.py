@@ -68,6 +68,7 @@ class OnFile(Job):
     def prepare(self):
         self.folder = tempfile.TemporaryDirectory()
         self.path = Path(self.folder.name, "table" + self.suffix)
+        self.output = self.path.with_name("edges.csv")
         X = np.random.default_rng(0).standard_normal(self.shape)
         for column in range(1, X.shape[1]):
             X[:, column] += 0.5 * X[:, column - 1]
@@ -87,18 +88,15 @@ class FromFileToEdges(OnFile):
     target, in_subprocess, penalty = 1, True, "0.3"
 
     def ours(self):
-        output = self.path.with_name("edges.csv")
-        options = ["--alpha", self.penalty, "--no-standardize", "--output", output]
+        options = ["--alpha", self.penalty, "--no-standardize", "--output", self.output]
         run("-m", "graphcvx", "run", "graphical_lasso", self.path, *options)
-        return output
 
     def peers(self):
-        output = self.path.with_name("edges.csv")
-        return [lambda: run("-c", SCRIPT, self.path, self.penalty, output) or output]
+        return [lambda: run("-c", SCRIPT, self.path, self.penalty, self.output)]
 
-    def error(self, output):
+    def error(self, answer):
         """Return the share of the chain's edges that were missed."""
-        edges = pd.read_csv(output)
+        edges = pd.read_csv(self.output)
         steps = edges.target.str[1:].astype(int) - edges.source.str[1:].astype(int)
         return 1 - (steps == 1).sum() / (self.shape[1] - 1)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from itertools import compress
 from shlex import quote
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class Observations(Table):
         if super()._are_names(rows):
             return True
         values, is_text = self.source.numbers.read_rows(rows[:200], rows[0].size)
-        is_numeric: Array = np.isfinite(values[1:]).any(axis=0)
+        is_numeric: Any = np.isfinite(values[1:]).any(axis=0)
         is_numeric[0] &= rows[0].cell(0) != ""
         top, below = values[0, is_numeric], values[1:, is_numeric]
         is_dated = any(map(str.isdigit, "".join(compress(rows[0].cells, is_text[0]))))

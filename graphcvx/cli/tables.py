@@ -37,7 +37,7 @@ class Table:
         values, is_text = source.numbers.read_rows(self.body, len(names))
         if source.role == "data":
             self.require_columns(drop, names)
-        is_blank: Array = np.isnan(values).all(axis=0) & ~is_text.any(axis=0)
+        is_blank: Any = np.isnan(values).all(axis=0) & ~is_text.any(axis=0)
         self._places = [
             k
             for k, name in enumerate(names)
