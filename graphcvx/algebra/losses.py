@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
 
+from ..threads import slices
 from .directed_views import group_lengths
 from .functions import Function
 from .support import Array
@@ -51,8 +52,12 @@ class SquaredLoss(Function):
         return slice(self.first_target, self.n_targets and self.first_target + self.n_targets)
 
     def residual_variances(self, x: Array) -> Array:
-        rows = sparse.csr_array(x.T) if x.size > 1e5 + 30 * np.count_nonzero(x) else x.T
-        explained = np.einsum("ij,ij->i", x.T, 2 * self.cross - rows @ self.gram)
+        if x.size > 1e4 + 10 * np.count_nonzero(x):
+            from .quadratic import explained_variances
+
+            explained = explained_variances(self.covariance, self.cross, np.ascontiguousarray(x.T))
+        else:
+            explained = np.einsum("ij,ij->i", x.T, 2 * self.cross - x.T @ self.gram)
         return np.maximum(self.variances - explained, 0.0)
 
     def noise(self, x: Array) -> Array:
@@ -107,24 +112,25 @@ class LogisticLoss(Function):
     """The Ising pseudo-likelihood of ``spins``, per sample. The diagonal holds the fields."""
 
     spins: Array
-    has_prox = False  # it has no closed form, and is too slow for a splitting
+    has_prox = False
 
-    def _margins(self, x: Array) -> Array:
-        fields = np.diag(x)
-        return 2 * self.spins * (self.spins @ (x - np.diag(fields)) + fields)
+    @cached_property
+    def distinct(self) -> tuple[Array, Array]:
+        """The distinct samples, one per column, and the share of the data that each makes up."""
+        packed = np.ascontiguousarray(np.packbits(self.spins > 0, axis=1))
+        keys = packed.view(f"V{packed.shape[1]}").ravel()
+        _, first, counts = np.unique(keys, return_index=True, return_counts=True)
+        return np.ascontiguousarray(self.spins.T[:, first]), counts / len(self.spins)
 
     def value(self, x: Array) -> float:
-        return float(np.logaddexp(0, -self._margins(x)).sum() / len(self.spins))
+        (spins, shares), nodes = self.distinct, np.arange(len(x))
+        blocks = slices(len(x), 2**17 // shares.size)  # they stay in the cache
+        margins = (spin_margins(spins, nodes[block], x.T[block]) for block in blocks)
+        return float(sum(logistic_losses(block, shares).sum() for block in margins))
 
     def deviance(self, x: Array) -> float:
         """Return minus twice the log-likelihood per sample."""
         return 2 * self.value(x)
-
-    def gradient(self, x: Array) -> Array:
-        pulls = self.spins * (np.tanh(self._margins(x) / 2) - 1) / len(self.spins)
-        gradient = self.spins.T @ pulls
-        np.fill_diagonal(gradient, pulls.sum(axis=0))
-        return gradient
 
     def to_cvxpy(self, x: Any) -> Any:
         import cvxpy as cp
@@ -134,19 +140,24 @@ class LogisticLoss(Function):
         sums = self.spins @ cp.multiply(1 - np.eye(n), x) + fields
         return cp.sum(cp.logistic(cp.multiply(-2 * self.spins, sums))) / m
 
-    def prox(self, v: Array, step: float) -> Array:
-        from scipy.optimize import minimize
+    def prox(self, v: Array, step: float) -> NoReturn:
+        raise NotImplementedError("The logistic loss has no prox in closed form.")
 
-        def cost(flat: Array) -> tuple[float, Array]:
-            x = flat.reshape(v.shape)
-            return step * self.value(x) + np.sum((x - v) ** 2) / 2, (
-                step * self.gradient(x) + x - v
-            ).ravel()
 
-        options = {"ftol": 1e-15, "gtol": 1e-10}
-        return minimize(cost, v.ravel(), jac=True, method="L-BFGS-B", options=options).x.reshape(
-            v.shape
-        )
+def spin_margins(spins: Array, nodes: Array, betas: Array) -> Array:
+    """Return the log-odds of each node's true value in each sample. Its own entry is its field."""
+    own, couplings = (np.arange(nodes.size), nodes), 2 * betas
+    couplings[own] = 0.0
+    is_sparse = spins.shape[1] * (betas.size - 20 * np.count_nonzero(betas)) > 4e6
+    margins = (sparse.csr_array(couplings) if is_sparse else couplings) @ spins
+    margins += 2 * betas[own][:, None]
+    margins *= spins[nodes]
+    return margins
+
+
+def logistic_losses(margins: Array, shares: Array) -> Array:
+    """Return each row's mean of log(1 + exp(-margins))."""
+    return (np.log1p(np.exp(-np.abs(margins))) - np.minimum(margins, 0)) @ shares
 
 
 @dataclass(frozen=True, eq=False)

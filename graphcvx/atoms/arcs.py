@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
-from scipy import sparse
 
 from ..algebra.directed_views import Coefficients, FirstLayer, StackedArcs
 from ..algebra.losses import GroupNorms
 from ..algebra.program import Term
 from ..algebra.separable import Separable
 from ..algebra.support import Array, Support
+from ..data.numbers import densified
 from ..errors import InfeasibleError, UnsupportedError
 from .base import GraphAtom, Terms
 from .constraints import AllowedEdges, EdgeBounds, ForbiddenEdges
@@ -49,11 +49,14 @@ class ArcSpace(GraphSpace):
 
     @property
     def adjacency(self) -> Any:
+        self._refuse_norms()
+        return FirstLayer(self.coefficients, self.arcs[0])
+
+    def _refuse_norms(self) -> None:
         if self.coefficients.widths is not None:
             raise UnsupportedError(
                 f"The weights of {self.set_name} are norms, so it takes only L1Sparsity and masks."
             )
-        return FirstLayer(self.coefficients, self.arcs[0])
 
     def _symmetric_only(self) -> NoReturn:
         raise UnsupportedError(
@@ -72,6 +75,7 @@ class ArcSpace(GraphSpace):
             if self.coefficients.widths is not None:
                 return self.penalty(between * weights)
             return self._on_weights(between, absolute=weights)
+        self._refuse_norms()
         if isinstance(atom, SquaredFrobenius) and atom.of == "adjacency":
             return self._on_weights(True, quadratic=1.0)
         if isinstance(atom, PriorGraph):
@@ -114,8 +118,7 @@ class ArcSpace(GraphSpace):
 
     def square(self, setting: Any) -> Any:
         """Align a matrix and make it dense; a number passes through."""
-        values = self.nodes.align(setting)
-        return values.toarray() if sparse.issparse(values) else values
+        return densified(self.nodes.align(setting), "A matrix of settings")
 
     def _on_weights(self, where: Any, **factors: Any) -> Terms:
         flags = np.zeros_like(self.arcs)

@@ -13,8 +13,7 @@ from ..algebra.program import Term
 from ..algebra.support import Array, Support
 from ..data.labels import Nodes, PerNode
 from ..data.numbers import choice
-from ..errors import TooLargeError
-from ..runtime import memory_shortfall
+from ..runtime import require_memory
 from .arcs import ArcSpace, OnArcs
 from .base import GraphAtom, Objective, Terms
 from .constraints import AllowedEdges, ForbiddenEdges
@@ -60,13 +59,9 @@ class RegressionSet(OnArcs, GraphSet):
 
 def check_size(n_features: int, n_nodes: int, n_samples: int = 0) -> None:
     """Refuse regressions whose covariances and coefficients would not fit in memory."""
-    if shortfall := memory_shortfall(
-        8 * n_features * (3 * (n_features + n_samples) + 10 * n_nodes)
-    ):
-        raise TooLargeError(
-            f"Regressing {n_nodes:,} nodes on {n_features:,} features {shortfall}. "
-            "Use fewer nodes or lags."
-        )
+    needed = 8.0 * n_features * (2 * (n_features + n_samples) + 10 * n_nodes)
+    what = f"Regressing {n_nodes:,} nodes on {n_features:,} features"
+    require_memory(needed, what, "Use fewer nodes or lags.")
 
 
 class CoefficientSet(RegressionSet):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
 from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,12 @@ import numpy as np
 from ..algebra.support import Array
 from ..errors import InputError
 from ..reuse import reusable
+from ..threads import in_threads, slices
 from .labels import Nodes, PerNode, Role
 from .signals import Signals, read_signals
 from .statistics import sample_moments, usual_count
+
+_TILE_WORK = 1e10  # multiplications
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +35,7 @@ class Moments:
         if center:  # Shifting by a sample first leaves a constant series at exactly 0.
             mean = values[:, 0] + (values - values[:, :1]).mean(axis=1)
             values = values - mean[:, None]
-        return cls(values.shape[1], mean, values @ values.T / values.shape[1])
+        return cls(values.shape[1], mean, _mean_products(values))
 
     @classmethod
     def pooled(cls, tables: list[Array], center: bool) -> Moments:
@@ -90,10 +95,13 @@ def read_series(
             f"{part.name} has {len(part)} {nodes}, but there are {len(first)} nodes. "
             f"It needs one {nodes[:-1]} for each."
         )
-    tables = [order.align(part.densified() if gaps else complete(part)) for part in signals]
+    for part in () if gaps else signals:
+        part.refuse_gaps("This model")
+    tables = [order.align(part.densified()) for part in signals]
     pooled = replace(signals[0], values=np.hstack(tables), labels=first.labels, name=name)
     pooled.refuse_constant("A series that never changes says nothing of effects. Drop that node.")
-    deviations = PerNode(np.nanstd(pooled.values, axis=1), first.labels, name, Role.DATA)
+    spread = np.nanstd if any(part.has_gaps for part in signals) else np.std
+    deviations = PerNode(spread(pooled.values, axis=1), first.labels, name, Role.DATA)
     return Series(tables, deviations, [part.samples for part in signals])
 
 
@@ -130,14 +138,6 @@ def refuse_disorder(signals: Signals) -> None:
         )
 
 
-def complete(signals: Signals) -> Signals:
-    """Return dense signals, refusing gaps."""
-    dense = signals.densified()
-    remedy = "This needs complete data: fill or drop those samples."
-    dense.refuse(np.isnan(dense.values).any(axis=1), "gaps", remedy)
-    return dense
-
-
 def check_lags(data: Series, lags: int, name: str, least: int) -> int:
     """Return how many samples have a past of ``lags`` steps, which must be at least ``least``."""
     lengths = [table.shape[1] for table in data.tables]
@@ -163,6 +163,23 @@ def is_several(X: Any) -> bool:
         is_nested = isinstance(first, (list, tuple)) and first and np.iterable(first[0])
         return bool(is_nested) or getattr(first, "ndim", 0) == 2
     return getattr(X, "ndim", 0) == 3 and len(X) > 0
+
+
+def _mean_products(values: Array) -> Array:
+    """Return the rows' mean products, in tiles short enough to yield to Ctrl-C."""
+    p, m = values.shape
+    if p * p * m < _TILE_WORK:
+        return values @ values.T / m
+    products = np.empty((p, p))
+
+    def fill(tile: tuple[slice, slice]) -> None:
+        rows, cols = tile
+        products[rows, cols] = block = values[rows] @ values[cols].T / m
+        products[cols, rows] = block.T
+
+    sides = slices(p, np.clip(np.sqrt(_TILE_WORK / m), 128, 1024))
+    deque(in_threads(fill, combinations_with_replacement(sides, 2)), maxlen=0)
+    return products
 
 
 def _in_order(table: Array, own: Any, wanted: Any) -> Array:

@@ -42,6 +42,8 @@ class Sweep:
         for octaves in (1, -1, 2, -2, 4, -4, 8, -8, 16, -16, 32, -32, 64, -64):
             if not self.results:
                 self._try(self._rounded(self._start * 2.0**octaves))
+        if not self.results and method.param == "k":  # two nodes have one neighbour each
+            self._try(1.0)
         if not self.results:
             raise self._failures[self._start]
 
@@ -59,7 +61,8 @@ class Sweep:
                 continue
             if sweep._finds_a_change():
                 return sweep
-            flat = f"Every value of {variation.param} gives {sweep._counts()[0]:,} edges."
+            flat = f"Every value of {variation.param} gives {(same := sweep._counts()[0]):,} edge"
+            flat += "." if same == 1 else "s."
             failures.append(InputError(f"{flat} Vary another param=, or list the values= to try."))
         raise failures[0]
 

@@ -85,16 +85,8 @@ def sem_signals(
     graph: Any, n_samples: int, noise: float = 0.0, *, gains: Any = 1.0, random_state: Any = None
 ) -> tuple[Any, Any]:
     """Draw white inputs U, and return X and U, where X = X W + U diag(gains) + noise."""
-    (W, nodes), rng = _arcs(graph), np.random.default_rng(random_state)
-    if W.diagonal().any():
-        raise InputError(
-            "graph has a self-loop, which a structural model cannot. Zero its diagonal."
-        )
-    _stable(W, "graph")
-    U = rng.standard_normal((count(n_samples, "n_samples", 1), len(W)))
-    driven = U * nodes.align(read_node_values(gains, "gains")) + _noise(U.shape, noise, rng)
-    X = np.linalg.solve(np.eye(len(W)) - W.T, driven.T).T
-    return labelled(X, nodes), labelled(U, nodes)
+    model = _Structure(graph, "graph", gains)
+    return model.draw(count(n_samples, "n_samples", 1), noise, np.random.default_rng(random_state))
 
 
 def switched_sem_signals(
@@ -112,16 +104,15 @@ def switched_sem_signals(
     A batch keeps the state before it with probability ``stay``, and otherwise draws one.
     """
     rng, stay = np.random.default_rng(random_state), number(stay, "stay", 0, 1)
-    arcs = [_arcs(graph) for graph in graphs] if isinstance(graphs, (list, tuple)) else []
-    if len({tuple(nodes.labels) for _, nodes in arcs}) != 1:
+    given = graphs if isinstance(graphs, (list, tuple)) else []
+    models = [_Structure(graph, f"graphs[{s}]", gains) for s, graph in enumerate(given)]
+    if len({tuple(model.nodes.labels) for model in models}) != 1:
         raise InputError("graphs must be a list of graphs on the same nodes, in the same order.")
-    for s, (W, _) in enumerate(arcs):
-        _stable(W, f"graphs[{s}]")
     states = rng.integers(len(graphs), size=count(n_batches, "n_batches", 1))
     for t in np.flatnonzero(rng.random(n_batches - 1) < stay):
         states[t + 1] = states[t]
     size = count(batch_size, "batch_size", 1)
-    drawn = [sem_signals(graphs[s], size, noise, gains=gains, random_state=rng) for s in states]
+    drawn = [models[s].draw(size, noise, rng) for s in states]
     return [X for X, _ in drawn], [U for _, U in drawn], states
 
 
@@ -158,6 +149,29 @@ def kernel_sem_signals(
                 "The process is unstable: it diverged. Use smaller weights or a bounded link."
             )
     return labelled(X[-m:], nodes)
+
+
+class _Structure:
+    """A checked structural model, from which any number of batches may be drawn."""
+
+    def __init__(self, graph: Any, name: str, gains: Any) -> None:
+        from scipy.linalg import lu_factor
+
+        W, self.nodes = _arcs(graph)
+        if W.diagonal().any():
+            raise InputError(
+                f"{name} has a self-loop, which a structural model cannot. Zero its diagonal."
+            )
+        _stable(W, name)
+        self._factors = lu_factor(np.eye(len(W)) - W.T)
+        self._gains = self.nodes.align(read_node_values(gains, "gains"))
+
+    def draw(self, size: int, noise: float, rng: np.random.Generator) -> tuple[Any, Any]:
+        from scipy.linalg import lu_solve
+
+        U = rng.standard_normal((size, len(self.nodes)))
+        X = lu_solve(self._factors, (U * self._gains + _noise(U.shape, noise, rng)).T).T
+        return labelled(X, self.nodes), labelled(U, self.nodes)
 
 
 def _arcs(graph: Any) -> tuple[Array, Nodes]:

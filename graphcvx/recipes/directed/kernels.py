@@ -92,14 +92,18 @@ def kernel_sem(
         return np.hstack([delayed(table, lag, lags) for table in tables])
 
     layers = [(lag, name) for lag in range(not instantaneous, lags + 1) for name in names]
-    groups, n_features = [], 0
-    for series, name in ((series, name) for lag, name in layers for series in at(lag)):
+    sources = ((series, name) for lag, name in layers for series in at(lag))
+    n = len(deviations)
+    groups: Any = []
+    for series, name in sources:
         groups.append(kernel_features(series, name, *shape))
-        check_size(n_features := n_features + len(groups[-1]), len(deviations), m)
-    if inputs is not None:
-        groups += list(at(0, read_inputs(inputs, data, nodes))[:, None])
-    widths = np.array([len(group) for group in groups])
-    covariance, p = Moments.of(np.vstack([*groups, at(0)])).covariance, int(widths.sum())
+        if not len(groups) % min(n, 16):  # the groups so far tell how many features are to come
+            check_size(sum(map(len, groups)) * n * len(layers) // len(groups), n, m)
+    linear = [at(0)] if inputs is None else [at(0, read_inputs(inputs, data, nodes)), at(0)]
+    widths = np.array([len(group) for group in groups] + [1] * n * (inputs is not None))
+    # Every row is centred by now, and only one copy of them outlives this line.
+    groups = np.vstack(groups + [x - x.mean(axis=1, keepdims=True) for x in linear])
+    covariance, p = Moments.of(groups, center=False).covariance, int(widths.sum())
     loss = ArcLoss(
         deviations,
         SquaredLoss(covariance, p, first_target=p),

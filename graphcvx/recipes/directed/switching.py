@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ...algebra.support import Array
 from ...atoms.directed import StructuralSet
@@ -21,6 +22,14 @@ from .structural import Equations
 
 _MOST_ROUNDS = 50
 _PATIENCE = 2
+
+
+class _Fit(NamedTuple):
+    """A state's graph, with each batch's deviance and summed squares under it."""
+
+    graph: Result
+    deviances: Array
+    squares: Array
 
 
 @dataclass(frozen=True)
@@ -37,18 +46,19 @@ class Switching:
     def pooled(self, which: Any) -> Moments:
         return reduce(add, (Moments.of(self.batches[t], self.center) for t in which))
 
-    def misfits(self, graph: Result, moments: Moments, is_plain: bool = False) -> list[float]:
-        """Return each batch's deviance in a state or, if ``is_plain``, its summed squares."""
+    def fit(self, graph: Result, moments: Moments) -> _Fit:
+        """Measure how well a state's graph explains each batch."""
         n = len(graph.nodes)
         mixing = np.eye(n) - graph.adjacency.toarray().T
-        equations = np.hstack([mixing, -np.diag(graph.variables["gains"])])
-        noise, constant = np.ones(n), 0.0
-        if not is_plain:
-            noise = np.sum(equations @ moments.covariance * equations, axis=1)
-            noise = np.maximum(noise, 1e-12 * self.start.variances)
-            constant = np.log(noise).sum() - 2 * np.linalg.slogdet(mixing)[1]
-        residuals = (equations @ (x - moments.mean[:, None]) for x in self.batches)
-        return [(r**2).sum(axis=1) @ (1 / noise) + constant * r.shape[1] for r in residuals]
+        equations: Any = np.hstack([mixing, -np.diag(graph.variables["gains"])])
+        equations = sparse.csr_array(equations) if n > 100 + 20 * graph.n_edges / n else equations
+        noise = (equations * (equations @ moments.covariance)).sum(axis=1)
+        noise = np.maximum(noise, 1e-12 * self.start.variances)
+        constant = np.log(noise).sum() - 2 * np.linalg.slogdet(mixing)[1]
+        offsets = (equations @ moments.mean)[:, None]
+        squares = np.array([((equations @ x - offsets) ** 2).sum(axis=1) for x in self.batches])
+        sizes = np.array([x.shape[1] for x in self.batches])
+        return _Fit(graph, squares @ (1 / noise) + constant * sizes, squares.sum(axis=1))
 
 
 class SwitchedSem(Procedure):
@@ -70,20 +80,23 @@ class SwitchedSem(Procedure):
         )
 
     def _run(self, solve: Solve) -> tuple[Result, str]:
+        known: dict[bytes, _Fit] = {}
         if self._n_states:
-            return self._with_states(solve, self._n_states)[1:]
-        tried = [self._with_states(solve, 1)]
+            return self._with_states(solve, self._n_states, known)[1:]
+        tried = [self._with_states(solve, 1, known)]
         for n_states in range(2, len(self._data.batches) + 1):
             best = min(tried, key=lambda trial: trial[0])[1]
             if n_states > len(best.graphs) + _PATIENCE or solve.budget.seconds_left <= 0:
                 break
             try:
-                tried.append(self._with_states(solve, n_states))
+                tried.append(self._with_states(solve, n_states, known))
             except InputError:  # a state is empty, or too small to fit
                 break
         return min(tried, key=lambda trial: trial[0])[1:]
 
-    def _with_states(self, solve: Solve, n_states: int) -> tuple[float, Result, str]:
+    def _with_states(
+        self, solve: Solve, n_states: int, known: dict[bytes, _Fit]
+    ) -> tuple[float, Result, str]:
         """Return the BIC, the result, and why the rounds ended."""
         data, tracker = self._data, self._data.start
         room = n_states if data.online else 2 * n_states  # spare states put off early mistakes
@@ -96,13 +109,14 @@ class SwitchedSem(Procedure):
         pooled, moved = list(found.states), np.array(found.labels)
         is_plain = data.model.method == "lasso" and data.model.alpha is not None
         for done in range(1, _MOST_ROUNDS + 1):
-            states, graphs = moved, self._fit(solve, pooled)
+            states, fits = moved, self._fits(solve, pooled, moved, {} if data.online else known)
+            graphs = [fit.graph for fit in fits]
             objective = sum(graph.objective for graph in graphs)
             solve.budget.history.append({"round": solve.n_rounds, "objective": objective})
-            fits, reason = list(zip(graphs, pooled, strict=True)), "every batch was seen"
+            reason = "every batch was seen"
             if data.online or not all(graph.converged for graph in graphs):
                 break
-            moved = _best([data.misfits(*fit, is_plain) for fit in fits])
+            moved = _best([fit.squares if is_plain else fit.deviances for fit in fits])
             is_settled = np.array_equal(moved, states)
             reason = "no batch changed its state" if is_settled else f"{done} rounds were reached"
             if is_settled:
@@ -119,22 +133,31 @@ class SwitchedSem(Procedure):
             variables={"states": states},
             _tracker=tracker if data.online else None,
         ).with_graphs(dict(enumerate(graphs)))
-        misfits = np.array([data.misfits(*fit) for fit in fits])
+        misfits = np.array([fit.deviances for fit in fits])
         bic = misfits[states[-len(data.batches) :], np.arange(len(data.batches))].sum()
         bic += (whole.n_edges + 3 * len(whole.nodes) * len(graphs)) * np.log(self._n_samples)
         return bic + 2 * len(states) * np.log(len(graphs)), whole, reason
 
-    def _fit(self, solve: Solve, pooled: list[Moments]) -> list[Result]:
-        model, total, graphs = self._data.model, sum(state.count for state in pooled), []
-        for s, moments in enumerate(pooled):
-            share = 1.0 if model.alpha is None else moments.count / total
-            own, params = model.objective(moments, share, f" of state {s}")
-            summands = [*own.summands, *self._problem.objective.summands[len(own.summands) :]]
-            graphs.append(solve(self._problem.with_summands(summands).reporting(**params)))
-        return graphs
+    def _fits(
+        self, solve: Solve, pooled: list[Moments], states: Array, known: dict[bytes, _Fit]
+    ) -> list[_Fit]:
+        """Fit each state, unless one with the same batches is ``known``."""
+        model, total = self._data.model, sum(state.count for state in pooled)
+        keys = [np.flatnonzero(states == s).tobytes() for s in range(len(pooled))]
+        for s, (key, moments) in enumerate(zip(keys, pooled, strict=True)):
+            if key not in known:
+                share = 1.0 if model.alpha is None else moments.count / total
+                own, params = model.objective(moments, share, f" of state {s}")
+                summands = [*own.summands, *self._problem.objective.summands[len(own.summands) :]]
+                graph = solve(self._problem.with_summands(summands).reporting(**params))
+                known[key] = self._data.fit(graph, moments)
+        fits = [known[key] for key in keys]
+        known.clear()  # each holds dense matrices, and older ones seldom come back
+        known.update(zip(keys, fits, strict=True))
+        return fits
 
 
-def _best(misfits: list[list[float]]) -> Array:
+def _best(misfits: list[Array]) -> Array:
     """Return each batch's best state, numbering the states as they first appear."""
     used, first, place = np.unique(np.argmin(misfits, 0), return_index=True, return_inverse=True)
     if len(used) < len(misfits):

@@ -95,8 +95,8 @@ def ising(
     l1-regularized logistic regression.
     """
     signals = read_signals(X, nodes)
+    signals.refuse_gaps("The Ising model")
     values = signals.dense()
-    signals.refuse(np.isnan(values.sum(axis=1)), "gaps", "The Ising model needs complete data.")
     signals.refuse_constant("Its field would be infinite: drop it.")
     is_other = (values > values.min()) & (values < values.max())
     remedy = f"Recode the data to two values, such as {values.min():g} and {values.max():g}."

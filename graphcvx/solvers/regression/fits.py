@@ -7,12 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ...algebra.directed_views import group_lengths
+from ...algebra.losses import logistic_losses, spin_margins
 from ...algebra.support import Array
+from .direct import least_squares
 
 
 class Squares(NamedTuple):
     """The data of squared losses, with one row of ``cross`` per node."""
 
+    #: Its rows may run on beyond the features, if these are grouped.
     gram: Array
     cross: Array
     variances: Array
@@ -66,16 +69,42 @@ def fit_nodes(data: Squares | Spins, job: Job) -> Fit:
 
 
 def _logistic(data: Spins, job: Job, betas: Array) -> Fit:
-    from .kernels import logistic
+    """Step all the nodes together, as one product of matrices then gives their gradients."""
+    from .kernels import logistic_steps
 
-    features, scores = 2 * data.values, []
-    for k, j in enumerate(range(len(features))[job.nodes]):
-        prices = np.array([job.up[k], job.down[k], data.ridge, data.slopes[j]])
-        features[j], prices[2, j], signs = 2.0, 0.0, data.values[j]  # its own place is the field's
-        limits = None if job.box is None else job.box[k], job.tol, job.most_steps
-        scores += [logistic(features, signs, data.shares, prices, *limits, betas[k])]
-        features[j] = 2 * signs
-    return Fit(betas, *np.transpose(scores))
+    spins, shares, nodes = data.values, data.shares, np.arange(len(data.values))[job.nodes]
+    ridge = data.ridge * (np.arange(len(spins)) != nodes[:, None])
+    prices = np.stack([job.up, job.down, ridge, data.slopes[nodes]], axis=1)
+
+    def objectives() -> Array:
+        paid = np.where(betas > 0, job.up, np.where(betas < 0, job.down, 0.0)) * np.abs(betas)
+        paid += (ridge * betas / 2 + prices[:, 3]) * betas
+        return logistic_losses(margins, shares) + paid.sum(axis=1)
+
+    margins = spin_margins(spins, nodes, betas)
+    if job.box is None and betas.any():
+        is_poor = objectives() > np.log(2)  # the start is worse than none
+        betas[is_poor], margins[is_poor] = 0.0, 0.0
+    errors, left = np.empty(len(betas)), np.arange(len(betas))
+    for step in range(job.most_steps + 1):
+        beta, margin, own = betas[left], margins[left], prices[left]
+        wrong = 1 / (1 + np.exp(np.minimum(margin, 700)))
+        pulls = wrong * (2 * shares) * spins[nodes[left]]
+        slacks = pulls @ spins.T
+        slacks[np.arange(left.size), nodes[left]] = pulls.sum(axis=1)
+        slacks -= own[:, 2] * beta + own[:, 3]
+        roots = np.sqrt(np.maximum(wrong * (1 - wrong), 1e-12) * (4 * shares))
+        limits = (
+            None if job.box is None else job.box[left],
+            job.tol if step < job.most_steps else np.inf,
+        )
+        errors[left] = logistic_steps(
+            spins, shares, nodes[left], roots, slacks, own, *limits, beta, margin
+        )
+        betas[left], margins[left] = beta, margin
+        if not (left := left[errors[left] > job.tol]).size:
+            break
+    return Fit(betas, objectives(), errors)
 
 
 def _lassos(
@@ -85,47 +114,23 @@ def _lassos(
 
     slacks, units = cross.copy(), np.sqrt(np.diag(data.gram)) + 1e-150
     tols = job.tol / 100 * scales if job.most_steps else np.full(len(betas), np.inf)
-    for j in np.flatnonzero((job.up.min(axis=1) == 0) & np.isfinite(tols) & (job.box is None)):
-        used = np.flatnonzero(np.isfinite(job.up[j]) | np.isfinite(job.down[j]))
-        if job.up[j, used].any() or job.down[j, used].any():
-            continue
-        if (beta := _least_squares(data.gram[np.ix_(used, used)], cross[j, used])) is not None:
-            is_round_off = np.abs(beta) * units[used] < tols[j] / len(units)
-            betas[j, used], tols[j] = np.where(is_round_off, 0.0, beta), np.inf
+    is_free = np.isfinite(tols) & (job.box is None) & (job.up.min(axis=1) == 0)
+    if is_free.any():  # a node's entries must each be unpenalised, or ruled out
+        is_free &= ((job.up == job.down) & ((job.up == 0) | np.isinf(job.up))).all(axis=1)
+        fits = least_squares(data.gram, cross[is_free], job.up[is_free] == 0)
+        for j, beta in zip(np.flatnonzero(is_free), fits, strict=True):
+            if beta is not None:
+                is_round_off = np.abs(beta) * units < tols[j] / len(units)
+                betas[j], tols[j] = np.where(is_round_off, 0.0, beta), np.inf
     slacks[np.isinf(tols)] -= betas[np.isinf(tols)] @ data.gram
     return slacks, lassos(data.gram, slacks, job.up, job.down, job.box, tols, betas) / scales
-
-
-def _least_squares(gram: Array, cross: Array) -> Array | None:
-    """Solve directly, unless the features are nearly dependent."""
-    from scipy.linalg.lapack import dposv
-
-    factor, beta, failed = dposv(gram, cross)
-    return None if failed or (np.diag(factor) ** 2 < 1e-11 * np.diag(gram)).any() else beta
 
 
 def _group_lassos(
     data: Squares, job: Job, betas: Array, cross: Array, scales: Array
 ) -> tuple[Array, Array]:
-    from .groups import improve_groups
+    from .groups import group_lassos
 
-    gram, widths = data.gram, data.widths
-    assert widths is not None
-    units = np.sqrt(np.add.reduceat(np.diag(gram), np.cumsum(widths) - widths)) + 1e-150
-    slacks, errors = np.empty_like(betas), np.empty(len(betas))
-    for j, (beta, penalty) in enumerate(zip(betas, job.up, strict=True)):
-        for step in range(job.most_steps + 1):
-            used, lengths = np.flatnonzero(beta), group_lengths(beta, widths)
-            slacks[j], active = cross[j] - beta[used] @ gram[used], lengths > 0
-            rates = np.divide(penalty, lengths, out=np.zeros_like(lengths), where=active)
-            excess = group_lengths(slacks[j] - np.repeat(rates, widths) * beta, widths)
-            excess = np.maximum(excess - np.where(active, 0.0, penalty), 0.0) / units / scales[j]
-            errors[j] = worst = excess.max()
-            if worst <= job.tol / 2 or step == job.most_steps:
-                break
-            # Correlated groups all want to enter at once, and the first few satisfy the rest.
-            keenest = np.argsort(np.where(active, 0.0, -excess))[: max(4, active.sum())]
-            active[keenest] |= excess[keenest] > 0
-            accuracy = max(worst / 300, job.tol / 100) * scales[j]
-            improve_groups(gram, widths, penalty, active, accuracy, beta, slacks[j])
-    return slacks, errors
+    slacks, steps = np.empty_like(betas), job.most_steps
+    arguments = data.gram, data.widths, cross, job.up, job.tol * scales, steps, betas, slacks
+    return slacks, group_lassos(*arguments) / scales

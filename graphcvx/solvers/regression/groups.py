@@ -95,19 +95,72 @@ def _descend(
 
 
 @vector_kernel
-def improve_groups(
-    gram: Array, widths: Array, penalty: Array, active: Array, tol: float, beta: Array, slack: Array
+def _improve(
+    gram: Array,
+    widths: Array,
+    target: Array,
+    penalty: Array,
+    active: Array,
+    tol: float,
+    beta: Array,
 ) -> None:
-    """Lower b'Gb/2 - target'b + penalty'(lengths of b's groups), over the ``active`` groups.
-
-    ``slack`` is target - Gb at the start, and is left as it is.
-    """
+    """Lower the objective over the ``active`` groups."""
     used = np.flatnonzero(np.repeat(active, widths))
-    small = np.empty((used.size, used.size))
+    small, part = np.empty((used.size, used.size)), beta[used]
     for a in range(used.size):
         row = gram[used[a]]
         for b in range(used.size):
             small[a, b] = row[used[b]]
-    starts, part = np.append(0, np.cumsum(widths[active])), beta[used]
-    _descend(small, starts, penalty[active], tol, part, slack[used])
+    starts = np.append(0, np.cumsum(widths[active]))
+    _descend(small, starts, penalty[active], tol, part, target[used] - small @ part)
     beta[used] = part
+
+
+@vector_kernel
+def group_lassos(
+    gram: Array,
+    widths: Array,
+    targets: Array,
+    penalties: Array,
+    tols: Array,
+    most_steps: int,
+    betas: Array,
+    slacks: Array,
+) -> Array:
+    """Minimise b'Gb/2 - target'b + penalty'(lengths of b's groups), for each row of ``betas``.
+
+    ``slacks`` receives target - Gb. Returns each row's largest violation of optimality, per unit
+    of a group's deviation.
+    """
+    starts, worst = np.append(0, np.cumsum(widths)), np.empty(len(betas))
+    roots, excess = np.sqrt(np.diag(gram)), np.empty(widths.size)
+    units = np.array([_length(roots, starts[g], starts[g + 1]) for g in range(widths.size)])
+    for j, beta in enumerate(betas):
+        slack, penalty, accuracy = slacks[j], penalties[j], tols[j] / 10
+        active = np.array([_length(beta, starts[g], starts[g + 1]) > 0 for g in range(widths.size)])
+        for step in range(max(most_steps, 1)):
+            if active.any() and most_steps:
+                _improve(gram, widths, targets[j], penalty, active, accuracy, beta)
+            slack[:] = targets[j]
+            for a in np.flatnonzero(beta):
+                row, factor = gram[a], beta[a]
+                for b in range(slack.size):
+                    slack[b] -= factor * row[b]
+            for g in range(widths.size):
+                length, square = _length(beta, starts[g], starts[g + 1]), 0.0
+                active[g], rate = length > 0, penalty[g] / length if length > 0 else 0.0
+                for a in range(starts[g], starts[g + 1]):
+                    square += (slack[a] - rate * beta[a]) ** 2
+                size = math.sqrt(square) - (0.0 if active[g] else penalty[g])
+                excess[g] = max(size, 0.0) / (units[g] + 1e-150) if square < np.inf else np.inf
+            worst[j] = excess.max()
+            if worst[j] <= tols[j] / 2:
+                break
+            # Correlated groups all want to enter at once, and the first few satisfy the rest.
+            keen, most = (
+                np.flatnonzero(~active & (excess > 0)),
+                max(4 << min(step, 1), active.sum()),
+            )
+            accuracy = max(worst[j] / 300 if keen.size > most else 0.0, tols[j] / 10 / (1 + step))
+            active[keen[np.argsort(-excess[keen])[:most]]] = True
+    return worst

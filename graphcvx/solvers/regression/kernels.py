@@ -269,56 +269,54 @@ def _logistic_cost(margins: Array, shares: Array, beta: Array, prices: Array) ->
 
 
 @vector_kernel
-def logistic(
-    features: Array,
-    signs: Array,
+def logistic_steps(
+    spins: Array,
     shares: Array,
+    nodes: Array,
+    roots: Array,
+    slacks: Array,
     prices: Array,
-    box: Any,
+    boxes: Any,
     tol: float,
-    most_steps: int,
-    beta: Array,
-) -> tuple[float, float]:
-    """Minimise the ``shares`` of log(1 + exp(-signs * b'features)) plus a penalty.
+    betas: Array,
+    margins: Array,
+) -> Array:
+    """Return each node's violation of optimality, and take a Newton step if it tops ``tol``.
 
-    The rows of ``prices`` are those of positive b, negative b, b^2 / 2 and b. Each Newton step is a
-    lasso on the features that are active or want to be. Returns the minimum, and the largest
-    violation of the optimality conditions.
+    A step is a lasso on the features that are active or want to be. ``roots`` are those of each
+    sample's curvature. A node's ``prices`` are of positive b, negative b, b^2 / 2 and b.
     """
-    margins, worst = signs * (beta @ features), np.inf
-    if box is None and _logistic_cost(margins, shares, beta, prices) > math.log(2):
-        beta[:], margins[:] = 0.0, 0.0  # the start is worse than none
-    for step in range(most_steps + 1):
-        wrong = 1 / (1 + np.exp(margins))
-        slack = features @ (signs * wrong * shares) - prices[2] * beta - prices[3]
-        excess = _excess(slack, beta, prices[0], prices[1], box)
-        worst = max(excess.max(), 0.0)
-        if worst <= tol or step == most_steps:
-            break
+    errors, m = np.empty(nodes.size), shares.size
+    for j, node in enumerate(nodes):
+        beta, box, root = betas[j], None if boxes is None else boxes[j], roots[j]
+        excess = _excess(slacks[j], beta, prices[j, 0], prices[j, 1], box)
+        errors[j] = worst = max(excess.max(), 0.0)
+        if worst <= tol:
+            continue
         # The step's cost is quadratic in its features, so only the keenest enter.
         most = 16 + np.count_nonzero(beta)
         least = max(np.sort(excess)[-most], 0.0) if most < excess.size else 0.0
-        active = np.flatnonzero((beta != 0) | (prices[0] == 0) | (excess > 0) & (excess >= least))
-        roots = np.sqrt(np.maximum(wrong * (1 - wrong), 1e-12) * shares)
-        weighted = np.empty((active.size, signs.size))
+        is_keen = (excess > 0) & (excess >= least)
+        active = np.flatnonzero((beta != 0) | (prices[j, 0] == 0) | is_keen)
+        weighted = np.empty((active.size, m))
         for a in range(active.size):
-            row, out = features[active[a]], weighted[a]
-            for s in range(signs.size):
-                out[s] = row[s] * roots[s]
-        start, own = beta[active], np.ascontiguousarray(prices[:, active])
+            row, out = spins[active[a]], weighted[a]
+            for s in range(m):  # a node's own place is its field's
+                out[s] = root[s] if active[a] == node else row[s] * root[s]
+        start, own = beta[active], np.ascontiguousarray(prices[j][:, active])
         sides = None if box is None else np.ascontiguousarray(box[:, active])
         gram, goal = weighted @ weighted.T + np.diag(own[2]), start.copy()
-        target = slack[active] + gram @ start
+        target = slacks[j][active] + gram @ start
         _boxed_lasso(gram, target, own[0], own[1], sides, min(1e-2, worst) * worst, goal)
-        shift, length = signs * ((goal - start) @ weighted) / roots, 1.0
+        shift, length = 2 * spins[node] * ((goal - start) @ weighted) / root, 1.0
         # While no margin moves by more than 1, the curvature changes too little to undo the gain.
         longest = np.abs(shift).max()
-        value = _logistic_cost(margins, shares, start, own) if longest > 1 else 0.0
+        value = _logistic_cost(margins[j], shares, start, own) if longest > 1 else 0.0
         while length * longest > 1:
             trial = start + length * (goal - start)
-            if _logistic_cost(margins + length * shift, shares, trial, own) <= value:
+            if _logistic_cost(margins[j] + length * shift, shares, trial, own) <= value:
                 break
             length /= 2
-        margins += length * shift
+        margins[j] += length * shift
         beta[active] = goal if length == 1 else start + length * (goal - start)
-    return _logistic_cost(margins, shares, beta, prices), worst
+    return errors

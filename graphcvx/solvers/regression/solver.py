@@ -19,7 +19,7 @@ from .structure import Regressions, losses, obstacles, refuse_separation
 
 _MOST_STEPS = 200
 # Work that is too short for threads, and a task that is short enough to yield to Ctrl-C.
-_SERIAL_SECONDS, _TASK_SECONDS = 0.005, 0.1
+_SERIAL_SECONDS, _TASK_SECONDS = 0.005, 0.2
 
 
 class NodeRegression:

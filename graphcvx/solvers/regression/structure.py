@@ -71,10 +71,11 @@ class Regressions:
             slopes = placed(view.free, form.linear, 0.0) / term.weight
         data: Squares | Spins
         if isinstance(loss, LogisticLoss):
-            data = Spins(*_distinct(loss.spins), ridge, np.broadcast_to(slopes, up.shape))
+            data = Spins(*loss.distinct, ridge, np.broadcast_to(slopes, up.shape))
         else:
             assert isinstance(loss, SquaredLoss)
-            gram = loss.gram + np.diag(ridge) if ridge.any() else loss.gram
+            gram = loss.gram if view.widths is None else loss.covariance[: loss.n_features]
+            gram = gram + np.diag(ridge) if ridge.any() else gram
             cross = loss.cross - slopes if slopes.any() else loss.cross
             data = Squares(gram, cross, loss.variances, view.widths)
         return cls(view, term.weight, data, up, down, box, float(form.constant))
@@ -105,8 +106,13 @@ def degrees_of_freedom(program: Program, lengths: Array) -> Array:
     assert isinstance(problem.data, Squares)
     lengths, widths = lengths.reshape(-1, len(problem.up)).T, problem.view.widths
     assert widths is not None
-    held = np.repeat(lengths, widths, axis=1) * np.diag(problem.data.gram)
-    return np.sum(held / (held + np.repeat(problem.up, widths, axis=1) + 1e-300), axis=1)
+    starts, curvatures = np.cumsum(widths) - widths, np.diag(problem.data.gram)
+    nodes, groups = np.nonzero(lengths)
+    places = np.arange(widths.max())
+    held = curvatures.take(starts[groups, None] + places, mode="clip")
+    held *= (places < widths[groups, None]) * lengths[nodes, groups, None]
+    shares = held / (held + problem.up[nodes, groups, None] + 1e-300)
+    return np.bincount(nodes, shares.sum(axis=1), len(lengths))
 
 
 def _is_grouped(function: object) -> TypeGuard[GroupNorms]:
@@ -118,10 +124,3 @@ def _is_known(term: Term, is_squared: bool) -> bool:
     if term.view != COEFFICIENTS or not isinstance(f, Separable):
         return term.view == COEFFICIENTS and _is_grouped(f) and is_squared
     return not any(map(f.has, ("centre", "log", "entropy")))
-
-
-def _distinct(spins: Array) -> tuple[Array, Array]:
-    packed = np.ascontiguousarray(np.packbits(spins > 0, axis=1))
-    keys = packed.view(f"V{packed.shape[1]}").ravel()
-    _, first, counts = np.unique(keys, return_index=True, return_counts=True)
-    return np.ascontiguousarray(spins[first].T), counts / len(spins)
