@@ -9,29 +9,45 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..data.numbers import is_a
+from ..data.signals import read_signals
+from ..errors import InputError
 
 
 def checked(estimator: Any, X: Any, is_fit: bool, fewest_columns: int = 2) -> Any:
     """Return X as numbers, in a DataFrame if it came in one. Gaps are allowed."""
     if not is_fit:
         check_is_fitted(estimator)
-    fewest = (2, fewest_columns) if is_fit else (1, 1)
+    rows, columns = (2, fewest_columns) if is_fit else (1, 1)
+    # Our own intake refuses infinity, and the rest of the check would outlast a small fit.
     is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == float
-    if is_plain and X.shape[0] >= fewest[0] and X.shape[1] >= fewest[1]:
-        # Our own intake refuses infinity, and the rest of the check outlasts a small fit.
-        return validate_data(estimator, X, reset=is_fit, skip_check_array=True)
-    values = validate_data(
-        estimator,
-        X,
-        reset=is_fit,
-        accept_sparse="csr",
-        ensure_all_finite="allow-nan",
-        ensure_min_samples=fewest[0],
-        ensure_min_features=fewest[1],
+    is_frame = is_a(X, "pandas", "DataFrame")
+    try:
+        values = validate_data(
+            estimator,
+            X,
+            reset=is_fit,
+            skip_check_array=is_plain and X.shape[0] >= rows and X.shape[1] >= columns,
+            accept_sparse="csr",
+            ensure_all_finite="allow-nan",
+            ensure_min_samples=rows,
+            ensure_min_features=columns,
+        )
+    except (ValueError, TypeError) as error:
+        if isinstance(error, TypeError) and not is_frame:  # as scikit-learn's checks demand
+            raise
+        raise InputError(_with_cause(error, X)) from None
+    return (
+        type(X)(values, X.index, X.columns) if is_frame and not sparse.issparse(values) else values
     )
-    if not is_a(X, "pandas", "DataFrame") or sparse.issparse(values):
-        return values
-    return type(X)(values, X.index, X.columns)
+
+
+def _with_cause(error: Exception, X: Any) -> str:
+    """Name the column at fault, before the message that scikit-learn's users know."""
+    try:
+        read_signals(X, least=0, may_be_unseen=True)
+    except ValueError as cause:
+        return f"{cause} ({error})" if isinstance(cause, InputError) else str(error)
+    return str(error)
 
 
 class TakesAnyTable:

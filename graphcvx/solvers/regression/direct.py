@@ -19,11 +19,10 @@ def least_squares(gram: Array, cross: Array, used: Array) -> Iterator[Array | No
     from scipy.linalg.lapack import dpotri, dpotrs
 
     usual, inverse = 2 * used.sum(axis=0) > len(used), None
-    if len(used) > 3 and usual.sum() >= _FEWEST_SHARED:
-        # An inverse loses more digits than a factor does.
-        if (factor := _factor(gram, usual, 1e-4)) is not None:
-            upper = np.triu(dpotri(factor)[0])
-            inverse = upper + np.triu(upper, 1).T
+    is_shared = len(used) > 3 and usual.sum() >= _FEWEST_SHARED
+    if is_shared and (factor := _factor(gram, usual, 1e-4)) is not None:  # an inverse loses digits
+        upper = np.triu(dpotri(factor)[0])
+        inverse = upper + np.triu(upper, 1).T
     for target, own in zip(cross, used, strict=True):
         beta = None
         if inverse is not None and 10 * np.count_nonzero(own != usual) < len(inverse):
