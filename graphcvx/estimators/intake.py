@@ -44,9 +44,9 @@ def checked(estimator: Any, X: Any, is_fit: bool, fewest_columns: int = 2) -> An
 def _with_cause(error: Exception, X: Any) -> str:
     """Name the column at fault, before the message that scikit-learn's users know."""
     try:
-        read_signals(X, least=0, may_be_unseen=True)
-    except ValueError as cause:
-        return f"{cause} ({error})" if isinstance(cause, InputError) else str(error)
+        read_signals(X, "rows" if getattr(X, "shape", ())[1:] == (0,) else "columns", least=0)
+    except InputError as cause:
+        return f"{cause} ({error})"
     return str(error)
 
 

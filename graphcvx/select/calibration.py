@@ -17,7 +17,7 @@ from .method import Method
 from .sweep import Sweep
 from .tables import Tables
 
-_ROOM = 1.25  # edges in a half, for each edge that the BIC keeps on all the data
+_ROOM = 1.5  # edges in a half, for each edge that the BIC keeps on all the data
 
 
 def calibrated(

@@ -176,7 +176,9 @@ class Sweep:
         if walls := [value for value in self._failures if way * (value - edge) > 0]:
             value = np.sqrt(edge * min(walls, key=lambda value: way * value))
         else:
-            value = edge * 2.0 ** (way * np.clip(self._plateau(way), 1, _LONGEST_STEP))
+            # Sparser graphs are cheap, so a count that falls slowly also earns longer steps.
+            slack = 0.5 * (self.results[edge].n_edges < max(self._counts()))
+            value = edge * 2.0 ** (way * np.clip(self._plateau(way, slack), 1, _LONGEST_STEP))
         value = self._rounded(value)
         is_new = value not in self._failures and abs(np.log2(value / edge)) > 0.02
         if is_open := is_new and abs(np.log2(edge / self._start)) < _MOST_OCTAVES:
