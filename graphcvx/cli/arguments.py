@@ -96,7 +96,7 @@ class Arguments:
         if name in (self._data, "inputs"):
             table = Observations(source, self._by_row).frame
         elif name in _PLAIN:
-            table = Table(source).frame
+            table = Table(source, self._layout.drop if role == "data" else ()).frame
             table = table.to_numpy().ravel() if name == "eigenvalues" else table
         elif name == "positions":
             table = Positions(source)

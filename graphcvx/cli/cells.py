@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import unicodedata
 import warnings
-from array import array
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -31,6 +30,11 @@ class Row(NamedTuple):
 
     line: int
     text: str
+    size: int
+
+    @classmethod
+    def of(cls, line: int, cells: list[str]) -> Row:
+        return cls(line, JOINT.join(cells), len(cells))
 
     @property
     def cells(self) -> list[str]:
@@ -41,14 +45,10 @@ class Row(NamedTuple):
         return unicodedata.normalize("NFC", self.text.split(JOINT, column + 1)[column].strip())
 
     @property
-    def size(self) -> int:
-        return self.text.count(JOINT) + 1
-
-    @property
     def extent(self) -> int:
         """The number of cells up to the last that holds anything."""
-        text = self.text.rstrip(_PADDING)
-        return text.count(JOINT) + bool(text)
+        end = len(self.text.rstrip(_PADDING))
+        return end and self.size - self.text.count(JOINT, end)
 
     @property
     def filled(self) -> int:
@@ -86,25 +86,25 @@ class NumberFormat:
 
     def read_rows(self, rows: Sequence[Row], width: int) -> tuple[Array, Array]:
         """Return the first ``width`` numbers of each row, with NaN for text, and flags for it."""
-        values, is_text = array("d"), np.zeros(len(rows) * width, bool)
-        for end, row in zip(range(width, is_text.size + 1, width), rows, strict=True):
+        table, is_text = np.empty((len(rows), width)), np.zeros((len(rows), width), bool)
+        for k, row in enumerate(rows):
             text = row.text.replace("_", "x")  # float() would read 1_000
             text = text if self._decimal == "." else text.replace(".", "x").replace(",", ".")
-            plain = text.split(JOINT, width)[:width]
+            plain = text.split(JOINT)[:width] + [""] * (width - row.size)
             numbers, cells = map(float, plain), plain if text is row.text else None
-            while len(values) < end:
+            values: list[float | None] = []
+            while len(values) < width:
                 try:
                     values.extend(numbers)
-                    values.extend([np.nan] * (end - len(values)))
                 except ValueError:  # the cells before it are in, and ``numbers`` goes on after it
-                    cells = cells or row.text.split(JOINT)
-                    value = self.read(cells[len(values) % width])
-                    is_text[len(values)] = value is None
-                    values.append(np.nan if value is None else value)
-        table = np.frombuffer(values).reshape(-1, width)
+                    cells = cells or row.text.split(JOINT) + [""] * (width - row.size)
+                    values.append(self.read(cells[len(values)]))
+                    if values[-1] is None:
+                        is_text[k, len(values) - 1], values[-1] = True, np.nan
+            table[k] = values
         for sentinel in self._sentinels:
             table[table == sentinel] = np.nan
-        return table, is_text.reshape(-1, width)
+        return table, is_text
 
 
 def decimal_mark(rows: list[Row], separator: str | None) -> str | tuple[Row, str]:

@@ -130,8 +130,10 @@ def _is_comment(row: Row) -> bool:
 
 def _without_mark(row: Row, data: Row) -> Row:
     """NumPy writes names as a comment. Between spaces, the mark is a cell of its own."""
-    is_extra = row.text.startswith("# ") or (_is_comment(row) and row.extent > data.extent)
-    return row._replace(text=row.text[2:]) if is_extra else row
+    first, *rest = row.cells
+    if first == "#" and row.extent > data.extent:
+        return Row.of(row.line, rest)
+    return Row.of(row.line, [first.removeprefix("# "), *rest])
 
 
 def _is_above_dates(rows: list[Row]) -> bool:

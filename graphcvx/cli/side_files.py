@@ -34,7 +34,8 @@ class Matrix(Table):
             frame.index = frame.columns
         frame = frame.rename(index=known, columns=known)
         is_gap, upper = frame.isna().to_numpy(), ~np.tri(len(frame), dtype=bool)
-        if is_gap[upper].all() or is_gap.T[upper].all():  # only a triangle is filled in
+        if is_gap[upper].all() or is_gap.T[upper].all():
+            source.notes.append("mirrored the one triangle that is filled in")
             frame = frame.where(~is_gap, frame.to_numpy().T)
         dropped = [node for node in frame if str(node) in source.layout.drop]
         self.frame = frame.drop(index=dropped, columns=dropped, errors="ignore")

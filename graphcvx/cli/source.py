@@ -17,7 +17,7 @@ from zipfile import BadZipFile
 from ..data.labels import named
 from ..errors import InputError
 from ..runtime import require_memory
-from .cells import JOINT, NumberFormat, Row, decimal_mark
+from .cells import NumberFormat, Row, decimal_mark
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _DETECTION: dict[str, Any] = {
@@ -58,7 +58,7 @@ class Source:
         self.notes: list[str] = []
         self._separator = self.layout.separator
         is_workbook = path.suffix.lower() in _WORKBOOKS
-        needed = path.stat().st_size * (20 if is_workbook else 5)
+        needed = path.stat().st_size * (20 if is_workbook else 8)
         require_memory(needed, f"Reading {path}", "Load it in Python, as an array.")
         if is_workbook:
             cells = self._sheet(path.read_bytes())
@@ -120,7 +120,7 @@ class Source:
         except clevercsv.Error as error:
             raise self.error(None, f"this is not text ({error})", _SAVE) from None
         except csv.Error as error:
-            raise self.error(Row(line, ""), f"{error}", "Is a quote left open?") from None
+            raise self.error(Row.of(line, []), f"{error}", "Is a quote left open?") from None
 
     def _sheet(self, data: bytes) -> list[list[Any]]:
         """Return the cells of the chosen sheet, or of the only one with a table of numbers."""
@@ -148,7 +148,7 @@ class Source:
 
     def _kept(self, records: Any) -> list[Row]:
         first, last = self.layout.lines or (1, float("inf"))
-        rows = (Row(line, JOINT.join(cells)) for line, cells in records if first <= line <= last)
+        rows = (Row.of(line, cells) for line, cells in records if first <= line <= last)
         return [row for row in rows if row.extent]
 
     def _decimal(self, rows: list[Row]) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..algebra.support import Array
 from ..data.labels import named
-from .cells import JOINT, Row
+from .cells import Row
 from .outline import Outline
 from .source import Source
 
@@ -46,9 +46,8 @@ class Table:
         ]
         if not self._places:
             raise source.error(None, "no column is left")
-        kept: Any = self._places if len(self._places) < len(names) else slice(None)
         self.names = [names[k] for k in self._places]
-        self.values, self.is_text = values[:, kept], is_text[:, kept]
+        self.values, self.is_text = _columns(values, self._places), _columns(is_text, self._places)
 
     @cached_property
     def frame(self) -> Any:
@@ -77,7 +76,7 @@ class Table:
             self.source.notes.append(f"taken as row labels: {listed}")
             distinct = (cells for cells in map(self.cells, labels) if len({*cells}) == len(cells))
             index = next(distinct, None) or self.cells(labels[0])
-        values = self.values[:, numbers] if labels else self.values
+        values = _columns(self.values, numbers)
         return pd.DataFrame(values, index, [self.names[k] for k in numbers], copy=False)
 
     def cells(self, column: int) -> list[str]:
@@ -92,7 +91,7 @@ class Table:
             raise self.source.error(self.header, f"there is no column {named(unknown)} to drop")
 
     def refuse_text(self, columns: Any) -> None:
-        is_text = self.is_text[:, columns]
+        is_text = _columns(self.is_text, columns)
         if is_text.any():
             k, column = np.unravel_index(is_text.argmax(), is_text.shape)
             row, name = self.body[k], self.title(columns[column])
@@ -126,9 +125,15 @@ class Table:
         usual = Counter(row.size for row in body).most_common(1)[0][0]
         width = min(usual, max(row.extent for row in [header or body[0], *body]))
         if header and header.size == width - 1:  # R does not name the column of row names
-            header = header._replace(text=JOINT + header.text)
+            header = Row.of(header.line, ["", *header.cells])
         for row in [header or body[0], *body]:
             if (size := row.size) != width and (size < width or row.extent > width):
                 cause = f"most rows have {width} cells, but this one has {size}"
                 raise self.source.error(row, cause, "Give every row the same cells.", _SEVERAL)
         return list(header.cells[:width] if header else range(width))
+
+
+def _columns(table: Array, places: Any) -> Array:
+    """Return some columns, without a copy if they are adjacent."""
+    is_adjacent = np.all(np.diff(places) == 1)
+    return table[:, places[0] : places[-1] + 1] if is_adjacent else table.take(places, axis=1)
