@@ -1,10 +1,12 @@
 """The search among pairs, checked by brute force in float64."""
 
+import hashlib
 import multiprocessing
 import pickle
 import signal
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from scipy.spatial.distance import cdist
 import graphcvx as gc
 from graphcvx.neighbors import finder
 from graphcvx.recipes import l2_degree, log_degree, neighbor_graph
+from graphcvx.solvers.separable import groups, sweeps, visits
 
 from .plain import dense, manifold
 
@@ -123,6 +126,20 @@ def test_very_sparse_and_dense_graphs(m, k):
     result = log_degree(points, k=k, nodes="rows").solve()
     assert result.adjacency.nnz / 2000 == pytest.approx(k, rel=0.05)
     assert_optimal(result, all_distances(points))
+
+
+@pytest.mark.parametrize("ratio", [1e2, 1e4, 1e6, 1e12])
+@pytest.mark.parametrize(("n", "m"), [(30, 1), (30, 6), (200, 2), (200, 50)])
+@pytest.mark.parametrize("n_scales", [2, 3, 30])
+def test_the_ascent_resolves_every_weight_whatever_the_ratio_of_scales(n_scales, n, m, ratio):
+    points = np.random.default_rng(13).standard_normal((n, m))
+    points *= ratio ** (np.arange(n) % n_scales / (n_scales - 1))[:, None]
+    assert_optimal(log_degree(points, nodes="rows").solve("dual_ascent"), all_distances(points))
+
+
+def test_the_relaxation_is_recompiled_when_the_kernels_that_it_calls_change():
+    source = "".join(Path(module.__file__).read_text("utf-8") for module in (groups, sweeps))
+    assert hashlib.sha256(source.encode()).hexdigest()[:16] == visits.CALLED_DIGEST
 
 
 def test_cosine_is_euclidean_on_unit_rows():

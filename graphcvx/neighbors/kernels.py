@@ -66,7 +66,8 @@ def keep_lowest(
     ``values`` starts at the ceiling that pairs must beat; ``indices`` receives their positions.
     """
     ceiling = np.full(credit.size, -np.inf)
-    ceiling[::step] = values[:, -1]
+    for row in range(len(values)):  # a slice would take a second longer to compile
+        ceiling[row * step] = values[row, -1]
     for k in range(rows.size):
         i, j = rows[k], cols[k]
         value = cost[k] - credit[i] - credit[j]

@@ -18,6 +18,7 @@ from ..acceleration import Anderson
 from ..base import Budget, Effort, Refusal, Solution
 from . import structure
 from .pricing import per_pair
+from .relaxation import Relaxation, suits
 from .structure import SeparableProgram
 
 # The imbalances at which prices are good enough to choose among listed pairs, and to scan.
@@ -130,6 +131,8 @@ class Ascent:
         self.scratch = np.empty(others.size if problem.has_total else n)
         self.sums, self.imbalances, self.before = np.zeros((3, n + 1))
         self.anderson: Anderson | None = None
+        self.relaxation: Relaxation | None = None
+        self.may_relax = plain and suits(problem, edge) and np.diff(self.starts).all()
         # A barrier makes even a tiny degree matter.
         self.floor = np.r_[np.where(degree.log > 0, structure.TINY_DEGREE, 1.0) + np.zeros(n), 1.0]
 
@@ -146,6 +149,15 @@ class Ascent:
     ) -> tuple[float, int]:
         """Sweep until the imbalance is under ``target``, or ``most`` sweeps have run."""
         imbalance, sweeps = np.inf, 0
+        if self.may_relax:
+            if self.relaxation is None:
+                if not np.isfinite(self.problem.degree.minimiser(-prices[:-1])).all():
+                    self.sweep(prices)
+                self.relaxation = Relaxation(self.arguments, prices)
+            imbalance, sweeps = self.relaxation.run(prices, target, budget, done)
+            if imbalance <= target or self.relaxation.has_far_nodes:
+                return imbalance, sweeps
+            self.may_relax, self.relaxation, most = False, None, most + sweeps
         while imbalance > target and sweeps < min(most, max(1, budget.iterations_left(done))):
             if self.anderson is not None:
                 prices[:] = self.anderson.next_input(self.before, prices)
@@ -160,6 +172,8 @@ class Ascent:
 
     def graph(self, prices: Array) -> tuple[Support, Array]:
         """Return the pairs that may have weight at ``prices``, and their weights."""
+        if self.relaxation is not None:
+            return self.pairs, self.relaxation.weights(self.pairs)
         positions, rest, surplus = self.problem.keen(self.pairs, self.edge, prices)
         pairs, weights = self.pairs.subset(positions), rest.minimiser(surplus)
         structure.attach_far_nodes(pairs, weights, surplus, self.problem.degree, prices[:-1])

@@ -58,7 +58,7 @@ def list_by_node(
 
 
 @leaf_kernel
-def _surplus(first: float, second: float, of_total: float, cost: float) -> float:
+def surplus_of(first: float, second: float, of_total: float, cost: float) -> float:
     """A far node's price nearly equals its cost, so these two must cancel first."""
     return (max(first, second) - cost) + (min(first, second) + 2 * of_total)
 
@@ -76,7 +76,7 @@ def keen_pairs(
     """List the pairs whose surplus is ``needed`` (one for all, or each), up to round-off."""
     count, stride = 0, int(needed.size > 1)
     for k in range(rows.size):
-        surplus = _surplus(prices[rows[k]], prices[cols[k]], prices[-1], linear[k])
+        surplus = surplus_of(prices[rows[k]], prices[cols[k]], prices[-1], linear[k])
         positions[count], out[count] = k, surplus
         count += not surplus < needed[k * stride] - 1e-12 * abs(linear[k])
     return count
@@ -181,7 +181,7 @@ def sweep(
             ends, costs = others[starts[i] : starts[i + 1]], edge_linear[starts[i] : starts[i + 1]]
             out = surplus[starts[i] - first :]
             for k in range(costs.size):
-                out[k] = _surplus(own, prices[ends[k]], of_total, costs[k])
+                out[k] = surplus_of(own, prices[ends[k]], of_total, costs[k])
         price, gain = prices[node], 1.0 if turn else 2.0
         rise, sums[node], imbalances[node] = balance(
             surplus,
