@@ -1,26 +1,32 @@
-"""Every recipe with data alone at three sizes, beside CVXPY and with a constraint added.
+"""Every recipe with data alone, by size and interface, beside CVXPY, and with a constraint.
 
 Run it as ``python -m benchmarks.wide [RECIPE...]``.
 """
 
+import io
 import multiprocessing
 import sys
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 
 import graphcvx as gc
+from graphcvx import cli
 
 from .harness import peak_megabytes
 
-SIZES, LIMIT = (10, 50, 500), 20
+SIZES, SEED = (10, 50, 500), 2051
+LIMIT, PEER_LIMIT = 30, 3  # seconds
 
 
 def example(name, n):
     """Return the arguments of a recipe: 10 n samples from its own model, on about 4 neighbours."""
-    simulate, m, seed = gc.simulate, max(10 * n, 200), {"random_state": 2051}
+    simulate, m, seed = gc.simulate, max(10 * n, 200), {"random_state": SEED}
     graph = simulate.erdos_renyi(n, 3 / n, **seed) + simulate.path(n) > 0
     arcs = simulate.random_digraph(n, 2 / n, acyclic=True, **seed)
     X = simulate.gmrf_signals(graph, m, **seed)
@@ -56,27 +62,68 @@ def example(name, n):
 
 
 def timed(call):
-    """Return the answer and the least time of the repeats that fit in half a second."""
+    """Return the answer and the least time of the repeats that fit in a third of a second."""
     times = []
-    while sum(times) < 0.5:
+    while sum(times) < 0.3:
         started = time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - started)
     return answer, min(times)
 
 
-def shown(result, seconds):
-    return f"{seconds:.2g} s" if result.converged else f"over {LIMIT} s"
+def as_tables(name, data):
+    """Return X and the settings, in the flat tables that an estimator and a file hold."""
+    X, *inputs = data
+    if name == "product_graph":
+        return X.reshape(len(X), -1), {"n_layers": 2}
+    if name == "switched_sem":
+        return np.vstack(X), {"inputs": np.vstack(inputs[0]), "batch_size": X.shape[1]}
+    return X, {"inputs": inputs[0]} if inputs else {}
+
+
+def through_the_estimator(name, X, settings):
+    if isinstance(X, list):  # an estimator is fitted to one table
+        return None
+    learner = gc.estimators.GraphLearner(name, solve={"time_limit": LIMIT}, **settings)
+    return timed(lambda: learner.fit(X))[1]
+
+
+def through_the_command_line(name, X, settings):
+    """Time it from CSV to CSV, in this process, so without Python's start."""
+    with TemporaryDirectory() as folder, redirect_stderr(io.StringIO()) as messages:
+
+        def saved(table, stem):
+            path = f"{folder}/{stem}.csv"
+            pd.DataFrame(table).add_prefix("n").to_csv(path, index=False, float_format="%.8g")
+            return path
+
+        paths = [saved(table, k) for k, table in enumerate(X if isinstance(X, list) else [X])]
+        options = [f"--time-limit={LIMIT}", f"--output={folder}/edges.csv"]
+        for key, value in settings.items():
+            options += [
+                f"--{key.replace('_', '-')}={saved(value, key) if np.ndim(value) else value}"
+            ]
+        status, seconds = timed(lambda: cli.main(["run", name, *paths, *options]))
+    if status:
+        raise gc.GraphCVXError(messages.getvalue())
+    return seconds
 
 
 def against_cvxpy(problem):
-    """Compare at the settings that were chosen, if that leaves one convex program."""
+    """Compare at the chosen settings. A procedure's peer is itself, with its steps in CVXPY."""
+    result, ours = timed(problem.solve)
     try:
-        problem.to_cvxpy()
-    except gc.UnsupportedError:
-        return ""
-    theirs = timed(lambda: problem.to_cvxpy().solve())[1]
-    return f"{theirs / timed(problem.solve)[1]:.2g}"
+        if isinstance(problem, (gc.Problem, gc.JointProblem)):
+            theirs = timed(lambda: problem.to_cvxpy().solve())[1]
+        else:
+            conic, theirs = timed(lambda: problem.solve("cvxpy", time_limit=PEER_LIMIT))
+            if "closed_form" in (result.solver, conic.solver):
+                return "-"
+    except gc.GraphCVXError:
+        return "-"
+    return rounded(theirs / ours) + "+" * (
+        not isinstance(problem, gc.Problem) and theirs >= PEER_LIMIT
+    )
 
 
 def slowdown(problem, result, seconds):
@@ -95,28 +142,36 @@ def slowdown(problem, result, seconds):
             factors.append(timed(lambda p=extended: p.solve(time_limit=LIMIT))[1] / seconds)
         except (gc.UnsupportedError, gc.InfeasibleError):
             continue
-    return f"{max(factors):.2g}" if factors else ""
+    return rounded(max(factors)) if factors else ""
+
+
+def rounded(number):
+    return f"{float(f'{number:.2g}'):,g}"
 
 
 def row(name):
     warnings.simplefilter("ignore")
-    recipe, times, ratios, factor = getattr(gc.recipes, name), [], [], ""
+    recipe, times, ratios = getattr(gc.recipes, name), [], []
     recipe(*example(name, SIZES[0])).solve()  # loads the kernels
     for n in SIZES:
         data = example(name, n)
         result, seconds = timed(lambda data=data: recipe(*data).solve(time_limit=LIMIT))
-        times.append(shown(result, seconds))
-        if n == SIZES[0]:
-            ratios.append(against_cvxpy(recipe(*data, **result.params)))
-        if n == SIZES[1]:
-            factor = slowdown(recipe(*data), result, seconds)
-    megabytes = peak_megabytes()
-    return f"| `{name}` | {' | '.join([*times, f'{megabytes:,.0f}', *ratios, factor])} |"
+        megabytes = peak_megabytes()
+        tables = as_tables(name, data)
+        others = through_the_estimator(name, *tables), through_the_command_line(name, *tables)
+        cut = "" if result.converged else "+"
+        times.append([rounded(1e3 * t) + cut if t else "-" for t in (seconds, *others)])
+    for n in SIZES[:2]:
+        problem = recipe(*(data := example(name, n)))
+        result = problem.solve()
+        ratios.append(against_cvxpy(recipe(*data, **result.params)))
+    factor = slowdown(problem, result, timed(lambda: recipe(*data).solve())[1])
+    cells = [*map(" / ".join, zip(*times, strict=True)), f"{megabytes:,.0f}", " / ".join(ratios)]
+    return f"| `{name}` | {' | '.join(cells)} | {factor} |"
 
 
 if __name__ == "__main__":
-    sizes = " | ".join(f"{n} nodes" for n in SIZES)
-    print(f"| Recipe | {sizes} | MB | Against CVXPY, 10 nodes | With a constraint, 50 nodes |")
+    print("| Recipe | Library, ms | Estimator | Command line | MB | Against CVXPY | Constraint |")
     print("|---" + "|--:" * 6 + "|")
     for name in sys.argv[1:] or sorted(gc.recipes.__all__):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
