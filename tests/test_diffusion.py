@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import block_diag, solve_sylvester, sqrtm
+from scipy.optimize import linprog
 
 import graphcvx as gc
 from graphcvx.cli import main
@@ -93,7 +94,8 @@ def test_the_polytope_matches_plain_cvxpy(objective, is_extended, solver):
 
 
 def test_the_polytope_hands_over_stops_and_fails_as_any_problem():
-    problem = diffusion_polytope(gc.simulate.diffused_signals(graph(1, 20), 500, random_state=1))
+    X = gc.simulate.diffused_signals(graph(1, 20), 500, random_state=1)
+    problem = diffusion_polytope(X, "simple")
     assert problem.solve().solver == "polytope"
     assert (problem + gc.SquaredFrobenius()).solve().solver != "polytope"
     for limit in ({"max_iter": 1}, {"time_limit": 1e-9}):
@@ -106,13 +108,68 @@ def test_the_polytope_hands_over_stops_and_fails_as_any_problem():
 @pytest.mark.parametrize("seed", [5, 10, 19, 53])
 def test_a_polytope_of_one_point_is_feasible_and_says_why_it_has_no_edge(seed):
     W = block_diag(graph(900 + seed, 8, 0.5), graph(909 + seed, 8, 0.5))
-    result = diffusion_polytope(gc.simulate.diffused_signals(W, 30_000, random_state=seed)).solve()
+    X = gc.simulate.diffused_signals(W, 30_000, random_state=seed)
+    result = diffusion_polytope(X, "simple").solve()
     assert result.converged and not result.n_edges and "both signs" in result.summary()
 
 
 def test_the_polytope_says_that_it_takes_sampled_eigenvectors_as_exact():
     X = gc.simulate.diffused_signals(graph(1), 2000, random_state=1)
-    assert "rough ranking" in diffusion_polytope(X).solve().summary()
+    assert "rough ranking" in diffusion_polytope(X, "simple").solve().summary()
+
+
+@pytest.mark.parametrize("n", [3, 30, 60])
+def test_the_simplex_method_agrees_with_highs(n):
+    X = gc.simulate.diffused_signals(graph(n, n, min(6 / n, 1)), 50 * n, random_state=n)
+    V, (i, j) = np.linalg.eigh(np.cov(X.T))[1], np.triu_indices(n)
+    least = linprog(np.ones(n), -V[i] * V[j], 0 * i, bounds=[(-1, 1)] * (n - 1) + [(1, 1)]).fun
+    result = diffusion_polytope(X, "simple").solve("polytope")
+    assert result.objective == pytest.approx(least, abs=1e-6)
+
+
+@pytest.mark.parametrize("steps", [1, (1, 2, 3)])
+def test_samples_alone_give_the_diffusion_matrix(steps):
+    for seed in range(700, 703):
+        W = graph(seed, 40, 0.12)
+        X = gc.simulate.diffused_signals(W, 2000, 0.02, steps=steps, random_state=seed)
+        result = diffusion_polytope(X).solve()
+        assert f_score(result, W) > 0.95 and not result.notes
+        assert relative_error(result.variables["shift"], normalized(W), rescale=False) < 0.15
+        assert relative_error(result.variables["unnormalized"], W) < 0.2
+
+
+def test_a_lazy_diffusion_keeps_its_self_loops():
+    W = graph(3, 30, 0.15)
+    H = np.linalg.matrix_power(0.8 * np.eye(30) + 0.2 * normalized(W), 5)
+    result = diffusion_polytope(np.random.default_rng(0).standard_normal((5000, 30)) @ H).solve()
+    assert f_score(result, W) > 0.95 and result.variables["shift"].diagonal().min() > 0.1
+
+
+def test_the_search_takes_constraints_and_limits_and_owns_up_to_a_misfit():
+    X = gc.simulate.diffused_signals(graph(700, 40, 0.12), 2000, random_state=0)
+    problem = diffusion_polytope(X)
+    heavy = problem.subject_to(gc.TotalWeight(60)).solve()
+    assert heavy.degrees.sum() == pytest.approx(60) and f_score(heavy, problem.solve()) == 1
+    thin = problem.subject_to(gc.TotalWeight(60), gc.EdgeBounds(upper=0.1)).solve()
+    assert thin.n_edges >= 300
+    with pytest.warns(gc.ConvergenceWarning):
+        assert not problem.solve(time_limit=1e-9).converged
+    mixed = X @ np.random.default_rng(0).standard_normal((40, 40))
+    assert "expect wrong edges" in diffusion_polytope(mixed).solve().summary()
+
+
+@pytest.mark.parametrize("n", [15, 60])
+def test_the_closed_form_keeps_only_what_stands_out(n):
+    W, rng = graph(800, n, 4 / n), np.random.default_rng(0)
+    X = gc.simulate.gmrf_signals(W, 5000, random_state=rng)
+    G, noise = gc.simulate.graph_filter(W, filter="resolvent"), rng.normal(0, 0.003, (n, n))
+    for data in ({"X": X}, {"graph": G - np.diag(G.diagonal()) + noise + noise.T}):
+        found = network_deconvolution(**data).solve()
+        assert f_score(found, W) > 0.9
+        assert network_deconvolution(**data, prune=0).solve().n_edges == n * (n - 1) / 2
+        capped = network_deconvolution(**data).subject_to(gc.DegreeBounds(upper=0.3)).solve()
+        assert capped.n_edges <= found.n_edges and capped.degrees.max() < 0.3 + 1e-6
+    assert network_deconvolution(rng.standard_normal((500, n))).solve().n_edges < n / 4
 
 
 def test_the_template_form_keeps_the_variances_of_data():
@@ -173,11 +230,12 @@ def test_deconvolution_finds_more_contacts_than_mutual_information(real_data):
         return pairs.contact.iloc[ranked].mean()
 
     closed, sparsest = (
-        network_deconvolution(graph=information, method=method).solve().adjacency.toarray()
-        for method in ("closed_form", "templates")
+        network_deconvolution(graph=information, **options).solve().adjacency.toarray()
+        for options in ({"prune": 0}, {"method": "templates"})
     )
     assert contacts(information.to_numpy(), 53) == pytest.approx(0.79, abs=0.01)
     assert contacts(closed, 53) > 0.9
+    assert contacts(network_deconvolution(graph=information).solve().adjacency.toarray(), 30) > 0.9
     assert contacts(sparsest, 53) > 0.9 and np.count_nonzero(sparsest) < 0.25 * sparsest.size
     assert contacts(sparsest, 100) > contacts(closed, 100) > contacts(information.to_numpy(), 100)
 
@@ -292,6 +350,7 @@ def test_half_the_bandwidth_says_the_most():
 
 CALLS = [
     (diffusion_polytope, {}),
+    (diffusion_polytope, {"objective": "simple"}),
     (network_deconvolution, {}),
     (network_deconvolution, {"method": "templates"}),
     (nonstationary, {}),

@@ -49,11 +49,14 @@ class DiffusionSet(AdjacencySet):
 
     def read(self, graph: GraphSpace, point: Point) -> tuple[Array, dict[str, Any]]:
         weights, variables = super().read(graph, point)
-        V = graph.nodes.align(self.templates)
-        T = variables["shift"] + np.diag(np.maximum(V**2 @ variables[_EIGENVALUES], 0))
-        # The first eigenvector is the root of the degrees.
-        unnormalized = variables["shift"] * np.abs(np.outer(V[:, 0], V[:, 0]))
-        return weights, {**variables, "shift": T, "unnormalized": unnormalized}
+        V, W = graph.nodes.align(self.templates), variables["shift"]
+        loops = np.maximum(V**2 @ variables[_EIGENVALUES], 0)
+        return weights, variables | diffusion_variables(W, loops, V[:, 0])
+
+
+def diffusion_variables(W: Array, loops: Array, leading: Array) -> dict[str, Array]:
+    """Return T, and the graph that it normalises: its leading eigenvector is the degrees' root."""
+    return {"shift": W + np.diag(loops), "unnormalized": W * np.abs(np.outer(leading, leading))}
 
 
 class DiffusionTrace(Objective):

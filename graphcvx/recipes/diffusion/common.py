@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -11,14 +12,15 @@ import numpy as np
 
 from ...algebra.support import Array
 from ...atoms.base import Deferred
+from ...atoms.constraints import AllowedEdges
 from ...atoms.likelihood import GaussianLikelihood
 from ...data.labels import Nodes, PerNode, Role
 from ...data.signals import read_signals
-from ...errors import InputError, TooLargeError
+from ...errors import InfeasibleError, InputError
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
-from ...runtime import memory_shortfall
+from ...runtime import require_memory
 from ..graphical.common import deviations
 from ..templates.spectral import spectral_templates
 from ..templates.spectrum import eigenvalue_gaps
@@ -47,11 +49,8 @@ def read_moments(
 
 
 def require_room(n: int) -> None:
-    if shortfall := memory_shortfall(64 * n**2):
-        raise TooLargeError(
-            f"Finding the eigenvectors of {n:,} nodes {shortfall}. Use fewer nodes; if they are "
-            'the rows, pass nodes="rows".'
-        )
+    remedy = 'Use fewer nodes; if they are the rows, pass nodes="rows".'
+    require_memory(128 * n**2, f"Finding the eigenvectors of {n:,} nodes", remedy)
 
 
 def refuse_unused(method: str, **settings: Any) -> None:
@@ -73,6 +72,22 @@ def template_step(
 def absolute_gaps(eigenvalues: Array) -> Array:
     """Return |a - b| over twice the spectral radius, for errors that are alike everywhere."""
     return eigenvalue_gaps(eigenvalues) / (2 * np.abs(eigenvalues).max())
+
+
+def restricted(problem: Problem, kept: Array) -> Problem:
+    """Allow only the pairs in ``kept``, which follows the problem's nodes, and those required."""
+    nodes, kept = problem._statement.nodes(), kept.copy()
+    for constraint in problem.constraints:
+        kept[constraint.required_pairs(nodes).pairs] = True
+    return problem.subject_to(AllowedEdges(PerNode(kept, nodes.labels, "edges", square=True)))
+
+
+def on_own_edges(problem: Problem, estimate: PerNode, solve: Solve) -> Result:
+    """Solve for the graph nearest to a sparse estimate, which bounds alone should not fill in."""
+    if len(problem.objective.summands) == 1:
+        with suppress(InfeasibleError):
+            return solve(restricted(problem, problem._statement.nodes().align(estimate) != 0))
+    return solve(problem)
 
 
 def first_problem(step: Step) -> Problem:

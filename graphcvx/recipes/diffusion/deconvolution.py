@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ...algebra.strength import above_noise, chance_level, strong_edges
 from ...algebra.support import Array
 from ...atoms.base import Deferred
 from ...atoms.objectives import PriorGraph
@@ -26,11 +27,15 @@ from ..templates.tolerance import NearSmallest
 from .common import (
     AfterEstimate,
     absolute_gaps,
+    on_own_edges,
     read_moments,
     refuse_unused,
     require_room,
     template_step,
 )
+
+_PRUNE = 0.4
+_FEW = 20  # nodes, among which most pairs may well be edges
 
 
 def network_deconvolution(
@@ -51,9 +56,9 @@ def network_deconvolution(
 ) -> Procedure:
     r"""Remove the indirect paths from an observed network, or from the data's correlations.
 
-    The closed form inverts :math:`G / c = S + S^2 + \dots` as :math:`S = G (c I + G)^{-1}`. It
-    ranks all pairs, with signed weights: follow it by ``threshold``. ``variables["shift"]`` is S
-    with its diagonal. The template form assumes only that G is some function of S.
+    The closed form inverts :math:`G / c = S + S^2 + \dots` as :math:`S = G (c I + G)^{-1}`. The
+    graph holds the entries of S that stand out, with their signs, and ``variables["shift"]`` all
+    of S. The template form assumes only that G is some function of S.
 
     Parameters
     ----------
@@ -70,7 +75,11 @@ def network_deconvolution(
     rescale : bool
         As in the authors' code: first map G to [0, 1], clear its diagonal and symmetrise it, and
         at the end map the weights to [0, 1]. The inversion is then no longer exact.
-    tolerance, n_rounds, prune, published
+    prune : float
+        The closed form drops what noise explains, and the edges under this share of the usual
+        weight at both their ends. With 0 it ranks all pairs. The default is 0.4, or 0 if radius,
+        scale or rescale is given. For the template form it is as in ``spectral_templates``.
+    tolerance, n_rounds, published
         For the template form, as in ``spectral_templates``. Unless published, or the diagonal of
         G is constant, the residual is weighted by the gaps in the eigenvalues of G.
     standardize : bool
@@ -118,10 +127,36 @@ def network_deconvolution(
         refuse_unused(method, radius=radius, scale=scale)
         gaps = relative_gaps(values) if graph is None else absolute_gaps(values)
         return _by_templates(G, vectors, gaps, n_samples, params, settings)
-    refuse_unused(method, **settings)
-    params["scale"] = _scale(values, radius, scale)
-    direct = (vectors * (values / (params["scale"] + values))) @ vectors.T
-    return Deconvolved(replace(G, values=(direct + direct.T) / 2), params)
+    refuse_unused(method, **settings | {"prune": None})
+    if prune is None:
+        prune = _PRUNE * (radius is None and scale is None and not rescale)
+    params |= {"scale": _scale(values, radius, scale), "prune": number(prune, "prune", 0, 1)}
+    return _closed_form(G, values, vectors, n_samples, params)
+
+
+def _closed_form(
+    G: PerNode, values: Array, V: Array, n_samples: int | None, params: dict[str, Any]
+) -> Procedure:
+    n, c = len(V), params["scale"]
+    S = (V * (values / (c + values))) @ V.T
+    S = (S + S.T) / 2
+    W = S * (np.abs(S) > 1e-12 * np.abs(S).max())
+    W = _to_unit_range(W) if params["rescale"] else W
+    np.fill_diagonal(W, 0.0)
+    if params["prune"]:
+        sizes = np.abs(W)
+        if n > _FEW or not n_samples:
+            # The lower quartile of |x| is 0.32 standard deviations, and is seldom an edge.
+            sizes = above_noise(
+                sizes, float(np.quantile(sizes[~np.tri(n, dtype=bool)], 0.25)) / 0.32
+            )
+        if n_samples and params["standardize"] and not params["rescale"]:
+            # By the delta method: S moves by c K dG K, for K = inv(c I + G).
+            M = (V * (c * (1 + values) / (c + values) ** 2)) @ V.T
+            variances = (np.outer(M.diagonal(), M.diagonal()) + M**2) / n_samples
+            sizes *= sizes > chance_level(n) * np.sqrt(variances)
+        W *= strong_edges(sizes, params["prune"])
+    return Deconvolved(replace(G, values=W, name="direct"), replace(G, values=S), params)
 
 
 def _by_templates(
@@ -151,28 +186,27 @@ def _by_templates(
 class Deconvolved(Procedure):
     """The graph step is the nearest graph to the closed form."""
 
-    def __init__(self, shift: PerNode, params: dict[str, Any]) -> None:
-        is_pair = ~np.eye(len(shift), dtype=bool)
-        weights = shift.values * (np.abs(shift.values) > 1e-12 * np.abs(shift.values).max())
-        weights = _to_unit_range(weights) if params["rescale"] else weights
-        self._shift, self._weights = shift, weights * is_pair
-        nearest = PriorGraph(replace(shift, values=self._weights, name="direct"))
-        self._plain = Problem(nearest, [SignedSet()]).reporting(**params)
+    def __init__(self, direct: PerNode, shift: PerNode, params: dict[str, Any]) -> None:
+        self._direct, self._shift, self._is_pruned = direct, shift, bool(params["prune"])
+        self._plain = Problem(PriorGraph(direct), [SignedSet()]).reporting(**params)
         super().__init__(self._plain)
 
     def _describe(self) -> str:
-        return "W0 is the closed form G inv(c I + G), and is the answer unless atoms are added."
+        W0 = "what stands out in " * self._is_pruned + "the closed form G inv(c I + G)"
+        return f"W0 is {W0}, and is the answer unless atoms are added."
 
     def _run(self, solve: Solve) -> tuple[Result, str]:
         if self._problem is self._plain and solve.solver == "auto":
             result = Result(
-                sparse.csr_array(self._weights),
+                sparse.csr_array(self._direct.values),
                 self._plain.nodes,
                 objective=0.0,
                 gap=0.0,
                 solver="closed_form",
                 params=dict(self._plain._fixed_params()),
             )
+        elif self._is_pruned:
+            result = on_own_edges(self._problem, self._direct, solve)
         else:
             result = solve(self._problem)
         shift = Nodes(result.nodes).align(self._shift).copy()
@@ -200,7 +234,9 @@ def _refuse_network(X: Any) -> None:
     if values.ndim == 2 and values.shape[0] == values.shape[1] > 0:
         values = values.astype(float)
         if abs(values - values.T).max() <= 1e-6 * abs(values).max():
-            raise InputError("X must hold samples. Pass an observed network as graph=.")
+            raise InputError(
+                "X must hold samples. Pass an observed network as graph=, or use covariance=."
+            )
 
 
 def _scale(eigenvalues: Array, radius: float | None, scale: float | None) -> float:

@@ -12,6 +12,7 @@ from ...algebra.spectral import is_definite
 from ...algebra.support import Array
 from ...data.labels import Nodes, PerNode, named
 from ...data.numbers import choice
+from ...data.series import is_several
 from ...data.signals import Signals, read_signals
 from ...data.statistics import correlations, only_one, read_covariance
 from ...errors import InputError
@@ -118,17 +119,11 @@ def nonstationary(
 
 def _experiments(data: Any, name: str) -> dict[Any, Any]:
     """Return one table for each experiment."""
-    if isinstance(data, (list, tuple, np.ndarray)) and len(data) and _has_two_axes(data[0]):
+    if is_several(data):
         return dict(enumerate(data))
     if isinstance(data, Mapping) and not data:
         raise InputError(f"{name} holds no experiment.")
     return dict(data) if isinstance(data, Mapping) else {0: data}
-
-
-def _has_two_axes(table: Any) -> bool:
-    if isinstance(table, (list, tuple)):
-        return len(table) > 0 and not np.isscalar(table[0]) and table[0] is not None
-    return len(getattr(table, "shape", ())) == 2
 
 
 def _matched(data: Any, name: str, outputs: Mapping[Any, Any]) -> list[Any]:

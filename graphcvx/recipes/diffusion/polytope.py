@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
-from ...atoms.objectives import L1Sparsity
-from ...atoms.polytope import DiffusionSet, DiffusionTrace
+import numpy as np
+
+from ...atoms.base import Summand
+from ...atoms.objectives import L1Sparsity, PriorGraph
+from ...atoms.polytope import DiffusionSet, DiffusionTrace, diffusion_variables
 from ...data.numbers import choice
+from ...model import rounds
 from ...model.problem import Problem
-from ..templates.spectrum import doubts, read_spectrum, relative_gaps
-from .common import read_moments
+from ...model.procedure import Procedure, Solve
+from ...model.result import Result
+from ...solvers.spectra.roots import POOR, sparse_root
+from ...threads import blas_for
+from ..templates.spectrum import Spectrum, doubts, read_spectrum, relative_gaps
+from .common import on_own_edges
 
 _TWO_SIGNS = (
     "the leading eigenvector has both signs, so no diffusion on a connected graph fits this data, "
@@ -17,19 +26,22 @@ _TWO_SIGNS = (
 )
 _SAMPLED = (
     "sampled eigenvectors are taken as exact, so the weights are only a rough ranking: "
-    "spectral_templates allows for their error"
+    "leave objective out to allow for their error"
 )
+_MISFIT = "no sparse diffusion was found that fits the data well, so expect wrong edges"
+_BIPARTITE = "the graph is bipartite, so any symmetry of it leaves its edges unidentified"
+_LAZY_STEPS = 10
 
 
 def diffusion_polytope(
     X: Any = None,
-    objective: str = "simple",
+    objective: str | None = None,
     *,
     standardize: bool = False,
     nodes: str = "columns",
     covariance: Any = None,
     n_samples: int | None = None,
-) -> Problem:
+) -> Any:
     r"""Learn the matrix along which white noise was diffused, for unknown numbers of steps.
 
     .. math:: \min_\lambda \; \operatorname{tr} T, \quad
@@ -39,15 +51,17 @@ def diffusion_polytope(
     without its self-loops, ``variables["shift"]`` is T, and ``variables["unnormalized"]`` is the
     graph W, up to scale, of which T is the normalised form.
 
-    The eigenvectors are taken as exact. From samples nearly every pair gets some weight, so follow
-    it by ``threshold``, or use ``spectral_templates(X)``, which needs far fewer samples.
+    That program takes the eigenvectors as exact, and from samples gives nearly every pair some
+    weight. So from samples the default is a search for a sparse T, which allows for their error
+    and also uses the covariance's eigenvalues.
 
     Parameters
     ----------
     X : array, DataFrame or sparse matrix
         One observation per row and one node per column. Gaps are handled pairwise.
     objective : str
-        "simple" minimises the self-loops, and "sparse" the sum of all entries of T.
+        Solve the linear program: "simple" minimises the self-loops, and "sparse" the sum of all
+        entries of T. The default for a covariance without n_samples is "simple".
     standardize : bool
         Give every node mean 0 and variance 1 first.
     nodes : str
@@ -60,16 +74,54 @@ def diffusion_polytope(
     Pasdeloup, Gripon, Mercier, Pastor and Rabbat (2018), Characterization and inference of graph
     diffusion processes from observations of stationary signals.
     """
-    is_sparse = choice(objective, "objective", ("simple", "sparse")) == "sparse"
-    C, _, n_samples = read_moments(X, covariance, n_samples, nodes, standardize)
-    spectrum = read_spectrum(covariance=C)
+    is_sparse = choice(objective or "simple", "objective", ("simple", "sparse")) == "sparse"
+    spectrum = read_spectrum(
+        X, covariance=covariance, n_samples=n_samples, standardize=standardize, nodes=nodes
+    )
+    if objective is None and spectrum.n_samples:
+        return SparseDiffusion(spectrum, standardize)
     assert spectrum.eigenvalues is not None
-    notes = doubts(relative_gaps(spectrum.eigenvalues), n_samples)
+    notes = doubts(relative_gaps(spectrum.eigenvalues), spectrum.n_samples)
     leading = spectrum.templates.values[:, 0]
     if min(leading.max(), -leading.min()) > 1e-9:  # Perron and Frobenius
         notes.append(_TWO_SIGNS)
-    elif n_samples:
+    elif spectrum.n_samples:
         notes.append(_SAMPLED)
     cost = DiffusionTrace() + L1Sparsity() if is_sparse else DiffusionTrace()
     problem = Problem(cost, [DiffusionSet(spectrum.templates)]).noting(*notes)
-    return problem.reporting(objective=objective, standardize=standardize)
+    return problem.reporting(objective=objective or "simple", standardize=standardize)
+
+
+class SparseDiffusion(Procedure):
+    """Searches for T. The graph step is the nearest graph to it; until then W0 stands empty."""
+
+    def __init__(self, spectrum: Spectrum, standardize: bool) -> None:
+        self._spectrum, V = spectrum, spectrum.templates
+        self._empty = replace(V, values=np.zeros(V.values.shape), name="T", square=True)
+        super().__init__(Problem(PriorGraph(self._empty)).reporting(standardize=standardize))
+
+    def _describe(self) -> str:
+        return (
+            "Not convex: searches for a sparse T whose even powers give the covariance. W0 is T "
+            "without its self-loops, and is the answer unless atoms are added."
+        )
+
+    def _run(self, solve: Solve) -> tuple[Result, str]:
+        spectrum, (_, *added) = self._spectrum, self._problem.objective.summands
+        assert spectrum.eigenvalues is not None and spectrum.n_samples
+        with blas_for(len(V := spectrum.templates.values)):
+            root = sparse_root(spectrum.eigenvalues, V, spectrum.n_samples, solve.budget)
+        reason = rounds.OUT_OF_TIME if solve.budget.seconds_left <= 0 else "the search ended"
+        found = replace(self._empty, values=root.shift - np.diag(root.shift.diagonal()))
+        notes = [_MISFIT] * (root.misfit > POOR) + [_BIPARTITE] * root.is_bipartite
+        problem = self._problem.with_summands([Summand(PriorGraph(found)), *added]).noting(*notes)
+        result = on_own_edges(problem, found, solve)
+
+        nodes = problem._statement.nodes()
+        V, T = nodes.align(spectrum.templates), nodes.align(replace(found, values=root.shift))
+        leading = np.abs(V[:, 0])
+        for _ in range(_LAZY_STEPS):  # sampling has mixed it with the far end of the spectrum
+            leading = (leading + T @ leading) / 2
+        more = diffusion_variables(result.adjacency.toarray(), T.diagonal(), leading)
+        more["eigenvalues"] = (more["shift"] @ V * V).sum(axis=0)
+        return rounds.finished(result, reason, variables={**result.variables, **more})
