@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...algebra.dictionaries import HeatKernels, Kernels
-from ...algebra.pairdata import SparsePairs, square_table
+from ...algebra.pairdata import SparsePairs
 from ...algebra.program import Term
 from ...algebra.separable import Separable
+from ...algebra.strength import FEW_NODES, above_noise, strong_edges
 from ...algebra.support import Array, Support
 from ...atoms.base import Objective, Summand, Terms
-from ...atoms.constraints import AllowedEdges
 from ...atoms.graph import GraphSpace
-from ...data.labels import PerNode
 from ...data.numbers import count, number
 from ...data.signals import Signals
 from ...errors import ConvergenceError, InfeasibleError, UnsupportedError
@@ -26,13 +26,16 @@ from ...model.result import Result
 from ...solvers.gradient.dictionary import DictionaryLoss, Fit
 from ...solvers.gradient.steps import Descent, Proximal
 from ...threads import blas_for
+from ..diffusion.common import restricted
 from .background import background_of
+from .start import first_weights, likeliest
 
-# The objective has settled once it falls by less than this share of itself in so many rounds.
-_STALL, _WINDOW = 1e-5, 10
+# The objective has settled once, in so many rounds, it falls by less than this share of the fit
+# plus a little of the data's energy. Before pruning, it only has to show which edges are weak.
+_STALL, _ROUGH, _ENERGY, _WINDOW = 1e-4, 2e-3, 1e-2, 5
 # With atoms to spare a poor graph fits too, so they are added one by one, when progress is slow.
 _FIRST_ATOMS, _SLOW = 2, 1e-2
-_COPIES = 16
+_MOST_PRUNINGS, _COPIES = 3, 16
 
 
 class GradientStep(Objective):
@@ -50,16 +53,17 @@ class GradientStep(Objective):
 
 
 class DictionaryLearning(Procedure):
-    """Descends from the most even graph, drops the weak edges, and descends again.
+    """Descends, drops the weak edges, and descends again.
 
     The problem's first atom is a ``GradientStep``. ``coding`` is for ``DictionaryLoss``.
+    ``kernels`` lists the sets of kernels to choose from.
     """
 
     def __init__(
         self,
         problem: Problem,
         raw: Signals,
-        kernels: Kernels,
+        kernels: Sequence[Kernels],
         coding: dict[str, Any],
         n_edges: int | None,
         prune: float,
@@ -80,24 +84,27 @@ class DictionaryLearning(Procedure):
         refit = " Weak edges are then dropped, and the others refitted."
         return (
             f"Not convex: up to {self._n_rounds} rounds. Each codes the signals by {coder}, over "
-            f"{len(self._kernels)} atoms per node, and takes this graph step."
+            f"{len(self._kernels[0])} atoms per node, and takes this graph step."
         ) + refit * bool(self._prune or self._n_edges)
 
     def _run(self, solve: Solve) -> tuple[Result, str]:
         signals: Signals = self._problem.objective.summands[0].atom.data
         n, m = signals.values.shape
-        size = n * len(self._kernels)
+        size = n * len(self._kernels[0])
         rounds.require_room(_COPIES * size * (size + m), "The dictionary")
         X = np.ascontiguousarray(signals.dense().T)
-        background, notes = background_of(X, self._kernels, self._center)
+        background, notes = background_of(X, self._kernels[0], self._center)
         with blas_for(n):
             loss = DictionaryLoss(
-                X - background, Support.complete(n), self._kernels, solve.budget, **self._coding
+                X - background, Support.complete(n), self._kernels[0], solve.budget, **self._coding
             )
             result, reason, loss = self._descend(solve, self._problem, loss, solve.warm_start)
-            if result.converged and (mask := self._strong_edges(result)) is not None:
+            for done in range(_MOST_PRUNINGS if self._prune or self._n_edges else 0):
+                kept = self._strong_edges(result)
+                if not result.converged or (done and kept.sum() == result.adjacency.nnz):
+                    break
                 try:
-                    pruned = self._problem.subject_to(AllowedEdges(mask))
+                    pruned = restricted(self._problem, kept)
                     result, reason, loss = self._descend(solve, pruned, loss, result)
                 except InfeasibleError:
                     if self._n_edges:
@@ -106,11 +113,15 @@ class DictionaryLearning(Procedure):
                             "Raise n_edges, or leave it out."
                         ) from None
                     notes.append("weak edges are kept, as the constraints need some of them")
+                    break
         fitted = loss.kernels.synthesize(result.adjacency.toarray(), result.variables["codes"])
         tables = {"signals": background + fitted, "background": background}
         more = {name: rounds.like_data(self._raw, signals, t.T) for name, t in tables.items()}
         if isinstance(loss.kernels, HeatKernels):
             more["taus"] = loss.kernels.taus.copy()
+        elif loss.kernels is not self._kernels[0]:
+            result = replace(result, params={**result.params, "kernels": loss.kernels.coefficients})
+            notes.append("low-pass kernels fit the data better than the authors' example")
         variables = {**result.variables, **more}
         return replace(result, variables=variables, notes=[*result.notes, *notes]), reason
 
@@ -130,13 +141,16 @@ class DictionaryLearning(Procedure):
             return Summand(GradientStep(step.atom.data, SparsePairs(support, centre), curvature))
 
         # An ordinary solve finds a feasible start, or names the atoms that allow none.
-        wanted = _weights(start, problem.nodes, support)
+        wanted = first_weights(loss, start, problem.nodes, support)
         result = solve(problem.with_summands([towards(wanted)]))
-        feasible = _weights(result, problem.nodes, support)
+        feasible = result.adjacency.toarray()[support.pairs]
         proximal = Proximal(replace(program, terms=program.terms[1:]), solve.budget, solve.solver)
         n_atoms = loss.n_atoms if start else min(loss.n_atoms, _FIRST_ATOMS)
-        descent = Descent(proximal, replace(loss, support=support, n_atoms=n_atoms), feasible)
-        reason = self._take_steps(solve, descent)
+        loss, is_first = replace(loss, support=support, n_atoms=n_atoms), problem is self._problem
+        if is_first and len(self._kernels) > 1:
+            loss = replace(loss, kernels=likeliest(self._kernels, loss, proximal, feasible))
+        descent, is_draft = Descent(proximal, loss, feasible), self._prune or self._n_edges
+        reason = self._take_steps(solve, descent, _ROUGH if is_first and is_draft else _STALL)
         if reason == rounds.OUT_OF_TIME:
             result = replace(result, _adjacency=support.matrix(descent.weights), gap=np.inf)
         else:  # the last step again, with a certificate
@@ -147,8 +161,9 @@ class DictionaryLearning(Procedure):
         changes = {"objective": descent.objective, "variables": variables, "_attacher": None}
         return *rounds.finished(result, reason, **changes), descent.smooth
 
-    def _take_steps(self, solve: Solve, descent: Descent[DictionaryLoss]) -> str:
+    def _take_steps(self, solve: Solve, descent: Descent[DictionaryLoss], stall: float) -> str:
         objectives, reach = [np.inf] * _WINDOW, 0.1
+        least = _ENERGY * float(np.vdot(descent.smooth.X, descent.smooth.X))
         for done in range(1, self._n_rounds + 1):
             if has_moved := descent.step():
                 if self._learn_taus:
@@ -165,30 +180,21 @@ class DictionaryLearning(Procedure):
                 )
             loss, fall = descent.smooth, objectives[-_WINDOW] - objectives[-1]
             is_growing = loss.n_atoms < self._coding.get("n_atoms", 0)
-            if has_moved and fall > (_SLOW if is_growing else _STALL) * descent.slope.value:
+            if has_moved and fall > (_SLOW if is_growing else stall) * (
+                descent.slope.value + least
+            ):
                 continue
             if not (
                 is_growing and descent.switch_if_lower(replace(loss, n_atoms=loss.n_atoms + 1))
             ):
                 return rounds.SETTLED
-            objectives += [np.inf] * _WINDOW
         return rounds.OUT_OF_ROUNDS
 
-    def _strong_edges(self, result: Result) -> PerNode | None:
-        """Return a mask of the edges to keep, or None if that is all of them."""
-        W = result.adjacency.toarray()
+    def _strong_edges(self, result: Result) -> Array:
         if self._n_edges:
-            kept = result.threshold(n_edges=self._n_edges).adjacency.toarray() > 0
-        else:
-            # Each node's usual weight, as met by a random walk. Its strongest edge always stays.
-            usual = (W**2).sum(axis=1) / np.maximum(W.sum(axis=1), np.finfo(float).tiny)
-            kept = (W > 0) & (self._prune * np.minimum(usual[:, None], usual) <= W * (1 + 1e-9))
-        if kept.sum() == result.adjacency.nnz:
-            return None
-        nodes = self._problem._statement.nodes()
-        for constraint in self._problem.constraints:
-            kept[constraint.required_pairs(nodes).pairs] = True
-        return PerNode(kept, nodes.labels, "strong edges", square=True)
+            return result.threshold(n_edges=self._n_edges).adjacency.toarray() > 0
+        W = result.adjacency.toarray()
+        return strong_edges(above_noise(W) if len(W) > FEW_NODES else W, self._prune)
 
 
 def _retimed(descent: Descent[DictionaryLoss], reach: float) -> DictionaryLoss:
@@ -197,15 +203,3 @@ def _retimed(descent: Descent[DictionaryLoss], reach: float) -> DictionaryLoss:
     assert isinstance(loss.kernels, HeatKernels)
     factors = np.exp(-reach * slopes / (np.abs(slopes).max() or 1.0))
     return replace(loss, kernels=HeatKernels(loss.kernels.taus * factors))
-
-
-def _weights(graph: Result | None, labels: list[Any], support: Support) -> Array:
-    """Read a graph at the allowed pairs, by label. The pairs of a new node get an even share."""
-    n = support.n
-    matrix = square_table(np.full(len(support), 1 / (n - 1)), support, 0.0)
-    if graph is not None:
-        position = {label: k for k, label in enumerate(graph.nodes)}
-        known = [k for k, label in enumerate(labels) if label in position]
-        theirs = [position[labels[k]] for k in known]
-        matrix[np.ix_(known, known)] = graph.adjacency[theirs][:, theirs].toarray()
-    return matrix[support.pairs]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...algebra.dictionaries import PolynomialKernels
 from ...atoms.objectives import SquaredFrobenius
 from ...atoms.sets import LaplacianSet
 from ...data.kernels import read_polynomials, read_taus
@@ -19,7 +20,11 @@ from ..smoothness.degree_models import if_set, prepared
 from .background import background_of
 from .learning import DictionaryLearning, GradientStep
 
-_ALPHA, _BETA = 0.05, 0.05
+_ALPHA, _BETA = 0.05, 0.015
+# (1 - x / 4)**4 and (1 - x / 2)**4, which are near exp(-x) and exp(-2.5 x).
+_LOW_PASS = PolynomialKernels(
+    np.array([np.polynomial.polynomial.polypow([1, -a], 4) for a in (0.25, 0.5)])
+)
 
 
 def heat_diffusion(
@@ -57,7 +62,7 @@ def heat_diffusion(
         signals, less their background, about their own means.
     beta : float
         Weight of the squared Laplacian, which keeps hubs from taking all the weight.
-        The default is 0.05 alpha r times the number of samples.
+        The default is 0.015 alpha r times the number of samples.
     n_atoms : int
         The most sources in a signal, in place of their price alpha.
     learn_taus : bool
@@ -99,7 +104,7 @@ def heat_diffusion(
         **if_set(learn_taus=learn_taus, standardize=standardize),
     )
     return DictionaryLearning(
-        problem, raw, kernels, coding, n_edges, prune, n_rounds, center, learn_taus
+        problem, raw, [kernels], coding, n_edges, prune, n_rounds, center, learn_taus
     )
 
 
@@ -129,7 +134,8 @@ def polynomial_dictionary(
         One observation per row and one node per column, without gaps.
     kernels : table
         One row of coefficients for each polynomial g, from the constant up. The default is the
-        authors' example: exp(-2x) and 1 - exp(-x), to degree 15.
+        authors' example: exp(-2x) and 1 - exp(-x), to degree 15; or two low-pass kernels, if
+        those fit better.
     n_atoms : int
         The most atoms T in a signal. The default is 6, or a third of the nodes if that is less.
     n_edges : int
@@ -159,7 +165,8 @@ def polynomial_dictionary(
     problem = Problem(GradientStep(signals), [LaplacianSet(trace=n)]).reporting(
         **given, **coding, **if_set(standardize=standardize)
     )
-    return DictionaryLearning(problem, raw, polynomials, coding, n_edges, prune, n_rounds, center)
+    options = [polynomials, *[_LOW_PASS] * (kernels is None)]
+    return DictionaryLearning(problem, raw, options, coding, n_edges, prune, n_rounds, center)
 
 
 def _checked(n_atoms: int, n: int) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...algebra.strength import above_noise, chance_level, strong_edges
+from ...algebra.strength import FEW_NODES, above_noise, chance_level, strong_edges
 from ...algebra.support import Array
 from ...atoms.base import Deferred
 from ...atoms.objectives import PriorGraph
@@ -35,7 +35,6 @@ from .common import (
 )
 
 _PRUNE = 0.4
-_FEW = 20  # nodes, among which most pairs may well be edges
 
 
 def network_deconvolution(
@@ -145,11 +144,8 @@ def _closed_form(
     np.fill_diagonal(W, 0.0)
     if params["prune"]:
         sizes = np.abs(W)
-        if n > _FEW or not n_samples:
-            # The lower quartile of |x| is 0.32 standard deviations, and is seldom an edge.
-            sizes = above_noise(
-                sizes, float(np.quantile(sizes[~np.tri(n, dtype=bool)], 0.25)) / 0.32
-            )
+        if n > FEW_NODES or not n_samples:
+            sizes = above_noise(sizes)
         if n_samples and params["standardize"] and not params["rescale"]:
             # By the delta method: S moves by c K dG K, for K = inv(c I + G).
             M = (V * (c * (1 + values) / (c + values) ** 2)) @ V.T

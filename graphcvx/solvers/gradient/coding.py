@@ -78,15 +78,32 @@ def _list_active(code: Array, active: Array) -> int:
     return size
 
 
+@partial(vector_kernel, _nrt=False)
+def _most_wanted(
+    gram: Array, product: Array, active: Array, size: int, x: Array, atoms: Array, signs: Array
+) -> tuple[int, float]:
+    """Return the idle one of ``atoms`` that has most in common with the error, and how much."""
+    best, most = -1, 0.0
+    for atom in atoms:
+        if signs[atom] == 0:
+            left, row = product[atom], gram[atom]
+            for i in range(size):
+                left -= x[i] * row[active[i]]
+            if abs(left) > abs(most):
+                best, most = atom, left
+    return best, most
+
+
 @kernel
 def lasso(gram: Array, products: Array, penalty: float, codes: Array) -> None:
     """Minimise the squared error plus ``penalty`` times the l1 norm, by an active-set method."""
     count, level = len(gram), penalty / 2
     active, factor = np.empty(count + 1, np.int64), np.empty((count, count))
     signs, x, left = np.empty(count), np.empty(count), np.empty(count)
+    waiting = np.empty(count + 1, np.int64)
     for row in range(len(codes)):
         code, product = codes[row], products[row]
-        size, known = _list_active(code, active), np.int64(0)
+        size, known, n_waiting = _list_active(code, active), np.int64(0), 0
         for atom in range(count):
             signs[atom] = np.sign(code[atom])
         for _ in range(4 * count):
@@ -106,14 +123,19 @@ def lasso(gram: Array, products: Array, penalty: float, codes: Array) -> None:
                 if share == 0 and leaving == size:
                     break  # the newest atom was let in by round-off
                 continue
-            _correlate(gram, product, active, size, x, left)
-            best, most = -1, level * (1 + _SLACK)
-            for atom in range(count):
-                if abs(left[atom]) > most and signs[atom] == 0:
-                    best, most = atom, abs(left[atom])
-            if best < 0:
-                break
-            active[size], signs[best], size = best, np.sign(left[best]), size + 1
+            best, most = _most_wanted(gram, product, active, size, x, waiting[:n_waiting], signs)
+            if abs(most) <= level * (1 + _SLACK):  # only now look at all the atoms again
+                _correlate(gram, product, active, size, x, left)
+                n_waiting, most = 0, 0.0
+                for atom in range(count):
+                    if abs(left[atom]) > level * (1 + _SLACK) and signs[atom] == 0:
+                        waiting[n_waiting], n_waiting = atom, n_waiting + 1
+                        if abs(left[atom]) > abs(most):
+                            best, most = atom, left[atom]
+                if not n_waiting:
+                    break
+                n_waiting *= 8 * n_waiting < count
+            active[size], signs[best], size = best, np.sign(most), size + 1
 
 
 @leaf_kernel
@@ -135,7 +157,7 @@ def pursuit(gram: Array, products: Array, most: int, codes: Array) -> None:
     """Choose up to ``most`` atoms by orthogonal matching pursuit, unless the present fit better."""
     count = len(gram)
     active, factor = np.empty(count + 1, np.int64), np.empty((most, most))
-    x, left = np.empty(most), np.empty(count)
+    x, left, squares = np.empty(most), np.empty(count), np.diag(gram).copy()
     for row in range(len(codes)):
         code, product = codes[row], products[row]
         size = _list_active(code, active)
@@ -147,8 +169,8 @@ def pursuit(gram: Array, products: Array, most: int, codes: Array) -> None:
             _correlate(gram, product, active, size, x, left)
             best, gain = -1, _RIDGE * explained
             for atom in range(count):
-                if left[atom] ** 2 > (1 + _SLACK) * gain * gram[atom, atom]:
-                    best, gain = atom, left[atom] ** 2 / gram[atom, atom]
+                if left[atom] ** 2 > (1 + _SLACK) * gain * squares[atom]:
+                    best, gain = atom, left[atom] ** 2 / squares[atom]
             if best < 0:
                 break
             active[size], size = best, size + 1
@@ -157,3 +179,28 @@ def pursuit(gram: Array, products: Array, most: int, codes: Array) -> None:
             code[:] = 0.0
             for i in range(size):
                 code[active[i]] = x[i]
+
+
+@vector_kernel
+def add_pulls(X: Array, atoms: Array, codes: Array, pulls: Array) -> tuple[float, float]:
+    """Add H'(H D - X) to ``pulls``. Return the squared error, and the l1 norm of the codes H."""
+    active, error = np.empty(len(atoms) + 1, np.int64), np.empty(X.shape[1])
+    squares, norm = 0.0, 0.0
+    for row in range(len(X)):
+        code = codes[row]
+        size = _list_active(code, active)
+        left = X[row]
+        for k in range(error.size):
+            error[k] = -left[k]
+        for i in range(size):
+            atom, amount = atoms[active[i]], code[active[i]]
+            for k in range(error.size):
+                error[k] += amount * atom[k]
+        for k in range(error.size):
+            squares += error[k] * error[k]
+        for i in range(size):
+            pull, amount = pulls[active[i]], code[active[i]]
+            norm += abs(amount)
+            for k in range(error.size):
+                pull[k] += amount * error[k]
+    return squares, norm

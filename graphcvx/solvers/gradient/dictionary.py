@@ -11,11 +11,11 @@ from ...algebra.dictionaries import Kernels
 from ...algebra.matrix_functions import trace_gradient
 from ...algebra.pairdata import square_table
 from ...algebra.support import Array, Support
-from ...threads import for_slices
+from ...threads import in_threads, slices
 from ..base import Budget
 from .steps import Slope
 
-_WORK_PER_TASK = 2**28
+_WORK_PER_TASK = 2**27
 
 
 class Fit(NamedTuple):
@@ -45,35 +45,32 @@ class DictionaryLoss:
         n, adjacency = self.support.n, square_table(weights, self.support, 0.0)
         values, vectors = np.linalg.eigh(self.kernels.laplacian(adjacency))
         gains, slopes = self.kernels.gains(values)
-        # Atoms, signals and errors are rows, in the basis of the eigenvectors.
-        atoms, spectra = (vectors * gains[:, None]).reshape(-1, n), self.X @ vectors
-        codes = self._coded(atoms, spectra, earlier)
-        errors = codes @ atoms - spectra
-        rotated = vectors.T @ (codes.T @ errors).reshape(-1, n, n)
+        atoms = (vectors * gains[:, None]).reshape(-1, n) @ vectors.T
+        value, codes, pulls = self._coded(atoms, earlier)
+        rotated = vectors.T @ pulls.reshape(-1, n, n) @ vectors
         rotated = rotated + rotated.transpose(0, 2, 1)
         pull = trace_gradient(values, vectors, rotated, gains, slopes)
         pull = self.kernels.pull_back(adjacency, pull)
-        return Slope(
-            float(np.vdot(errors, errors) + self.alpha * np.abs(codes).sum()),
-            (pull + pull.T)[self.support.pairs],
-            Fit(codes, np.einsum("sii,si,i->s", rotated, slopes, values)),
-        )
+        dilations = np.einsum("sii,si,i->s", rotated, slopes, values)
+        return Slope(value, (pull + pull.T)[self.support.pairs], Fit(codes, dilations))
 
-    def _coded(self, atoms: Array, spectra: Array, earlier: Fit | None) -> Array:
-        from .coding import lasso, pursuit
+    def _coded(self, atoms: Array, earlier: Fit | None) -> tuple[float, Array, Array]:
+        """Return the loss, the best codes, and half the loss's gradient in the atoms."""
+        from .coding import add_pulls, lasso, pursuit
 
-        gram, products = atoms @ atoms.T, spectra @ atoms.T
-        codes = np.zeros(products.shape) if earlier is None else earlier.codes.copy()
+        gram, pulls, value = atoms @ atoms.T, np.zeros(atoms.shape), 0.0
+        codes = np.zeros((len(self.X), len(atoms)))
 
-        def improve(rows: slice) -> None:
-            if self.budget.seconds_left <= 0:
-                return
-            if self.n_atoms:
-                pursuit(gram, products[rows], self.n_atoms, codes[rows])
-            else:
-                lasso(gram, products[rows], self.alpha, codes[rows])
+        def improve(rows: slice) -> slice:
+            if earlier is not None:
+                codes[rows] = earlier.codes[rows]
+            if self.budget.seconds_left > 0:
+                coder, limit = (pursuit, self.n_atoms) if self.n_atoms else (lasso, self.alpha)
+                coder(gram, self.X[rows] @ atoms.T, limit, codes[rows])
+            return rows
 
-        for_slices(
-            improve, len(codes), _WORK_PER_TASK // (atoms.size * (self.n_atoms or len(gram)))
-        )
-        return codes
+        at_once = np.clip(_WORK_PER_TASK // atoms.size, 16, 1024)
+        for rows in in_threads(improve, slices(len(codes), at_once)):
+            squares, norm = add_pulls(self.X[rows], atoms, codes[rows], pulls)
+            value += squares + self.alpha * norm
+        return value, codes, pulls

@@ -34,7 +34,7 @@ class Root(NamedTuple):
 def sparse_root(variances: Array, V: Array, n_samples: int, budget: Budget) -> Root:
     """Return the best fit, given falling variances: a lazy diffusion, or one without loops."""
     n, variances = len(V), np.maximum(variances / variances[0], 1e-12)
-    best, is_admissible = _lazy(variances, V, n_samples)
+    best, is_admissible = lazy_root(variances, V, n_samples)
     apart = ((variances[:, None] - variances) / (variances[:, None] + variances)) ** 2
     apart *= n_samples / n
     signal = (variances - 0.9 * variances[-1]) / (1 - 0.9 * variances[-1])
@@ -47,7 +47,7 @@ def sparse_root(variances: Array, V: Array, n_samples: int, budget: Budget) -> R
     return best
 
 
-def _lazy(variances: Array, V: Array, n_samples: int) -> tuple[Root, bool]:
+def lazy_root(variances: Array, V: Array, n_samples: int) -> tuple[Root, bool]:
     """Take T - I as a multiple of the logarithm, as after many short steps.
 
     Also tell whether sampling explains the negative entries of that.
