@@ -165,6 +165,30 @@ def test_defaults_recover_weighted_graphs_from_noisy_signals(model):
     assert error < 0.2
 
 
+def test_open_kernels_turn_low_pass_where_the_data_is():
+    truth = erdos_renyi(25, 0.15, connected=True, random_state=400)
+    X = heat_signals(truth, 300, 0.01, random_state=401)
+    found = polynomial_dictionary(X).solve()
+    assert gc.metrics.f_score(found, truth) > 0.85 and "low-pass" in found.summary()
+    assert_same_graph(polynomial_dictionary(X, **found.params).solve(), found)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_defaults_find_a_star(model):
+    (recipe, draw), star = MODELS[model], np.zeros((25, 25))
+    star[0, 1:] = star[1:, 0] = 1
+    assert gc.metrics.f_score(recipe(draw(star, 300, 0.01, random_state=7)).solve(), star) > 0.9
+
+
+def test_the_lasso_is_optimal_among_many_atoms():
+    W = erdos_renyi(60, 0.08, connected=True, random_state=0).toarray()
+    D, X = heat_atoms(W * 60 / W.sum(), [0.5, 2]), heat_signals(W, 20, 0.01, random_state=0)
+    lasso(D @ D.T, X @ D.T, 0.01, codes := np.zeros((20, 120)))
+    slopes = 2 * (X - codes @ D) @ D.T / 0.01
+    assert np.abs(slopes).max() < 1 + 1e-6
+    assert_allclose(slopes[codes != 0], np.sign(codes[codes != 0]), atol=1e-6)
+
+
 def test_a_background_is_set_aside_only_where_there_is_one(case):
     recipe, X = case
     assert not recipe(X, n_rounds=1).solve().variables["background"].any(axis=None)

@@ -31,8 +31,9 @@ from .background import background_of
 from .start import first_weights, likeliest
 
 # The objective has settled once, in so many rounds, it falls by less than this share of the fit
-# plus a little of the data's energy. Before pruning, it only has to show which edges are weak.
-_STALL, _ROUGH, _ENERGY, _WINDOW = 1e-4, 2e-3, 1e-2, 5
+# plus a little of the data's energy. A draft only has to show which edges are weak.
+_STALL, _DRAFT, _REFIT = 5e-6, 2e-3, 1e-4
+_ENERGY, _WINDOW = 1e-2, 5
 # With atoms to spare a poor graph fits too, so they are added one by one, when progress is slow.
 _FIRST_ATOMS, _SLOW = 2, 1e-2
 _MOST_PRUNINGS, _COPIES = 3, 16
@@ -149,8 +150,8 @@ class DictionaryLearning(Procedure):
         loss, is_first = replace(loss, support=support, n_atoms=n_atoms), problem is self._problem
         if is_first and len(self._kernels) > 1:
             loss = replace(loss, kernels=likeliest(self._kernels, loss, proximal, feasible))
-        descent, is_draft = Descent(proximal, loss, feasible), self._prune or self._n_edges
-        reason = self._take_steps(solve, descent, _ROUGH if is_first and is_draft else _STALL)
+        stall = _REFIT if not is_first else _DRAFT if self._prune or self._n_edges else _STALL
+        reason = self._take_steps(solve, descent := Descent(proximal, loss, feasible), stall)
         if reason == rounds.OUT_OF_TIME:
             result = replace(result, _adjacency=support.matrix(descent.weights), gap=np.inf)
         else:  # the last step again, with a certificate
@@ -159,7 +160,7 @@ class DictionaryLearning(Procedure):
         fit: Fit = descent.slope.found
         variables = {**result.variables, "codes": fit.codes.reshape(len(loss.X), -1, support.n)}
         changes = {"objective": descent.objective, "variables": variables, "_attacher": None}
-        return *rounds.finished(result, reason, **changes), descent.smooth
+        return *rounds.finished(result, reason, **changes), replace(descent.smooth, first=fit)
 
     def _take_steps(self, solve: Solve, descent: Descent[DictionaryLoss], stall: float) -> str:
         objectives, reach = [np.inf] * _WINDOW, 0.1

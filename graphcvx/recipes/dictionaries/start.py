@@ -15,7 +15,7 @@ from ...solvers.gradient.dictionary import DictionaryLoss
 from ...solvers.gradient.steps import Descent, Proximal
 from ...solvers.spectra.roots import lazy_root
 
-_TRIAL_ROUNDS = 6
+_TRIAL_ROUNDS = 4
 
 
 def first_weights(

@@ -14,7 +14,7 @@ from ...algebra.support import Array
 from ...runtime import kernel, leaf_kernel, vector_kernel
 
 _RIDGE = 1e-12  # keeps dependent atoms from making the factor singular
-_SLACK, _TINY = 1e-9, 1e-300
+_SLACK, _TINY, _BLOCK = 1e-9, 1e-300, 64
 
 
 @partial(vector_kernel, _nrt=False)
@@ -152,6 +152,20 @@ def _fit(
     return explained
 
 
+@partial(vector_kernel, _nrt=False)
+def _most_useful(left: Array, squares: Array, gain: float) -> int:
+    """Return the atom that would explain the most, if more than ``gain``, or else -1."""
+    best = -1
+    for first in range(0, left.size, _BLOCK):
+        values, scales, hits = left[first : first + _BLOCK], squares[first : first + _BLOCK], 0
+        for k in range(values.size):  # counting runs in SIMD, and rules out most blocks
+            hits += values[k] * values[k] > gain * scales[k]
+        for k in range(values.size if hits else 0):
+            if values[k] ** 2 > (1 + _SLACK) * gain * scales[k]:
+                best, gain = first + k, values[k] ** 2 / scales[k]
+    return best
+
+
 @kernel
 def pursuit(gram: Array, products: Array, most: int, codes: Array) -> None:
     """Choose up to ``most`` atoms by orthogonal matching pursuit, unless the present fit better."""
@@ -167,10 +181,7 @@ def pursuit(gram: Array, products: Array, most: int, codes: Array) -> None:
         size = np.int64(0)
         while size < most:
             _correlate(gram, product, active, size, x, left)
-            best, gain = -1, _RIDGE * explained
-            for atom in range(count):
-                if left[atom] ** 2 > (1 + _SLACK) * gain * squares[atom]:
-                    best, gain = atom, left[atom] ** 2 / squares[atom]
+            best = _most_useful(left, squares, _RIDGE * explained)
             if best < 0:
                 break
             active[size], size = best, size + 1

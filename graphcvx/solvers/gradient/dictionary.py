@@ -39,6 +39,8 @@ class DictionaryLoss:
     budget: Budget
     alpha: float = 0.0
     n_atoms: int = 0
+    #: The codes to look from, where a call is given none.
+    first: Fit | None = None
 
     def __call__(self, weights: Array, earlier: Fit | None = None) -> Slope:
         """Return the value and the gradient, looking for the best codes from earlier ones."""
@@ -46,7 +48,7 @@ class DictionaryLoss:
         values, vectors = np.linalg.eigh(self.kernels.laplacian(adjacency))
         gains, slopes = self.kernels.gains(values)
         atoms = (vectors * gains[:, None]).reshape(-1, n) @ vectors.T
-        value, codes, pulls = self._coded(atoms, earlier)
+        value, codes, pulls = self._coded(atoms, earlier or self.first)
         rotated = vectors.T @ pulls.reshape(-1, n, n) @ vectors
         rotated = rotated + rotated.transpose(0, 2, 1)
         pull = trace_gradient(values, vectors, rotated, gains, slopes)
