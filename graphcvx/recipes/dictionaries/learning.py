@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...algebra.dictionaries import HeatKernels, Kernels
+from ...algebra.dictionaries import HeatKernels, Kernels, PolynomialKernels
 from ...algebra.pairdata import SparsePairs
 from ...algebra.program import Term
 from ...algebra.separable import Separable
@@ -36,7 +36,7 @@ _STALL, _DRAFT, _REFIT = 5e-6, 2e-3, 1e-4
 _ENERGY, _WINDOW = 1e-2, 5
 # With atoms to spare a poor graph fits too, so they are added one by one, when progress is slow.
 _FIRST_ATOMS, _SLOW = 2, 1e-2
-_MOST_PRUNINGS, _COPIES = 3, 16
+_MOST_PRUNINGS = 3
 
 
 class GradientStep(Objective):
@@ -92,7 +92,7 @@ class DictionaryLearning(Procedure):
         signals: Signals = self._problem.objective.summands[0].atom.data
         n, m = signals.values.shape
         size = n * len(self._kernels[0])
-        rounds.require_room(_COPIES * size * (size + m), "The dictionary")
+        rounds.require_room(size * (10 * size + 6 * m), "The dictionary")
         X = np.ascontiguousarray(signals.dense().T)
         background, notes = background_of(X, self._kernels[0], self._center)
         with blas_for(n):
@@ -120,8 +120,9 @@ class DictionaryLearning(Procedure):
         more = {name: rounds.like_data(self._raw, signals, t.T) for name, t in tables.items()}
         if isinstance(loss.kernels, HeatKernels):
             more["taus"] = loss.kernels.taus.copy()
-        elif loss.kernels is not self._kernels[0]:
-            result = replace(result, params={**result.params, "kernels": loss.kernels.coefficients})
+        elif isinstance(loss.kernels, PolynomialKernels) and loss.kernels is not self._kernels[0]:
+            chosen = {"kernels": loss.kernels.coefficients.copy()}
+            result = replace(result, params={**result.params, **chosen})
             notes.append("low-pass kernels fit the data better than the authors' example")
         variables = {**result.variables, **more}
         return replace(result, variables=variables, notes=[*result.notes, *notes]), reason
@@ -145,6 +146,7 @@ class DictionaryLearning(Procedure):
         wanted = first_weights(loss, start, problem.nodes, support)
         result = solve(problem.with_summands([towards(wanted)]))
         feasible = result.adjacency.toarray()[support.pairs]
+        feasible *= feasible > 1e-9  # round-off must not decide which weights seem to move
         proximal = Proximal(replace(program, terms=program.terms[1:]), solve.budget, solve.solver)
         n_atoms = loss.n_atoms if start else min(loss.n_atoms, _FIRST_ATOMS)
         loss, is_first = replace(loss, support=support, n_atoms=n_atoms), problem is self._problem

@@ -111,6 +111,6 @@ def _nearest_root(matrix: Array, V: Array, sizes: Array, mixing: Array) -> Array
 def _sparse(dense: Array) -> Array:
     """Keep the strong edges that stand out of the noise, which the negative entries show."""
     W = _hollow(dense + dense.T) / 2
-    noise = np.sqrt(np.sum(W[W < 0] ** 2) / max(np.count_nonzero(W < 0), 1))
+    noise = np.sqrt(np.sum(W[W < 0] ** 2) / (np.count_nonzero(W < 0) or 1))
     W = above_noise(W, 1.1 * noise)
     return W * strong_edges(W)
