@@ -77,7 +77,7 @@ def as_tables(name, data):
     if name == "product_graph":
         return X.reshape(len(X), -1), {"n_layers": 2}
     if name == "switched_sem":
-        return np.vstack(X), {"inputs": np.vstack(inputs[0]), "batch_size": X.shape[1]}
+        return np.vstack(X), {"inputs": np.vstack(inputs[0]), "batch_size": len(X[0])}
     return X, {"inputs": inputs[0]} if inputs else {}
 
 
