@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -53,16 +55,24 @@ def _memory() -> float:
 
     It is the total rather than what is free, so that the route does not change from run to run.
     """
+    caps = [_installed_memory()]
+    if sys.platform != "win32":
+        import resource
+
+        limits = (resource.getrlimit(k)[0] for k in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+        caps += [limit - _RESERVED for limit in limits if limit != resource.RLIM_INFINITY]
+    return max(min(caps), 2 * _ALWAYS_FITS)
+
+
+@cache
+def _installed_memory() -> int:
     import psutil
 
-    caps, process = [psutil.virtual_memory().total], psutil.Process()
+    caps = [psutil.virtual_memory().total]
     for path in _CONTAINER_CAPS:
         with suppress(OSError, ValueError):
             caps.append(int(Path(path).read_text()))
-    if hasattr(process, "rlimit"):
-        limits = (process.rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA))
-        caps += [limit - _RESERVED for limit in limits if limit != psutil.RLIM_INFINITY]
-    return max(min(caps), 2 * _ALWAYS_FITS)
+    return int(min(caps))
 
 
 def _gigabytes(n_bytes: float) -> str:
