@@ -44,14 +44,14 @@ def feasible_start(covariance: Array, below: Array, above: Array, out: Array) ->
         out[i, i] = covariance[i, i]
 
 
-@kernel
+@vector_kernel
 def move_inside(covariance: Array, below: Array, above: Array, dual: Array, out: Array) -> None:
-    """Fill the upper triangle of ``out`` with ``dual``, clipped to the box."""
+    """Clip ``dual`` to the box."""
     for i in range(len(dual)):
-        out[i, i] = covariance[i, i]
-        for j in range(i + 1, len(dual)):
+        for j in range(len(dual)):
             low = covariance[i, j] - _entry(below, i, j)
             out[i, j] = min(max(dual[i, j], low), covariance[i, j] + _entry(above, i, j))
+        out[i, i] = covariance[i, i]
 
 
 @vector_kernel
@@ -68,21 +68,6 @@ def pull_inside(covariance: Array, below: Array, above: Array, dual: Array, out:
         for j in range(n):
             out[i, j] = covariance[i, j] + (dual[i, j] - covariance[i, j]) / ratio
     return 1 / ratio
-
-
-@vector_kernel
-def precision_entries(
-    dual: Array, betas: Array, rows: Array, cols: Array, weights: Array, diagonal: Array
-) -> None:
-    """Turn the columns' regressions into a symmetric precision."""
-    for j in range(len(dual)):
-        explained = 0.0
-        for k in range(len(dual)):
-            explained += betas[j, k] * dual[j, k]
-        diagonal[j] = 1 / max(dual[j, j] - explained, 1e-14 * dual[j, j])
-    for k in range(rows.size):
-        i, j = rows[k], cols[k]
-        weights[k] = (betas[i, j] * diagonal[i] + betas[j, i] * diagonal[j]) / 2
 
 
 @vector_kernel

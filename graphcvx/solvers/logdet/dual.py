@@ -1,0 +1,126 @@
+"""The state of the column sweep: a covariance within a box about the data's, and its lassos."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ...algebra.space import DIAGONAL, Block, Point
+from ...algebra.spectral import log_determinant
+from ...algebra.support import Array, Support, pair_keys
+from ...algebra.views import edges
+from ...threads import slices
+from ..base import Budget
+
+_SINGLE_FROM = 150  # nodes
+
+
+class Primal(NamedTuple):
+    """The precision that a dual implies."""
+
+    pairs: Support
+    weights: Array
+    diagonal: Array
+    #: An estimate of the largest row of correlations in dual - inverse(precision).
+    mismatch: float
+    #: A lower bound on log det(precision @ dual), if the precision is definite.
+    least_log_det: float
+
+
+class Dual:
+    """Each entry of ``matrix`` may lie ``box[0]`` below that of C, and ``box[1]`` above it."""
+
+    def __init__(self, C: Array, box: tuple[Array, Array]) -> None:
+        self._C, self._box, n, variances = C, box, len(C), np.diag(C)
+        # A sweep is bound by memory, so it starts in single precision.
+        is_single = n >= _SINGLE_FROM and variances.min() > 1e-10 and variances.max() < 1e10
+        self.matrix = np.empty((n, n), np.float32 if is_single else float)
+        self._lassos = np.zeros(n, np.int64), np.empty((n, n), np.uint32), np.empty((n, n))
+
+    def resume(self, earlier: Array | None = None, point: Point | None = None) -> None:
+        """Start at a definite matrix in the box; from an earlier solve, as far as that helps."""
+        from .kernels import feasible_start, pull_inside
+        from .lassos import fill
+
+        C, out, kept = self._C, self.matrix, 0.0
+        self._lassos[0][:] = 0
+        if earlier is not None and point is not None:
+            pairs = point.space.supports[0].pairs
+            fill(*pairs, edges().apply(point), point[Block(DIAGONAL)], *self._lassos)
+            if np.abs(np.diag(earlier) / np.diag(C) - 1).max() < 1e-6:
+                kept = pull_inside(C, *self._box, earlier.astype(out.dtype, copy=False), out)
+        if not kept > 0.3:
+            feasible_start(C, *self._box, out)
+
+    def refine(self) -> None:
+        """Go on in double precision."""
+        self.matrix = self.matrix.astype(float, copy=False)
+
+    def sweep(self, tol: float, budget: Budget) -> float:
+        """Return the largest change in a row of correlations; infinity if definiteness is lost."""
+        from .lassos import sweep
+
+        n, change, given = len(self._C), 0.0, (self.matrix, self._C, *self._box)
+        # A lasso's time grows with its neighbours, which are few unless the tolerance is fine.
+        for part in slices(n, 8 * (2 ** (17 if tol > 1e-7 else 14) // n + 1)):
+            change = max(change, sweep(*given, part.start, part.stop, tol, *self._lassos))
+            if budget.seconds_left <= 0 or change == np.inf:
+                break
+        return change
+
+    def ease_in(self, tol: float, budget: Budget) -> None:
+        """Start anew, from larger penalties, as a tiny one's lassos are too ill-conditioned."""
+        from .kernels import pull_inside
+
+        (below, above), C = self._box, self._C
+        sizes = below[np.isfinite(below) & (below > 0)]
+        shortfall = 1e-2 * np.trace(C) / len(C) / np.median(sizes) if sizes.size else 1.0
+        stages = int(np.clip(np.log2(shortfall), 0, 40))
+        self._box = below * 2.0**stages, above * 2.0**stages
+        self.refine()
+        self.resume()
+        for _ in range(stages):
+            if any(budget.seconds_left <= 0 or self.sweep(tol, budget) > 1e9 for _ in range(3)):
+                self._box = below, above
+                return self.resume()
+            self._box = self._box[0] / 2, self._box[1] / 2
+            pull_inside(C, *self._box, self.matrix.copy(), self.matrix)
+
+    def primal(self) -> Primal:
+        """Average the lassos into a symmetric precision, and compare it with the dual."""
+        from .kernels import move_inside
+        from .lassos import fill, residual
+
+        (counts, others, betas), W, n = self._lassos, self.matrix, len(self.matrix)
+        move_inside(self._C, *self._box, W, W)
+        ranks, rows = np.nonzero(np.arange(counts.max())[:, None] < counts)
+        cols, betas, variances = others[ranks, rows], betas[ranks, rows], np.diag(self._C)
+        unexplained = variances - np.bincount(rows, betas * W[rows, cols], n)
+        diagonal = 1 / np.maximum(unexplained, 1e-14 * variances)
+        keys, which = np.unique(pair_keys(n, rows, cols), return_inverse=True)
+        pairs, weights = Support(n, keys), np.bincount(which, betas * diagonal[rows] / 2) + 0.0
+
+        fill(*pairs.pairs, weights, diagonal, *self._lassos)
+        trace, square = residual(W, diagonal, _probes(n), images := np.empty((3, n)), *self._lassos)
+        sds, norm = np.sqrt(variances), np.sqrt(square)
+        errors = (images / sds).astype(W.dtype) @ W / sds
+        # E has real eigenvalues x, and log(1 + x) >= x - x**2 / (2 - 2 |x|).
+        least = trace - square / (2 - 2 * norm) if norm < 1 else -np.inf
+        # Rounding leaves each entry of the dual this far outside the box, at most.
+        sizes = diagonal @ variances + 2 * np.abs(weights * W[pairs.pairs]).sum()
+        least -= float(np.finfo(W.dtype).eps) / 2 * sizes
+        return Primal(pairs, weights, diagonal, np.sqrt((errors**2).mean(axis=0).max()), least)
+
+    def log_determinant(self) -> float:
+        """Factorise the dual, moved into the box in double precision."""
+        from .kernels import move_inside
+
+        move_inside(self._C, *self._box, self.matrix, feasible := np.empty(self._C.shape))
+        return log_determinant(feasible, overwrite=True)
+
+
+@lru_cache(1)
+def _probes(n: int) -> Array:
+    return np.random.default_rng(0).standard_normal((3, n))
