@@ -314,3 +314,13 @@ def test_sweeps_reach_tiny_penalties_on_a_singular_covariance(alpha):
     X = np.random.default_rng(0).standard_normal((10, 30))
     precision = graphical_lasso(X, alpha).solve("column_sweep").precision
     assert optimality_residual(np.cov(X.T, bias=True), precision, alpha) < 1e-2 * alpha
+
+
+@pytest.mark.parametrize("n", [20, 160])
+@pytest.mark.parametrize("tol", [1e-1, 1e-2, 1e-4])
+def test_the_gap_of_a_rough_sweep_bounds_its_error(n, tol):
+    X = chain(np.random.default_rng(n), 100, n, 0.7) * np.geomspace(0.3, 3, n)
+    problem = graphical_lasso(X, 0.1)
+    rough, best = problem.solve("column_sweep", tol=tol), problem.solve("newton", tol=1e-9)
+    # The scale is n, plus the trace and the penalty, which add up to about n.
+    assert 0 < rough.objective - best.objective <= rough.gap * 2.01 * n
