@@ -28,7 +28,7 @@ class LogDetLoss(Function):
         if len(x) > _DENSE_FACTOR_NODES:
             from .elimination import eliminated
 
-            part, pivots = eliminated(part.copy())
+            part, pivots = eliminated(part)
             log_det += pivots
         log_det += log_determinant(part) if len(part) else 0.0
         return float(np.einsum("ij,ij", self.covariance, x) - log_det)
