@@ -1,4 +1,4 @@
-"""Filters, wavelets and smoothing on a known graph, against PyGSP or plain SciPy."""
+"""Wavelets on large graphs against PyGSP, and labels on MNIST. ``wide_signal`` has the rest."""
 
 import logging
 import os
@@ -16,11 +16,11 @@ from .harness import Job
 SEED, N_SCALES, ORDER = 2027, 5, 30
 
 
-def neighbours(n, dimension=2):
+def neighbours(n, dimension=2, seed=SEED):
     """Join uniform points to their 10 nearest, in no particular order."""
     from scipy.spatial import KDTree
 
-    places = np.random.default_rng(SEED).random((n, dimension))
+    places = np.random.default_rng(seed).random((n, dimension))
     lengths, others = KDTree(places).query(places, range(2, 12), eps=dimension // 3, workers=-1)
     weights = np.exp(-((lengths / lengths.mean()) ** 2)).ravel()
     ends = np.arange(n, dtype=np.int32).repeat(10), others.ravel().astype(np.int32)
@@ -150,68 +150,6 @@ class Growth(OnGraph):
         )
 
 
-class Heat(OnGraph):
-    slack = 1e-8
-
-    def ours(self):
-        return gc.signal.apply_filter(self.W, self.x, gc.signal.heat(1))
-
-    def peer(self):
-        return pygsp_bank(self.W, [gc.signal.heat(1)]).filter(self.x)
-
-    def error(self, x):
-        return distance(x, sparse.linalg.expm_multiply(-sparse.csgraph.laplacian(self.W), self.x))
-
-
-class Denoising(OnGraph):
-    peer_name, slack = "SciPy's cg", 1e-9
-
-    def matrix(self):
-        return sparse.eye_array(self.x.size) + sparse.csgraph.laplacian(self.W).tocsr()
-
-    def ours(self):
-        return gc.signal.denoise(self.W, self.x, 1)
-
-    def peer(self):
-        return sparse.linalg.cg(self.matrix(), self.x, rtol=1e-10)[0]
-
-    def error(self, f):
-        return distance(self.matrix() @ f, self.x)
-
-
-class Gaps(OnGraph):
-    slack = 1e-9
-
-    def prepare(self):
-        super().prepare()
-        self.x[::2] = np.nan
-
-    def ours(self):
-        return gc.signal.fill_gaps(self.W, self.x)
-
-    def peer(self):
-        from pygsp.learning import regression_tikhonov
-
-        return regression_tikhonov(pygsp_graph(self.W), self.x, ~np.isnan(self.x))
-
-    def error(self, f):
-        return np.abs(sparse.csgraph.laplacian(self.W) @ f)[::2].max()
-
-
-class Modes(OnGraph):
-    peer_name, slack = "SciPy's shift-invert eigsh", 1e-10
-
-    def ours(self):
-        basis = gc.signal.fourier(self.W, 10)
-        return basis.frequencies, basis.modes.T
-
-    def peer(self):
-        return sparse.linalg.eigsh(sparse.csgraph.laplacian(self.W).tocsc(), 10, sigma=-1e-6)
-
-    def error(self, pairs):
-        return np.abs(sparse.csgraph.laplacian(self.W) @ pairs[1] - pairs[1] * pairs[0]).max()
-
-
 class Propagation(Job):
     def __init__(self, method):
         self.title, self.method = f"Signals: {method} labels on MNIST (target: 3 s)", method
@@ -241,15 +179,5 @@ JOBS = [
     ),
     RoundTrip("wavelet analysis and inverse", target=None),
     Growth("wavelet growth", 1_000_000),
-    *(
-        kind(what, n, target=None)
-        for kind, what in (
-            (Heat, "heat filter with set-up"),
-            (Denoising, "`denoise`"),
-            (Gaps, "`fill_gaps`"),
-            (Modes, "10 lowest modes"),
-        )
-        for n in (30, 2000, 20_000)
-    ),
     *(map(Propagation, ("harmonic", "soft", "spreading")) if "GRAPHCVX_DATA" in os.environ else ()),
 ]

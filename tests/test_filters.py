@@ -66,14 +66,14 @@ def test_convolution_and_translation_obey_their_identities():
     assert_near(sg.translate(W, sg.heat(1), 3), 5 * expm(-L)[3])
 
 
-@pytest.mark.parametrize("most_products", [0, np.inf], ids=["plain", "inverted"])
+@pytest.mark.parametrize("least_products", [0, np.inf], ids=["polynomial", "inverted"])
 @pytest.mark.parametrize(
     "W",
     [weighted(400), grid(20, 20), sparse.block_diag([grid(9, 9)] * 5 + [[[0]]])],
     ids=["random", "double eigenvalues", "tenfold eigenvalues"],
 )
-def test_lowest_modes_are_those_of_the_dense_solver(W, most_products, monkeypatch):
-    monkeypatch.setattr("graphcvx.solvers.linear.modes._MOST_PRODUCTS", most_products)
+def test_lowest_modes_are_those_of_the_dense_solver(W, least_products, monkeypatch):
+    monkeypatch.setattr("graphcvx.solvers.linear.modes._LEAST_PRODUCTS", least_products)
     basis, L = sg.fourier(W, 18), dense_laplacian(W)
     assert_near(basis.frequencies, np.linalg.eigvalsh(L)[:18])
     assert_near(basis.modes @ basis.modes.T, np.eye(18))

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..data.labels import Nodes
-from ..errors import InputError
 from ..select.comparison import as_one_graph
 from ..select.reports import Comparison
 from .graph import node_positions, plot_against, plot_graph
@@ -23,8 +22,6 @@ def plot_comparison(comparison: Comparison, positions: Any, color: Any, ax: Any)
     if positions is None:
         sparsest = min(graphs.values(), key=lambda graph: graph.n_edges or np.inf)
         positions = node_positions(sparsest if truth is None else as_result(truth, "truth"))
-    if ax is not None and np.size(ax) != len(graphs):
-        raise InputError(f"ax must hold one Axes per recipe: {len(graphs)}, not {np.size(ax)}.")
     panels = Panels(first.with_graphs(graphs), graphs, ax)
     axes = panels.open(5.5, given_placement(positions, Nodes(first.nodes)).shape)
     for (name, graph), panel in zip(graphs.items(), axes, strict=True):

@@ -11,7 +11,7 @@ from ..data.numbers import choice
 from ..errors import InputError
 from ..model.result import Result
 from . import marks
-from .panels import new_figure
+from .panels import open_charts
 
 _SMALLEST = 1e-16
 
@@ -33,9 +33,7 @@ def plot_convergence(result: Result, ax: Any = None, of: str = "auto") -> Any:
     if not isinstance(result, Result):
         raise InputError(f"plot_convergence needs the Result of solve(), not {result!r}.")
     choice(of, "of", ("auto", "error", "objective"))
-    if ax is None:
-        ax = new_figure(6, 3.4).subplots()
-    ax.spines[["top", "right"]].set_visible(False)
+    (ax,) = open_charts(ax)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     objectives = [step["objective"] for step in result.history if "objective" in step]
     if of == "objective" and not objectives:

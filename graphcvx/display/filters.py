@@ -5,24 +5,22 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import FigureBase
 
 from ..algebra.support import Array
-from ..errors import InputError
 from ..model.result import Result
 from . import marks
 from .graph import node_positions, plot_graph
 from .layout import given_placement
-from .panels import new_figure
+from .panels import open_axes, open_charts
 
-_MOST_PANELS, _MOST_IN_LEGEND = 12, 10
+_MOST_IN_LEGEND = 10
 
 
 def plot_kernels(
     frequencies: Array, applied: Array, designed: Array, eigenvalues: Array | None, ax: Any
 ) -> Any:
     """Draw the gains that are applied, and dotted, those of kernels that they visibly miss."""
-    ax = new_figure(7, 3.4).subplots() if ax is None else ax
+    (ax,) = open_charts(ax, width=7)
     for j, (gain, wanted) in enumerate(zip(applied, designed, strict=True)):
         label = f"band {j}" if j < _MOST_IN_LEGEND else None
         (line,) = ax.plot(frequencies, gain, label=label)
@@ -35,7 +33,6 @@ def plot_kernels(
         style = {"color": marks.MUTED, "transform": ax.get_xaxis_transform()}
         ax.plot(eigenvalues, np.full(eigenvalues.size, 0.015), "|", label="eigenvalues", **style)
     ax.set(xlabel="frequency", ylabel="gain")
-    ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=9)
     return ax
 
@@ -47,16 +44,7 @@ def plot_signals(
     graph, count = Result(domain.adjacency, list(domain.nodes.labels)), len(signals)
     positions = node_positions(graph) if positions is None else positions
     placement = given_placement(positions, domain.nodes)
-    if ax is None or isinstance(ax, FigureBase):
-        if count > _MOST_PANELS:
-            raise InputError(f"{count} signals are too many to draw. Pick up to {_MOST_PANELS}.")
-        across = {1: 1, 2: 2, 4: 2}.get(count, 3)
-        down, width = -(-count // across), min(8, 13 / across)
-        figure = ax or new_figure(across * width, down * (width * placement.shape + 0.5))
-        ax = [figure.add_subplot(down, across, k + 1) for k in range(count)]
-    axes = np.ravel(ax)
-    if len(axes) != count:
-        raise InputError(f"ax must hold one Axes per signal: {count}, not {len(axes)}.")
+    axes = open_axes(ax, count, 8, placement.shape)
     for signal, title, panel in zip(signals, titles, axes, strict=True):
         plot_graph(graph, positions, signal, panel)
         if title:
@@ -65,4 +53,4 @@ def plot_signals(
             panel.scatter(*placement.xy[centre], s=130, color="none", edgecolors=marks.DARK)
         if count > 1:
             panel.set_axis_off()
-    return axes if count > 1 else axes[0]
+    return np.array(axes) if count > 1 else axes[0]

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from scipy import sparse
 
 from ..data.graphs import off_diagonal, read_graph
-from ..data.labels import Nodes
+from ..data.labels import Nodes, pandas_index
 from ..errors import InputError
 from ..metrics import f_score
 from ..model.result import Result
@@ -110,7 +110,7 @@ def node_positions(graph: Any) -> Any:
     import pandas as pd
 
     graphs = as_result(graph).graphs
-    labels = pd.Index(graphs[0].nodes, tupleize_cols=False)
+    labels = pandas_index(graphs[0].nodes)
     return pd.DataFrame(_placements(graphs, None)[0].xy, labels, ["x", "y"])
 
 

@@ -49,11 +49,7 @@ class Panels:
         parts = list(zip(result.keys, result.graphs, strict=True))
         count = min(len(parts), _MOST_PANELS)
         if ax is not None and not isinstance(ax, FigureBase):
-            count = np.size(ax)
-            if not 1 <= count <= len(parts) or not all(hasattr(a, "plot") for a in np.ravel(ax)):
-                raise InputError(
-                    f"ax must be a Figure, or Axes for the {len(parts)} graph(s), not {ax!r}."
-                )
+            count = min(max(np.size(ax), 1), len(parts))
         picks = np.linspace(0, len(parts) - 1, count).round().astype(int)
         return cls(result, dict(parts[k] for k in picks), ax)
 
@@ -63,15 +59,10 @@ class Panels:
 
     def open(self, width: float, shape: float) -> list[Any]:
         """Return the axes. A new lone one is ``width`` inches wide, and ``shape`` times as tall."""
-        if self.ax is not None and not isinstance(self.ax, FigureBase):
-            return list(np.ravel(self.ax))
-        count, total = len(self.graphs), len(self.result.graphs)
-        across = {1: 1, 2: 2, 4: 2}.get(count, 3)
-        down, width = -(-count // across), min(width, 11 / across)
-        figure = self.ax or new_figure(across * width, down * (width * shape + 0.5))
-        if count < total:
-            figure.suptitle(f"{count} of {total} graphs")
-        return [figure.add_subplot(down, across, k + 1) for k in range(count)]
+        axes, total = open_axes(self.ax, len(self.graphs), width, shape), len(self.result.graphs)
+        if len(axes) < total and (self.ax is None or isinstance(self.ax, FigureBase)):
+            axes[0].figure.suptitle(f"{len(axes)} of {total} graphs")
+        return axes
 
     def name(self, ax: Any, key: Any, title: str) -> None:
         """Give a panel its title, after the key of its graph if there are several."""
@@ -81,6 +72,28 @@ class Panels:
 
     def returned(self, axes: list[Any]) -> Any:
         return axes[0] if self.is_single else np.array(axes)
+
+
+def open_axes(ax: Any, count: int, width: float, shape: float) -> list[Any]:
+    """Return the caller's axes, or a grid of new ones in the caller's figure or a new one."""
+    if ax is not None and not isinstance(ax, FigureBase):
+        if np.size(ax) != count or not all(hasattr(one, "plot") for one in np.ravel(ax)):
+            raise InputError(f"ax must be a Figure, or {count} Matplotlib Axes, not {ax!r}.")
+        return list(np.ravel(ax))
+    if count > _MOST_PANELS:
+        raise InputError(f"{count} panels are too many to draw. Pick up to {_MOST_PANELS}.")
+    across = {1: 1, 2: 2, 4: 2}.get(count, 3)
+    down, width = -(-count // across), min(width, 11 / across)
+    figure = ax or new_figure(across * width, down * (width * shape + 0.5))
+    return [figure.add_subplot(down, across, k + 1) for k in range(count)]
+
+
+def open_charts(ax: Any, count: int = 1, width: float = 6) -> Any:
+    """Return axes for curves, which need no frame above and on the right."""
+    axes = open_axes(ax, count, width, 3 / min(width, 11 / count))
+    for panel in axes:
+        panel.spines[["top", "right"]].set_visible(False)
+    return np.array(axes)
 
 
 def new_figure(width: float, height: float) -> Figure:

@@ -10,9 +10,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFor
 from scipy import sparse
 
 from ..algebra.support import Array
-from ..errors import InputError
 from . import marks
-from .panels import new_figure
+from .panels import open_charts
 
 if TYPE_CHECKING:
     from ..select.reports import Choice, Path, Stability
@@ -22,7 +21,7 @@ _CRITERIA = {"bic": "extended BIC", "score": "held-out score", "n_edges": "edges
 
 
 def plot_path(path: Path, ax: Any) -> Any:
-    axes = _axes(ax, 2)
+    axes = open_charts(ax, 2)
     for panel in axes:
         x, order = _parameter_axis(panel, path)
     axes[0].plot(x, path.table["n_edges"].to_numpy()[order], ".-", color=marks.POSITIVE)
@@ -37,7 +36,7 @@ def plot_path(path: Path, ax: Any) -> Any:
 
 
 def plot_choice(choice: Choice, ax: Any) -> Any:
-    (ax,) = _axes(ax, 1)
+    (ax,) = open_charts(ax)
     x, order = _parameter_axis(ax, choice)
     table = choice.table.iloc[order]
     y = table[choice.criterion].to_numpy(float)
@@ -54,7 +53,7 @@ def plot_choice(choice: Choice, ax: Any) -> Any:
 
 
 def plot_stability(stability: Stability, ax: Any) -> Any:
-    (ax,) = _axes(ax, 1)
+    (ax,) = open_charts(ax)
     table, n_stable = stability.table, stability.graph.n_edges
     # The tail of edges found once or twice would leave no room for the others.
     shown = max(int((table["frequency"] >= 0.1).sum()), 2 * n_stable, 10)
@@ -82,15 +81,6 @@ def plot_stability(stability: Stability, ax: Any) -> Any:
     if len(table):
         ax.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
     return ax
-
-
-def _axes(ax: Any, count: int) -> Any:
-    axes = np.ravel(new_figure(2 + 4 * count, 3.6).subplots(1, count) if ax is None else ax)
-    if axes.size != count or not all(hasattr(panel, "plot") for panel in axes):
-        raise InputError(f"ax must be {count} Matplotlib Axes, not {ax!r}.")
-    for panel in axes:
-        panel.spines[["top", "right"]].set_visible(False)
-    return axes
 
 
 def _parameter_axis(ax: Any, report: Path | Choice) -> tuple[Array, Array]:

@@ -146,7 +146,7 @@ class FilterBank:
     @cached_property
     def error(self) -> float:
         """The most that any band is off, for a signal of norm 1."""
-        return float(np.abs(self.response(self._grid) - gains(self.kernels, self._grid)).max())
+        return float(np.abs(self._applied - gains(self.kernels, self._grid)).max())
 
     def frame_bounds(self, sharp: bool = False) -> tuple[float, float]:
         """Return A and B such that A ||x||^2 <= ||analyze(x)||^2 <= B ||x||^2.
@@ -154,8 +154,8 @@ class FilterBank:
         They are taken over all frequencies up to the largest or, if ``sharp``, over the graph's
         own, which takes its whole Fourier basis.
         """
-        frequencies = self._domain.spectrum[0] if sharp else self._grid
-        energy = np.square(self.response(frequencies)).sum(axis=0)
+        applied = self.response(self._domain.spectrum[0]) if sharp else self._applied
+        energy = np.einsum("jk,jk->k", applied, applied)
         return float(energy.min()), float(energy.max())
 
     def plot(self, ax: Any = None) -> Any:
@@ -163,8 +163,7 @@ class FilterBank:
         from ..display.filters import plot_kernels
 
         marks = self._domain.spectrum[0] if self._domain.n <= MOST_DENSE else None
-        grid = self._grid
-        return plot_kernels(grid, self.response(grid), gains(self.kernels, grid), marks, ax)
+        return plot_kernels(self._grid, self._applied, gains(self.kernels, self._grid), marks, ax)
 
     def plot_atom(
         self, node: Any, band: int | None = None, positions: Any = None, ax: Any = None
@@ -191,6 +190,10 @@ class FilterBank:
     def _grid(self) -> Array:
         size = 4096 if self.order is None else max(4096, series.size_for(self.order))
         return series.grid(size, self.largest_frequency)[::-1]
+
+    @cached_property
+    def _applied(self) -> Array:
+        return self.response(self._grid)
 
     @cached_property
     def _atom_norms(self) -> Array:

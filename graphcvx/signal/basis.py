@@ -12,7 +12,7 @@ from ..data.numbers import count
 from ..errors import InputError
 from .domain import Domain
 from .kernels import Kernel, gains
-from .layout import Layout, read_signals, read_table
+from .layout import Layout, is_finite, read_signals, read_table
 
 
 def fourier(
@@ -69,7 +69,7 @@ class FourierBasis:
     def inverse(self, coefficients: Any, *, nodes: str = "columns") -> Any:
         """Return the signals that have these coefficients."""
         values, layout = read_table(coefficients, "coefficients", nodes)
-        if values.shape[1] != len(self._modes) or not np.isfinite(values).all():
+        if values.shape[1] != len(self._modes) or not is_finite(values):
             raise InputError(
                 f"coefficients must hold a finite number for each of the {len(self._modes):,} "
                 "modes. Set those that you do not want to 0."

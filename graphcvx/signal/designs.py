@@ -113,9 +113,8 @@ def _between(shares: Shares, coarse: float | None, fine: float, frequencies: Any
 
 
 def _hat_shares(x: Array) -> tuple[Array, Array]:
-    from scipy.special import gammainc
-
-    return gammainc(2, 2 * x), (1 + 2 * x) * np.exp(-2 * x)
+    decay = np.exp(-2 * x)
+    return -np.expm1(-2 * x) - 2 * x * decay, (1 + 2 * x) * decay
 
 
 class _Integral:

@@ -10,13 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from ..algebra.support import Array
-from ..data.graphs import symmetric_adjacency
-from ..data.labels import PerNode, named, unique_labels
+from ..data.graphs import read_matrix, symmetric_adjacency
+from ..data.labels import Nodes, PerNode, named, pandas_index, unique_labels
 from ..data.numbers import choice
 from ..errors import InputError
-from ..solvers.linear.anchored import components
 from ..solvers.linear.modes import lowest_modes
 from ..solvers.linear.recurrence import Recurrence
+from ..solvers.linear.search import breadth_first, rows_of
 
 
 class Domain:
@@ -28,22 +28,20 @@ class Domain:
 
     def __init__(self, graph: Any, laplacian: str = "combinatorial") -> None:
         self.kind = choice(laplacian, "laplacian", ("combinatorial", "normalized"))
-        self.adjacency, self.nodes = symmetric_adjacency(graph)
-        if self.adjacency.data.min(initial=0) < 0:
-            raise InputError(
-                "graph has negative weights. Use a Result's positive() or absolute() part, or "
-                "abs() of a matrix. If this is a Laplacian, pass the adjacency instead."
-            )
-        self.n = len(self.nodes)
-        if not self.n:
-            raise InputError("graph has no nodes.")
-        self.degrees = self.adjacency @ np.ones(self.n)
-        self.weights, self.diagonal, self.roots = self.adjacency, self.degrees, np.ones(self.n)
+        self.adjacency, self.nodes, self.degrees = _read(graph)
+        self.n = self.degrees.size
+        self.diagonal, self.roots = self.degrees, np.ones(self.n)
         if self.kind == "normalized":
             self.diagonal = (self.degrees > 0).astype(float)
             self.roots = np.sqrt(np.where(self.degrees > 0, self.degrees, 1.0))
-            self.weights = W = self.adjacency.copy()
-            W.data /= np.repeat(self.roots, np.diff(W.indptr)) * self.roots[W.indices]
+
+    @cached_property
+    def weights(self) -> sparse.csr_array:
+        if self.kind == "combinatorial":
+            return self.adjacency
+        W = self.adjacency.copy()
+        W.data /= np.repeat(self.roots, np.diff(W.indptr)) * self.roots[W.indices]
+        return W
 
     @cached_property
     def recurrence(self) -> Recurrence:
@@ -54,28 +52,27 @@ class Domain:
         return self.modes(self.n)
 
     @cached_property
-    def null(self) -> sparse.csr_array:
-        """The unit modes of frequency 0: a row for each component, the largest first."""
-        component = components(self.adjacency)
-        sizes = np.bincount(component)
-        rank = np.argsort(np.argsort(-sizes, kind="stable"))
-        entries = self.roots / np.sqrt(np.bincount(component, self.roots**2))[component]
-        columns = (entries, rank[component], np.arange(self.n + 1))
-        return sparse.csc_array(columns, shape=(sizes.size, self.n)).tocsr()
-
-    @cached_property
     def index(self) -> Any:
-        import pandas as pd
-
-        return pd.Index(self.nodes.labels, tupleize_cols=False)
+        return pandas_index(self.nodes.labels)
 
     def modes(self, count: int) -> tuple[Array, Array]:
-        return lowest_modes(self.weights, self.diagonal, self.null, count)
+        return lowest_modes(self.weights, self.diagonal, self.roots, count)
 
     def times(self, columns: Array) -> Array:
         return self.diagonal[:, None] * columns - self.weights @ columns
 
+    def quadratic_form(self, columns: Array) -> Array:
+        """Return columns' L columns, from one half of the edges."""
+        from ..solvers.linear.graph_kernels import times_half
+
+        image = columns * (self.diagonal / 2)[:, None]
+        times_half(rows_of(self.weights), columns, image)
+        half = columns.T @ image
+        return half + half.T
+
     def position(self, node: Any) -> int:
+        if type(node) is int and self.nodes.labels == range(self.n) and 0 <= node < self.n:
+            return node
         if not isinstance(node, Hashable) or node not in self.nodes.index:
             raise InputError(
                 f"{node!r} is not a node. The nodes are {named(self.nodes.labels, 3)}."
@@ -83,10 +80,8 @@ class Domain:
         return self.nodes.index[node]
 
     def hops_from(self, positions: Any) -> Array:
-        """Count the edges to the nearest of these nodes; infinity if none can be reached."""
-        from scipy.sparse.csgraph import dijkstra
-
-        return dijkstra(self.adjacency, indices=positions, unweighted=True, min_only=True)
+        """Count the edges to the nearest of these nodes; -1 if none can be reached."""
+        return breadth_first(self.adjacency, positions)[1]
 
     def impulses(self, positions: Any) -> Array:
         signals = np.zeros((len(positions), self.n))
@@ -106,3 +101,25 @@ class Domain:
         """Whether the graph has no labels of its own, and so follows the order of these."""
         is_bare = isinstance(self.nodes.labels, range) and len(labels) == self.n
         return is_bare and not any(label in self.nodes.index for label in labels)
+
+
+def _read(graph: Any) -> tuple[sparse.csr_array, Nodes, Array]:
+    """Return a graph's own copy of its weights, its nodes and its degrees."""
+    from ..solvers.linear.graph_kernels import is_plain
+
+    matrix = read_matrix(graph, "graph")
+    nodes = Nodes.among([matrix])
+    if not len(nodes):
+        raise InputError("graph has no nodes.")
+    weights, degrees = nodes.align(matrix), np.empty(len(nodes))
+    weights = weights if sparse.issparse(weights) else sparse.csr_array(weights)
+    is_directed = getattr(graph, "directed", False) is True
+    if not is_directed and is_plain(rows_of(weights), degrees):  # the usual case, in one pass
+        return weights, nodes, degrees
+    weights = symmetric_adjacency(graph if is_directed else matrix)[0]
+    if weights.data.min(initial=0) < 0:
+        raise InputError(
+            "graph has negative weights. Use a Result's positive() or absolute() part, or "
+            "abs() of a matrix. If this is a Laplacian, pass the adjacency instead."
+        )
+    return weights, nodes, weights.sum(axis=1)

@@ -50,7 +50,7 @@ class Polynomial:
         self._bound = domain.recurrence.bound
 
     def response(self, frequencies: Array) -> Array:
-        return np.polynomial.chebyshev.chebval(2 * frequencies / self._bound - 1, self.forward.T)
+        return series.at(self.forward, frequencies, self._bound)
 
     def dual(self) -> Array:
         """Return the series that undo these polynomials, rather than the kernels behind them."""

@@ -9,9 +9,11 @@ import numpy as np
 
 from ..algebra.support import Array
 from ..data.graphs import read_classes
+from ..data.labels import pandas_index
 from ..data.numbers import choice, number
 from ..errors import InputError
-from ..solvers.linear.anchored import reached_from, smoothest
+from ..solvers.linear.anchored import smoothest
+from ..solvers.linear.search import components, reached_from
 from .domain import Domain
 from .layout import check_room
 from .tikhonov import fitted
@@ -40,7 +42,9 @@ def propagate_labels(
         A class for each node, or ``unlabelled`` (or NaN). A Series or a dict is aligned by label,
         may leave nodes out, and gives a Series back.
     return_scores : bool
-        Also return the scores F: one row per node, one column per class in order.
+        Also return the scores F: one row per node, one column per class in order. The largest
+        wins, except that where "harmonic" or "soft" scores are nearly constant, as from very few
+        labels, each class is measured against its mean score.
     method : {"harmonic", "soft", "spreading"}
         With Y the one-hot labels, "harmonic" minimises tr(F'LF) and keeps the known labels (Zhu,
         Ghahramani and Lafferty 2003): F is the chance that a random walk meets a class first.
@@ -72,32 +76,46 @@ def propagate_labels(
         if gamma is None:
             gamma = 1 / (domain.degrees.mean() or 1.0) if method == "soft" else 0.0
         scores = fitted(domain, known.one_hot, known.is_known, number(gamma, "gamma", least=0))
-    predicted, scores = known.decide(np.where(scores > 0, scores, 0.0))
+    scores = np.fmax(scores, 0.0)
+    predicted, scores = known.decide(scores, 0 if method == "spreading" else _bias(domain, scores))
     return (predicted, scores) if return_scores else predicted
+
+
+def _bias(domain: Domain, scores: Array) -> Array:
+    """Return the part of harmonic scores that says nothing about a node.
+
+    From few labels, a walk forgets where it began. The scores are then nearly constant, and the
+    class with the best-connected labels would win everywhere (Calder et al. 2020). So the flatter
+    they are on a component, the more of their means is taken off.
+    """
+    component = components(domain.adjacency)[0]
+    sizes = np.bincount(component)
+    means = np.array([np.bincount(component, row) for row in scores]) / sizes
+    purity = np.bincount(component, np.einsum("ki,ki->i", scores, scores)) / sizes
+    flatness = np.maximum(1 - purity, 0) / (1 + 1e-6 - np.einsum("kc,kc->c", means, means))
+    return (flatness**4 * means).take(component, axis=1)
 
 
 def _spread(domain: Domain, known: KnownLabels, alpha: float) -> Array:
     """Scores fade with distance, so solve again for those that drown in the error of the rest."""
-    trust, sources = (1 / alpha - 1) * domain.roots**2, (known.one_hot / domain.roots).T
+    trust, sources = (1 / alpha - 1) * domain.roots**2, known.one_hot / domain.roots
     values, is_faint, level = np.zeros(sources.shape), known.is_reached, 1.0
     while is_faint.any() and level > 1e-290:
-        targets = np.where(is_faint[:, None], sources, values)
+        targets = np.where(is_faint, sources, values)
         values = smoothest(domain.adjacency, np.where(is_faint, trust, np.inf), targets)
-        sizes = np.abs(values).max(axis=1)
+        sizes = np.abs(values).max(axis=0)
         level = sizes[is_faint].max()
         is_faint = is_faint & (sizes < 1e-6 * level)
-    return values.T * np.where(domain.degrees > 0, domain.roots, 1 - alpha)
+    return values * np.where(domain.degrees > 0, domain.roots, 1 - alpha)
 
 
 class KnownLabels:
     """The caller's labels, in the order of the graph's nodes. ``one_hot`` has a row per class."""
 
     def __init__(self, domain: Domain, labels: Any, unlabelled: Any) -> None:
-        import pandas as pd
-
         given, self._index = read_classes(labels, "labels"), None
         if given.labels is not None and domain.is_named_by(given.labels):
-            self._index = pd.Index(given.labels, tupleize_cols=False)
+            self._index = pandas_index(given.labels)
             given = replace(given, labels=None)
         elif given.labels is not None:
             self._index, present = domain.index, set(given.labels)
@@ -106,27 +124,37 @@ class KnownLabels:
                 values = np.array([*given.values.tolist(), *[unlabelled] * len(missing)], object)
                 given = replace(given, values=values, labels=[*given.labels, *missing])
         self._values = values = domain.nodes.align(given)
-        self.is_known = ~pd.Series(values).isin([unlabelled]).to_numpy() & ~pd.isna(values)
-        codes, self.classes = pd.factorize(values[self.is_known], sort=True)
+        if values.dtype.kind in "iuf" and isinstance(unlabelled, (int, float)):
+            self.is_known = (values != unlabelled) & (values == values)
+            self.classes = np.unique(values[self.is_known])
+            codes = self.classes.searchsorted(values[self.is_known])
+        else:
+            import pandas as pd
+
+            self.is_known = ~pd.Series(values).isin([unlabelled]).to_numpy() & ~pd.isna(values)
+            codes, self.classes = pd.factorize(values[self.is_known], sort=True)
         if len(self.classes) < 2:
             raise InputError(
                 f"labels must hold at least two classes beside {unlabelled!r}, not "
                 f"{len(self.classes)}. Label a node of another class or, if {unlabelled!r} is a "
                 "class, pass another value as unlabelled=."
             )
-        check_room(8, len(self.classes), domain.n, remedy="For numbers, use fill_gaps().")
+        check_room(10, len(self.classes), domain.n, remedy="For numbers, use fill_gaps().")
         self.one_hot = np.zeros((len(self.classes), domain.n))
         self.one_hot[codes, self.is_known] = 1.0
-        self.is_reached = reached_from(domain.adjacency, self.is_known)
+        self._adjacency = domain.adjacency
 
-    def decide(self, scores: Array) -> tuple[Any, Any]:
+    @property
+    def is_reached(self) -> Array:
+        return reached_from(self._adjacency, self.is_known)
+
+    def decide(self, scores: Array, bias: Array | float = 0) -> tuple[Any, Any]:
         """Return each node's best class, and the scores with a row per node."""
-        import pandas as pd
-
-        scores = np.where(self.is_reached, scores, 0.0).T
-        predicted, has_score = self._values.copy(), scores.any(axis=1)
-        predicted[has_score] = self.classes[scores[has_score].argmax(axis=1)]
+        best = self.classes[(scores - bias).argmax(axis=0)]
+        predicted, scores = np.where(scores.any(axis=0), best, self._values), scores.T
         if self._index is None:
             return predicted, scores
+        import pandas as pd
+
         table = pd.DataFrame(scores, self._index, self.classes.tolist())
         return pd.Series(predicted, self._index).infer_objects(), table

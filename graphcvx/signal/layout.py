@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from scipy import sparse
 
 from ..algebra.support import Array
 from ..data.numbers import choice, is_a, numeric
-from ..errors import InputError, TooLargeError
-from ..runtime import memory_shortfall
+from ..errors import InputError
+from ..runtime import require_memory
 from .domain import Domain
 
 
@@ -69,9 +70,14 @@ class Layout:
         return frame.T if self.is_transposed else frame
 
 
-def read_table(x: Any, name: str, nodes: str) -> tuple[Array, Layout]:
-    """Read a vector or a table as rows of floats, without regard to any graph."""
+_VECTOR = Layout(True)
+
+
+def read_table(x: Any, name: str, nodes: str, copies: int = 1) -> tuple[Array, Layout]:
+    """Read a vector or a table as rows of floats, with room for so many ``copies`` of it."""
     is_transposed = choice(nodes, "nodes", ("columns", "rows")) == "rows"
+    if type(x) is np.ndarray and x.ndim == 1 and x.dtype == float:
+        return x[None], _VECTOR
     if isinstance(x, Mapping):
         import pandas as pd
 
@@ -82,8 +88,8 @@ def read_table(x: Any, name: str, nodes: str) -> tuple[Array, Layout]:
             f"{name} must be a vector, or a table with one node per {nodes[:-1]}, but its shape "
             f"is {values.shape}."
         )
+    require_memory(8.0 * copies * prod(values.shape), f"Working on {name}", "Pass fewer at a time.")
     if sparse.issparse(values):
-        check_room(*values.shape)
         values = values.toarray()
     values, labels, samples = values.astype(float, copy=False), None, None
     if is_a(x, "pandas", "Series"):
@@ -98,10 +104,10 @@ def read_table(x: Any, name: str, nodes: str) -> tuple[Array, Layout]:
 
 
 def read_signals(
-    domain: Domain, x: Any, nodes: str = "columns", name: str = "x", gaps: bool = False
+    domain: Domain, x: Any, nodes: str = "columns", name: str = "x", gaps: bool = False, copies: int = 3
 ) -> tuple[Array, Layout]:
     """Read one signal or several, as rows in the order of the graph's nodes."""
-    values, layout = read_table(x, name, nodes)
+    values, layout = read_table(x, name, nodes, copies)
     if values.shape[1] != domain.n and (layout.labels is None or len(values) == domain.n):
         other = "columns" if layout.is_transposed else "rows"
         remedy = f'If its {other} are the nodes, pass nodes="{other}".'
@@ -115,7 +121,7 @@ def read_signals(
     if order is not None:
         values = values[:, order]
         layout = replace(layout, order=order)
-    if (bad := np.isinf(values) if gaps else ~np.isfinite(values)).any():
+    if not is_finite(values) and (bad := np.isinf(values) if gaps else ~np.isfinite(values)).any():
         row, node = np.argwhere(bad)[0]
         raise InputError(
             f"{name} has {values[row, node]} at node {domain.nodes.labels[node]!r}. "
@@ -157,11 +163,14 @@ def read_bands(domain: Domain, c: Any, n_bands: int, nodes: str) -> tuple[Array,
             f"{name} must have the bank's {n_bands} bands along its first axis, not {n_given}. "
             "Pass what analyze() returns."
         )
-    values, layout = read_signals(domain, c, nodes, name)
+    values, layout = read_signals(domain, c, nodes, name, copies=1)
     layout = replace(layout, is_single=is_single, samples=samples)
     return values.reshape(n_bands, -1, domain.n), layout
 
 
+def is_finite(values: Array) -> bool:
+    return np.count_nonzero(np.isfinite(values)) == values.size  # far quicker than all() if small
+
+
 def check_room(*shape: int, remedy: str = "Pass fewer signals at a time.") -> None:
-    if shortfall := memory_shortfall(8 * float(np.prod(shape, dtype=float))):
-        raise TooLargeError(f"An array of shape {shape} {shortfall}. {remedy}")
+    require_memory(8.0 * prod(shape), f"An array of shape {shape}", remedy)

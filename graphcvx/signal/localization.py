@@ -50,12 +50,16 @@ def localization_bound(
 
     def errors(hops: Array) -> Array:
         if derivatives is None:
-            grid = series.grid(max(2**14, series.size_for(hops.size)), domain.recurrence.bound)
-            return series.tails(series.from_values(gains([kernel], grid)))[0, hops]
+            for size in (series.size_for(hops.size), max(2**14, series.size_for(hops.size))):
+                values = gains([kernel], series.grid(size, domain.recurrence.bound))
+                tails = series.tails(series.from_values(values))[0]
+                if tails[size // 2] < 1e-13 * tails[0]:  # a finer grid would show no more
+                    break
+            return tails[hops]
         sizes = [number(derivatives(d), f"derivatives({d})", least=0) for d in hops.tolist()]
         return _interpolation_error(hops, domain.recurrence.bound) * sizes
 
-    return _by_hops(domain, node, lambda hops: np.sqrt(domain.n) * errors(hops))
+    return _by_hops(domain, domain.hops_from([domain.position(node)]), lambda d: domain.n**0.5 * errors(d))
 
 
 def heat_localization_bound(
@@ -68,8 +72,9 @@ def heat_localization_bound(
     domain = Domain(graph, laplacian)
     width = number(tau, "tau", least=0) * domain.recurrence.bound
     # Diffusion keeps the part of the impulse that has frequency 0, so the norm is at least that.
-    kept = domain.null.sum(axis=0)[domain.position(node)]
-    return _by_hops(domain, node, lambda d: np.minimum(_interpolation_error(d, width) / kept, 1))
+    hops = domain.hops_from([position := domain.position(node)])
+    kept = domain.roots[position] / np.linalg.norm(domain.roots[hops >= 0])
+    return _by_hops(domain, hops, lambda d: np.minimum(_interpolation_error(d, width) / kept, 1))
 
 
 def _interpolation_error(hops: Array, width: float) -> Array:
@@ -78,9 +83,6 @@ def _interpolation_error(hops: Array, width: float) -> Array:
     return 2 * np.exp(np.minimum(xlogy(hops, width / 4) - gammaln(hops + 1), 300))
 
 
-def _by_hops(domain: Domain, node: Any, bound: Callable[[Array], Array]) -> Any:
-    hops = domain.hops_from([domain.position(node)])
-    is_reached, values = np.isfinite(hops), np.zeros(domain.n)
-    steps = hops[is_reached].astype(int)
-    values[is_reached] = bound(np.arange(steps.max() + 1))[steps]
-    return Layout.of_graph(domain).signals(values[None])
+def _by_hops(domain: Domain, hops: Array, bound: Callable[[Array], Array]) -> Any:
+    bounds = np.append(bound(np.arange(hops.max() + 1)), 0.0)  # the last is for nodes out of reach
+    return Layout.of_graph(domain).signals(bounds[None, hops])

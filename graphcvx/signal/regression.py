@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..algebra.support import Array
 from ..data.numbers import number
 from ..errors import InputError
 from .domain import Domain
@@ -72,17 +73,18 @@ def ridge(
     targets, layout = read_signals(domain, y, name="y", gaps=True)
     check_room(4, len(columns), len(columns), remedy="Use fewer features.")
     # Centring spares the normal equations a large offset, which the intercept takes up.
-    centre = columns.mean(axis=1) * bool(intercept)
-    F = np.column_stack([columns.T - centre, np.full(domain.n, float(bool(intercept)))])
-    penalty = gamma * F.T @ domain.times(F) + np.diag(np.r_[np.full(len(columns), alpha), 0])
+    centre = columns @ np.full(domain.n, bool(intercept) / domain.n)
+    F = np.full((domain.n, len(columns) + 1), float(bool(intercept)))
+    np.subtract(columns.T, centre, out=F[:, :-1])
+    penalty = gamma * domain.quadratic_form(F)
+    penalty.flat[: -1 : len(penalty) + 1] += alpha
     solution = np.empty((len(targets), F.shape[1]))
     for rows, is_known in by_gaps(targets):
         if not is_known.any():
             raise InputError("y has a signal without any known value. Give it some, or drop it.")
-        known = F[is_known]
-        matrix, right = known.T @ known + penalty, known.T @ targets[rows][:, is_known].T
-        sizes = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))[:, None]
-        solution[rows] = (np.linalg.lstsq(matrix / sizes / sizes.T, right / sizes)[0] / sizes).T
+        known = F.compress(is_known, axis=0)
+        right = targets[rows].compress(is_known, axis=1) @ known
+        solution[rows] = _solved(known.T @ known + penalty, right.T).T
     weights, offsets = solution[:, :-1], solution[:, -1] - solution[:, :-1] @ centre
     names = None if table.is_single else table.samples
     return RidgeFit(
@@ -90,3 +92,14 @@ def ridge(
         float(offsets[0]) if layout.is_single else offsets,
         layout.signals(solution @ F.T),
     )
+
+
+def _solved(matrix: Array, right: Array) -> Array:
+    """Solve a semidefinite system, by least squares if it is nearly singular."""
+    from scipy.linalg.lapack import dposv
+
+    root, solution, failed = dposv(matrix, right)
+    sizes = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))[:, None]
+    if failed or (root.diagonal() < 1e-5 * sizes.T).any():
+        return np.linalg.lstsq(matrix / sizes / sizes.T, right / sizes)[0] / sizes
+    return solution

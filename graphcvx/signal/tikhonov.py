@@ -18,6 +18,10 @@ from .domain import Domain
 from .engines import MOST_EXACT, filtered
 from .layout import read_signals
 
+#: The gammas that are tried, times the mean frequency.
+_STRENGTHS = np.geomspace(0.03, 100, 22)
+_SOLVER_COPIES = 9
+
 
 def smoothness(
     graph: Any,
@@ -39,7 +43,7 @@ def smoothness(
     power = _read_power(domain, power)
     signals, layout = read_signals(domain, x, nodes)
     flat = domain.roots / np.linalg.norm(domain.roots)  # adds nothing but round-off
-    image = columns = (signals - np.outer(signals @ flat, flat)).T
+    image = columns = (signals - (signals @ flat)[:, None] * flat).T
     if power % 1:
         image = filtered(domain, columns.T, lambda value: value**power, None, _tol(power)).T
     else:
@@ -73,11 +77,10 @@ def denoise(
     """
     domain = Domain(graph, laplacian)
     power = _read_power(domain, power)
-    signals, layout = read_signals(domain, x, nodes)
+    signals, layout = read_signals(domain, x, nodes, copies=_SOLVER_COPIES)
     gamma = _best_gamma(domain, signals, power) if gamma is None else gamma
     gamma = number(gamma, "gamma", least=0)
-    # A strong filter would need a long polynomial, and a small system is soon solved.
-    if power == 1 and (domain.n <= MOST_DENSE or gamma * domain.diagonal.max() > 200):
+    if power == 1:
         return layout.signals(fitted(domain, signals, np.ones(domain.n, bool), gamma))
     kernel = partial(_kept, gamma, power)
     return layout.signals(filtered(domain, signals, kernel, None, _tol(power)))
@@ -116,7 +119,7 @@ def fill_gaps(
     array([0., 1., 2., 3.])
     """
     domain, gamma = Domain(graph, laplacian), number(gamma, "gamma", least=0)
-    signals, layout = read_signals(domain, x, nodes, gaps=True)
+    signals, layout = read_signals(domain, x, nodes, gaps=True, copies=_SOLVER_COPIES)
     filled = np.empty(signals.shape)
     for rows, is_known in by_gaps(signals):
         filled[rows] = fitted(domain, signals[rows], is_known, gamma)
@@ -134,8 +137,7 @@ def by_gaps(signals: Array) -> Iterator[tuple[list[int], Array]]:
 def fitted(domain: Domain, signals: Array, is_known: Array, gamma: float) -> Array:
     """Minimise the squared error at the known nodes plus gamma f'Lf."""
     trust = np.where(is_known, domain.roots**2 / gamma if gamma else np.inf, 0.0)
-    targets = np.where(is_known, signals, 0.0) / domain.roots
-    values = smoothest(domain.adjacency, trust, targets.T).T * domain.roots
+    values = smoothest(domain.adjacency, trust, signals / domain.roots) * domain.roots
     return values if gamma else np.where(is_known, signals, values)
 
 
@@ -161,7 +163,7 @@ def _best_gamma(domain: Domain, signals: Array, power: float) -> float:
     """Minimise ||x - Hx||^2 / trace(I - H)^2 over the filters H (Golub, Heath and Wahba 1979)."""
     if not domain.adjacency.nnz:
         return 0.0
-    gammas = (np.geomspace(0.03, 100, 22) / domain.diagonal.mean()) ** power
+    gammas = (_STRENGTHS / domain.diagonal.mean()) ** power
     if domain.n <= MOST_DENSE:
         frequencies, modes = domain.spectrum
         removed = 1 - _kept(gammas[:, None], power, frequencies)

@@ -105,7 +105,7 @@ def transduce(
             gap = max(gap, its_gap)
     if is_binary:
         coefficients[:, 1] = -coefficients[:, 0]
-    predicted, scores = known.decide(bank._synthesize(coefficients))
+    predicted, scores = known.decide(bank._synthesize(coefficients) * known.is_reached)
     params = {"alpha": alpha, "ridge": ridge}
     result = Transduction(predicted, scores, coefficients, gap, params, bank)
     if gap > tol:
@@ -116,5 +116,5 @@ def transduce(
 def _bank_reaching(domain: Domain, places: Array) -> FilterBank:
     """Widen the atoms until they reach most nodes. Their radius grows as the root of the span."""
     hops = domain.hops_from(places)
-    span = np.clip(2.5 * np.quantile(hops[np.isfinite(hops)], 0.9) ** 2, 20, 1e5)
+    span = np.clip(2.5 * np.quantile(hops[hops >= 0], 0.9) ** 2, 20, 1e5)
     return standard_bank(domain, 5, None, spline, span, 1e-3)

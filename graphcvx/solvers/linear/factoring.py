@@ -3,32 +3,51 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ...algebra.support import Array
 from ...runtime import memory_shortfall
-from .recurrence import breadth_first
+from .search import components, rows_of
 
-#: Up to this many nodes, dense algebra is the quickest, and needs no compiled code.
+#: Up to this many nodes, dense algebra is the quickest.
 MOST_DENSE = 300
+LEAST_COST = 220
 
 
 def factoring_cost(weights: sparse.csr_array) -> float:
     """Estimate the time that ``factored`` takes, in products of the matrix with a vector."""
     # About this many nodes cut the graph in two, and their factor is dense.
-    separator = float(np.bincount(breadth_first(weights)[1]).max())
-    if memory_shortfall(12 * separator**2):
+    component, hops = components(weights)
+    separator = float(np.bincount(np.bincount(component).cumsum()[component] - hops).max())
+    if memory_shortfall(24 * separator**2 + 10 * weights.nnz * np.log2(weights.shape[0])):
         return np.inf
-    return 150 + separator**3 / (10 * (weights.nnz + 4 * weights.shape[0]))
+    return LEAST_COST + separator**3 / (10 * (weights.nnz + 4 * weights.shape[0]))
 
 
-def factored(weights: sparse.csr_array, diagonal: Array) -> Callable[[Array], Array]:
-    """Return a solver for the positive definite matrix diag(diagonal) - weights."""
-    if diagonal.size <= MOST_DENSE:
-        return lambda right: np.linalg.solve(np.diag(diagonal) - weights.toarray(), right)
+def factored(weights: sparse.csr_array, diagonal: Array) -> Any:
+    """Return SuperLU's factors of the positive definite matrix diag(diagonal) - weights."""
     from scipy.sparse.linalg import splu
 
     matrix = (sparse.diags_array(diagonal, format="csr") - weights).T
-    return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+    options = {"SymmetricMode": True}
+    # The factors of graphs have small supernodes, which wider panels only slow down.
+    return splu(matrix, "MMD_AT_PLUS_A", 0, relax=1, panel_size=2, options=options)
+
+
+def inverse(weights: sparse.csr_array, diagonal: Array) -> Callable[[Array], Array]:
+    """Return a solver for many vectors in turn. By symmetry it reads one factor, not both."""
+    from .kernels import substitute
+
+    factors = factored(weights, diagonal)
+    lower, pivots, places = factors.L, factors.U.diagonal(), factors.perm_c.copy()
+
+    def solve(right: Array) -> Array:
+        x = np.empty(right.size)
+        x[places] = right
+        substitute(rows_of(lower), pivots, x)
+        return x.take(places)
+
+    return solve

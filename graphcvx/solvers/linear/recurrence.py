@@ -12,21 +12,13 @@ from scipy import sparse
 
 from ...algebra.support import Array
 from ...threads import for_slices, mapping_in_threads, own_cores, slices
+from .search import breadth_first, rows_of
 
 #: Lanczos falls short of the largest eigenvalue by more than this share with at most this chance,
 #: whatever the graph (Kuczynski and Wozniakowski 1992).
 _MARGIN, _RISK = 0.02, 1e-4
 #: In products of a weight and a value: what repays a thread, and what Ctrl-C may wait for.
 _PER_THREAD, _PER_CALL = 250_000, 50_000_000
-
-
-def breadth_first(weights: sparse.csr_array) -> tuple[Array, Array]:
-    """Return an order that keeps neighbours close, and each node's level in the search."""
-    from . import recurrence_kernels as kernels
-
-    order, levels = np.full((2, weights.shape[0]), -1, np.int32)
-    kernels.breadth_first(weights.indptr, weights.indices, order, levels)
-    return order, levels
 
 
 class Recurrence:
@@ -44,7 +36,7 @@ class Recurrence:
         starts, middle, values = np.zeros(n + 1, np.uint64), np.empty(n), np.empty(weights.nnz)
         starts[1:][places], middle[places] = np.diff(weights.indptr), diagonal / unit
         self._matrix = starts.cumsum(), np.empty(weights.nnz, np.uint32), values, middle
-        self._work, given = weights.nnz + 4 * n, (weights.indptr, weights.indices, weights.data)
+        self._work, given = weights.nnz + 4 * n, rows_of(weights)
         with _on_rows(n, _n_parts(self._work)) as run:
             run(partial(renumber, given, unit, places, self._matrix))
             self.largest = unit * self._lanczos(run) if weights.nnz else 0.0
@@ -102,6 +94,8 @@ class Recurrence:
         for_slices(filter_some, n_signals, n_signals if n_parts > 1 else per_task)
 
     def _lanczos(self, run: Callable[[Any], None]) -> float:
+        from scipy.linalg.lapack import dsterf
+
         from .recurrence_kernels import orthonormalize, step_one
 
         n = self._places.size
@@ -109,14 +103,25 @@ class Recurrence:
         now, (before, new) = np.random.default_rng(0).standard_normal(n), np.zeros((2, n))
         now /= np.sqrt(np.square(now).sum())
         entries = np.zeros((n_steps, 2))
-        for row in entries:
+        for k, row in enumerate(entries, 1):
             run(partial(step_one, self._matrix, now, before, new, 0.0))
             orthonormalize(now, new, row)
             before, now, new = now, new, before
-            if row[1] < 1e-10:  # every eigenvalue has been met
-                break
-        tridiagonal = np.diag(entries[:, 0]) + np.diag(entries[:-1, 1], -1)
-        return float(np.linalg.eigvalsh(tridiagonal)[-1])
+            is_last = k == n_steps or row[1] < 1e-10  # if so, every eigenvalue has been met
+            if is_last or (k > 15 and k % 3 == 0):
+                ritz = dsterf(entries[:k, 0], entries[: max(k - 1, 1), 1])[0]
+                if is_last or _rules_out(ritz[-1] / (1 - _MARGIN), ritz, entries[:k, 1], n):
+                    break
+        return float(ritz[-1])
+
+
+def _rules_out(value: float, ritz: Array, norms: Array, n: int) -> bool:
+    """Whether only a start nearly orthogonal to its mode could hide an eigenvalue above ``value``.
+
+    Lanczos has applied a known polynomial to the start and got a unit vector, so the start has
+    little of any mode where that is large (van Dorsselaer, Hochstenbach and van der Vorst 2000).
+    """
+    return bool(np.log((value - ritz) / norms).sum() > np.log(np.sqrt(2 * n / np.pi) / _RISK))
 
 
 def _n_parts(work: int) -> int:

@@ -10,34 +10,15 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from ...algebra.support import Array
 from ...runtime import kernel, vector_kernel
+from .instructions import add_lanes, prefetch
 
 #: Terms meet the bands four at a time, and the recurrence needs the two before them.
 GROUP, RING = 4, 6
 LANES, _TILE = 8, 512
-
-
-@kernel
-def breadth_first(starts: Array, columns: Array, order: Array, levels: Array) -> None:
-    """List the nodes level by level, one component after another. ``levels`` starts at -1."""
-    head = tail = level = 0
-    for root in range(order.size):
-        if levels[root] >= 0:
-            continue
-        order[tail], levels[root] = root, level
-        tail += 1
-        while head < tail:
-            node = order[head]
-            head, level = head + 1, levels[node] + 1
-            for other in columns[starts[node] : starts[node + 1]]:
-                if levels[other] < 0:
-                    order[tail], levels[other] = other, level
-                    tail += 1
+_ROW = (0,) * LANES
 
 
 @kernel
@@ -60,10 +41,15 @@ def renumber(given: Any, unit: float, places: Array, matrix: Any, rows: Any) -> 
     """Move some rows of the ``given`` weights to their places, and divide them by ``unit``."""
     starts, columns, weights = given
     for node in range(rows[0], rows[1]):
-        to = np.int64(matrix[0][places[node]])
-        for entry in range(starts[node], starts[node + 1]):
-            matrix[1][to], matrix[2][to] = places[columns[entry]], weights[entry] / unit
-            to += 1
+        prefetch(matrix[0], places[min(node + 16, rows[1] - 1)])
+        soon = matrix[0][places[min(node + 8, rows[1] - 1)]]
+        for ahead in (0, 8):
+            prefetch(matrix[1], soon + np.uint64(2 * ahead))
+            prefetch(matrix[2], soon + np.uint64(ahead))
+        to = matrix[0][places[node]]
+        for entry in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+            matrix[1][to], matrix[2][to] = places[np.uint32(columns[entry])], weights[entry] / unit
+            to += np.uint64(1)
 
 
 @kernel
@@ -76,38 +62,15 @@ def step_one(matrix: Any, now: Array, before: Array, new: Array, keep: float, ro
         new[i] = total
 
 
-@intrinsic
-def _add_lanes(context: Any, out: Any, i: Any, factor: Any, x: Any, j: Any) -> Any:
-    """Do out[i] += factor * x[j] on rows of ``LANES`` values at once.
-
-    Numba compiles the plain loop, even unrolled, to code that is up to three times slower.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        lanes = ir.VectorType(ir.DoubleType(), LANES)
-
-        def row(k: int) -> Any:
-            data = context.make_array(signature.args[k])(context, builder, arguments[k]).data
-            return builder.gep(builder.bitcast(data, lanes.as_pointer()), [arguments[k + 1]])
-
-        factors = lanes(None)
-        for lane in range(LANES):
-            factors = builder.insert_element(factors, arguments[2], ir.IntType(32)(lane))
-        product = builder.fmul(factors, builder.load(row(3), align=8))
-        builder.store(builder.fadd(builder.load(row(0), align=8), product), row(0), align=8)
-
-    return types.none(out, types.uint64, types.float64, x, types.uint64), generate
-
-
 @kernel
 def _step_many(matrix: Any, now: Array, before: Array, new: Array, keep: float, rows: Any) -> None:
     starts, columns, weights, diagonal = matrix
     for i in range(np.uint64(rows[0]), np.uint64(rows[1])):
-        _add_lanes(new, i, keep - 1, new, i)
-        _add_lanes(new, i, -1.0, before, i)
-        _add_lanes(new, i, diagonal[i], now, i)
+        add_lanes(new, i, keep - 1, new, i, _ROW)
+        add_lanes(new, i, -1.0, before, i, _ROW)
+        add_lanes(new, i, diagonal[i], now, i, _ROW)
         for entry in range(starts[i], starts[i + np.uint64(1)]):
-            _add_lanes(new, i, -weights[entry], now, columns[entry])
+            add_lanes(new, i, -weights[entry], now, columns[entry], _ROW)
 
 
 @vector_kernel
@@ -191,3 +154,15 @@ def orthonormalize(now: Array, new: Array, out: Array) -> None:
     for i in range(now.size):
         new[i], now[i] = new[i] * (1 / norm), now[i] * norm
     out[0], out[1] = along, norm
+
+
+@vector_kernel
+def polynomials(x: Array, out: Array) -> None:
+    """Fill the rows of ``out`` with the Chebyshev polynomials at ``x``."""
+    before, now = x, out[0]
+    now[:] = 1.0
+    for k in range(1, len(out)):
+        new = out[k]
+        for i in range(x.size):
+            new[i] = 2 * x[i] * now[i] - before[i]
+        before, now = now, new

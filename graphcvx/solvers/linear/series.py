@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 from ...algebra.support import Array
+from ...threads import slices
 
 MOST_ORDER = 2**15
 #: Given a size, returns the functions' values at ``grid(size, bound)``.
@@ -15,7 +17,12 @@ Sampler = Callable[[int], Array]
 
 def grid(size: int, bound: float) -> Array:
     """Return the size + 1 extrema of a Chebyshev polynomial, from ``bound`` down to 0."""
-    return bound * np.sin(np.linspace(np.pi / 2, 0, size + 1)) ** 2
+    return bound * _unit_grid(size)
+
+
+@cache
+def _unit_grid(size: int) -> Array:
+    return np.sin(np.linspace(np.pi / 2, 0, size + 1)) ** 2
 
 
 def size_for(order: int) -> int:
@@ -34,6 +41,17 @@ def to_values(series: Array, size: int) -> Array:
     padded[:, : series.shape[1]] = series / 2
     padded[:, 0] *= 2
     return _cosine_transform(padded)
+
+
+def at(series: Array, points: Array, bound: float) -> Array:
+    from .recurrence_kernels import polynomials
+
+    values, x = np.empty((len(series), points.size)), points * (2 / bound) - 1
+    for some in slices(x.size, max(2**16 // series.shape[1], 64)):
+        terms = np.empty((series.shape[1], some.stop - some.start))
+        polynomials(x[some], terms)
+        np.matmul(series, terms, out=values[:, some])
+    return values
 
 
 def tails(series: Array) -> Array:
