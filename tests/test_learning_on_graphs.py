@@ -28,7 +28,10 @@ def few_labels(n, n_classes=3):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("gamma", "power"), [(0.3, 1), (1e4, 1), (0.3, 2)])
 def test_denoising_is_the_closed_form(W, kind, gamma, power):
-    y, L = 50 + noise(2, W.shape[0]), np.linalg.matrix_power(dense_laplacian(W, kind), power)
+    y, L = (
+        50 + noise(9 if kind == "normalized" else 2, W.shape[0]),
+        np.linalg.matrix_power(dense_laplacian(W, kind), power),
+    )
     expected = np.linalg.solve(np.eye(len(L)) + gamma * L, y.T).T
     assert_near(sg.denoise(W, y, gamma, power=power, laplacian=kind), expected, 1e-7)
 
@@ -139,6 +142,21 @@ def test_propagation_solves_its_equations(W):
     assert_near(scores(method="soft", gamma=2), np.linalg.solve(M + 2 * L, Y), 1e-8)
     spread = 0.1 * np.linalg.solve(np.eye(len(L)) - 0.9 * S, Y)
     assert_near(scores(method="spreading", alpha=0.9), spread, 1e-8)
+
+
+def test_flat_scores_from_lopsided_labels_still_tell_the_classes():
+    truth = np.arange(1500) % 3
+    W = gc.recipes.neighbor_graph(noise(1500, 10) + 3 * np.eye(10)[truth]).solve().adjacency
+    labels = np.where((np.arange(1500) < 6) | ((np.arange(1500) < 30) & (truth == 0)), truth, -1)
+    found, scores = sg.propagate_labels(W, labels, return_scores=True)
+    assert np.mean(found != truth) < 0.15 < 0.5 < np.mean(scores.argmax(axis=1) != truth)
+    beside = sg.propagate_labels(sparse.block_diag([W, path(900)]), np.r_[labels, [2] * 900])
+    assert beside[:1500].tolist() == found.tolist()
+
+
+def test_scores_that_are_the_same_everywhere_go_to_the_largest():
+    labels = np.r_[-1, 0, 1, 1, np.full(4997, -1)]
+    assert set(sg.propagate_labels(nx.star_graph(5000), labels)[labels < 0]) == {1}
 
 
 def test_spreading_predicts_as_scikit_learn_does():

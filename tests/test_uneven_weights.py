@@ -79,3 +79,19 @@ def test_frequencies_lost_in_round_off_still_have_modes(dimension, sharpness, ki
     assert_near(modes @ modes.T, np.eye(20))
     assert np.abs(basis.frequencies - values[:20]).max() < 1e-11 * values[-1]
     assert np.abs(modes @ L - basis.frequencies[:, None] * modes).max() < 1e-11 * values[-1]
+
+
+@pytest.mark.parametrize("cost", [0, np.inf], ids=["factored", "in rounds"])
+@pytest.mark.parametrize(("dimension", "sharpness"), [(2, 30), (8, 100)])
+def test_spreading_keeps_the_digits_of_faint_scores(dimension, sharpness, cost, monkeypatch):
+    monkeypatch.setattr("graphcvx.signal.labels.factoring_cost", lambda weights: cost)
+    W, labels = narrow_kernel(500, dimension, sharpness), np.r_[:4, np.full(496, -1)]
+    roots = np.sqrt(W.sum(axis=1) + (W.sum(axis=1) == 0))
+    S, Y = sparse.csr_array(W / roots / roots[:, None]), 1.0 * (labels[:, None] == range(4))
+    expected = Y
+    for _ in range(1500):  # a sum of positive terms loses nothing
+        expected = 0.9 * (S @ expected) + 0.1 * Y
+    found = sg.propagate_labels(W, labels, -1, True, method="spreading", alpha=0.9)[1]
+    largest = expected.max(axis=1, keepdims=True)
+    assert largest[largest > 0].min() < 1e-20
+    assert (np.abs(found - expected) <= 1e-4 * largest + 1e-280).all()

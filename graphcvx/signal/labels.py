@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..data.labels import pandas_index
 from ..data.numbers import choice, number
 from ..errors import InputError
 from ..solvers.linear.anchored import smoothest
+from ..solvers.linear.factoring import factored, factoring_cost
 from ..solvers.linear.search import components, reached_from
 from .domain import Domain
 from .layout import check_room
@@ -100,7 +102,13 @@ def _spread(domain: Domain, known: KnownLabels, alpha: float) -> Array:
     """Scores fade with distance, so solve again for those that drown in the error of the rest."""
     trust, sources = (1 / alpha - 1) * domain.roots**2, known.one_hot / domain.roots
     values, is_faint, level = np.zeros(sources.shape), known.is_reached, 1.0
-    while is_faint.any() and level > 1e-290:
+    for n_rounds in count():
+        if not is_faint.any() or level <= 1e-290:
+            break
+        # Elimination keeps every digit of the smallest scores, and ends a long series of rounds.
+        if n_rounds == 2 and factoring_cost(domain.weights) < 5000 * is_faint.mean():
+            factors = factored(domain.weights, np.full(domain.n, 1 / alpha))
+            return (1 / alpha - 1) * factors.solve(known.one_hot.T).T
         targets = np.where(is_faint, sources, values)
         values = smoothest(domain.adjacency, np.where(is_faint, trust, np.inf), targets)
         sizes = np.abs(values).max(axis=0)

@@ -104,7 +104,12 @@ def read_table(x: Any, name: str, nodes: str, copies: int = 1) -> tuple[Array, L
 
 
 def read_signals(
-    domain: Domain, x: Any, nodes: str = "columns", name: str = "x", gaps: bool = False, copies: int = 3
+    domain: Domain,
+    x: Any,
+    nodes: str = "columns",
+    name: str = "x",
+    gaps: bool = False,
+    copies: int = 3,
 ) -> tuple[Array, Layout]:
     """Read one signal or several, as rows in the order of the graph's nodes."""
     values, layout = read_table(x, name, nodes, copies)

@@ -59,7 +59,9 @@ def localization_bound(
         sizes = [number(derivatives(d), f"derivatives({d})", least=0) for d in hops.tolist()]
         return _interpolation_error(hops, domain.recurrence.bound) * sizes
 
-    return _by_hops(domain, domain.hops_from([domain.position(node)]), lambda d: domain.n**0.5 * errors(d))
+    return _by_hops(
+        domain, domain.hops_from([domain.position(node)]), lambda d: domain.n**0.5 * errors(d)
+    )
 
 
 def heat_localization_bound(

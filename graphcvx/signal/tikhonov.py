@@ -80,7 +80,9 @@ def denoise(
     signals, layout = read_signals(domain, x, nodes, copies=_SOLVER_COPIES)
     gamma = _best_gamma(domain, signals, power) if gamma is None else gamma
     gamma = number(gamma, "gamma", least=0)
-    if power == 1:
+    # A polynomial is the quicker for many signals, unless the filter is so strong that it is long.
+    is_large = len(signals) >= 8 and domain.n > MOST_DENSE
+    if power == 1 and not (is_large and gamma * domain.diagonal.max() <= 50):
         return layout.signals(fitted(domain, signals, np.ones(domain.n, bool), gamma))
     kernel = partial(_kept, gamma, power)
     return layout.signals(filtered(domain, signals, kernel, None, _tol(power)))

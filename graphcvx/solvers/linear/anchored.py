@@ -70,7 +70,9 @@ class _Part:
         self.right = self.diagonal[:, None] * targets.take(nodes, axis=0)
         room = adjacency.data.size // 2
         pairs = np.empty(room + 1, np.int32), np.empty(room + 1, np.int32), np.empty(room + 1)
-        count = restrict(rows_of(adjacency), nodes, places, values, pairs, self.diagonal, self.right)
+        count = restrict(
+            rows_of(adjacency), nodes, places, values, pairs, self.diagonal, self.right
+        )
         self.rows, self.cols, self.weights = (part[:count] for part in pairs)
 
     @cached_property
@@ -117,7 +119,7 @@ def _iterated(part: _Part) -> Array | None:
     def solve(group: slice) -> Array | None:
         right = part.right[:, group]
         x = system.solve(right, allowed, 3 * _CLUSTERS_COST, is_hopeless=partial(is_hopeless, []))
-        return x if (np.abs(right - system.times(x)).T <= 2e-11 * part.diagonal).all() else None
+        return x if (2e-11 * part.diagonal >= np.abs(right - system.times(x)).T).all() else None
 
     solution = np.empty(part.right.shape)
     mapped: Any = in_threads if part.weights.size > 20_000 else map

@@ -79,9 +79,9 @@ def pass_on(pairs: Any, source: Array, target: Array, is_forward: bool, lanes: A
         for k in range(ratios.size):
             add_lanes(target, late[k], ratios[k], source, early[k], lanes)
     else:
-        for back in range(ratios.size):
-            k = np.uint64(ratios.size - 1 - back)
-            add_lanes(target, early[k], ratios[k], source, late[k], lanes)
+        for k in range(ratios.size):
+            j = np.uint64(ratios.size - 1 - k)
+            add_lanes(target, early[j], ratios[j], source, late[j], lanes)
 
 
 @vector_kernel

@@ -132,9 +132,11 @@ def _amplifier(weights: sparse.csr_array, diagonal: Array, count: int) -> tuple[
     some, recurrence = lightest[:count], Recurrence(weights, diagonal)
     low = max((diagonal[some] + weights[some][:, some].sum(axis=1)).max(), 1e-3)
     high = max(recurrence.bound, 1.5 * low)
-    order = int(3 * np.sqrt(high / low)) + 1
+    order = min(int(3 * np.sqrt(high / low)) + 1, 30)
     chebyshev = np.polynomial.Chebyshev.basis(order, (high, low))
-    terms = series.of_order(lambda size: chebyshev(series.grid(size, recurrence.bound))[None], order)
+    terms = series.of_order(
+        lambda size: chebyshev(series.grid(size, recurrence.bound))[None], order
+    )
     return lambda x: recurrence.analyze(terms, x[None])[0, 0], order
 
 
