@@ -155,12 +155,6 @@ class Latent(AgainstGglasso):
     def problem(self):
         return gc.recipes.latent_graphical_lasso(covariance=self.C, alpha=0.08, beta=0.6)
 
-    def ours(self):
-        return self.precisions(2e-5)  # the peer's accuracy
-
-    def remark(self, answer):
-        return "at `tol=2e-5`"
-
     def gglasso(self):
         from gglasso.solver.single_admm_solver import ADMM_SGL
 
@@ -285,6 +279,7 @@ class Defaults(Job):
             "chain": gc.simulate.path(100),
             "random graph": gc.simulate.erdos_renyi(100, 0.04, random_state=2036),
             "hubs": gc.simulate.barabasi_albert(100, random_state=2036),
+            "star": sparse.csr_array(np.logical_xor.outer(*[np.arange(100) == 0] * 2) * 1.0),
         }[self.name]
         self.X = sparse_model(self.graph, 500, 2036)
 
@@ -311,7 +306,7 @@ JOBS = [
     Lasso(5000, 6),
     *([Lasso(452, None), Ising()] if "GRAPHCVX_DATA" in os.environ else []),
     Neighborhoods(),
-    *map(Defaults, ("chain", "random graph", "hubs")),
+    *map(Defaults, ("chain", "random graph", "hubs", "star")),
     Joint("group"),
     Joint("fused"),
     Latent(),

@@ -121,11 +121,10 @@ def latent_graphical_lasso(
     X : array, DataFrame or sparse matrix
         One observation per row and one node per column.
     alpha : float
-        The penalty on edges. The default is 2 sqrt(log n / m), for n nodes and m samples, scaled
-        as beta is.
+        The penalty on edges. The default is 2 sqrt(log n / m), for n nodes and m samples, times
+        the variance that strong factors leave.
     beta : float
-        The penalty on hidden nodes. The default is 2 sqrt(n / m) times the variance that strong
-        factors leave.
+        The penalty on hidden nodes. The default is alpha plus 2 sqrt(n / m) times that variance.
     standardize : bool
         Penalise as if every node had variance 1. The default is to do so unless both are given.
     gaps : str
@@ -151,7 +150,8 @@ def latent_graphical_lasso(
         values = np.linalg.eigvalsh(correlations(likelihood.covariance.values))
         unit *= max(values[values < 3 * (1 + np.sqrt(n / m)) ** 2].mean(), 0.01)
         alpha = unit * 2 * np.sqrt(np.log(n) / m) if alpha is None else alpha
-        beta = unit * 2 * np.sqrt(n / m) if beta is None else beta
+        # Hidden nodes must not pay their way by undoing what alpha takes from the edges.
+        beta = unit * 2 * np.sqrt(n / m) + alpha if beta is None else beta
     likelihood.beta, likelihood._is_standardized = number(beta, "beta", above=0), standardize
     problem = scale_free_problem(likelihood, alpha, None, standardize)
     problem = problem.subject_to(_ImpliedPrecisionSet()).reporting(beta=likelihood.beta)

@@ -22,7 +22,7 @@ from .structure import LikelihoodProgram
 _MOST_SWEEPS = 2000
 # A lasso's error, over a sweep's change. A rough one can leave a nearly singular dual indefinite.
 _ROUGH, _FINE = 3e-3, 1e-8
-_LAST_DUAL: Any = "last covariance of the column sweep"
+LAST_DUAL: Any = "last covariance of the column sweep"
 
 
 class ColumnSweep:
@@ -52,7 +52,7 @@ class ColumnSweep:
     def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
         problem = LikelihoodProgram.of(program)
         dual = Dual(np.ascontiguousarray(problem.covariance), _box(problem))
-        dual.resume(start.get(_LAST_DUAL), start.get(LAST_POINT))
+        dual.resume(start.get(LAST_DUAL), start.get(LAST_POINT))
         change, rate, target, done, solution = 1.0, 0.0, 3 * budget.tol, 0, None
         slack = _ROUGH
         while done < _MOST_SWEEPS:
@@ -80,7 +80,7 @@ class ColumnSweep:
                 target = to_come * max(10 * budget.tol / primal.mismatch, 1e-3)
                 continue
             point, objective, gap = _certified(problem, dual, primal, budget.tol)
-            kept = {LAST_POINT: point, _LAST_DUAL: dual.matrix}
+            kept = {LAST_POINT: point, LAST_DUAL: dual.matrix}
             solution = Solution(point, objective, gap, self.name, kept, cut_short=is_over)
             if gap <= budget.tol or is_over or target < 1e-14:
                 break
