@@ -4,71 +4,117 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ...algebra.support import Array
-from .kernels import gather, inverse_blocks, scatter, times_blocks
+from ...runtime import memory_shortfall
+from ..base import Budget
+from .cholesky import Cholesky
+from .kernels import (
+    conjugate_step,
+    edge_blocks,
+    gather,
+    invert,
+    node_blocks,
+    overlaps,
+    scatter,
+    times,
+    times_blocks,
+)
+
+Preconditioner = Callable[[Array, Array], Any]
 
 _WIDEST_BLOCK, _MOST_STEPS = 48, 400
+_WORTH = 4.0  # a product's multiplications are this much slower than a factorisation's
 
 
 class Systems:
-    """Conjugate gradients on the nodes' blocks; once they slow down, on a cheap factorisation."""
+    """Conjugate gradients on the nodes' blocks; on a factorisation once that is cheaper.
 
-    def __init__(self, points: Array) -> None:
-        self._points, self._factorises = points, False
-        # In few dimensions the systems are stiff, but the graph is nearly planar and fills little.
-        self._patience = {1: 20, 2: 40, 3: 150}.get(points.shape[1], np.inf)
+    In few dimensions the systems are stiff, but the graph is nearly planar and fills little.
+    """
 
-    def solve(
-        self,
-        pairs: list[Array],
-        rates: Array,
-        own: Array,
-        less: list[Array],
-        right: Array,
-        norm: Array,
-    ) -> Array:
-        """Cut the residual to a tenth, in the norm that has the weights ``norm``."""
-        precondition = self._preconditioner(pairs, rates, own)
-        x, direction, residual, product = np.zeros_like(right), 0.0 * right, right.copy(), np.inf
-        enough = 1e-2 * inner(right, norm * right)
-        for steps in range(_MOST_STEPS):
-            image = precondition(residual)
-            before, product = product, inner(residual, image)
-            direction = image + product / before * direction
-            image = own * direction
-            for vector in less:
-                image -= inner(vector, direction) * vector
-            scatter(self._points, *pairs, rates * gather(self._points, *pairs, direction), image)
-            if not (curvature := inner(direction, image)) > 0:
+    def __init__(self, points: Array, norm: Array, budget: Budget) -> None:
+        self._points, self._norm, self._budget = points, norm, budget
+        self.is_factored, self._spent, self._allowed = False, 0.0, 0.0
+
+    def set(self, rows: Array, cols: Array, rates: Array, own: Array, less: Array) -> None:
+        """Take the next matrix."""
+        self._matrix, (n, size) = (self._points, rows, cols, rates, own, less), own.shape
+        self._cost = size * (4 * rows.size + n * min(size, _WIDEST_BLOCK)) + 5000
+        self._precondition: Preconditioner = np.multiply  # frees the last factor
+        # Factoring must cost less than the last matrix's steps did, and is then kept up.
+        self._allowed = 1.5 * self._allowed if self.is_factored else _WORTH * self._spent
+        factored, self._spent = None, 0.0
+        if self._allowed > 100 * self._cost:
+            factor = partial(_by_edges, self._norm) if rows.size < 0.7 * own.size else _by_nodes
+            factored = factor(*self._matrix[:5], self._allowed)
+        self.is_factored = factored is not None
+        if factored is not None:
+            self._precondition = factored
+        elif size <= _WIDEST_BLOCK:
+            invert(blocks := node_blocks(*self._matrix[:5]))
+            self._precondition = partial(times_blocks, blocks)
+        else:  # a node has few edges, at nearly right angles
+            diagonal, m = own.copy(), self._points.shape[1]
+            diagonal[:, m:] += (np.bincount(rows, rates, n) + np.bincount(cols, rates, n))[:, None]
+            self._precondition = partial(np.multiply, 1 / diagonal)
+
+    def solve(self, right: Array, enough: float, guess: Array | None) -> Array:
+        """Bring the residual's weighted square down to ``enough``."""
+        x, residual, _, image = vectors = np.zeros((4, *right.shape))
+        residual += right
+        if guess is not None and not self.is_factored:
+            x += guess
+            residual -= times(*self._matrix, guess)
+        product = np.inf
+        for _ in range(10 if self.is_factored else _MOST_STEPS):
+            self._precondition(residual, image)
+            product, size = conjugate_step(self._matrix, self._norm, vectors, product)
+            self._spent += self._cost
+            if not size > enough or self._budget.seconds_left <= 0:
                 break
-            x += product / curvature * direction
-            residual -= product / curvature * image
-            self._factorises |= steps > self._patience
-            if inner(residual, norm * residual) <= enough:
-                break
+        else:
+            self._spent *= 2  # and far more would have been needed
         return x
 
-    def _preconditioner(self, pairs: list[Array], rates: Array, own: Array) -> Callable[..., Array]:
-        (rows, cols), (n, size), m = pairs, own.shape, self._points.shape[1]
-        if size > _WIDEST_BLOCK:  # then a node has few edges, at nearly right angles
-            return lambda residual: residual / own
-        if not self._factorises:
-            return partial(times_blocks, inverse_blocks(self._points, rows, cols, rates, own))
-        from scipy.sparse.linalg import splu
 
-        steps, ones = self._points[rows] - self._points[cols], np.ones((rows.size, size - m))
-        values = np.hstack([steps, ones, -steps, ones]) * np.sqrt(rates)[:, None]
-        places = np.column_stack(pairs)[:, :, None] * size + np.arange(size)
-        layout = (values.ravel(), places.ravel(), 2 * size * np.arange(rows.size + 1))
-        K = sparse.csc_array(layout, shape=(n * size, rows.size))
-        matrix = sparse.csc_array(K @ K.T + sparse.diags_array(own.ravel()))
-        factor = splu(matrix, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
-        return lambda residual: factor.solve(residual.ravel()).reshape(own.shape)
+def _by_nodes(
+    points: Array, rows: Array, cols: Array, rates: Array, own: Array, most: float
+) -> Preconditioner | None:
+    """Factor the system as it is, unless that takes over ``most`` multiplications."""
+    (n, size), nodes = own.shape, np.arange(len(own))
+    places = np.concatenate([nodes, rows]), np.concatenate([nodes, cols])
+    if factor := Cholesky.planned(n, *places, size, most):
+        matrix = points, rows, cols, rates
+        factor.factor(*places, np.vstack([node_blocks(*matrix, own), edge_blocks(*matrix, size)]))
+    return factor
 
 
-def inner(x: Array, y: Array) -> float:
-    return float(np.einsum("i,i", x.ravel(), y.ravel()))
+def _by_edges(
+    norm: Array, points: Array, rows: Array, cols: Array, rates: Array, own: Array, most: float
+) -> Preconditioner | None:
+    """Factor a system with a row per edge in its place, by Woodbury's identity."""
+    n, m = points.shape
+    counts = np.bincount(rows, minlength=n) + np.bincount(cols, minlength=n)
+    if not 0 < (count := counts @ (counts + 1) // 2) * m < most or memory_shortfall(100 * count):
+        return None
+    # The floor spares the identity from cancelling, and costs a step or two.
+    ease, places = 1 / np.maximum(own, 1e-4 / norm), np.empty((2, count), np.int64)
+    values = overlaps(points, rows, cols, ease[:, m:].sum(axis=1), places)
+    if not (factor := Cholesky.planned(rows.size, *places, 1, most)):
+        return None
+    is_own = places[0] == places[1]
+    values[is_own] += 0.5 / np.maximum(rates, 1e-200)[places[0, is_own]]
+    factor.factor(*places, values.reshape(-1, 1, 1))
+
+    def precondition(residual: Array, out: Array) -> None:
+        weights = gather(points, rows, cols, ease * residual)
+        factor(weights.reshape(-1, 1), weights.reshape(-1, 1))
+        out[:] = residual
+        scatter(points, rows, cols, -weights, out)
+        out *= ease
+
+    return precondition
