@@ -37,7 +37,7 @@ class Formulation:
         )
         degrees = sum(np.bincount(ends, weights[X], n) for ends in self.ends(near))
         degrees, shares, stiffness = (
-            np.maximum(degrees, 2 * self._degrees),
+            np.maximum(degrees, 2 * self.degrees),
             self._shares,
             self._areas,
         )
@@ -45,7 +45,7 @@ class Formulation:
         self._places: list[tuple[int, float]] = []
         tables, sums = [], []
         if problem.has_total or not radii or any(map(degree.has, vars(degree))):
-            form = replace(degree, lower=np.where(degree.lower > 0, degree.lower, -self._degrees))
+            form = replace(degree, lower=np.where(degree.lower > 0, degree.lower, -self.degrees))
             tables += [table_of(form, degrees, shares, stiffness)]
             self._places += [(self.m, -1.0)]
         if problem.has_total:
@@ -83,10 +83,10 @@ class Formulation:
         degrees = np.maximum(degrees, np.maximum(degree.lower, total.lower / self.n))
         degrees = np.where(degrees > 0, degrees, degrees.mean() or 1.0)
         most = np.minimum(degree.upper, total.upper / self.n)
-        self._degrees = np.minimum(degrees, np.where(most > 0, most, np.inf))
+        self.degrees = np.minimum(degrees, np.where(most > 0, most, np.inf))
         #: Repeated points can bring the loss to 0, and then their neighbours give the scale.
-        self.least_size = 1e-6 * usual * (self._degrees @ self._degrees)
-        shares = self._degrees * (bend * self._degrees + linear)
+        self.least_size = 1e-6 * usual * (self.degrees @ self.degrees)
+        shares = self.degrees * (bend * self.degrees + linear)
         # Far nodes pull on all others, whose weights may have to be large to pass that on.
         floor = shares.mean() * min(max(shares.mean() / np.median(shares) / 300, 0.1), 10.0)
         self._shares = 0.1 * np.maximum(shares, floor)

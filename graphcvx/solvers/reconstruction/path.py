@@ -94,6 +94,8 @@ class Path:
         n, (rows, cols), (at_lower, at_upper) = self._problem.n, self._ends, self._settled
         x, lower, upper = self._table[[X, LOWER, UPPER], self._problem.first_weight :]
         x = np.where(at_lower, lower, np.where(at_upper, upper, x.clip(lower, upper)))
+        if not lower.any() and x.max(initial=0.0) < 1e-5 * self._problem.degrees.min():
+            x[:] = 0.0  # nothing asks for an edge
         keys, which = np.unique((rows * n + cols)[x > 0], return_inverse=True)
         return Support(n, keys), np.bincount(which, x[x > 0], keys.size).astype(float)
 

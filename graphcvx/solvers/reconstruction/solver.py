@@ -71,10 +71,13 @@ class ProximalNewton:
         near = pricing.nearest(count := min(3 + points.shape[1], 16))
         problem = Formulation(program, points, near)
         path, best, idle = Path(problem, near, budget), None, 0
+        is_whole = len(near) == len(program.space.supports[0])
+        entering, gains = near & ~near, np.zeros(near.n)
         for done in range(1, _MOST_STEPS + 1):
             is_stuck = not path.step() > 1e-8
             per_node = max(count // 2, len(path.pairs) // (8 * near.n))
-            entering, gains = pricing.entering(path.y, path.pairs, per_node)
+            if not is_whole:
+                entering, gains = pricing.entering(path.y, path.pairs, per_node)
             is_over = budget.iterations_left(done) <= 0
             is_last = is_stuck or is_over or done == _MOST_STEPS
             budget.record(self.name, done, error := max(path.error, path.infeasibility))
@@ -92,7 +95,9 @@ class ProximalNewton:
                     best = Solution(point, assessment.objective, gap, self.name)
                 if gap <= budget.tol or is_last or idle == _PATIENCE:
                     break
-            path.exchange(entering)
+            if not is_whole or best:
+                path.exchange(entering)
+                is_whole = False
         return best and replace(best, cut_short=is_over)
 
 

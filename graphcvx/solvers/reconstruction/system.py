@@ -27,6 +27,7 @@ from .kernels import (
 Preconditioner = Callable[[Array, Array], Any]
 
 _WIDEST_BLOCK, _MOST_STEPS = 48, 400
+_LEAST_WORK = 3e6  # what the fixed cost of a factorisation amounts to
 _WORTH = 4.0  # a product's multiplications are this much slower than a factorisation's
 
 
@@ -48,7 +49,7 @@ class Systems:
         # Factoring must cost less than the last matrix's steps did, and is then kept up.
         self._allowed = 1.5 * self._allowed if self.is_factored else _WORTH * self._spent
         factored, self._spent = None, 0.0
-        if self._allowed > 100 * self._cost:
+        if self._allowed > max(100 * self._cost, _LEAST_WORK):
             factor = partial(_by_edges, self._norm) if rows.size < 0.7 * own.size else _by_nodes
             factored = factor(*self._matrix[:5], self._allowed)
         self.is_factored = factored is not None
