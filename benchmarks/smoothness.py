@@ -109,5 +109,5 @@ JOBS = [
     *(Daitch(200, 10, kind, 20) for kind in ("hard", "soft")),
     Daitch(200, 2, target=20),
     *(Daitch(10_000, 10, kind) for kind in ("hard", "soft")),
-    Daitch(2000, 2),
+    *(Daitch(n, 2) for n in (2000, 10_000)),
 ]

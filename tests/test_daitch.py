@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import graphcvx as gc
 from graphcvx.recipes import daitch
+from graphcvx.solvers.reconstruction.cholesky import Cholesky
 
 from .plain import Graph, assembled, dense, separable_atoms, solved, some
 
@@ -75,6 +76,41 @@ def test_repeated_points_join_at_no_cost_and_an_outlier_keeps_an_edge():
     assert daitch(np.repeat(X, 3, axis=1)).solve().objective < 1e-6
     X[:, 0] *= 1e6
     assert daitch(X).solve().degrees.min() > 1 - 1e-5
+
+
+@pytest.mark.parametrize("kind", ["hard", "soft"])
+@pytest.mark.parametrize("shape", ["outlier", "groups", "uneven", "circle", "flat"])
+def test_awkward_clouds_take_few_steps(shape, kind):
+    rng, X = np.random.default_rng(11), points(90, 2, 12)
+    X = {
+        "outlier": X * np.where(np.arange(90) == 0, 1e6, 1.0),
+        "groups": X + 1e4 * (np.arange(90) < 30),
+        "uneven": X * np.exp(2 * rng.standard_normal(90)),
+        "circle": X / np.linalg.norm(X, axis=0),
+        "flat": points(2, 60) @ X + 0.01 * points(90, 60),
+    }[shape]
+    assert daitch(X, kind).solve("proximal_newton", max_iter=90).converged
+
+
+def test_the_loss_alone_gives_the_empty_graph():
+    assert gc.Problem(gc.Reconstruction(points(20, 3))).solve().n_edges == 0
+
+
+@pytest.mark.parametrize(("size", "density"), [(1, 0.02), (3, 0.03), (11, 0.5)])
+def test_the_sparse_factor_solves_its_system(size, density):
+    rng, n = np.random.default_rng(size), 80
+    upper = np.triu(rng.random((n, n)) < density, 1)
+    matrix = np.kron(upper, np.ones((size, size))) * rng.standard_normal((n * size,) * 2)
+    matrix += matrix.T + np.diag(np.abs(matrix + matrix.T).sum(axis=1) + 1)
+    places = np.array(np.nonzero(upper | np.eye(n, dtype=bool))).copy()
+    right, x = rng.standard_normal((2, n, size))
+
+    factor = Cholesky.planned(n, places, size, np.inf)
+    factor.factor(places, matrix.reshape(n, size, n, size)[places[0], :, places[1]].copy())
+    factor(right, x)
+
+    assert_allclose(matrix @ x.ravel(), right.ravel(), atol=1e-10)
+    assert Cholesky.planned(n, places, size, 10.0) is None
 
 
 @pytest.mark.parametrize(

@@ -34,16 +34,16 @@ class Cholesky:
     """An order of elimination, and the factor in that order."""
 
     def __init__(self, layout: Layout, size: int, work: float) -> None:
-        self._layout, self._size, self.work = layout, size, work
+        self._layout, self._size, self._work = layout, size, work
 
     @classmethod
-    def planned(cls, n: int, rows: Array, cols: Array, size: int, most: float) -> Cholesky | None:
+    def planned(cls, n: int, places: Array, size: int, most: float) -> Cholesky | None:
         """Return None if factoring would take over ``most`` multiplications, or too much memory."""
         if memory_shortfall(n * n / 8):
             return None
         rank, firsts, starts = np.empty(n, np.int64), *np.zeros((2, n + 1), np.int64)
         widest = max(_WIDEST_PANEL // size, 1)
-        members = _least_degree_first(rows, cols, widest, most / size**3, rank, firsts, starts)
+        members = _least_degree_first(*places, widest, most / size**3, rank, firsts, starts)
         if not members.size:
             return None
         count = int(firsts.argmax()) + 1
@@ -55,13 +55,13 @@ class Cholesky:
         layout = Layout(rank, firsts[:count], members, starts[:count], offsets, panel_of)
         return cls(layout, size, size**3 * float(widths @ heights**2) / 2)
 
-    def factor(self, rows: Array, cols: Array, blocks: Array) -> None:
-        """Factor the sum of ``blocks`` at these places. Each off the diagonal is mirrored."""
+    def factor(self, places: Array, blocks: Array) -> None:
+        """Factor the sum of ``blocks`` at these rows and columns. Each off the diagonal is mirrored."""
         self._values, count = np.zeros(self._layout.offsets[-1]), len(self._layout.firsts) - 1
-        _assemble(*self._layout, rows, cols, blocks, self._values)
+        _assemble(*self._layout, *places, blocks, self._values)
         tallest = self._size * np.diff(self._layout.starts).max()
         scratch = np.empty(tallest * max(_WIDEST_PANEL, self._size))
-        for part in slices(count, count / (1 + (self.work // _WORK_AT_ONCE) ** 2)):
+        for part in slices(count, count // int(1 + self._work / _WORK_AT_ONCE) ** 2):
             _eliminate(*self._layout[1:], self._size, part.start, part.stop, scratch, self._values)
 
     def __call__(self, right: Array, out: Array) -> None:
@@ -118,7 +118,7 @@ def _least_degree_first(
                 heapq.heappush(heap, degrees[i] * n + i)
         panels, most = panels + 1, most - (done - begin) * height**2 / 2
         firsts[panels], starts[panels] = done, len(members)
-        if most < (height - (done - begin)) ** 3 / 6:
+        if most < (n - done) * (height - (done - begin)) ** 2 / 6:  # degrees only grow
             return np.empty(0, np.int64)
     ranks = rank[np.array(members)]
     for p in range(panels):

@@ -18,7 +18,7 @@ from .kernels import gather, inner
 from .system import Systems
 from .unknowns import FORCE, LINEAR, LOG, LOWER, QUADRATIC, SHARE, SLACK, STIFFNESS, UPPER, X
 
-_LONG_ENOUGH, _MOST_CORRECTORS = 0.9, 2
+_LONG_ENOUGH = 0.9
 
 
 class _Direction(NamedTuple):
@@ -51,7 +51,7 @@ class Path:
         size = problem.least_size + inner(excess[:, :m], excess[:, :m]) / 2 + unknowns.size(table)
         excess[:, :m] -= self.y[:, :m]
         total, missed = np.abs(products).sum() / size, inner(excess, problem.norm * excess) / size
-        self._linearise(excess, 3e-3 * size * max(total * min(total, 1.0), missed))
+        self._linearise(excess, 1e-2 * size * max(total * min(total, 1.0), missed))
         # A barrier that vanished before the equations hold would leave no room to mend them.
         least = max(1e-8 * self._tol, min(total, 1e-2 * min(missed, self.infeasibility**2)))
         way = self._corrected(products, least * size)
@@ -65,7 +65,7 @@ class Path:
 
         # The damping keeps the systems easy, but leaves a drag that must fall with the barrier.
         drag = self._damping * np.abs(table[STIFFNESS] * way.x * table[X]).sum() / size
-        share, sharpest = (0.01, 0.01) if self._systems.is_factored else (0.3, 0.25)
+        share, sharpest = (0.01, 0.01) if self._systems.is_factored else (1.0, 0.25)
         if drag > (allowed := share * max(total, 1e-3 * self._tol)):
             self._damping = max(self._damping * max(allowed / drag / 2, sharpest), 1e-14)
         self._level = total * size / self._shares.sum()
@@ -134,7 +134,7 @@ class Path:
             self._ease = self._gradients**2 @ rates + 1e-300
             for out, gradient, ease in zip(less, self._gradients, self._ease, strict=True):
                 out[:] = problem.forward(rates * gradient, ends) / np.sqrt(ease)
-        self._systems.set(*ends, rates[problem.first_weight :], problem.diagonal(rates), less)
+        self._systems.set(ends, rates[problem.first_weight :], problem.diagonal(rates), less)
 
     def _corrected(self, products: Array, least: float) -> _Direction:
         """Aim at products that add up to as little as seems within reach, but ``least`` or more."""
@@ -144,7 +144,7 @@ class Path:
         goals = max(kept * total, least) / self._shares.sum() * self._shares
         targets = goals - (reached - (1 - length) * products) / length
         way = self._towards(targets, way.y)
-        for _ in range(_MOST_CORRECTORS):
+        for _ in range(2 if self._systems.is_factored else 1):
             if way.length > _LONG_ENOUGH:
                 break
             reached = self._after(way, min(1.5 * way.length + 0.2, 1.0))
@@ -159,7 +159,7 @@ class Path:
         problem, ends, forces = self._problem, self._ends, np.zeros(targets.shape)
         moves = self._rates * unknowns.pulls_of(self._table, self._slopes, targets)
         right = self._excess + problem.forward(self._balanced(moves)[0], ends)
-        y = self._systems.solve(right, self._enough, guess)
+        y = self._systems.solve(right, self._enough * (10 if guess is None else 1), guess)
         moves, prices = self._balanced(moves - self._rates * problem.backward(y, ends))
         length = unknowns.follow(self._table, moves, targets, forces)
         return _Direction(y, prices, moves, forces, length)

@@ -46,7 +46,7 @@ class ProximalNewton:
             return [Refusal("Entropy makes every pair an edge")]
         if any(f.has("absolute") or f.has("entropy") for f in (problem.degree, problem.total)):
             return [Refusal("it takes no absolute value or entropy of the degrees")]
-        size = sum(len(term.view.left) for term in losses) + 2  # type: ignore[attr-defined]
+        size = sum(map(len, _signals(program))) + 2
         is_full = extent(without_exceptions(edge.lower))[1] > 0
         pairs = len(allowed) if is_full else min(len(allowed), (10 + 4 * min(size, 30)) * allowed.n)
         needed = _BYTES_PER_PAIR * pairs + 8 * allowed.n * size * (20 + min(size, 48))
@@ -66,7 +66,7 @@ class ProximalNewton:
         from .path import Path
         from .pricing import Pricing
 
-        points = np.vstack([np.sqrt(2 * t.weight) * t.view.left for t in _losses(program)]).T.copy()  # type: ignore[attr-defined]
+        points = np.vstack(_signals(program)).T.copy()
         pricing = Pricing(points, program.form(edges()), program.space.supports[0], budget)
         near = pricing.nearest(count := min(3 + points.shape[1], 16))
         problem = Formulation(program, points, near)
@@ -107,3 +107,8 @@ def _losses(program: Program) -> list[Term]:
         for term in program.terms
         if isinstance(term.view, LaplacianProduct) and isinstance(term.function, SumSquares)
     ]
+
+
+def _signals(program: Program) -> list[Array]:
+    """Return each loss's X, scaled so that the loss is |X L|**2 / 2."""
+    return [np.sqrt(2 * t.weight) * t.view.left for t in _losses(program)]  # type: ignore[attr-defined]

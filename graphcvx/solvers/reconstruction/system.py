@@ -41,8 +41,9 @@ class Systems:
         self._points, self._norm, self._budget = points, norm, budget
         self.is_factored, self._spent, self._allowed = False, 0.0, 0.0
 
-    def set(self, rows: Array, cols: Array, rates: Array, own: Array, less: Array) -> None:
+    def set(self, ends: tuple[Array, ...], rates: Array, own: Array, less: Array) -> None:
         """Take the next matrix."""
+        rows, cols = ends
         self._matrix, (n, size) = (self._points, rows, cols, rates, own, less), own.shape
         self._cost = size * (4 * rows.size + n * min(size, _WIDEST_BLOCK)) + 5000
         self._precondition: Preconditioner = np.multiply  # frees the last factor
@@ -87,10 +88,10 @@ def _by_nodes(
 ) -> Preconditioner | None:
     """Factor the system as it is, unless that takes over ``most`` multiplications."""
     (n, size), nodes = own.shape, np.arange(len(own))
-    places = np.concatenate([nodes, rows]), np.concatenate([nodes, cols])
-    if factor := Cholesky.planned(n, *places, size, most):
+    places = np.hstack([[nodes, nodes], [rows, cols]])
+    if factor := Cholesky.planned(n, places, size, most):
         matrix = points, rows, cols, rates
-        factor.factor(*places, np.vstack([node_blocks(*matrix, own), edge_blocks(*matrix, size)]))
+        factor.factor(places, np.vstack([node_blocks(*matrix, own), edge_blocks(*matrix, size)]))
     return factor
 
 
@@ -105,11 +106,11 @@ def _by_edges(
     # The floor spares the identity from cancelling, and costs a step or two.
     ease, places = 1 / np.maximum(own, 1e-4 / norm), np.empty((2, count), np.int64)
     values = overlaps(points, rows, cols, ease[:, m:].sum(axis=1), places)
-    if not (factor := Cholesky.planned(rows.size, *places, 1, most)):
+    if not (factor := Cholesky.planned(rows.size, places, 1, most)):
         return None
     is_own = places[0] == places[1]
     values[is_own] += 0.5 / np.maximum(rates, 1e-200)[places[0, is_own]]
-    factor.factor(*places, values.reshape(-1, 1, 1))
+    factor.factor(places, values.reshape(-1, 1, 1))
 
     def precondition(residual: Array, out: Array) -> None:
         weights = gather(points, rows, cols, ease * residual)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ...algebra.separable import Separable
@@ -15,7 +17,7 @@ _FAINT = 3e-4  # of a degree
 
 
 def table_of(
-    form: Separable, guess: Array, share: Array, stiffness: Array, level: float = 1.0
+    form: Separable, guess: Array, share: Any, stiffness: Any, level: float = 1.0
 ) -> Array:
     """Start near ``guess``, where each bound's slack times its force is ``level * share``.
 
