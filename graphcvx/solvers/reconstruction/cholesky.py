@@ -56,7 +56,7 @@ class Cholesky:
         return cls(layout, size, size**3 * float(widths @ heights**2) / 2)
 
     def factor(self, places: Array, blocks: Array) -> None:
-        """Factor the sum of ``blocks`` at these rows and columns. Each off the diagonal is mirrored."""
+        """Factor the sum of ``blocks`` at these rows and columns, mirrored off the diagonal."""
         self._values, count = np.zeros(self._layout.offsets[-1]), len(self._layout.firsts) - 1
         _assemble(*self._layout, *places, blocks, self._values)
         tallest = self._size * np.diff(self._layout.starts).max()

@@ -12,6 +12,7 @@ from ...algebra.functions import Shortfall, SumSquares
 from ...algebra.pairdata import extent, without_exceptions
 from ...algebra.program import Program, Term
 from ...algebra.space import Point, Space
+from ...algebra.support import Array
 from ...algebra.views import LaplacianProduct, View, edges
 from ...runtime import memory_shortfall
 from ...threads import blas_for
