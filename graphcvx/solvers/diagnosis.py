@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from ..algebra.functions import Function
 from ..algebra.pairdata import PairData, extent, read
 from ..algebra.program import Program
+from ..algebra.separable import Separable
 from ..algebra.space import DIAGONAL, Block, Point
 from ..algebra.spectral import LogDetLoss, MinimumConnectivity, is_definite
 from ..algebra.support import Array, Support
@@ -31,7 +33,7 @@ def check_feasible(program: Program) -> None:
 
 def check_bounded(program: Program) -> None:
     """Raise ``Unbounded`` if the objective falls forever along one of the usual directions."""
-    if program.opaque:
+    if program.opaque or not any(_may_fall(term.function) for term in program.merged):
         return
     for graph in range(len(program.space.supports)):
         form = program.form(edges(graph))
@@ -49,6 +51,13 @@ def check_bounded(program: Program) -> None:
             is_alike = all(x.size == direction[b].size for b, x in together.items())
             if graph == 1 and is_alike and _falls_forever(program, direction.updated(together)):
                 raise Unbounded(finding)
+
+
+def _may_fall(function: Function) -> bool:
+    if function.is_barrier or not isinstance(function, Separable):
+        return function.is_barrier
+    least, most = extent(function.linear)
+    return least < 0 or (most > 0 and extent(function.lower)[0] == -np.inf)
 
 
 def _contradictions(program: Program, graph: int) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ from .coupled.solver import CoupledAscent
 from .diagnosis import check_bounded, check_feasible
 from .gradient.solver import ProximalGradient
 from .logdet.column_sweep import ColumnSweep
+from .logdet.hidden import HiddenNodes
 from .logdet.newton import Newton
 from .logdet.splitting import Splitting
 from .logdet.structure import likelihoods
@@ -38,6 +39,7 @@ _AUTOMATIC: tuple[Solver, ...] = (
     ProximalNewton(),
     ColumnSweep(),
     Newton(),
+    HiddenNodes(),
     Splitting(),
     NodeRegression(),
     Polytope(),
