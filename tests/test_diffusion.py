@@ -343,9 +343,21 @@ def test_half_the_bandwidth_says_the_most():
         for place, k in enumerate((3, 6, 11)):
             X = gc.simulate.bandlimited_signals(W, 200, bandwidth=k, random_state=seed)
             found = bandlimited(X).solve()
-            scores[seed, place] = f_score(found.threshold(0.1 * found.adjacency.max()), W)
+            scores[seed, place] = f_score(found, W)
     few, half, most = scores.mean(axis=0)
     assert half > 0.93 and half > few > 0.7 and half > most
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_bandlimited_drops_its_light_edges_unless_they_are_needed(noise):
+    W = nx.to_numpy_array(nx.barabasi_albert_graph(24, 2, seed=30))
+    X = gc.simulate.bandlimited_signals(W, 400, noise, bandwidth=12, random_state=0)
+    assert f_score(bandlimited(X).solve(), W) > 0.9
+    if noise:
+        floor = np.where(np.eye(24, k=5), 1e-3, 0)
+        assert bandlimited(X).subject_to(gc.EdgeBounds(floor)).solve().adjacency[0, 5] >= 1e-3
+        problem = bandlimited(X, tolerance=1, prune=1).subject_to(gc.EdgeBounds(upper=0.2))
+        assert "weak edges are kept" in problem.solve().summary()
 
 
 CALLS = [

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ...algebra.strength import WEAK, strong_edges
 from ...algebra.support import Array
+from ...atoms.constraints import DegreeBounds
 from ...atoms.objectives import Smoothness, SquaredFrobenius
 from ...atoms.sets import LaplacianSet
 from ...atoms.templates import SpectralTemplate
 from ...data.numbers import choice, count, number
-from ...errors import InputError
+from ...errors import InfeasibleError, InputError
 from ...model.problem import Problem
-from .common import read_moments
+from ...model.procedure import Procedure, Solve
+from ...model.result import Result
+from ...solvers.base import Infeasible
+from ..templates.tolerance import ROOM, best_fit
+from .common import read_moments, restricted
 
-_ROUND_OFF = 1e-12
+_ROUND_OFF, _LEEWAY = 1e-12, 1.5
+_DRAFT_TOLERANCE = 1e-2  # a tighter bound is slow to meet, and shows the same edges
 
 
 def bandlimited(
@@ -26,11 +34,12 @@ def bandlimited(
     mu: float | None = None,
     tolerance: float | None = None,
     cost: str = "total_variation",
+    prune: float | None = None,
     standardize: bool = False,
     nodes: str = "columns",
     covariance: Any = None,
     n_samples: int | None = None,
-) -> Problem:
+) -> Any:
     r"""Learn a Laplacian whose few lowest eigenvectors span the data.
 
     .. math:: \min_L \; \operatorname{tr}(X L X^T) + \mu \|L\|_F^2, \quad
@@ -51,6 +60,10 @@ def bandlimited(
         The default is twice what the noise in U would give the true graph: 0 without noise.
     cost : str
         "total_variation" measures X itself, and "estimated_signal" its part in the span of U.
+    prune : float
+        Drop the edges under this share of the usual weight at both their ends, and refit the
+        others, within a larger tolerance if they need one. The default is 0.3, or 0 if mu or
+        tolerance is given.
     standardize : bool
         Give every node mean 0 and variance 1 first.
     nodes : str
@@ -79,6 +92,8 @@ def bandlimited(
             f"bandwidth is {k + 1}, but the data spans only {rank + 1} dimensions with the "
             f"constant. Pass bandwidth={rank + 1} or less, or more samples."
         )
+    if prune is None:
+        prune = WEAK * (mu is None and tolerance is None)
     is_noisy = k < rank or (m is not None and rank >= m - 1 and k < n - 1)
     if tolerance is None and is_noisy and m is None:
         raise InputError("With covariance=, pass tolerance=, or n_samples= to have it chosen.")
@@ -92,6 +107,7 @@ def bandlimited(
         "mu": number(mu, "mu", least=0),
         "tolerance": number(tolerance, "tolerance", least=0),
         "cost": cost,
+        "prune": number(prune, "prune", 0, 1),
         "standardize": standardize,
     }
 
@@ -101,11 +117,44 @@ def bandlimited(
         Smoothness(covariance=moments, n_samples=m or 1) + mu * SquaredFrobenius(of="laplacian"),
         [LaplacianSet(trace=n)],
     )
-    if 0 < k < n - 1:
-        U = replace(C, values=np.c_[np.full(n, n**-0.5), directions[:, :k]], name="U", square=False)
-        # Only the span of U is known, so nothing inside it counts.
-        problem = problem.subject_to(SpectralTemplate(U, tolerance, weights=0.0))
-    return problem.reporting(**params)
+    if not 0 < k < n - 1:
+        return problem.reporting(**params)
+    U = replace(C, values=np.c_[np.full(n, n**-0.5), directions[:, :k]], name="U", square=False)
+    # Only the span of U is known, so nothing inside it counts.
+    problem = problem.subject_to(SpectralTemplate(U, tolerance, weights=0.0)).reporting(**params)
+    return Refitted(problem, prune) if prune else problem
+
+
+class Refitted(Procedure):
+    """Solves, drops the weak edges and solves again. The second constraint is the template."""
+
+    def __init__(self, problem: Problem, prune: float) -> None:
+        super().__init__(problem)
+        self._prune = prune
+
+    def _describe(self) -> str:
+        return "Solves the problem below, drops the weak edges and refits the others."
+
+    def _run(self, solve: Solve) -> tuple[Result, str]:
+        draft = solve(_loosened(self._problem, _DRAFT_TOLERANCE))
+        if not draft.converged:
+            return draft, "a limit was reached"
+        kept = strong_edges(W := draft.adjacency.toarray(), self._prune)
+        # Left free, the closest fit may put all the weight on a few nodes.
+        near = DegreeBounds(lower=(W * kept).sum(axis=1) / _LEEWAY, upper=W.sum(axis=1) * _LEEWAY)
+        pruned = restricted(self._problem, kept).subject_to(near)
+        with suppress(Infeasible, InfeasibleError):
+            fit = best_fit(pruned._statement, (), solve.solver, solve.budget, {})
+            if fit and fit.is_feasible:
+                return solve(_loosened(pruned, ROOM * fit.residual)), "the edges were refitted"
+        whole = self._problem.noting("weak edges are kept, as the constraints need some of them")
+        return solve(whole), "no edge could be pruned"
+
+
+def _loosened(problem: Problem, least: float) -> Problem:
+    graphs, bound, *others = problem.constraints
+    assert isinstance(bound, SpectralTemplate)
+    return problem._with(constraints=(graphs, bound.within(max(bound.tolerance, least)), *others))
 
 
 def _drop(powers: Array, n_samples: int | None) -> int:

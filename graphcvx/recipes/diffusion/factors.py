@@ -19,7 +19,6 @@ from ...model.explanation import Explanation
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
-from ...solvers.spectra.kronecker import partial_traces
 from .common import Step, first_problem, run
 
 FACTORS = ("coupling", "physical")
@@ -147,11 +146,12 @@ class ProductGraph(Procedure):
         return {name: value for name, value in params.items() if value is not None}
 
     def _read_off(self, whole: Result) -> dict[str, Result]:
-        """The diagonal blocks of a product add up to one factor, and their traces to the other."""
+        """But for loops, a product's blocks add up to one factor, and their sums to the other."""
         shape = [len(labels) for labels in self._factors] * 2
-        factors = partial_traces(whole.adjacency.toarray().reshape(shape))
+        blocks = whole.adjacency.toarray().reshape(shape)
+        factors = blocks.sum(axis=(1, 3)), blocks.sum(axis=(0, 2))
         return {
-            key: whole._derived(sparse.csr_array(W), list(labels))
+            key: whole._derived(sparse.csr_array(W - np.diag(W.diagonal())), list(labels))
             for key, W, labels in zip(FACTORS, factors, self._factors, strict=True)
         }
 
