@@ -122,7 +122,7 @@ class FilterBank:
         standard deviation that white noise of size ``noise`` gives it. By default, ``noise`` is
         estimated from the median size of the last band.
         """
-        signals, layout = read_signals(self._domain, x, nodes)
+        signals, layout = read_signals(self._domain, x, nodes, copies=len(self) + 5)
         bands, norms = self._analyze(signals), self._atom_norms[:, None]
         if noise is None:
             is_heard = norms[-1, 0] > 1e-6 * norms.max()

@@ -147,7 +147,7 @@ class KnownLabels:
                 f"{len(self.classes)}. Label a node of another class or, if {unlabelled!r} is a "
                 "class, pass another value as unlabelled=."
             )
-        check_room(10, len(self.classes), domain.n, remedy="For numbers, use fill_gaps().")
+        check_room(12, len(self.classes), domain.n, remedy="For numbers, use fill_gaps().")
         self.one_hot = np.zeros((len(self.classes), domain.n))
         self.one_hot[codes, self.is_known] = 1.0
         self._adjacency = domain.adjacency

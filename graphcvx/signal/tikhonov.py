@@ -20,7 +20,7 @@ from .layout import read_signals
 
 #: The gammas that are tried, times the mean frequency.
 _STRENGTHS = np.geomspace(0.03, 100, 22)
-_SOLVER_COPIES = 9
+_SOLVER_COPIES = 10
 
 
 def smoothness(

@@ -132,7 +132,7 @@ def _amplifier(weights: sparse.csr_array, diagonal: Array, count: int) -> tuple[
     some, recurrence = lightest[:count], Recurrence(weights, diagonal)
     low = max((diagonal[some] + weights[some][:, some].sum(axis=1)).max(), 1e-3)
     high = max(recurrence.bound, 1.5 * low)
-    order = min(int(3 * np.sqrt(high / low)) + 1, 30)
+    order = min(int(2.5 * np.sqrt(high / low)) + 1, 30)
     chebyshev = np.polynomial.Chebyshev.basis(order, (high, low))
     terms = series.of_order(
         lambda size: chebyshev(series.grid(size, recurrence.bound))[None], order
@@ -154,7 +154,9 @@ def _by_lanczos(
 
         within = LinearOperator((n, n), lambda x: project(operator(project(x))), dtype=float)
         start = project(rng.standard_normal(n))
-        columns = eigsh(within, k, which="LA", v0=start, tol=tol, maxiter=n_restarts)[1]
+        # A mere check is often over within a few steps, so it looks up more often.
+        width, rounds = (8, 3 * n_restarts) if tol > 1e-6 else (None, n_restarts)
+        columns = eigsh(within, k, which="LA", v0=start, ncv=width, tol=tol, maxiter=rounds)[1]
         return np.einsum("ik,ik->k", columns, laplacian(columns)), columns.T
 
     values, vectors = beside(np.empty((0, n)), count, 1e-12)

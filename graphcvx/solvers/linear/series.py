@@ -47,7 +47,7 @@ def at(series: Array, points: Array, bound: float) -> Array:
     from .recurrence_kernels import polynomials
 
     values, x = np.empty((len(series), points.size)), points * (2 / bound) - 1
-    for some in slices(x.size, max(2**16 // series.shape[1], 64)):
+    for some in slices(x.size, max(2**15 // series.shape[1], 64)):
         terms = np.empty((series.shape[1], some.stop - some.start))
         polynomials(x[some], terms)
         np.matmul(series, terms, out=values[:, some])

@@ -1,18 +1,15 @@
-"""Every function of ``gc.signal`` at three sizes, beside its fastest peer.
-
-Run it as ``python -m benchmarks.wide_signal [WORD...]``. The graphs join points to their 10 nearest
-in 2 and in 10 dimensions. A time is the longer of the two, and the ratios are given for both. The
-memory is the peak of the arrays at the largest size, ours and then the peer's.
-"""
+"""Times the cases, and prints a Markdown table."""
 
 import sys
 import time
 import tracemalloc
 import warnings
+from itertools import product
 
 import numpy as np
 
-from .signal_cases import CASES, Input
+from . import filters, learning  # noqa: F401  (they fill the table)
+from .table import CASES, Input
 
 DIMENSIONS, REPEAT_FOR_SECONDS = (2, 10), 0.06
 
@@ -65,8 +62,8 @@ def main():
     all_accurate = True
     for title, (case, sizes) in CASES.items():
         if not sys.argv[1:] or any(word in title for word in sys.argv[1:]):
-            for n in sizes[:2]:  # loads the kernels
-                case(Input.of(n, 2)).ours()
+            for n, dimension in product(sizes[:2], DIMENSIONS):  # loads the kernels
+                case(Input.of(n, dimension)).ours()
             line, is_accurate = row(title, case, sizes)
             print(line, flush=True)
             all_accurate &= is_accurate
