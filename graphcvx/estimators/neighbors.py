@@ -54,8 +54,9 @@ class NeighborGraph(
         """Learn the graph of the rows. ``y`` is ignored."""
         points = _unlabelled(checked(self, X, is_fit=True, fewest_columns=1))
         k = min(number(self.k, "k", above=0), points.shape[0] - 1)
-        settings = {"metric": self.metric, "search": self.search, "standardize": self.standardize}
-        self.graph_ = neighbor_graph(points, k, **settings).solve()
+        self.graph_ = neighbor_graph(
+            points, k, metric=self.metric, search=self.search, standardize=self.standardize
+        ).solve()
         self._marks, self._n_features_out = _fingerprints(points), points.shape[0]
         self._order = np.argsort(self._marks, kind="stable")
         return self

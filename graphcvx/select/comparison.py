@@ -91,8 +91,8 @@ def _overlaps(results: list[Result]) -> Array:
     places: dict[Hashable, int] = {}
     graphs = []
     for graph in map(as_one_graph, results):
-        nodes = np.array([places.setdefault(label, len(places)) for label in graph.nodes])
-        ends = np.repeat(nodes, np.diff(graph.adjacency.indptr)), nodes[graph.adjacency.indices]
+        ids = np.array([places.setdefault(label, len(places)) for label in graph.nodes])
+        ends = np.repeat(ids, np.diff(graph.adjacency.indptr)), ids[graph.adjacency.indices]
         codes = (np.minimum(*ends) << 32 | np.maximum(*ends))[ends[0] != ends[1]]
         graphs.append((set(graph.nodes), np.unique(codes)))
     overlap = np.eye(len(graphs))

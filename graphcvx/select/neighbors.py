@@ -69,13 +69,14 @@ def _equations(data: _Design, parents: sparse.sparray) -> Iterator[tuple[Array, 
     is_dense = data.is_seen is None and p * p < 30 * np.sum(sizes.astype(float) ** 2)
     needed = 24.0 * (p if is_dense else int(sizes.max())) ** 2
     require_memory(needed, "Scoring so dense a graph", "Pass scoring=, or sparser values=.")
-    gram, cross = _products(data.features, data.targets) if is_dense else (None, None)
+    if is_dense:
+        gram, cross = _products(data.features, data.targets)
     for size in np.flatnonzero(np.bincount(sizes)[1:]) + 1:
         alike = np.flatnonzero(sizes == size)
         for part in slices(alike.size, _BATCH // (size * (size if is_dense else size + m))):
             nodes = alike[part]
             sources = parents.indices[places := parents.indptr[nodes, None] + np.arange(size)]
-            if gram is not None:
+            if is_dense:
                 rows = sources[:, :, None]
                 yield nodes, places, gram[rows, sources[:, None]], cross[rows, nodes[:, None, None]]
                 continue

@@ -78,7 +78,7 @@ def cross_validate(
     top, error = np.nanargmax(mean), scores.std(axis=0) / np.sqrt(max(len(folds) - 1, 1))
     table = table_of(method, values, results, score=mean, error=error)
     near = np.flatnonzero(mean >= mean[top] - error[top] * (pick == "one_se"))
-    best = min(near, key=lambda place: results[place].n_edges)
+    best = min(near.tolist(), key=lambda place: results[place].n_edges)
     notes = [f"{np.isnan(mean).sum()} of the values failed in a fold ({x})" for x in failures[:1]]
     return chosen(method, method.at(values[best]).solve(X), table, "score", best, values, *notes)
 

@@ -149,8 +149,8 @@ def group_lassos(
             for g in range(widths.size):
                 length, square = _length(beta, starts[g], starts[g + 1]), 0.0
                 active[g], rate = length > 0, penalty[g] / length if length > 0 else 0.0
-                for a in range(starts[g], starts[g + 1]):
-                    square += (slack[a] - rate * beta[a]) ** 2
+                for b in range(starts[g], starts[g + 1]):
+                    square += (slack[b] - rate * beta[b]) ** 2
                 size = math.sqrt(square) - (0.0 if active[g] else penalty[g])
                 excess[g] = max(size, 0.0) / (units[g] + 1e-150) if square < np.inf else np.inf
             worst[j] = excess.max()
