@@ -69,7 +69,8 @@ def _(n):
     def bisection(target):
         low, high, fits = 0.01, 1.0, []
         while len(fits) < 40 and not (fits and fits[-1].n_edges == target):
-            fits.append(graphical_lasso(X, alpha := np.sqrt(low * high)).solve())
+            alpha = np.sqrt(low * high)
+            fits.append(graphical_lasso(X, alpha, standardize=True).solve())
             low, high = (alpha, high) if fits[-1].n_edges > target else (low, alpha)
         return table(fits)
 
