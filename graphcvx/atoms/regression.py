@@ -59,7 +59,7 @@ class RegressionSet(OnArcs, GraphSet):
 
 def check_size(n_features: int, n_nodes: int, n_samples: int = 0) -> None:
     """Refuse regressions whose covariances and coefficients would not fit in memory."""
-    needed = 8.0 * n_features * (2 * (n_features + n_samples) + 10 * n_nodes)
+    needed = 8.0 * (n_features * (2 * (n_features + n_samples) + 10 * n_nodes) + 14 * n_nodes**2)
     what = f"Regressing {n_nodes:,} nodes on {n_features:,} features"
     require_memory(needed, what, "Use fewer nodes or lags.")
 

@@ -70,7 +70,7 @@ def fit_nodes(data: Squares | Spins, job: Job) -> Fit:
 
 def _logistic(data: Spins, job: Job, betas: Array) -> Fit:
     """Step all the nodes together, as one product of matrices then gives their gradients."""
-    from .kernels import logistic_steps
+    from .logistic import logistic_steps
 
     spins, shares, nodes = data.values, data.shares, np.arange(len(data.values))[job.nodes]
     ridge = data.ridge * (np.arange(len(spins)) != nodes[:, None])

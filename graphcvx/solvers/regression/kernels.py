@@ -1,6 +1,7 @@
-"""The compiled lasso on a Gram matrix, and the loops over nodes that are built on it.
+"""The compiled lasso on a Gram matrix.
 
-They share a file because Numba's cache does not notice a change in a kernel of another file.
+Numba's cache does not notice a change here in the kernels of other files that call these. After
+one, delete their caches.
 """
 
 from __future__ import annotations
@@ -52,7 +53,7 @@ def _newton_step(gram: Array, size: int, beta: Array, slack: Array, up: Array, d
 
 
 @vector_kernel
-def _descend(
+def descend(
     gram: Array, size: int, beta: Array, slack: Array, up: Array, down: Array, tol: float
 ) -> None:
     """Run coordinate descent on a small problem. ``slack`` is minus the gradient of its loss."""
@@ -76,19 +77,12 @@ def _descend(
 
 @vector_kernel
 def lasso(
-    gram: Array,
-    target: Array,
-    up: Array,
-    down: Array,
-    skip: int,
-    tol: float,
-    beta: Array,
-    fit: Array,
+    gram: Array, target: Array, up: Array, down: Array, tol: float, beta: Array, fit: Array
 ) -> None:
     """Minimise b'Gb/2 - target'b, plus ``up`` per unit of positive b and ``down`` of negative.
 
-    ``beta`` starts and ends as b, with entry ``skip`` held at 0. ``fit`` receives Gb elsewhere.
-    Only the active entries are iterated on; one full product then looks for others to let in.
+    ``beta`` starts and ends as b, and ``fit`` receives Gb. Only the active entries are iterated on;
+    one full product then looks for others to let in.
     """
     n, active, size = target.size, np.empty(target.size, np.int64), 0
     bits = beta.view(np.int64)
@@ -109,13 +103,13 @@ def lasso(
                 total += entry * beta[active[b]]
             numbers[0, a], numbers[1, a] = beta[k], target[k] - total
             numbers[2, a], numbers[3, a] = up[k], down[k]
-        _descend(small, size, numbers[0], numbers[1], numbers[2], numbers[3], tol)
+        descend(small, size, numbers[0], numbers[1], numbers[2], numbers[3], tol)
         kept = 0
         for a in range(size):
             beta[active[a]], active[kept] = numbers[0, a], active[a]
             kept += numbers[0, a] != 0
         size, fit[:] = kept, 0.0
-        factors = beta[active[:size]].astype(fit.dtype)
+        factors = beta[active[:size]]
         for a in range(0, size - 3, 4):
             r0, r1, b0, b1 = gram[active[a]], gram[active[a + 1]], factors[a], factors[a + 1]
             r2, r3, b2, b3 = (
@@ -130,8 +124,6 @@ def lasso(
             r0, b0 = gram[active[a]], factors[a]
             for k in range(n):
                 fit[k] += b0 * r0[k]
-        if skip >= 0:
-            fit[skip] = target[skip]
 
         gains, count = np.empty(n - size), 0
         for first in range(0, n, 64):
@@ -141,7 +133,7 @@ def lasso(
                 wanting += (beta[k] == 0) & ((slack > up[k]) | (-slack > down[k]))
             for k in range(first, last if wanting else first):
                 excess = max(target[k] - fit[k] - up[k], fit[k] - target[k] - down[k])
-                if excess > 0 and beta[k] == 0 and k != skip and excess**2 > tol**2 * gram[k, k]:
+                if excess > 0 and beta[k] == 0 and excess**2 > tol**2 * gram[k, k]:
                     active[size + count], gains[count] = k, excess**2 / gram[k, k]
                     count += 1
         if not count:
@@ -156,37 +148,7 @@ def lasso(
 
 
 @vector_kernel
-def sweep_columns(
-    gram: Array, targets: Array, up: Array, down: Array, part: slice, tol: float, betas: Array
-) -> float:
-    """Sweep the graphical lasso (Friedman et al., 2008) over some nodes; each has a row of betas.
-
-    A node's fit replaces its row and column of ``gram``. Returns the largest change in a row of
-    correlations, or infinity if ``gram`` stops being definite.
-    """
-    n, change, fit = len(gram), 0.0, np.empty(len(gram), gram.dtype)
-    inverse = (1 / np.sqrt(np.diag(gram))).astype(gram.dtype)
-    rising, falling = np.full(n, up[0, 0]), np.full(n, down[0, 0])
-    for j in range(part.start, part.stop):
-        # A table of one number stands for all.
-        rising, falling = up[j] if up.size > 1 else rising, down[j] if down.size > 1 else falling
-        lasso(gram, targets[j], rising, falling, j, tol / inverse[j], betas[j], fit)
-        row, beta, fit[j] = gram[j], betas[j], gram[j, j]
-        explained, square, tiny = 0.0, 0.0, np.finfo(gram.dtype).eps ** 2 / inverse[j]
-        for k in range(n):
-            explained += beta[k] * fit[k]
-            square += ((fit[k] - row[k]) * inverse[k]) ** 2
-            row[k] = fit[k] if abs(fit[k]) * inverse[k] > tiny else 0.0  # subnormals are slow
-        if not explained < (1 - 1e-12) * row[j]:
-            return np.inf
-        for k in range(n):
-            gram[k, j] = row[k]
-        change = max(change, math.sqrt(square) * inverse[j])
-    return change
-
-
-@vector_kernel
-def _excess(slack: Array, beta: Array, up: Array, down: Array, box: Any) -> Array:
+def violations(slack: Array, beta: Array, up: Array, down: Array, box: Any) -> Array:
     """Return by how much each entry violates the lasso's optimality conditions."""
     excess = np.empty(beta.size)
     for k in range(beta.size):
@@ -200,7 +162,7 @@ def _excess(slack: Array, beta: Array, up: Array, down: Array, box: Any) -> Arra
 
 
 @vector_kernel
-def _boxed_lasso(
+def boxed_lasso(
     gram: Array, target: Array, up: Array, down: Array, box: Any, tol: float, beta: Array
 ) -> Array:
     """Run ``lasso`` between the two rows of ``box``, unless that is None, and return Gb.
@@ -209,7 +171,7 @@ def _boxed_lasso(
     """
     n, fit = beta.size, np.empty(beta.size)
     if box is None:
-        lasso(gram, target, up, down, np.int64(-1), tol, beta, fit)
+        lasso(gram, target, up, down, tol, beta, fit)
         return fit
     held = (beta != 0) & ((beta <= box[0]) | (beta >= box[1]))
     for done in range(30 + 5 * n):
@@ -218,12 +180,12 @@ def _boxed_lasso(
             if held[k]:
                 goal[k], rising[k], falling[k] = 0.0, np.inf, np.inf
                 rest -= beta[k] * gram[k]
-        lasso(gram, rest, rising, falling, np.int64(-1), tol, goal, fit)
+        lasso(gram, rest, rising, falling, tol, goal, fit)
         inside, shares = np.minimum(np.maximum(goal, box[0]), box[1]), np.ones(n)
         for k in range(n):
             if inside[k] != goal[k] and not held[k]:
                 shares[k] = (inside[k] - beta[k]) / (goal[k] - beta[k])
-        share, excess = shares.min(), _excess(rest - fit, beta, up, down, box)
+        share, excess = shares.min(), violations(rest - fit, beta, up, down, box)
         is_done = share == 1
         for k in range(n):
             # Clipping finds many bounds at once, but only a step to the first is sure to descend.
@@ -250,73 +212,11 @@ def lassos(
     for j in range(len(betas)):
         slack, box = slacks[j], None if boxes is None else boxes[j]
         if math.isfinite(tols[j]):
-            slack -= _boxed_lasso(gram, slack, up[j], down[j], box, tols[j], betas[j])
-        for k, excess in enumerate(_excess(slack, betas[j], up[j], down[j], box)):
+            slack -= boxed_lasso(gram, slack, up[j], down[j], box, tols[j], betas[j])
+        for k, excess in enumerate(violations(slack, betas[j], up[j], down[j], box)):
             if excess > 0:
                 worst[j] = max(worst[j], excess / (math.sqrt(gram[k, k]) + 1e-150))
     return worst
 
 
-@vector_kernel
-def _logistic_cost(margins: Array, shares: Array, beta: Array, prices: Array) -> float:
-    total = 0.0
-    for s in range(margins.size):
-        total += shares[s] * (max(-margins[s], 0.0) + math.log1p(math.exp(-abs(margins[s]))))
-    for k in np.flatnonzero(beta):
-        total += prices[int(beta[k] < 0), k] * abs(beta[k])
-        total += (prices[2, k] * beta[k] / 2 + prices[3, k]) * beta[k]
-    return total
-
-
-@vector_kernel
-def logistic_steps(
-    spins: Array,
-    shares: Array,
-    nodes: Array,
-    roots: Array,
-    slacks: Array,
-    prices: Array,
-    boxes: Any,
-    tol: float,
-    betas: Array,
-    margins: Array,
-) -> Array:
-    """Return each node's violation of optimality, and take a Newton step if it tops ``tol``.
-
-    A step is a lasso on the features that are active or want to be. ``roots`` are those of each
-    sample's curvature. A node's ``prices`` are of positive b, negative b, b^2 / 2 and b.
-    """
-    errors, m = np.empty(nodes.size), shares.size
-    for j, node in enumerate(nodes):
-        beta, box, root = betas[j], None if boxes is None else boxes[j], roots[j]
-        excess = _excess(slacks[j], beta, prices[j, 0], prices[j, 1], box)
-        errors[j] = worst = max(excess.max(), 0.0)
-        if worst <= tol:
-            continue
-        # The step's cost is quadratic in its features, so only the keenest enter.
-        most = 16 + np.count_nonzero(beta)
-        least = max(np.sort(excess)[-most], 0.0) if most < excess.size else 0.0
-        is_keen = (excess > 0) & (excess >= least)
-        active = np.flatnonzero((beta != 0) | (prices[j, 0] == 0) | is_keen)
-        weighted = np.empty((active.size, m))
-        for a in range(active.size):
-            row, out = spins[active[a]], weighted[a]
-            for s in range(m):  # a node's own place is its field's
-                out[s] = root[s] if active[a] == node else row[s] * root[s]
-        start, own = beta[active], np.ascontiguousarray(prices[j][:, active])
-        sides = None if box is None else np.ascontiguousarray(box[:, active])
-        gram, goal = weighted @ weighted.T + np.diag(own[2]), start.copy()
-        target = slacks[j][active] + gram @ start
-        _boxed_lasso(gram, target, own[0], own[1], sides, min(1e-2, worst) * worst, goal)
-        shift, length = 2 * spins[node] * ((goal - start) @ weighted) / root, 1.0
-        # While no margin moves by more than 1, the curvature changes too little to undo the gain.
-        longest = np.abs(shift).max()
-        value = _logistic_cost(margins[j], shares, start, own) if longest > 1 else 0.0
-        while length * longest > 1:
-            trial = start + length * (goal - start)
-            if _logistic_cost(margins[j] + length * shift, shares, trial, own) <= value:
-                break
-            length /= 2
-        margins[j] += length * shift
-        beta[active] = goal if length == 1 else start + length * (goal - start)
-    return errors
+_descend = descend

@@ -36,7 +36,7 @@ def fit_polynomials(covariance: Array, penalty: float | None, W: Array) -> Array
         from .kernels import lasso
 
         prices, tol = penalty / scales, 1e-10 * np.abs(cross).max()
-        lasso(gram, cross, prices, prices, -1, tol, fit, np.empty_like(fit))
+        lasso(gram, cross, prices, prices, tol, fit, np.empty_like(fit))
     else:
         fit = np.linalg.lstsq(gram, cross, rcond=1e-12)[0]
     table[tuple(np.transpose(places))] = fit / scales
