@@ -17,7 +17,7 @@ DIMENSIONS, REPEAT_FOR_SECONDS = (2, 10), 0.06
 def timed(call):
     """Return the answer and the least time."""
     times = []
-    while sum(times) < REPEAT_FOR_SECONDS or (len(times) < 3 and sum(times) < 0.3):
+    while sum(times) < REPEAT_FOR_SECONDS or len(times) < (3 if sum(times) < 0.3 else 2):
         started = time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - started)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 
 import numpy as np
@@ -60,7 +60,8 @@ def lowest_modes(
     known = null.rows(count)
     if count == len(known):
         return np.zeros(count), known
-    with blas_for(n if is_dense else MOST_DENSE):
+    # Only a large dense matrix repays a second core.
+    with nullcontext() if is_dense and n > MOST_DENSE else blas_for(min(n, MOST_DENSE)):
         if is_dense:
             values, vectors = _dense_modes(weights, diagonal, unit, known, count)
         else:
