@@ -11,6 +11,7 @@ from scipy import sparse
 from ..errors import InputError
 from ..reuse import reusable
 from .numbers import choice, count, is_a, numeric
+from .signals import read_signals
 
 _USUAL_COUNT = 10
 
@@ -26,10 +27,12 @@ def split(X: Any, window: Any, step: int | None, nodes: str) -> dict[Hashable, A
         if window is not None:
             raise InputError("X is already cut into blocks, so leave window out.")
         windows = {key: _by_column(block, nodes) for key, block in X.items()}
-    elif isinstance(window, str):
-        windows = _by_calendar(_by_column(X, nodes), window)
     else:
-        windows = _by_position(_by_column(X, nodes), window, step)
+        table = _by_column(X, nodes)
+        if table.shape[0] == table.shape[1]:
+            read_signals(table, "columns")  # no window would show that it is a covariance matrix
+        is_dated = isinstance(window, str)
+        windows = _by_calendar(table, window) if is_dated else _by_position(table, window, step)
     for key, block in windows.items():
         if not block.shape[0]:
             raise InputError(f"The window {key} is empty. Use longer windows, or a list of blocks.")

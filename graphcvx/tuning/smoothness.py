@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -66,20 +66,28 @@ class BetaForContrast(BetaForDegree):
         return None
 
 
+@dataclass(frozen=True)
 class BetaForPower(AlphaForDegree):
     """For a model whose first term is a function of the Laplacian, and has no distances."""
+
+    #: High powers stay dense however small beta is, so the search stops at this logarithm.
+    least: float = -np.inf
 
     def first_guess(self, trials: Trials) -> float:
         space = trials.program(1.0).space
         nearest = lowest_pairs(space.supports[0], distances(trials.terms(0)[0], space), 1)[0]
         trials.memory["slope"] = self._slope
-        return float(np.median(nearest[np.isfinite(nearest)])) / 4
+        guess = float(np.median(nearest[np.isfinite(nearest)])) / 4
+        trials.memory["least"] = np.log(guess) - _DEEPEST
+        return guess
+
+    def choose(self, trials: Trials, guess: float) -> float:
+        return AlphaForDegree.choose(replace(self, least=trials.memory["least"]), trials, guess)
 
     def _next(
         self, tried: list[tuple[float, float]], target: float, densest: float, slope: float
     ) -> float | None:
-        # High powers stay dense however small beta is, and only become ill-conditioned.
-        least, position = tried[0][0] - _DEEPEST, super()._next(tried, target, densest, slope)
+        least, position = self.least, super()._next(tried, target, densest, slope)
         if position is None or position >= least:
             return position
         return least if tried[-1][0] > least + 1e-6 else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +15,14 @@ from ...algebra.support import Array
 from ...algebra.views import View, edges, total_weight
 from ...runtime import memory_shortfall
 from ...threads import blas_for
-from ..base import Budget, Refusal, Solution
+from ..base import LAST_POINT, Budget, Effort, Refusal, Solution
 from ..certificate import CANCELLED_SHARE, assess
 from ..separable import structure
 from .steps import Descent, Proximal, Slope
 
 _BYTES_PER_ENTRY = 300
 _MOST_STEPS, _PATIENCE, _MEMORY = 20_000, 250, 10
-_FIRST_SHIFT, _ROUND_OFF = 1e-7, 1e-14
+_FIRST_SHIFT, _ROUND_OFF, _ROUGH = 1e-7, 1e-14, 1e-2
 
 
 class ProximalGradient:
@@ -50,11 +51,9 @@ class ProximalGradient:
         goal = "" if _is_convex(_split(program)[0]) else ", to a local optimum"
         return f"{self.name} (proximal gradient descent{goal})"
 
-    def solve(
-        self, program: Program, budget: Budget, start: Mapping[View, Array]
-    ) -> Solution | None:
+    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
         with blas_for(program.space.n):
-            return _Run(program, budget).solve()
+            return _Run(program, budget, start.get(LAST_POINT)).solve()
 
 
 @dataclass(frozen=True)
@@ -85,9 +84,9 @@ class _Shifted:
 
 
 class _Run:
-    """One descent, from the uniform graph."""
+    """One descent, from the uniform graph or, if the optimum is unique, from an earlier answer."""
 
-    def __init__(self, program: Program, budget: Budget) -> None:
+    def __init__(self, program: Program, budget: Budget, start: Point | None) -> None:
         (terms, rest), space = _split(program), program.space
         total = max(program.form(total_weight()).lower, 0.0) or space.n
         weights = np.full(size := len(space.supports[0]), total / (2 * size))
@@ -96,6 +95,9 @@ class _Run:
         energies = [10 * space.n * float(np.quantile(each, 1 / space.n)) for each in z]
         smooth = _Shifted(terms, z, energies, space, _FIRST_SHIFT * total / space.n)
         self.proximal = Proximal(rest, budget)
+        if start is not None and self.is_convex and edges().apply(start).any():
+            # A trace of the uniform graph keeps the first step from being one of repair alone.
+            weights = edges().apply(start.on(space)).clip(0) + 1e-6 * weights
         self.descent = Descent(self.proximal, smooth, weights, _MEMORY)
         # Identical nodes can bring the terms to 0. An edge between the closest others sets a scale.
         self.least = self.descent.slope.metric.min() * (total / space.n) ** 2
@@ -115,6 +117,8 @@ class _Run:
             is_over |= cut_short or not error or done == _MOST_STEPS
             if done % 10 == 0 or is_over or error <= worth_checking:
                 budget.record(ProximalGradient.name, done, error)
+            if self.is_convex and budget.effort < Effort.PROOF and error <= _ROUGH and done > 3:
+                return self._uncertified(is_rough=True)
             if not is_over and error > worth_checking:
                 continue
             found = self._certified(2.0)
@@ -136,11 +140,17 @@ class _Run:
         smooth = self.descent.smooth
         return self.descent.switch_if_lower(replace(smooth, shift=0.03 * smooth.shift / excess))
 
-    def _certified(self, steepness: float) -> Solution:
-        weights, smooth = self.descent.weights, self.descent.smooth
+    def _uncertified(self, **more: Any) -> Solution:
+        weights = self.descent.weights
         # No eigenvalue can tell these weights from 0.
         weights = weights * (weights > np.finfo(float).eps * weights.max(initial=0.0))
         point = Point(self.program.space, {edges().block: weights})
+        return Solution(point, np.nan, np.inf, ProximalGradient.name, {LAST_POINT: point}, **more)
+
+    def _certified(self, steepness: float) -> Solution:
+        notes = [] if self.is_convex else ["a local optimum, as the objective is not convex"]
+        found, smooth = self._uncertified(notes=notes), self.descent.smooth
+        point, weights = found.point, edges().apply(found.point)
         exact = sum(t.weight * t.function.value(t.view.apply(point)) for t in smooth.terms)
         # The descent's cost counts the opaque terms too.
         whole = replace(assess(self.program, point), objective=exact + self.descent.cost)
@@ -150,8 +160,7 @@ class _Run:
             # Any tangent is a bound. One at a larger shift forgives errors in the stiffest weights.
             value, gradient, lift, _ = replace(smooth, shift=steepness * smooth.shift)(weights)
             height = value - lift
-        notes = [] if self.is_convex else ["a local optimum, as the objective is not convex"]
-        found = Solution(point, whole.objective, np.inf, ProximalGradient.name, notes=notes)
+        found = replace(found, objective=whole.objective)
         if (tangent := self.proximal.solution(gradient, 0.0)) is None:
             return found
         doubt = tangent.gap * (np.abs(gradient) @ weights + whole.size)

@@ -17,6 +17,8 @@ from ...algebra.views import edges
 from ..base import Budget, Solution
 from ..separable import structure
 from ..separable.ascent import Ascent, DualAscent
+from ..separable.pool import Pool
+from ..separable.pricing import WorkingSet
 
 _BALANCED, _MOST_SWEEPS = 1e-12, 100
 _ROUND_OFF = 1e-11
@@ -57,7 +59,7 @@ class Proximal:
         if solver in ("auto", DualAscent.name) and not structure.refusals(program):
             self._separable = structure.SeparableProgram.of(program)
             self._edge = self._separable.edge.at(self.support)
-        self._prices = np.zeros(self.support.n + 1)
+        self._prices, self._n_edges = np.zeros(self.support.n + 1), len(self.support)
 
     def minimise(self, linear: Array, quadratic: Any) -> Step | None:
         """Add ``linear @ w + quadratic * w @ w``; return None if the solvers fail or time is up."""
@@ -87,12 +89,24 @@ class Proximal:
         edge = replace(own, linear=own.linear + linear, quadratic=own.quadratic + quadratic)
         if not np.all(edge.quadratic + edge.entropy > 0):
             return None
-        ascent = Ascent(problem, self.support, edge)
-        if not ascent.run(self._prices, _BALANCED, _MOST_SWEEPS, Budget(), 0)[0] <= _BALANCED:
-            self._prices[:] = 0.0
-            return None
+        # Where few pairs were edges at the last step, the sweeps can leave out most.
+        working = None
+        if 4 * max(self._n_edges, 10 * self.support.n) < len(self.support):
+            working = WorkingSet(Pool(self.support), edge, problem.credit(self._prices))
+        while True:
+            ascent = Ascent(
+                problem, *((working.pairs, working.edge) if working else (self.support, edge))
+            )
+            is_met = ascent.run(self._prices, _BALANCED, _MOST_SWEEPS, Budget(), 0)[0] <= _BALANCED
+            if is_met and not (working and working.grow(problem.credit(self._prices))):
+                break
+            if not is_met:
+                self._prices[:] = 0.0
+                if working is None:
+                    return None
+                working = None
         weights = self._spread(*ascent.graph(self._prices))
-        degrees = self.support.node_sums(weights)
+        self._n_edges, degrees = np.count_nonzero(weights), self.support.node_sums(weights)
         cost = own.value(weights) + problem.degree.value(degrees)
         return Step(weights, cost + problem.total.value(degrees.sum(keepdims=True)))
 

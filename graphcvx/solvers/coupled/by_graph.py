@@ -1,0 +1,188 @@
+"""Joint problems of any model: ADMM between the coupling and each graph's own solver."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from ...algebra.columns import OfColumns
+from ...algebra.pairdata import SparsePairs
+from ...algebra.program import Program, Term
+from ...algebra.separable import Separable
+from ...algebra.space import Block, Point, Space
+from ...algebra.support import Array
+from ...algebra.views import StackedEdges, View, edges
+from ...runtime import memory_shortfall
+from ..base import Budget, Effort, Refusal, Solution, Unbounded
+from ..certificate import assess
+from ..separable import structure
+
+_MOST_ROUNDS, _RELAXATION, _ROUGH = 400, 1.6, 1e-2
+_BYTES_PER_WEIGHT = 80
+_QUICK = ("dual_ascent", "interior_point", "proximal_gradient")
+#: Among the multipliers, the key of what a later solve goes on from.
+_STATE: Any = "by graph"
+
+
+class ByGraph:
+    """The lower bound is the sum of the graphs' own, with the coupling's prices on their edges."""
+
+    name = "by_graph"
+
+    def is_relevant(self, program: Program) -> bool:
+        return len(program.space.supports) > 1 and structure.is_relevant(program)
+
+    def refusals(self, program: Program) -> list[Refusal]:
+        from ..router import verdicts
+
+        space, (first, *others) = program.space, program.space.supports
+        if program.opaque or space.others:
+            return [Refusal("it takes no CVXPY code, and no unknowns but the weights")]
+        if (couplings := sum(term.view == StackedEdges() for term in program.terms)) > 1:
+            return [Refusal("it takes one coupling")]
+        if not all(term.function.is_convex for term in program.terms):
+            return [Refusal("it needs convex terms")]
+        if any(not len(first) == len(other) == len(first & other) for other in others):
+            return [Refusal("the graphs differ in their allowed pairs")]
+        if shortfall := memory_shortfall(_BYTES_PER_WEIGHT * sum(space.sizes.values())):
+            return [Refusal(f"listing every graph's pairs {shortfall}", too_large=True)]
+        for part in _parts(program):
+            willing = (solver.name for solver, reasons in verdicts(part) if not reasons)
+            if next(willing, None) not in (_QUICK if couplings else (*_QUICK, "proximal_newton")):
+                return [Refusal("it needs a solver for each graph that is quick to repeat")]
+        return []
+
+    def describe(self, program: Program) -> str:
+        return f"{self.name} (ADMM between the coupling and each graph's own solver)"
+
+    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
+        graphs = _Graphs(program, budget)
+        coupling = next((term for term in program.terms if term.view == StackedEdges()), None)
+        state = start.get(_STATE)
+        if coupling is None or state is None or state[0].shape != graphs.shape:
+            if (found := graphs.minimise(np.zeros(graphs.shape), 0.0, budget.tol / 4)) is None:
+                return None
+            (w, bound), assessment = found, assess(program, graphs.point(found[0]))
+            state = w, 0 * w, assessment.scale / (np.vdot(w, w) or 1.0) or 1.0, graphs.starts
+            if coupling is None or budget.iterations_left(1) <= 0:
+                return self._solution(graphs, w, bound, state, 1)
+        assert isinstance(coupling.function, OfColumns)
+        v, prices, stiffness, graphs.starts = *state[:3], list(state[3])
+        is_rough, error, best = budget.effort < Effort.PROOF, 1.0, None
+        enough = _ROUGH if is_rough else budget.tol**0.5
+        for done in range(1, _MOST_ROUNDS + 1):
+            tol = np.clip(1e-2 * error**2, 1e-3 * budget.tol, 1e-3)
+            if (found := graphs.minimise(prices - stiffness * v, stiffness / 2, tol)) is None:
+                break
+            w, before = found[0], v
+            pushed = _RELAXATION * w + (1 - _RELAXATION) * v + prices / stiffness
+            v = coupling.function.prox(pushed, coupling.weight / stiffness)
+            prices, size = stiffness * (pushed - v), np.linalg.norm(w) or 1.0
+            apart, moved = np.linalg.norm(w - v) / size, np.linalg.norm(v - before) / size
+            budget.record(self.name, done, error := float(max(apart, moved)))
+            if done % 4 == 0 and apart and moved:
+                stiffness *= float(np.clip(apart / moved, 0.1, 10)) ** 0.5
+            is_over, state = (
+                budget.iterations_left(done) <= 0,
+                (v, prices, stiffness, graphs.starts),
+            )
+            if error > enough and not is_over and done < _MOST_ROUNDS:
+                continue
+            if is_rough and not is_over:
+                return Solution(
+                    graphs.point(w), np.nan, np.inf, self.name, {_STATE: state}, is_rough=True
+                )
+            found = (
+                None if budget.seconds_left <= 0 else graphs.minimise(prices, 0.0, budget.tol / 4)
+            )
+            conjugate = np.vdot(prices, v) - coupling.weight * coupling.function.value(v)
+            last = self._solution(
+                graphs, w, found[1] - conjugate if found else -np.inf, state, done
+            )
+            best = last if best is None or last.gap < best.gap else best
+            if best.gap <= budget.tol or is_over:
+                return replace(best, cut_short=is_over)
+            enough = error * np.clip(budget.tol / last.gap, 0.02, 0.5)
+        return best
+
+    def _solution(self, graphs: _Graphs, w: Array, bound: float, state: Any, done: int) -> Solution:
+        assessment, is_over = (
+            assess(graphs.program, point := graphs.point(w)),
+            graphs.budget.iterations_left(done) <= 0,
+        )
+        gap = assessment.gap(bound)
+        return Solution(
+            point, assessment.objective, gap, self.name, {_STATE: state}, cut_short=is_over
+        )
+
+
+class _Graphs:
+    """The graphs' own programs, each solved from where it was left."""
+
+    def __init__(self, program: Program, budget: Budget) -> None:
+        self.program, self.budget, self._parts = program, budget, _parts(program)
+        self._support = program.space.supports[0]
+        self.shape = len(self._parts), len(self._support)
+        self.starts: list[Mapping[View, Any]] = [{}] * len(self._parts)
+
+    def minimise(self, linear: Array, quadratic: float, tol: float) -> tuple[Array, float] | None:
+        """Add these terms on the weights; return the weights, and a lower bound on the minimum."""
+        from ..router import solve
+
+        weights, bound = np.empty(self.shape), 0.0
+        for graph, (part, row) in enumerate(zip(self._parts, linear, strict=True)):
+            table = SparsePairs(self._support.subset(used := np.flatnonzero(row)), row[used])
+            added = Term(Separable(table if used.size else 0.0, quadratic), edges())
+            part, left = replace(part, terms=(*part.terms, added)), self.budget.seconds_left
+            budget = Budget(tol, time_limit=max(left, 1e-3) if left < np.inf else None)
+            try:
+                found = solve(part, "auto", budget, self.starts[graph])
+            except Unbounded:
+                return None
+            if found is None:
+                return None
+            self.starts[graph], point = found.multipliers, found.point
+            weights[graph] = SparsePairs(point.space.supports[0], edges().apply(point)).at(
+                self._support
+            )
+            if not quadratic:
+                bound += found.objective - found.gap * assess(part, point).scale
+        return weights, bound
+
+    def point(self, weights: Array) -> Point:
+        used = np.flatnonzero(weights.any(axis=0))
+        space = Space((self._support.subset(used),) * len(weights))
+        return Point(space, {edges(graph).block: row[used] for graph, row in enumerate(weights)})
+
+
+def _parts(program: Program) -> list[Program]:
+    """Return each graph's terms as a program of its own."""
+    terms: list[list[Term]] = [[] for _ in program.space.supports]
+    for term in program.terms:
+        if term.view != StackedEdges():
+            graphs: set[int] = set()
+            view = _as_first(term.view, graphs)
+            terms[graphs.pop()].append(replace(term, view=view))
+    return [
+        Program(Space((s,)), tuple(own))
+        for s, own in zip(program.space.supports, terms, strict=True)
+    ]
+
+
+def _as_first(part: Any, graphs: set[int]) -> Any:
+    """Return the same view of graph 0, and collect the graphs that it was of."""
+    if isinstance(part, Block):
+        graphs.add(part.graph)
+        return Block(part.name)
+    if isinstance(part, tuple):
+        return tuple(_as_first(each, graphs) for each in part)
+    if not isinstance(part, View):
+        return part
+    settings = {f.name: _as_first(getattr(part, f.name), graphs) for f in fields(part)}  # type: ignore[arg-type]
+    if "graph" in settings:
+        graphs.add(settings["graph"])
+        settings["graph"] = 0
+    return type(part)(**settings)
