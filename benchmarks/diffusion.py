@@ -1,4 +1,4 @@
-"""Product graphs, and the diffusion polytope against plain CVXPY."""
+"""Product graphs, the diffusion polytope against plain CVXPY, and the defaults on samples."""
 
 import numpy as np
 
@@ -89,6 +89,33 @@ class Polytope(Job):
         return answer
 
 
+class Sampled(Job):
+    """The error is 1 minus the mean F-score, with data alone."""
+
+    def __init__(self, recipe, draw, n, n_samples, n_graphs=10, **options):
+        self.recipe, self.draw, self.options = recipe, getattr(gc.simulate, draw), options
+        self.sizes = n, n_samples, n_graphs
+        graphs = f"{n_graphs} graphs" if n_graphs > 1 else "a graph"
+        self.title = f"`{recipe}`, data alone, {graphs} of {n} nodes, {n_samples:,} samples"
+
+    def prepare(self):
+        (n, n_samples, n_graphs), rng = self.sizes, np.random.default_rng(4000)
+        self.truths = [weighted(n, max(4, np.log(n)) / n, rng) for _ in range(n_graphs)]
+        self.data = [self.draw(W, n_samples, **self.options, random_state=rng) for W in self.truths]
+
+    def warm_up(self, side):
+        getattr(gc.recipes, self.recipe)(self.data[0][:, :10]).solve()
+
+    def ours(self):
+        return [getattr(gc.recipes, self.recipe)(X).solve() for X in self.data]
+
+    def error(self, answer):
+        return 1 - np.mean([*map(gc.metrics.f_score, answer, self.truths)])
+
+    def remark(self, answer):
+        return f"mean F {1 - self.error(answer):.3f}"
+
+
 SMALL, LARGE = ((3, None), (10, 0.4)), ((10, 0.4), (200, 0.03))
 JOBS = [
     Product(*SMALL, None, 50),
@@ -97,4 +124,8 @@ JOBS = [
     Product(*LARGE, 10_000, 1),
     Polytope(10),
     Polytope(100),
+    Sampled("diffusion_polytope", "diffused_signals", 50, 500),
+    Sampled("diffusion_polytope", "diffused_signals", 500, 5000, 1),
+    Sampled("network_deconvolution", "gmrf_signals", 50, 2000),
+    Sampled("bandlimited", "bandlimited_signals", 50, 500, noise=0.05, bandwidth=25),
 ]

@@ -200,5 +200,4 @@ def _from_covariances(inputs: Array, outputs: Array, method: str) -> tuple[Array
     if not tells_signs:
         note = "the filter is taken to be semidefinite; a second input_covariance would tell"
         return filters.definite(inputs, outputs), (note,)
-    starts = filters.definite(inputs, outputs), filters.indefinite(inputs, outputs)
-    return min((filters.refined(H, inputs, outputs) for H in starts), key=lambda fit: fit[1])[0], ()
+    return filters.likeliest(inputs, outputs), ()

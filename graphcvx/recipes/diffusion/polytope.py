@@ -28,7 +28,7 @@ _SAMPLED = (
     "sampled eigenvectors are taken as exact, so the weights are only a rough ranking: "
     "leave objective out to allow for their error"
 )
-_MISFIT = "no sparse diffusion was found that fits the data well, so expect wrong edges"
+_MISFIT = "no sparse diffusion was found that fits, so expect wrong edges: more samples may help"
 _BIPARTITE = "the graph is bipartite, so any symmetry of it leaves its edges unidentified"
 _LAZY_STEPS = 10
 

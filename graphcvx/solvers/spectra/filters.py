@@ -9,17 +9,20 @@ import numpy as np
 
 from ...algebra.support import Array
 
-_MOST_STEPS = 500
+_MOST_STEPS, _TRIAL_STEPS = 500, 10
 
 
 def from_pairs(inputs: Array, cross: Array) -> Array:
     """Return the symmetric H that minimises |X - U H|, given U'U and U'X."""
-    values, vectors = np.linalg.eigh(inputs)
+    return _sylvester(*np.linalg.eigh(inputs), cross)
+
+
+def _sylvester(values: Array, vectors: Array, cross: Array) -> Array:
     rotated = vectors.T @ (cross + cross.T) @ vectors
     return vectors @ (rotated / (values[:, None] + values)) @ vectors.T
 
 
-def definite(inputs: Array, outputs: Array) -> Array:
+def definite(inputs: Array, outputs: Array, tol: float = 1e-14) -> Array:
     """Return the semidefinite H that minimises the sum of |N_k - R_k H R_k|^2.
 
     R_k is the root of Sigma_k, and N_k that of R_k C_k R_k.
@@ -34,7 +37,7 @@ def definite(inputs: Array, outputs: Array) -> Array:
     for _ in range(10 * _MOST_STEPS):
         before, slope = H, (inputs @ ahead @ inputs).mean(axis=0) - target
         H = _power(ahead - step * slope, 1.0)
-        if np.linalg.norm(H - ahead) <= 1e-14 * len(H) * np.linalg.norm(H):
+        if np.linalg.norm(H - ahead) <= tol * len(H) * np.linalg.norm(H):
             break
         ahead = H + (1 - step**0.5) / (1 + step**0.5) * (H - before)
     return white @ H @ white
@@ -52,20 +55,28 @@ def indefinite(inputs: Array, outputs: Array) -> Array:
     return H if np.trace(H) >= 0 else -H
 
 
-def refined(H: Array, inputs: Array, outputs: Array) -> tuple[Array, float]:
+def likeliest(inputs: Array, outputs: Array) -> Array:
+    """Refine the definite and the indefinite estimate a little, and the better one to the end."""
+    starts = definite(inputs, outputs, 1e-5), indefinite(inputs, outputs)
+    trials = [_refined(H, inputs, outputs, _TRIAL_STEPS) for H in starts]
+    return _refined(min(trials, key=lambda fit: fit[1])[0], inputs, outputs, _MOST_STEPS)[0]
+
+
+def _refined(H: Array, inputs: Array, outputs: Array, steps: int) -> tuple[Array, float]:
     """Lower the summed squared Bures distances from H Sigma_k H to C_k; return H and that sum.
 
     Each is the least |C_k^(1/2) Q - H R_k|^2 over rotations Q, so Q and H are fitted in turn.
     Unlike a choice of signs, a rotation can part eigenvectors that noise has mixed.
     """
     roots, targets, cost = _power(inputs, 0.5), _power(outputs, 0.5), np.inf
-    for _ in range(_MOST_STEPS):
+    pooled = np.linalg.eigh(inputs.sum(axis=0))
+    for _ in range(steps):
         left, _, right = np.linalg.svd(targets @ H @ roots)
         turned = targets @ left @ right
         before, cost = cost, float(np.sum((turned - H @ roots) ** 2))
         if cost >= (1 - 1e-4) * before:
             break
-        H = from_pairs(inputs.sum(axis=0), (turned @ roots).sum(axis=0))
+        H = _sylvester(*pooled, (turned @ roots).sum(axis=0))
     return H, cost
 
 

@@ -16,8 +16,9 @@ from ..base import Budget
 
 #: Levels of misfit: below the first no other start is tried, and above the second a fit is poor.
 SOUND, POOR = 0.17, 0.25
-# For each start: the power of the variances that gives the sizes, and the trust in eigenvectors.
-_STARTS = ((0.4, 3.0), (0.3, 3.0), (0.45, 8.0), (0.35, 1.0))
+# For each start: the power of the variances that gives the sizes, the trust in the eigenvectors,
+# and the length of a step.
+_STARTS = ((0.5, 3.0, 0.35), (0.4, 3.0, 0.6), (0.6, 6.0, 0.35), (0.3, 2.0, 0.6))
 _MOST_STEPS, _NEAR, _POLISHES = 100, 0.3, 5
 # On fewer nodes wrong graphs come near too, so no search ends early. On more, time counts.
 _FEW, _MANY = 25, 200
@@ -38,8 +39,8 @@ def sparse_root(variances: Array, V: Array, n_samples: int, budget: Budget) -> R
     apart = ((variances[:, None] - variances) / (variances[:, None] + variances)) ** 2
     apart *= n_samples / n
     signal = (variances - 0.9 * variances[-1]) / (1 - 0.9 * variances[-1])
-    for power, trust in () if is_admissible else _STARTS:
-        dense = _search(V, signal**power, 1 / (1 + trust * apart), budget)
+    for power, trust, pace in () if is_admissible else _STARTS:
+        dense = _search(V, signal**power, 1 / (1 + trust * apart), pace, budget)
         found = _polished(dense, V, 1 / (1 + 0.2 * apart))
         best = min(best, found, key=lambda root: root.misfit)
         if (best.misfit <= SOUND and n > _FEW) or budget.seconds_left <= 0:
@@ -62,7 +63,7 @@ def lazy_root(variances: Array, V: Array, n_samples: int) -> tuple[Root, bool]:
     return _root(W + np.diag(V**2 @ logs), misfit), is_admissible
 
 
-def _search(V: Array, sizes: Array, mixing: Array, budget: Budget) -> Array:
+def _search(V: Array, sizes: Array, mixing: Array, pace: float, budget: Budget) -> Array:
     """Seek a matrix that is both a graph and a root, by Douglas and Rachford's reflections."""
     if len(V) > _MANY:
         V, sizes, mixing = (each.astype(np.float32) for each in (V, sizes, mixing))
@@ -72,7 +73,7 @@ def _search(V: Array, sizes: Array, mixing: Array, budget: Budget) -> Array:
         graph = _hollow(state)
         graph *= graph > WEAK * graph.max(axis=1).mean()
         root = _nearest_root(2 * graph - state, V, sizes, mixing)
-        state = state + 0.6 * (root - graph)
+        state = state + pace * (root - graph)
         if (distance := float(np.linalg.norm(root - graph) / np.linalg.norm(root))) < least:
             best, least = root, distance
         if (least <= _NEAR and len(V) > _FEW) or not budget.watch("signs", step / _MOST_STEPS):
