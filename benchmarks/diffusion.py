@@ -125,7 +125,7 @@ JOBS = [
     Polytope(10),
     Polytope(100),
     Sampled("diffusion_polytope", "diffused_signals", 50, 500),
-    Sampled("diffusion_polytope", "diffused_signals", 500, 5000, 1),
+    Sampled("diffusion_polytope", "diffused_signals", 500, 25_000, 1),
     Sampled("network_deconvolution", "gmrf_signals", 50, 2000),
     Sampled("bandlimited", "bandlimited_signals", 50, 500, noise=0.05, bandwidth=25),
 ]

@@ -29,7 +29,7 @@ _SAMPLED = (
     "leave objective out to allow for their error"
 )
 _MISFIT = "no sparse diffusion was found that fits, so expect wrong edges: more samples may help"
-_BIPARTITE = "the graph is bipartite, so any symmetry of it leaves its edges unidentified"
+_BIPARTITE = "the graph is bipartite or nearly so, and any symmetry leaves its edges unidentified"
 _LAZY_STEPS = 10
 
 

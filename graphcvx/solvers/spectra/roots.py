@@ -95,7 +95,7 @@ def _polished(dense: Array, V: Array, mixing: Array) -> Root:
 
 def _root(T: Array, misfit: Any) -> Root:
     least, most = np.linalg.eigvalsh(T)[[0, -1]]
-    return Root(T / (most or 1.0), float(misfit), bool(least < -(1 - 1e-9) * most))
+    return Root(T / (most or 1.0), float(misfit), bool(least < -0.99 * most))
 
 
 def _hollow(matrix: Array) -> Array:
