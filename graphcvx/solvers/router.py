@@ -13,6 +13,7 @@ from ..errors import TooLargeError, UnsupportedError
 from ..threads import blas_for
 from .base import Budget, Refusal, Solution, Solver
 from .conic.solver import Conic
+from .coupled.by_graph import ByGraph
 from .coupled.solver import CoupledAscent
 from .diagnosis import check_bounded, check_feasible
 from .gradient.solver import ProximalGradient
@@ -36,6 +37,7 @@ _AUTOMATIC: tuple[Solver, ...] = (
     InteriorPoint(),
     Projection(),
     CoupledAscent(),
+    ByGraph(),
     ProximalNewton(),
     ColumnSweep(),
     Newton(),
