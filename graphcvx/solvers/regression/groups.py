@@ -105,7 +105,7 @@ def _improve(
     beta: Array,
 ) -> None:
     """Lower the objective over the ``active`` groups."""
-    used = np.flatnonzero(np.repeat(active, widths))
+    used = np.flatnonzero(np.repeat(active, widths)).astype(np.uint64)
     small, part = np.empty((used.size, used.size)), beta[used]
     for a in range(used.size):
         row = gram[used[a]]

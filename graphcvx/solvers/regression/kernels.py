@@ -96,11 +96,14 @@ def lasso(
     most = 8
     for _ in range(200):
         small, numbers = np.empty((size, size)), np.empty((4, size))
+        # Unsigned places need no check for wrapping, which would double the time of a dense fit.
+        places, values = active[:size].astype(np.uint64), beta[active[:size]]
         for a in range(size):
-            k, row, total = active[a], gram[active[a]], 0.0
+            k, row, copy, total = active[a], gram[active[a]], small[a], 0.0
             for b in range(size):
-                small[a, b] = entry = row[active[b]]
-                total += entry * beta[active[b]]
+                copy[b] = row[places[b]]
+            for b in range(size):
+                total += copy[b] * values[b]
             numbers[0, a], numbers[1, a] = beta[k], target[k] - total
             numbers[2, a], numbers[3, a] = up[k], down[k]
         descend(small, size, numbers[0], numbers[1], numbers[2], numbers[3], tol)
