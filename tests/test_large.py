@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import graphcvx as gc
-from graphcvx.neighbors import finder
+from graphcvx.neighbors import cell_kernels, finder, simd
 from graphcvx.recipes import l2_degree, log_degree, neighbor_graph
 from graphcvx.solvers.separable import groups, sweeps, visits
 
@@ -137,9 +137,18 @@ def test_the_ascent_resolves_every_weight_whatever_the_ratio_of_scales(n_scales,
     assert_optimal(log_degree(points, nodes="rows").solve("dual_ascent"), all_distances(points))
 
 
-def test_the_relaxation_is_recompiled_when_the_kernels_that_it_calls_change():
-    source = "".join(Path(module.__file__).read_text("utf-8") for module in (groups, sweeps))
-    assert hashlib.sha256(source.encode()).hexdigest()[:16] == visits.CALLED_DIGEST
+@pytest.mark.parametrize(("caller", "called"), [(visits, [groups, sweeps]), (cell_kernels, [simd])])
+def test_kernels_are_recompiled_when_those_that_they_call_change(caller, called):
+    source = "".join(Path(module.__file__).read_text("utf-8") for module in called)
+    assert hashlib.sha256(source.encode()).hexdigest()[:16] == caller.CALLED_DIGEST
+
+
+@pytest.mark.parametrize("kind", ["flat spectrum", "far clusters", "unequal clusters"])
+def test_a_processor_without_products_of_bytes_finds_the_same_graph(kind, monkeypatch):
+    problem = neighbor_graph(KINDS[kind](np.random.default_rng(14)), theta=1.5)
+    expected = problem.solve().adjacency
+    monkeypatch.setattr(simd, "has_byte_products", lambda: False)
+    assert abs(problem.solve().adjacency - expected).max() < 1e-9
 
 
 def test_cosine_is_euclidean_on_unit_rows():

@@ -28,13 +28,16 @@ class CellIndex(Index):
     """Points are stored cell by cell. A scan skips what is far apart along a line of centres."""
 
     def __init__(self, points: Points, members: Array) -> None:
+        from .simd import aligned_zeros
+
         self._points, embedding = points, Embedding.fit(points, members)
         embedded = embedding(points, members)
         centres = _k_means(embedded, int(np.clip(members.size / 256, 1, 2.2 * members.size**0.5)))
         probes = _nearest_centres(embedded, centres, min(_PROBES, len(centres)))
         order = np.argsort(probes[:, 0], kind="stable")
         self._unit, self._members = embedding.unit, members[order]
-        self._embedded, self._probes = embedded[order], probes[order]
+        self._embedded = np.take(embedded, order, 0, aligned_zeros(*embedded.shape), "clip")
+        self._probes = probes[order]
         #: Where each k-means cell starts; and each piece of one, none too large for a tile.
         self._cell_starts = np.searchsorted(self._probes[:, 0], np.arange(len(centres) + 1))
         pieces = [
@@ -98,7 +101,12 @@ class CellIndex(Index):
         scales = np.zeros(members.size) if reach.scales is None else reach.scales[members]
         middle = np.median(scales) or 1.0
         # The limit is the largest of ball[i], ball[j] and left[i] * right[j] + right[i] * left[j].
-        columns = (radii * (reach.scales is None), radii * scales * middle, scales / middle)
+        least = (
+            radii
+            if reach.scales is None
+            else np.broadcast_to(reach.least, stale.shape)[members] / self._unit**2
+        )
+        columns = (least, radii * scales * middle, scales / middle)
         limits = np.clip([*columns, rounding], -1e18, 1e18).astype(np.float32)
         limits[0, np.abs(columns[:2]).max(axis=0) >= 1e18] = np.inf
         tasks = []
@@ -115,7 +123,19 @@ class CellIndex(Index):
     @cached_property
     def _tables(self) -> Kept:
         """What every scan reads."""
-        return Kept((self._points, self._members, self._embedded, self._starts, self._geometry[0]))
+        from .cell_kernels import encode
+
+        embedded, starts, centres = self._embedded, self._starts, self._geometry[0]
+        codes = np.zeros((len(embedded), 1 + embedded.shape[1] // 4), np.int32)
+        sizes = np.empty((len(embedded), 3), np.float32)
+
+        def fill(part: slice) -> None:
+            for cell in range(part.start, part.stop):
+                inside = slice(starts[cell], starts[cell + 1])
+                encode(embedded[inside], centres[cell], codes[inside], sizes[inside])
+
+        for_slices(fill, len(centres), 64)
+        return Kept((self._points, self._members, embedded, starts, centres, sizes, codes))
 
     @cached_property
     def _lengths(self) -> Array:
@@ -155,11 +175,13 @@ class CellIndex(Index):
 def _search_cells(reach: Reach, settings: Any, tables: Any, task: tuple[int, Array]) -> list[Array]:
     """Return the keys of the pairs within reach between one cell and some others."""
     from .cell_kernels import scan_cells
+    from .simd import has_byte_products
 
-    (points, members, *cells), (home, others), found = tables, task, []
+    (points, members, *cells, codes), (home, others), found = tables, task, []
+    codes = codes if has_byte_products() else None
     passed, progress = np.empty((2, _LARGEST_CELL**2 + 2**16), np.int32), np.zeros(1, np.int64)
     while progress[0] < others.size:
-        count = scan_cells(*cells, *settings, home, others, progress, passed)
+        count = scan_cells(*cells, codes, settings, home, others, progress, passed)
         found.append(keys_within(reach, points, *members[passed[:, :count]]))
     return found
 

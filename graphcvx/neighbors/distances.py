@@ -36,6 +36,10 @@ class Distances(PairData):
         """Return the s for which this table is the squared distance over s_i s_j."""
         return np.ones(len(self.points))
 
+    def guessed_scales(self, watch: Watch) -> Array | None:
+        """Return upper bounds on the scales, if the finder's first ``cover`` would settle them."""
+        return None
+
     def at(self, support: Support) -> Array:
         if self not in support.memo:
             if len(support) > support.n**2 / 16 and self.points.dimension > 16:
@@ -56,6 +60,7 @@ class LocalDistances(Distances):
         super().__init__(points, search)
         self._plain = Distances(points, search)
         self._scales: Array | None = None
+        self._guess: Array | None = None
 
     @cached_property
     def finder(self) -> Finder:
@@ -66,11 +71,24 @@ class LocalDistances(Distances):
             self._scales = local_scales(self.finder.nearest(SCALE_NEIGHBOURS, watch)[1])
         return self._scales
 
+    def guessed_scales(self, watch: Watch) -> Array | None:
+        if not self.finder.may_guess:
+            return None
+        if self._guess is None:
+            nearest = self.finder.nearest(SCALE_NEIGHBOURS, watch, is_guess=True)[1]
+            if not np.all(np.isfinite(nearest) & (nearest > 0)):
+                return None  # a mean over fewer could still rise
+            self._guess = local_scales(nearest)
+        return self._guess
+
     def at(self, support: Support) -> Array:
         if self not in support.memo:
-            (rows, cols), inverse = support.pairs, 1 / self.scales()
-            support.memo[self] = self._plain.at(support) * inverse[rows] * inverse[cols]
+            support.memo[self] = self.scaled(support, self.scales())
         return support.memo[self]
+
+    def scaled(self, support: Support, scales: Array) -> Array:
+        (rows, cols), inverse = support.pairs, 1 / scales
+        return self._plain.at(support) * inverse[rows] * inverse[cols]
 
 
 @reusable

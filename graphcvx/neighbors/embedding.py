@@ -10,7 +10,7 @@ from ..algebra.support import Array
 from ..threads import for_slices
 from .points import Points
 
-_SAMPLE, _QUERIES, _USUAL_NEIGHBOURS = 3000, 192, 15
+_SAMPLE, _QUERIES, _USUAL_NEIGHBOURS = 3000, 192, 30
 _WIDTHS = (16, 32, 48, 64, 96, 128, 192, 256)
 _FARTHEST = 1e15  # clipping cannot lengthen a distance, and keeps the squares finite
 #: Rounding moves an embedded point by at most this share of its length.
@@ -47,15 +47,20 @@ class Embedding:
         )
         centre += sample.mean(axis=0) * unit
         width = _cheapest_width(
-            sample - sample.mean(axis=0), basis.astype(np.float32), members.size
+            sample - sample.mean(axis=0),
+            basis.astype(np.float32),
+            members.size,
+            points.values.dtype.itemsize,
         )
         return cls(
             centre, unit, None if width is None else np.ascontiguousarray(basis[:, : width - 1])
         )
 
     def __call__(self, points: Points, which: Array) -> Array:
+        from .simd import LANES
+
         width = points.dimension if self.basis is None else self.basis.shape[1] + 1
-        embedded = np.empty((which.size, width), np.float32)
+        embedded = np.zeros((which.size, -(-width // LANES) * LANES), np.float32)
 
         def fill(part: slice) -> None:
             rows = points.rows(which[part])
@@ -64,7 +69,7 @@ class Embedding:
                 top = rows @ self.basis
                 squares = np.einsum("ij,ij->i", rows, rows) - np.einsum("ij,ij->i", top, top)
                 rows = np.column_stack([top, np.sqrt(np.maximum(squares, 0.0))])
-            embedded[part] = np.clip(rows / self.unit, -_FARTHEST, _FARTHEST)
+            embedded[part, :width] = np.clip(rows / self.unit, -_FARTHEST, _FARTHEST)
 
         for_slices(fill, which.size, max(256, 2**18 // points.dimension))
         return embedded
@@ -78,18 +83,19 @@ def _principal_directions(sample: Array, count: int) -> Array:
     return basis @ np.linalg.eigh((coordinates.T @ coordinates).astype(float))[1][:, ::-1]
 
 
-def _cheapest_width(sample: Array, basis: Array, n: int) -> int | None:
+def _cheapest_width(sample: Array, basis: Array, n: int, itemsize: int) -> int | None:
     """Weigh the cost of a wider product against that of the pairs which a narrow one lets pass."""
     m, step = sample.shape[1], 1 + len(sample) // _QUERIES
     squares, top = np.einsum("ij,ij->i", sample, sample), sample @ basis
     norms = squares[::step, None] + squares
     rank = min(max(1, _USUAL_NEIGHBOURS * len(sample) // n), len(sample) - 1)
     radii = np.partition(norms - 2 * sample[::step] @ sample.T, rank, axis=1)[:, [rank]]
-    costs: dict[int | None, float] = {None: m + 16}
+    # In columns of a product of bytes: a column, with its share of the index; and a full check.
+    column, check = 1 + 30_000 / n, 15 * m * itemsize + 10_000
+    costs: dict[int | None, float] = {None: m * column}
     for width in (w for w in _WIDTHS if w < min(m, basis.shape[1] + 1)):
         head = top[:, : width - 1]
         rest = np.sqrt(np.maximum(squares - np.einsum("ij,ij->i", head, head), 0))
         bounds = norms - 2 * (head[::step] @ head.T + np.outer(rest[::step], rest))
-        # Checking one pair in full costs as much as this many columns of the product.
-        costs[width] = width + 16 + np.mean(bounds < radii) * (6 * m + 1500)
+        costs[width] = width * column + np.mean(bounds < radii) * check
     return min(costs, key=costs.__getitem__)

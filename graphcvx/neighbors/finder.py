@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..algebra.support import Array, Support, sorted_unique
-from ..errors import TooLargeError
-from ..runtime import memory_shortfall
+from ..runtime import require_memory
 from ..threads import Watch
 from .lowest import lowest_pairs
 from .points import Points
@@ -40,6 +39,9 @@ class Finder:
         self._pairs.memo[memo_key] = np.empty(0)
         self._listed: Support | None = None
         self._n_scans = 0
+        # How many nearest neighbours are known; and a guess of more, as their count and radii.
+        self._n_nearest = 0
+        self._unproved: tuple[int, Array] | None = None
         self._share: float | None = None
         leaders = self.twins.leaders
         is_small = leaders.size <= (3000 if points.dimension >= 200 else 800)
@@ -62,12 +64,20 @@ class Finder:
         return isinstance(self._index, TreeIndex)
 
     @property
+    def may_guess(self) -> bool:
+        """Whether no scan has run yet, and one is costly enough to serve two ends."""
+        from .cells import CellIndex
+
+        is_new = not (self.has_everything or self._n_nearest or self._n_scans)
+        return is_new and isinstance(self._index, CellIndex)
+
+    @property
     def listed(self) -> Support:
         """The pairs found so far, with their distances in the memo."""
         if not self.twins.any:
             return self._pairs
         if self._listed is None:
-            _require_room(self.twins.count_pairs(self._pairs))
+            require_room(self.twins.count_pairs(self._pairs))
             self._listed, distances = self.twins.expand(self._pairs, self._pairs.memo[self._key])
             self._listed.memo[self._key] = distances
         return self._listed
@@ -77,21 +87,26 @@ class Finder:
         if count > self.count and not self.has_everything:
             self.count, leaders = min(count, len(self._points) - 1), self.twins.leaders
             distinct = min(max(int(count / self.twins.mean_size), min(count, 12)), leaders.size - 1)
-            _require_room(leaders.size * distinct)
+            require_room(leaders.size * distinct)
             self._add(self._index.likely(distinct, watch).keys)
 
-    def nearest(self, count: int, watch: Watch) -> tuple[Array, Array]:
+    def nearest(self, count: int, watch: Watch, is_guess: bool = False) -> tuple[Array, Array]:
         """Return each point's ``count`` nearest other leaders, and their squared distances.
 
-        Where there are fewer, the rows are padded with -1 and infinity.
+        Where there are fewer, the rows are padded with -1 and infinity. A guess puts off the scan
+        that proves them, and the first ``cover`` then does both in one.
         """
         self.add_likely(count + 6, watch)
-        if not self.has_everything:
-            radii = lowest_pairs(self._pairs, self._pairs.memo[self._key], count)[0][:, -1]
-            reach = Reach(np.where(self.twins.leader == np.arange(radii.size), radii, 0.0))
-            if not self._scan(reach, np.ones(radii.size, bool), np.inf, watch):
-                self.skips_proof = True
         distances, positions = lowest_pairs(self._pairs, self._pairs.memo[self._key], count)
+        if not self.has_everything and count > self._n_nearest:
+            radii = np.where(self.twins.leader == np.arange(len(distances)), distances[:, -1], 0.0)
+            if is_guess:
+                self._unproved = count, radii
+            else:
+                if not self._scan(Reach(radii), np.ones(radii.size, bool), np.inf, watch):
+                    self.skips_proof = True
+                self._n_nearest, self._unproved = count, None
+                return self.nearest(count, watch)
         both_ends = np.r_[np.add(*self._pairs.pairs), 0][positions]
         others = np.where(positions < 0, -1, both_ends - np.arange(len(positions))[:, None])
         return others[self.twins.leader], distances[self.twins.leader]
@@ -106,13 +121,14 @@ class Finder:
         if not stale.any():
             return True
         wider = self.twins.largest(needed.radii + margins * 1.5**self._n_scans)
-        reach = Reach(
-            np.where(stale, wider, np.minimum(self._covered, wider + margins)), needed.scales
-        )
+        count, least = self._unproved or (self._n_nearest, 0.0)
+        radii = np.where(stale, wider, np.minimum(self._covered, wider + margins))
+        reach = Reach(radii, needed.scales, least=least)
         # Radii from a poor list can take in far too much. Part of it is enough to shrink them.
         if not self._scan(reach, stale, 4 * len(self._pairs) + 16 * radii.size, watch):
             return False
         self._covered, self._n_scans = reach.radii, self._n_scans + 1
+        self._n_nearest, self._unproved = count, None
         return True
 
     @cached_property
@@ -162,7 +178,7 @@ class Finder:
             keys, places = keys[is_new], places[is_new]
         if not keys.size:
             return
-        _require_room(len(old) + keys.size)
+        require_room(len(old) + keys.size)
         new = Support(old.n, keys)
         distances = self._points.distances(*new.pairs)
         if len(old):
@@ -172,9 +188,9 @@ class Finder:
         self._pairs, self._listed = new, None
 
 
-def _require_room(n_pairs: int) -> None:
-    if shortfall := memory_shortfall(BYTES_PER_LISTED_PAIR * n_pairs):
-        raise TooLargeError(
-            f"The optimum is too dense: listing {n_pairs:,} pairs {shortfall}. "
-            "Ask for a sparser graph, or remove repeated points."
-        )
+def require_room(n_pairs: int) -> None:
+    require_memory(
+        BYTES_PER_LISTED_PAIR * n_pairs,
+        f"The optimum is too dense: listing {n_pairs:,} pairs",
+        "Ask for a sparser graph, or remove repeated points.",
+    )

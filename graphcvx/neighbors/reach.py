@@ -26,20 +26,27 @@ class Reach:
     scales: Array | None = None
     #: Under 1, an index may assume that no pair spends more of its distance on one direction.
     share: float = 1.0
+    #: Beside ``scales``, squared radii within which every pair counts too. Only cells heed them.
+    least: Any = 0.0
 
     def limit(self, rows: Any, cols: Any) -> Array:
         if self.scales is None:
             return np.maximum(self.radii[rows], self.radii[cols])
-        return self.scales[rows] * self.scales[cols] * (self.radii[rows] + self.radii[cols])
+        limit = self.scales[rows] * self.scales[cols] * (self.radii[rows] + self.radii[cols])
+        return (
+            np.maximum(limit, Reach(self.least).limit(rows, cols)) if np.ndim(self.least) else limit
+        )
 
     def balls(self) -> Array:
         """Return squared radii such that every pair within reach lies in the ball of one end."""
         radii = np.maximum(self.radii, 0.0)
-        if self.scales is None or np.ptp(self.scales) == 0:
-            return radii if self.scales is None else 2 * self.scales**2 * radii
+        if self.scales is None:
+            return radii
+        if np.ptp(self.scales) == 0:
+            return np.maximum(2 * self.scales**2 * radii, self.least)
         # s_i s_j r_i <= (s_i**2 r_i**2 / c + s_j**2 c) / 2 for any c > 0.
         usual = np.median(radii) or radii.max() or 1.0
-        return self.scales**2 * (radii * (radii / usual) + usual)
+        return np.maximum(self.scales**2 * (radii * (radii / usual) + usual), self.least)
 
 
 class Index(ABC):

@@ -44,7 +44,7 @@ class _MeanDegree(ABC):
         for graph in trials.graphs:
             table, count = distances_of(program, graph), max(2, round(self.k)) + 1
             allowed, cost = program.space.supports[graph], Separable(linear=table)
-            listed = pool_of(allowed, cost, trials.budget, int(1.5 * count)).listed
+            listed = pool_of(allowed, cost, trials.budget, int(1.5 * count), may_guess=True).listed
             distances = table.at(listed)
             with np.errstate(all="ignore"):
                 nearest = lowest_pairs(listed, distances, count, step=1 + listed.n // 20_000)[0]

@@ -48,7 +48,7 @@ class DualAscent:
 
     def solve(self, program: Program, budget: Budget, start: Mapping[View, Array]) -> Solution:
         problem = SeparableProgram.of(program)
-        prices, working = problem.start(start, budget)
+        prices, working = problem.start(start, budget, may_guess=True)
         is_rough = budget.effort < Effort.PROOF and not working.pool.is_closed
         most = _MOST_ROUGH if is_rough else _PATIENCE if budget.has_fallback else _MOST_SWEEPS
         ascent, done = Ascent(problem, working.pairs, working.edge), 0

@@ -42,11 +42,16 @@ class WorkingSet:
             surplus = np.zeros(credit.size)
             n_edges = largest_surplus(*self.listed.pairs, self._cost, credit, surplus)
             self._may_be_saturated = n_edges > _SATURATED * len(self.listed)
+            was_guess = self.pool.is_guess
             has_widened = self._may_be_saturated and self.pool.widen()
             if not (has_widened or (may_scan and self.pool.extend(credit, surplus))):
                 return False
             self._read_pool()
             flag_members(self.listed.keys, self.pairs.keys, self._chosen)
+            if was_guess and not self.pool.is_guess:  # the chosen pairs' costs have changed
+                self._add_entering(credit)
+                self._refresh()
+                break
         return True
 
     def _read_pool(self) -> None:

@@ -120,17 +120,23 @@ class SeparableProgram:
         _, rest, surplus = self.keen(pairs, edge, prices)
         return rest.least_value(surplus) + sum(form.least_value(-price) for form, price in nodes)
 
-    def start(self, multipliers: Mapping[View, Array], budget: Budget) -> tuple[Array, WorkingSet]:
+    def start(
+        self, multipliers: Mapping[View, Array], budget: Budget, may_guess: bool = False
+    ) -> tuple[Array, WorkingSet]:
         """Return the first prices, and the pairs to begin with."""
         prices = np.r_[multipliers.get(Degrees(self.graph), np.zeros(self.support.n)), 0.0]
         if self.has_total:
             prices[-1:] = multipliers.get(total_weight(self.graph), 0.0)
-        working = WorkingSet(
-            pool_of(self.support, self.edge, budget), self.edge, self.credit(prices)
-        )
+        pool = pool_of(self.support, self.edge, budget, demand=self._demand, may_guess=may_guess)
+        working = WorkingSet(pool, self.edge, self.credit(prices))
         if Degrees(self.graph) not in multipliers and self.degree.has("log"):
             prices[:-1] = working.cheapest() / 2
         return prices, working
+
+    def _demand(self, nodes: Array, credit: Array) -> Array | float:
+        if self.has_total:
+            return self.total.lower / self.support.n
+        return self.degree.take(nodes).minimiser(-credit)
 
     def solution(
         self,
