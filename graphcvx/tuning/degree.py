@@ -20,6 +20,7 @@ from ..solvers.separable.pool import pool_of
 
 _AIM, _PROMISE = 0.02, 0.05
 _MOST_TRIALS = 40
+_MOST_SKEW = 2.3  # a tight group cannot have more edges than a clique
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ class _MeanDegree(ABC):
     def _thresholds(self, nearest: Array, program: Program, graph: int) -> Array:
         """From each node's ascending distances, the values at which it alone would gain each."""
 
+    def _skew(self, thresholds: Array, slope: float) -> float:
+        """Return what takes the logarithm from serving the median node to serving the mean."""
+        return 0.0
+
     def first_guess(self, trials: Trials) -> float:
         program, positions, slopes = trials.program(1.0), [], []
         for graph in trials.graphs:
@@ -48,12 +53,14 @@ class _MeanDegree(ABC):
             distances = table.at(listed)
             with np.errstate(all="ignore"):
                 nearest = lowest_pairs(listed, distances, count, step=1 + listed.n // 20_000)[0]
-                ranks, logs = _log_medians(self._thresholds(nearest, program, graph))
+                thresholds = self._thresholds(nearest, program, graph)
+                ranks, logs = _log_medians(thresholds)
             # With ties everywhere, only the scale is known.
             scale = np.sign(self._slope) * np.log(distances.max(initial=0.0) or 1.0)
             positions.append(logs[-2:].mean() if logs.size else scale)
             if logs.size > 2 and (rise := logs[-1] - logs[middle := logs.size // 2 - 1]):
                 slopes.append(np.log((ranks[-1] - 0.5) / (ranks[middle] - 0.5)) / rise)
+                positions[-1] += self._skew(thresholds[:, ranks[-1] - 1], slopes[-1])
         ratio = np.clip(np.mean(slopes) / self._slope, 0.5, 4.0) if slopes else 1.0
         trials.memory["slope"] = ratio * self._slope
         return float(np.exp(np.mean(positions)))
@@ -145,6 +152,15 @@ class ThetaForDegree(_MeanDegree):
     def _thresholds(self, nearest: Array, program: Program, graph: int) -> Array:
         # A lone node has k neighbours below the bound u_k (Kalofolias and Perraudin, 2019).
         return 1 / np.sqrt(nearest) / np.sqrt(_shortfall(nearest))
+
+    def _skew(self, thresholds: Array, slope: float) -> float:
+        # Each node's degree goes as a power of its threshold, and dense regions make up the mean.
+        usable = np.sort(thresholds[np.isfinite(thresholds) & (thresholds > 0)])
+        if usable.size < 1000:  # a few hubs would mislead, and trials are cheap
+            return 0.0
+        power = min(max(-slope, 0.3), 1.5)
+        ratios = np.minimum(usable, usable[-1 - usable.size // 100]) / np.median(usable)
+        return float(min(np.log(np.mean(ratios**power)) / power, _MOST_SKEW))
 
 
 class AlphaForDegree(_MeanDegree):

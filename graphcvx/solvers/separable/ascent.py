@@ -25,6 +25,7 @@ from .structure import SeparableProgram
 _ROUGH, _SETTLED = 3e-2, 2e-3
 # Sweeps allowed when alone, when another solver can take over, and in a rehearsal.
 _MOST_SWEEPS, _PATIENCE, _MOST_ROUGH = 20_000, 600, 16
+_ENTRIES_PER_CHECK = 4000
 _SLOW = 0.5  # the rate per sweep at which extrapolation starts to pay
 
 
@@ -73,8 +74,9 @@ class DualAscent:
                 else:
                     previous, stretch = imbalance, 2 * stretch
 
-        is_moving = reach(_ROUGH)
-        if is_moving and not (is_rough and working.pool.is_waiting):
+        is_complete = working.pool.is_closed and len(working.pairs) == len(working.listed)
+        is_moving = is_complete or reach(_ROUGH)
+        if is_moving and not (is_complete or (is_rough and working.pool.is_waiting)):
             is_moving = reach(_SETTLED)
         # A high price magnifies a small imbalance, so the certificate may ask for more.
         for target in budget.tol * np.array([1e-1, 1e-4, 1e-7]):
@@ -136,11 +138,12 @@ class Ascent:
         # A barrier makes even a tiny degree matter.
         self.floor = np.r_[np.where(degree.log > 0, structure.TINY_DEGREE, 1.0) + np.zeros(n), 1.0]
 
-    def sweep(self, prices: Array) -> float:
+    def sweep(self, prices: Array, repeats: int = 1) -> float:
         """Improve ``prices`` in place; return the largest relative imbalance that was met."""
         from .sweeps import sweep
 
-        sweep(*self.arguments, prices, self.scratch, self.sums, self.imbalances)
+        for _ in range(repeats):
+            sweep(*self.arguments, prices, self.scratch, self.sums, self.imbalances)
         scale = np.maximum(self.sums, self.floor * (self.sums[:-1].mean() or 1.0))
         return float((self.imbalances / scale).max())
 
@@ -158,11 +161,17 @@ class Ascent:
             if imbalance <= target or self.relaxation.has_far_nodes:
                 return imbalance, sweeps
             self.may_relax, self.relaxation, most = False, None, most + sweeps
+        # On a tiny problem, several sweeps cost less than one check or extrapolation.
+        repeats = (
+            min(1 + _ENTRIES_PER_CHECK // (1 + 2 * len(self.pairs)), 8)
+            if budget.max_iter is None
+            else 1
+        )
         while imbalance > target and sweeps < min(most, max(1, budget.iterations_left(done))):
             if self.anderson is not None:
                 prices[:] = self.anderson.next_input(self.before, prices)
             self.before[:], earlier = prices, imbalance
-            imbalance = self.sweep(prices)
+            imbalance = self.sweep(prices, repeats)
             sweeps += 1
             if self.anderson is None and sweeps > 3 and imbalance > _SLOW * earlier:
                 self.anderson = Anderson(

@@ -66,25 +66,28 @@ class Attachment:
         old, n = self.points, len(self.points)
         new = new if old.scales is None else replace(new, scales=1 / new.lengths())
 
+        tables = self.edge.table(), float(self.degree.linear), self.degree.table()
+        by_column = np.full(n, self.slope) / (1.0 if self.local is None else self.local[0])
+
         def attach(part: slice) -> sparse.csr_array:
             which = np.arange(part.start, part.stop)
-            surplus = np.empty((which.size, n))
-            for block in slices(n, max(256, 2**19 // old.dimension)):
-                surplus[:, block] = new.tile(which, np.arange(block.start, block.stop), old)
+            tile, by_row = np.empty((which.size, n)), np.ones(which.size)
+            for block in slices(n, max(256, 2**16 // max(which.size, old.dimension // 8))):
+                tile[:, block] = new.tile(which, np.arange(block.start, block.stop), old)
             if self.local is not None:
-                surplus /= self._new_scales(surplus, self.local[1])[:, None]
-                surplus /= self.local[0]
-            surplus *= -self.slope
-            surplus += self.credit
-            attach_rows(surplus, self.edge.table(), float(self.degree.linear), self.degree.table())
-            rows, cols = np.nonzero(surplus > (0 if self.edge.lower == 0 else -np.inf))
-            entries = (
-                self.edge.minimiser(surplus[rows, cols]),
-                (rows.astype(np.int32), cols.astype(np.int32)),
+                by_row /= self._new_scales(tile, self.local[1])
+            counts, columns = attach_rows(tile, by_row, by_column, self.credit, *tables)
+            surplus, cols = (
+                np.concatenate([row[:count] for row, count in zip(x, counts, strict=True)])
+                for x in (tile, columns)
             )
-            return sparse.csr_array(entries, shape=surplus.shape)
+            starts = np.r_[0, np.cumsum(counts)].astype(np.int32)
+            weights = sparse.csr_array((self.edge.minimiser(surplus), cols, starts), tile.shape)
+            weights.eliminate_zeros()
+            return weights
 
-        step = min(512, _DISTANCES_PER_TASK // n)
+        # Few rows keep the tile in the cache; enough of them repay reading the old points.
+        step = min(max(64, old.dimension // 2), 512, _DISTANCES_PER_TASK // n)
         return sparse.vstack(list(in_threads(attach, slices(len(new), step))), format="csr")
 
     @staticmethod

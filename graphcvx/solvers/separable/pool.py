@@ -14,6 +14,7 @@ from ...algebra.support import Array, Support
 from ...neighbors.distances import Distances, LocalDistances
 from ...neighbors.finder import BYTES_PER_LISTED_PAIR, require_room
 from ...neighbors.reach import Reach
+from ...neighbors.twins import LARGEST_CLIQUE
 from ...runtime import memory_shortfall
 from ..base import Budget, Effort
 
@@ -190,9 +191,9 @@ def pool_of(
 
 def is_searchable(allowed: Support, edge: Separable) -> bool:
     """Tell whether most pairs are allowed, and cost more the farther apart their points are."""
-    return (
-        allowed.complement and 16 * allowed.listed.size < allowed.n**2 and bool(_cost_bound(edge))
-    )
+    # Among so few nodes, even a clique of twins is listed outright.
+    is_large = allowed.n > LARGEST_CLIQUE and allowed.complement
+    return is_large and 16 * allowed.listed.size < allowed.n**2 and bool(_cost_bound(edge))
 
 
 def _usual(edge: Separable) -> Separable:

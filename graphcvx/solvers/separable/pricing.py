@@ -10,6 +10,7 @@ from ...neighbors.lowest import lowest_pairs
 from .pool import Pool
 
 _SEEDS_PER_NODE = 16
+_FEW_PER_NODE = 32  # so few are cheaper to sweep than to choose among
 _MOST_RANKED = 128
 _SATURATED = 0.75
 
@@ -21,7 +22,7 @@ class WorkingSet:
         self.pool, self._lazy_edge, self._per_node = pool, edge, _SEEDS_PER_NODE
         self._may_be_saturated = True
         self._read_pool()
-        if len(self.listed) <= _SEEDS_PER_NODE * self.listed.n:
+        if len(self.listed) <= _FEW_PER_NODE * self.listed.n:
             self._chosen[:] = True
         else:
             self._choose_lowest(credit, np.inf)

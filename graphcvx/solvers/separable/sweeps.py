@@ -201,26 +201,49 @@ def sweep(
 
 
 @kernel
-def attach_rows(surplus: Array, edge_table: Array, linear: float, node_table: Array) -> None:
-    """Raise each row of ``surplus`` by the price that balances a new node with those pairs."""
-    for row in surplus:
-        price = -row.max()
-        row += price
-        for _ in range(4):  # each gains three digits
-            first = np.int64(0)
-            rise = balance(
-                row,
-                row.size,
-                first,
-                edge_table,
-                row.size > 0,
-                1.0,
-                linear + price,
-                node_table,
-                first,
-            )[0]
-            row += rise
-            price += rise
+def attach_rows(
+    distances: Array,
+    by_row: Array,
+    by_column: Array,
+    credit: Array,
+    edge_table: Array,
+    linear: float,
+    node_table: Array,
+) -> tuple[Array, Array]:
+    """Balance each row's new node, whose pairs cost its distances times two factors.
+
+    The pairs that may have weight move to the front of their row, as their surplus. Returns their
+    counts and their columns.
+    """
+    counts, columns = np.zeros(len(distances), np.int64), np.empty(distances.shape, np.int32)
+    kept, zero = np.empty(credit.size), np.int64(0)
+    for r, row in enumerate(distances):
+        for j in range(row.size):
+            row[j] = credit[j] - by_row[r] * by_column[j] * row[j]
+        best, count = row.max(), 0
+        # More pairs can only lower the price, so the best alone show which others may count.
+        depth = math.inf if max(edge_table[0, LOWER], node_table[0, LOWER]) > 0 else 0.0
+        for _ in range(2):
+            count = 0
+            for j in range(row.size):
+                if row[j] - best >= -depth:
+                    kept[count], columns[r, count] = row[j] - best, j
+                    count += 1
+            rise = 0.0
+            for _ in range(4):  # each gains three digits
+                price = linear + rise - best
+                more = balance(
+                    kept, count, zero, edge_table, count > 0, 1.0, price, node_table, zero
+                )[0]
+                kept[:count] += more
+                rise += more
+            if rise <= depth:
+                break
+            depth = rise
+        counts[r] = count
+        for k in range(count):
+            row[k] = kept[k]
+    return counts, columns
 
 
 @kernel
