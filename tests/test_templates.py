@@ -222,14 +222,33 @@ def test_the_default_finds_laplacians_and_params_reproduce_them(shift):
     assert_allclose(again.adjacency.toarray(), result.adjacency.toarray(), atol=1e-5)
 
 
-def test_a_dense_fit_to_data_from_a_sparse_graph_says_so():
-    drawn = {"weights": (0.5, 1.5), "connected": True, "random_state": 941}
-    W = gc.simulate.erdos_renyi(40, 0.125, **drawn)
-    X = gc.simulate.diffused_signals(W, 30_000, random_state=0)
-    for shift in ("adjacency", "normalized"):
-        result = gc.recipes.spectral_templates(X, shift=shift).solve()
-        assert (result.n_edges > 200) == ("survive pruning" in result.summary())
-    assert "survive" in gc.recipes.spectral_templates(gc.datasets.fmri().signals).solve().summary()
+@pytest.mark.parametrize("shift", ["adjacency", "normalized"])
+def test_a_diffusion_that_hides_the_signs_of_the_eigenvalues(shift):
+    for seed in range(941, 944):
+        W = random_graph(40, 0.125, seed)
+        X = gc.simulate.diffused_signals(W, 30_000, random_state=seed)
+        assert f_score(spectral_templates(X, shift=shift).solve(), W) > 0.97
+
+
+@pytest.mark.parametrize("shift", ["adjacency", "combinatorial"])
+def test_a_star_whose_eigenvalues_are_nearly_all_tied(shift):
+    W = np.zeros((20, 20))
+    W[0, 1:] = W[1:, 0] = 1
+    assert f_score(spectral_templates(signals(W, 5000, 0, shift), shift=shift).solve(), W) == 1
+
+
+@pytest.mark.parametrize("recipe", [spectral_templates, log_spect])
+def test_the_edges_of_a_laplacian_are_found_without_naming_the_shift(recipe):
+    W = random_graph(70, 0.07, 3, None)
+    result = recipe(gc.simulate.gmrf_signals(W, 10_000, random_state=3)).solve()
+    assert f_score(result, W) > 0.9
+
+
+@pytest.mark.parametrize("shift", ["adjacency", "normalized", "combinatorial"])
+def test_brain_regions_are_joined_to_their_counterparts_and_few_others(shift):
+    W = spectral_templates(gc.datasets.fmri().signals, shift=shift).solve().adjacency.toarray()
+    assert np.count_nonzero(W) / 2 < 378 / 5
+    assert np.count_nonzero(W.diagonal(14)) >= 10
 
 
 def test_a_filter_that_removes_the_constant_still_gives_the_laplacian():
@@ -444,7 +463,7 @@ def test_the_error_on_student_networks_falls_with_samples_and_templates(students
         return np.mean([1 - f_score(*pair) for pair in found])
 
     assert error(300, 32) > 0.1 > 0.03 > error(30_000, 32)
-    assert error(30_000, 12) > 0.05
+    assert error(30_000, 4) > 0.05
 
 
 def test_log_spect_stays_sparse_on_data_with_one_strong_factor(weather):

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ...atoms.base import Deferred
-from ...atoms.constraints import DegreeBounds
 from ...atoms.couplings import FusedCoupling
 from ...atoms.objectives import L1Sparsity, LogDegree
 from ...atoms.templates import CommutatorBound
@@ -16,8 +15,8 @@ from ...data.numbers import number
 from ...data.statistics import only_one
 from ...errors import InfeasibleError, InputError
 from ...model.problem import JointProblem, Problem
-from ...model.procedure import Procedure
 from ...recovery import degrees_of_freedom
+from . import parts
 from .sharpened import Sharpened
 from .spectral import PRUNE, spectral_templates
 from .spectrum import doubts, read_spectrum, relative_gaps
@@ -72,12 +71,12 @@ def log_spect(
     assert spectrum.eigenvalues is not None
     alpha = number(alpha, "alpha", above=0)
     prune = PRUNE * (tolerance is None) if prune is None else number(prune, "prune", 0, 1)
-    scale = (DegreeBounds(lower=alpha),)
-    chosen = Deferred("tolerance", NearSmallest(1.2, scale=scale))
+    chosen = Deferred("tolerance", NearSmallest(1.2, least_degree=alpha))
     bound = CommutatorBound(spectrum.covariance, chosen if tolerance is None else tolerance)
     gaps = relative_gaps(spectrum.eigenvalues)
     are_distinct = np.count_nonzero(gaps) == gaps.size - len(gaps)
-    if bound.tolerance == 0 and are_distinct and not degrees_of_freedom(spectrum.templates):
+    has_exact_fit = bool(degrees_of_freedom(spectrum.templates))
+    if bound.tolerance == 0 and are_distinct and not has_exact_fit:
         raise InfeasibleError(
             "Only the empty graph commutes exactly with this covariance, as is usual for one "
             "estimated from samples. Any positive tolerance works, or leave it out."
@@ -86,7 +85,8 @@ def log_spect(
     settings |= {} if tolerance is None else {"tolerance": bound.tolerance}
     problem = Problem(L1Sparsity() + alpha * LogDegree(), [bound]).reporting(**settings)
     problem = problem.noting(*doubts(gaps, spectrum.n_samples))
-    return Sharpened(problem, 0, prune, scale) if prune else problem
+    clues = parts.clues(spectrum, None, "all", needs_draft=has_exact_fit, least_degree=alpha)
+    return Sharpened(problem, 0, prune, [clues]) if prune else problem
 
 
 def joint_templates(
@@ -149,7 +149,7 @@ def joint_templates(
         "standardize": standardize,
         "nodes": nodes,
     }
-    problems, notes = {}, []
+    problems, procedures, notes = {}, [], []
     for key, table in tables.items():
         try:
             alone = spectral_templates(
@@ -157,16 +157,22 @@ def joint_templates(
             )
         except InputError as error:
             raise InputError(f"In graph {key!r}: {error}") from None
-        problems[key] = alone.problem if isinstance(alone, Procedure) else alone
+        procedures += [alone] * isinstance(alone, Sharpened)
+        problems[key] = alone.problem if isinstance(alone, Sharpened) else alone
         notes += [f"in graph {key!r}, {note}" for note in problems[key]._notes]
     n_partners = max(1, len(tables) - 1 if pairs == "all" else min(2, len(tables) - 1))
     strength = 1 / n_partners if strength is None else number(strength, "strength", least=0)
     joint = JointProblem(problems, strength * FusedCoupling(pairs)).noting(*notes)
     joint = joint.reporting(strength=strength, pairs=pairs)
     joint = joint if tolerance is None else joint.reporting(tolerance=tolerance)
-    settings = joint._fixed_params()
-    steps = settings["n_rounds"], settings.get("prune", 0.0)
-    return Sharpened(joint, *steps) if tolerance is None or any(steps) else joint
+    if not procedures:
+        return joint
+    apart = np.abs(np.subtract.outer(*[np.arange(len(tables))] * 2))
+    likeness = strength * (apart > 0 if pairs == "all" else apart == 1)
+    n_rounds = max(alone._n_rounds for alone in procedures)
+    clues = [alone._clues[0] for alone in procedures]
+    joint = joint.reporting(n_rounds=n_rounds)
+    return Sharpened(joint, n_rounds, procedures[0]._prune, clues, likeness)
 
 
 def _by_key(tables: Any, name: str) -> dict[Hashable, Any]:

@@ -16,6 +16,7 @@ from ...atoms.templates import EigenvalueOrder, TemplateMixing
 from ...data.labels import PerNode
 from ...data.numbers import choice
 from ...errors import InputError
+from .pruning import Clues
 from .spectrum import Spectrum, eigenvalue_gaps, ranked_kernel, relative_gaps
 
 SHIFTS = ("adjacency", "normalized", "combinatorial")
@@ -70,6 +71,21 @@ def graph_set(shift: str, scale: str, spectrum: Spectrum) -> list[Constraint]:
     if unlinked.all() or not unlinked.any():
         return [DegreeBounds(lower=1.0)]
     return [DegreeBounds(lower=1.0 - unlinked)]
+
+
+def clues(spectrum: Spectrum, weights: Array | None, scale: str, **more: Any) -> Clues:
+    """Say what to choose the edges by. Without eigenvalues, ``weights`` stand in for their gaps."""
+    V, values = spectrum.templates, spectrum.eigenvalues
+    order = _by_frequency(spectrum, None)
+    if values is not None:
+        gaps = relative_gaps(values[order])
+    else:
+        gaps = (1 - np.eye(order.size)) * (1.0 if weights is None else weights + weights.T) / 2
+        order = gaps[gaps.sum(axis=1).argmax()].argsort(kind="stable")  # from one end to the other
+        gaps = gaps[np.ix_(order, order)] / max(gaps.max(), 1.0)
+    is_linked = ~spectrum.unlinked(by_chance=scale == "linked")
+    attached = replace(V, values=is_linked | (not is_linked.any()))
+    return Clues(_columns(spectrum, order), gaps, spectrum.n_samples, attached, **more)
 
 
 def cost(objective: str, shift: str, spectrum: Spectrum, null: int | None, lean: bool) -> Objective:

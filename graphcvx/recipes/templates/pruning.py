@@ -1,100 +1,129 @@
-"""Drops the edges that noise explains, refitting the others until none is left to drop."""
+"""Chooses the edges that noise does not explain, and fits their weights."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...algebra.space import Point
 from ...algebra.support import Array
-from ...algebra.views import Degrees, View, edges
-from ...atoms.base import Constraint, Sum
+from ...algebra.views import View, edges
 from ...atoms.constraints import AllowedEdges
 from ...data.labels import Nodes, PerNode
-from ...model.lowering import Lowering, Statement
+from ...model.problem import Problem
 from ...model.procedure import Solve
-from ...solvers.base import LAST_POINT, Infeasible
-from .tolerance import Fit, best_fit
+from ...solvers.base import LAST_POINT
+from ...solvers.templates.pursuit import Proposal, Pursuit
+from .tolerance import Fit, best_fit, sensitivity
 
 _MOST_REFITS = 12
-# An edge stays, however light, if it is this many times the noise that the residual implies.
+# A draft's edge stays, however light, if it is this many times the noise in the tolerance.
 _CLEAR = 20
-# Mean degrees at which to give up a graph that pruning hardly thins out: the first if another
-# start has led to a fair fit, as dense graphs fit by chance; the second as refits get slow.
-_DENSE, _SLOW = 30, 100
-# A residual this far below the tolerance is no sampling error.
-_EXACT = 1e-3
-#: Levels of ``Fit.misfit``: below the first it is all noise, and above the second it is not.
-_SOUND, POOR = 0.15, 0.6
+
+
+class Clues(NamedTuple):
+    """What the choice of one graph's edges goes by."""
+
+    #: By falling eigenvalue, if those are known.
+    templates: PerNode
+    #: How far each two of them can be told apart, from 0 to 1.
+    gaps: Array
+    n_samples: int | None
+    #: Flags the nodes that must keep an edge.
+    attached: PerNode
+    is_laplacian: bool = False
+    #: Whether to solve the convex program too, as it can choose among exact fits.
+    needs_draft: bool = False
+    #: Keeps the graph from vanishing, if no constraint does.
+    least_degree: float = 0.0
 
 
 class Pruner:
-    """Prunes graphs of one problem. Its refits meet the problem's constraints and ``scale``."""
+    """Fits one graph on few edges. Its fits meet the problem's constraints."""
 
-    def __init__(
-        self, statement: Statement, scale: tuple[Constraint, ...], share: float, solve: Solve
-    ) -> None:
-        self._statement, self._scale, self._share, self._solve = statement, scale, share, solve
-        lowering = Lowering([statement], Sum())
+    def __init__(self, graph: Problem, clues: Clues, share: float, solve: Solve) -> None:
+        self._graph, self._clues, self._share, self._solve = graph, clues, share, solve
+        lowering = graph._lower()
         self.nodes, self._space, n = lowering.nodes, lowering.space, len(lowering.nodes)
-        degree = lowering.program(lowering.placeholders).form(Degrees())
-        self._attached = np.flatnonzero(np.broadcast_to((degree.lower > 0) | (degree.log > 0), n))
-        self._required = np.zeros((n, n), bool)
-        for atom in statement.constraints:
+        self._sensitivity, self._attached = sensitivity(lowering), self.nodes.align(clues.attached)
+        self._allowed, self._required = np.zeros((2, n, n), bool)
+        self._allowed[self._space.supports[0].pairs] = True
+        self._allowed |= self._allowed.T
+        for atom in graph.constraints:
             self._required[atom.required_pairs(self.nodes).pairs] = True
 
-    def best(self, starts: list[Array], tolerance: float, sensitivity: float) -> Fit | None:
-        """Prune each start, and return the fit that the BIC prefers, if any can be pruned.
+    def pursuit(self) -> Pursuit:
+        clues = self._clues
+        V, gaps = _completed(self.nodes.align(clues.templates), clues.gaps)
+        graph = self._allowed, self._attached, clues.is_laplacian
+        return Pursuit(V, gaps, clues.n_samples, *graph, self._share, self._solve.budget)
 
-        The first start is the likeliest, so it wins at once if it fits exactly.
-        """
-        fits: list[Fit] = []
-        for start in starts:
-            fit = self._pruned(start, tolerance, sensitivity, fits)
-            if fit and start is starts[0] and fit.residual <= _EXACT * tolerance:
-                return fit
-            fits += [fit] if fit else []
-        # The BIC takes every residual for noise, so it judges only the fair fits.
-        if fair := [fit for fit in fits if fit.misfit <= POOR]:
-            return min(fair, key=lambda fit: _bic(fit, tolerance / 2))
-        return min(fits, key=lambda fit: fit.misfit, default=None)
+    def refitted(self, proposal: Proposal) -> Fit | None:
+        """Fit the proposed edges, and more where the constraints need them."""
+        weights = np.where(self._allowed, proposal.matrix, 0.0)
+        return self._pruned(weights, proposal.evidence, weights > 0, np.inf)
 
-    def heavy(self, weights: Array, clear: float = np.inf) -> Array:
-        """Return the weights that are heavy, at least ``clear``, or that a constraint needs."""
-        kept = weights >= min(self._share * weights.max(), clear)
-        kept[self._attached, weights[self._attached].argmax(axis=1)] = True
-        kept |= self._required
-        return np.where(kept | kept.T, weights, 0.0)
+    def thinned(self, draft: Array) -> Fit | None:
+        """Drop the light edges of a draft and refit the rest, until none is left to drop."""
+        clear = _CLEAR * self._graph.constraints[0].tolerance / self._sensitivity  # type: ignore[attr-defined]
+        likeliest = (draft == draft.max(axis=1, keepdims=True)) & (draft > 0)
+        return self._pruned(draft, draft, likeliest & self._attached[:, None], clear)
 
-    def _pruned(
-        self, weights: Array, tolerance: float, sensitivity: float, rivals: list[Fit]
-    ) -> Fit | None:
-        fit: Fit | None = None
-        limit = _DENSE if any(rival.misfit <= POOR for rival in rivals) else _SLOW
-        on_pairs = {edges().block: weights[self._space.supports[0].pairs]}
-        start: Mapping[View, Any] = {LAST_POINT: self._space.zeros().updated(on_pairs)}
+    def misfit(self, fit: Fit) -> float:
+        """Return the residual, over that of an unrelated graph of the same size."""
+        unrelated = np.linalg.norm(fit.adjacency) * self._sensitivity / len(fit.adjacency)
+        return float(fit.residual / unrelated)
+
+    def _pruned(self, weights: Array, evidence: Array, sure: Array, clear: float) -> Fit | None:
+        sure = sure | sure.T | self._required | self._required.T
+
+        def worth_keeping(weights: Array) -> Array:
+            return sure | (weights > min(self._share * weights.max(), clear))
+
+        kept, n_more = worth_keeping(weights), 1
+        fit = self._fit(kept, weights)
+        while fit is None and n_more < 2 * len(kept):  # give each node its next likeliest pairs
+            ranks = np.where(kept | ~self._allowed, np.inf, -evidence).argsort().argsort()
+            fit, n_more = self._fit(kept | (ranks < n_more), weights), 2 * n_more
         for _ in range(_MOST_REFITS):
-            # A sparse fit shows the noise better than the tolerance does, unless it shows misfit.
-            shown = fit.residual if fit and fit.misfit < _SOUND else 0.0
-            noise = max(tolerance, shown) / sensitivity
-            kept = self.heavy(weights, _CLEAR * noise)
-            # A barrier spreads weight over all pairs, whose close fit understates the noise.
-            if self._scale and np.count_nonzero(kept) > 2 / 3 * kept.size:
-                kept = self.heavy(weights)
-            before, after = np.count_nonzero(weights), np.count_nonzero(kept)
-            is_stuck = after > max(limit * len(kept), 0.7 * before) and bool(fit or rivals)
-            if not after or is_stuck or (fit and after == before):
+            if fit is None or not fit.adjacency[~(kept := worth_keeping(fit.adjacency))].any():
                 break
-            more, solve = (*self._scale, only(kept, self.nodes)), self._solve
-            try:
-                refit = best_fit(self._statement, more, solve.solver, solve.budget, start)
-            except Infeasible:  # the user's constraints need some of the light edges
+            if (refit := self._fit(kept, fit.adjacency)) is None:
                 break
-            if refit is None or not refit.is_feasible:
-                break
-            fit, weights, start = refit, refit.adjacency, refit.multipliers
+            fit = refit
         return fit
+
+    def _fit(self, kept: Array, start: Array) -> Fit | None:
+        masked, solve = self._graph.subject_to(only(kept | kept.T, self.nodes)), self._solve
+        fit = best_fit(
+            masked._statement,
+            self._clues.least_degree,
+            solve.solver,
+            solve.budget,
+            starting_at(self._space.zeros(), [start]),
+        )
+        return fit if fit and fit.is_feasible else None
+
+
+def proposals(pruners: list[Pruner], drafts: list[list[Array]], likeness: Array) -> list[Proposal]:
+    """Propose each graph's edges. ``likeness`` is the strength that couples each two graphs."""
+    pursuits = [pruner.pursuit() for pruner in pruners]
+    found = list(map(Pursuit.best, pursuits, drafts))
+    for k in np.flatnonzero(likeness.any(axis=1)):
+        partners = [(a, each.matrix) for a, each in zip(likeness[k], found, strict=True) if a]
+        # A pair needs less evidence if the other graphs have it, and more if they do not.
+        votes = sum(strength * np.where(matrix > 0, -1, 1) for strength, matrix in partners)
+        starts = [found[k].matrix, sum(strength * matrix for strength, matrix in partners)]
+        found[k] = pursuits[k].polished(starts, np.sqrt(1 + np.clip(votes, -1, 0.5) / 2))
+    return found
+
+
+def starting_at(zero: Point, adjacencies: list[Array]) -> Mapping[View, Any]:
+    pairs = (support.pairs for support in zero.space.supports)
+    weights = (W[ends] for W, ends in zip(adjacencies, pairs, strict=True))
+    return {LAST_POINT: zero.updated({edges(g).block: w for g, w in enumerate(weights)})}
 
 
 def only(matrix: Array, nodes: Nodes) -> AllowedEdges:
@@ -106,13 +135,11 @@ def labelled(matrix: Array, nodes: Nodes) -> PerNode:
     return PerNode(matrix, nodes.labels, "weights", square=True)
 
 
-def _bic(fit: Fit, floor: float) -> float:
-    """Score a fit as a regression with one observation per pair, whatever the graph's scale.
-
-    A residual below ``floor`` earns nothing more, as enough edges fit a few templates exactly.
-    """
-    n_pairs = len(fit.adjacency) * (len(fit.adjacency) - 1) / 2
-    misfit = max(fit.residual, floor) / (float(np.linalg.norm(fit.adjacency)) or floor)
-    return float(
-        2 * n_pairs * np.log(misfit) + np.log(n_pairs) * np.count_nonzero(fit.adjacency) / 2
-    )
+def _completed(V: Array, gaps: Array) -> tuple[Array, Array]:
+    """Extend a few templates to a basis, whose other vectors are all tied."""
+    n, k = V.shape
+    if k == n:
+        return V, gaps
+    padded = np.pad(gaps, (0, n - k), constant_values=gaps.max() or 1.0)
+    padded[k:, k:] = 0.0
+    return np.hstack([V, np.linalg.qr(V, "complete").Q[:, k:]]), padded

@@ -8,32 +8,28 @@ from typing import Any
 import numpy as np
 
 from ...algebra.support import Array
-from ...atoms.base import Constraint, Deferred, Summand
+from ...atoms.base import Deferred, Sum, Summand
 from ...atoms.objectives import L1Sparsity
 from ...model.problem import JointProblem, Problem
 from ...model.procedure import Procedure, Solve
 from ...model.readout import read_out
 from ...model.result import Result
 from ...model.rounds import OUT_OF_ROUNDS
-from ...solvers.base import Infeasible
-from ...solvers.templates.structure import NAME
-from .pruning import POOR, Pruner, labelled, only
-from .spectrum import ranked_kernel
-from .tolerance import ROOM, Fit, best_fit, roughly
+from .pruning import Clues, Pruner, labelled, only, proposals, starting_at
+from .tolerance import ROOM, Fit, best_fit, rough
 
 # An edge of this share of the heaviest pays about half as much as a pair that has none.
 _DELTA = 0.03
-_STILL_DENSE = (
-    "over a quarter of all pairs survive pruning: if the graph is sparse, it was not identified"
-)
+# Above this ``Pruner.misfit``, the residual is not all noise.
+_POOR = 0.6
 
 
 class Sharpened(Procedure):
-    """Solve a template problem, reweight its sparsity, prune it and refit the weights.
+    """Solve a template problem and reweight its sparsity; choose the edges, and refit them.
 
     In each graph's problem, the first constraint is the bound on the residual, and the first
-    summand is the recipe's own objective. ``scale`` keeps refits from vanishing, if nothing else
-    does. Without ``second_opinion``, only the last round's graph is pruned.
+    summand is the recipe's own objective. ``clues`` has one entry per graph, and ``likeness``
+    the strength of the recipe's coupling between each two.
     """
 
     def __init__(
@@ -41,42 +37,53 @@ class Sharpened(Procedure):
         problem: Any,
         n_rounds: int,
         prune: float,
-        scale: tuple[Constraint, ...] = (),
-        second_opinion: bool = True,
+        clues: list[Clues],
+        likeness: Array | None = None,
     ) -> None:
         super().__init__(problem)
-        self._n_rounds, self._prune, self._scale = n_rounds, prune, scale
-        self._second_opinion = second_opinion
+        self._n_rounds, self._prune, self._clues = n_rounds, prune, clues
+        self._likeness = np.zeros((1, 1)) if likeness is None else likeness
+        self._n_own_terms = self._n_terms()
 
     def _describe(self) -> str:
-        steps = ["Solves the problem below"]
+        steps = ["solves the problem below"] * self._has_drafts()
         steps += [f"reweights L1Sparsity up to {self._n_rounds} times"] * bool(self._n_rounds)
-        pruning = f"drops noisy edges under {self._prune:.0%} of the heaviest and refits the rest"
-        return ", then ".join(steps + [pruning] * bool(self._prune)) + "."
+        if self._prune:
+            steps += [
+                f"keeps the edges that stand above the noise (far above, if under "
+                f"{self._prune:.0%} of the heaviest)",
+                "fits their weights" + ("" if steps else " to the problem below"),
+            ]
+        text = ", then ".join(steps)
+        return f"{text[0].upper()}{text[1:]}."
 
     def _run(self, solve: Solve) -> tuple[Result, str]:
-        graphs = self._graphs()
-        fits = [self._first_fit(graph, solve) for graph in graphs]
-        graphs = [_with_tolerance(graph, fit) for graph, fit in zip(graphs, fits, strict=True)]
+        lowered = self._problem._lower().graphs  # which puts all the graphs' nodes in one order
+        graphs = [
+            g._with(given_nodes=x.nodes) for g, x in zip(self._graphs(), lowered, strict=True)
+        ]
+        drafts: list[list[Array]] = [[] for _ in graphs]
+        reason, will_prune = OUT_OF_ROUNDS, bool(self._prune)
+        if self._has_drafts():
+            graphs = self._with_tolerances(graphs, solve)
+            will_prune = will_prune and any(_bound(graph).tolerance for graph in graphs)
+            graphs, drafts, reason = self._reweighted(graphs, self._n_rounds + will_prune, solve)
         tolerances = [_bound(graph).tolerance for graph in graphs]
-        if any(fit and fit.residual > t for fit, t in zip(fits, tolerances, strict=True)):
-            solve(self._joined(graphs))  # a rough round would not prove a tolerance too tight
-        will_prune = bool(self._prune and any(tolerances))
-        weights, reason = None, OUT_OF_ROUNDS
-        for done in range(self._n_rounds + will_prune):
-            draft = _draft(self._joined(graphs), solve)
-            before, weights = weights, np.array([g.adjacency.toarray() for g in draft.graphs])
-            if will_prune and done and draft.gap > 1:  # too large a graph for a draft to mean much
-                break
-            if before is not None and np.abs(weights - before).max() <= 1e-3 * before.max():
-                reason = "the weights settled"
-                break
-            if done < self._n_rounds:
-                graphs = list(map(_reweighted, graphs, weights))
-        if will_prune and weights is not None:
-            graphs = [self._refit(*each, solve) for each in zip(graphs, weights, fits, strict=True)]
-            solve.warm_start, reason = None, "no edge was left to prune"
-        return self._reporting(solve(self._joined(graphs)), tolerances), reason
+        if will_prune:
+            graphs, tolerances = self._pruned(graphs, drafts, solve)
+            reason = "no edge was left to prune"
+        return _reporting(solve(self._joined(graphs)), tolerances), reason
+
+    def _has_drafts(self) -> bool:
+        is_wanted = any(clues.needs_draft for clues in self._clues)
+        return bool(self._n_rounds or not self._prune or is_wanted or self._has_added_terms())
+
+    def _has_added_terms(self) -> bool:
+        return self._n_terms() > self._n_own_terms
+
+    def _n_terms(self) -> int:
+        n_couplings = len(getattr(self._problem, "coupling", Sum()).summands)
+        return n_couplings + sum(len(graph.objective.summands) for graph in self._graphs())
 
     def _graphs(self) -> list[Problem]:
         problem: Any = self._problem
@@ -88,61 +95,98 @@ class Sharpened(Procedure):
             return graphs[0]
         return problem._with(dict(zip(problem.problems, graphs, strict=True)), problem.coupling)
 
-    def _first_fit(self, graph: Problem, solve: Solve) -> Fit | None:
-        if not (self._prune or isinstance(_bound(graph).tolerance, Deferred)):
-            return None
-        try:
-            return best_fit(graph._statement, self._scale, solve.solver, solve.budget, {})
-        except Infeasible:  # the first round will name the atoms to blame
-            return None
+    def _with_tolerances(self, graphs: list[Problem], solve: Solve) -> list[Problem]:
+        """Choose the tolerances that are open, and refuse those that no graph meets."""
+        chosen, is_doubtful = [], False
+        for graph, clues in zip(graphs, self._clues, strict=True):
+            tolerance = _bound(graph).tolerance
+            if self._prune or isinstance(tolerance, Deferred):
+                fit = best_fit(graph._statement, clues.least_degree, solve.solver, solve.budget, {})
+                if isinstance(tolerance, Deferred):
+                    tolerance = tolerance.rule.above(fit)
+                is_doubtful |= bool(fit and fit.residual > tolerance)
+            chosen.append(_within(graph, tolerance))
+        if is_doubtful:  # a rough round would not prove a tolerance too tight
+            solve(self._joined(chosen))
+        return chosen
 
-    def _refit(self, graph: Problem, weights: Array, first: Fit | None, solve: Solve) -> Problem:
-        """Return the problem on the edges that survive pruning."""
-        bound = _bound(graph)
-        if first is None or not (bound.tolerance and weights.any()):
-            return graph
-        has_more_terms = len(graph.objective.summands) > 1
-        pruner, starts = Pruner(graph._statement, self._scale, self._prune, solve), [weights]
-        if self._second_opinion and not has_more_terms:
-            # Each of these starts ends in a wrong graph now and then, but rarely all three.
-            likeness = np.maximum(ranked_kernel(pruner.nodes.align(bound.templates)), 0.0)
-            np.fill_diagonal(likeness, 0.0)
-            starts = [pruner.heavy(likeness), weights, first.adjacency]
-        if (fit := pruner.best(starts, bound.tolerance, first.sensitivity)) is None:
-            return graph.noting("no edge was pruned, as the constraints need the light ones")
-        if fit.misfit > POOR:
-            graph = graph.noting("the graph fits the templates poorly, so they may not identify it")
-        n = len(weights)
-        if fit.residual and np.count_nonzero(fit.adjacency) > n * max(10, n / 4):
-            graph = graph.noting(_STILL_DENSE)
-        others = (*graph.constraints[1:], only(fit.adjacency, pruner.nodes))
-        if not fit.residual and not has_more_terms:  # the objective chooses among exact fits
-            return graph._with(constraints=(bound.within(0.0), *others))
-        if not (has_more_terms or isinstance(self._problem, JointProblem)):
-            return graph._with(objective=1 * bound.distance(), constraints=others)
-        loosened = bound.within(max(bound.tolerance, ROOM * fit.residual))
-        return _reweighted(
-            graph._with(constraints=(loosened, *others)), fit.adjacency, self._n_rounds
+    def _reweighted(
+        self, graphs: list[Problem], n_drafts: int, solve: Solve
+    ) -> tuple[list[Problem], list[list[Array]], str]:
+        """Return the problems of the last round, its graphs if there was one, and why it was."""
+        weights, reason = np.zeros((len(graphs), 0)), OUT_OF_ROUNDS
+        for done in range(n_drafts):
+            draft = _draft(self._joined(graphs), solve)
+            before, weights = weights, np.array([g.adjacency.toarray() for g in draft.graphs])
+            if done and self._prune and draft.gap > 1:  # too large a graph for a draft to mean much
+                break
+            if done and np.abs(weights - before).max() <= 1e-3 * before.max():
+                reason = "the weights settled"
+                break
+            if done < self._n_rounds:
+                graphs = list(map(_repriced, graphs, weights))
+        return graphs, [[W] for W in weights], reason
+
+    def _pruned(
+        self, graphs: list[Problem], drafts: list[list[Array]], solve: Solve
+    ) -> tuple[list[Problem], list[Any]]:
+        """Return the problems on the chosen edges, and the tolerances that reproduce them."""
+        pruners = [
+            Pruner(*each, self._prune, solve) for each in zip(graphs, self._clues, strict=True)
+        ]
+        if (
+            self._n_rounds or self._has_added_terms()
+        ):  # which have their say only through the drafts
+            found = map(Pruner.thinned, pruners, [draft for (draft,) in drafts])
+        else:
+            found = map(Pruner.refitted, pruners, proposals(pruners, drafts, self._likeness))
+        fits = [fit for fit in found if fit and fit.adjacency.any()]
+        given = [_bound(graph).tolerance for graph in graphs]
+        if len(fits) < len(graphs):  # the last solve will say why
+            return graphs, given
+        tolerances = [
+            ROOM * fit.residual if isinstance(tolerance, Deferred) else tolerance
+            for fit, tolerance in zip(fits, given, strict=True)
+        ]
+        graphs = list(map(_within, graphs, tolerances))
+        if not self._has_drafts() and np.greater([f.residual for f in fits], tolerances).any():
+            self._with_tolerances(graphs, solve)
+        graphs = list(map(self._on_edges, graphs, fits, pruners))
+        start = starting_at(
+            self._joined(graphs)._lower().space.zeros(), [f.adjacency for f in fits]
         )
+        solve.warm_start = Result(None, list(pruners[0].nodes.labels), _multipliers=start)
+        return graphs, tolerances
 
-    def _reporting(self, result: Result, tolerances: list[float]) -> Result:
-        """Report the tolerances of the rounds, which reproduce the graph."""
-        if not result._parts:
-            return replace(result, params={**result.params, "tolerance": tolerances[0]})
-        chosen = dict(zip(result.keys, tolerances, strict=True))
-        parts = {
-            key: replace(part, params={**part.params, "tolerance": chosen[key]})
-            for key, part in result._parts.items()
-        }
-        return replace(result, params={**result.params, "tolerance": chosen}, _parts=parts)
+    def _on_edges(self, graph: Problem, fit: Fit, pruner: Pruner) -> Problem:
+        """Return the last step's problem: least squares, unless the objective has more to say."""
+        bound = _bound(graph)
+        if pruner.misfit(fit) > _POOR:
+            graph = graph.noting("the graph fits the templates poorly, so they may not identify it")
+        graph = graph.subject_to(only(fit.adjacency, pruner.nodes))
+        is_plain = self._n_terms() == 1
+        if is_plain and fit.residual:
+            return graph._with(objective=1 * bound.distance(), constraints=graph.constraints[1:])
+        if is_plain:  # the objective chooses among exact fits
+            return _within(graph, 0.0)
+        graph = _within(graph, max(bound.tolerance, ROOM * fit.residual))
+        return _repriced(graph, fit.adjacency) if self._n_rounds else graph
 
 
-def _with_tolerance(graph: Problem, fit: Fit | None) -> Problem:
-    bound = _bound(graph)
-    if not isinstance(deferred := bound.tolerance, Deferred):
-        return graph
-    chosen = bound.within(deferred.rule.above(fit))
-    return graph._with(constraints=(chosen, *graph.constraints[1:]))
+def _reporting(result: Result, tolerances: list[float]) -> Result:
+    """Report the tolerances that reproduce the graph."""
+    if not result._parts:
+        return replace(result, params={**result.params, "tolerance": tolerances[0]})
+    chosen = dict(zip(result.keys, tolerances, strict=True))
+    parts = {
+        key: replace(part, params={**part.params, "tolerance": chosen[key]})
+        for key, part in result._parts.items()
+    }
+    return replace(result, params={**result.params, "tolerance": chosen}, _parts=parts)
+
+
+def _within(graph: Problem, tolerance: float) -> Problem:
+    return graph._with(constraints=(_bound(graph).within(tolerance), *graph.constraints[1:]))
 
 
 def _bound(graph: Problem) -> Any:
@@ -152,26 +196,18 @@ def _bound(graph: Problem) -> Any:
 def _draft(problem: Any, solve: Solve) -> Result:
     """Solve a round roughly."""
     search = problem._search(solve.solver, solve.budget, solve.warm_start)
-    lowering, first_step = search.lowering, len(solve.budget.history)
-    with (
-        problem._naming_the_cause(search),
-        roughly(solve.budget, lowering.program(search.values), solve.solver) as is_dedicated,
-    ):
-        search.solver = NAME if is_dedicated else search.solver  # a stalled draft will do
+    with problem._naming_the_cause(search):
+        program = search.lowering.program(search.values)
+        search.solver, search.budget = rough(solve.budget, program, solve.solver)
+        search.budget.history = []
         solution = search.run()
-    solve.n_rounds += 1
-    for step in solve.budget.history[first_step:]:
-        step["round"] = solve.n_rounds
-    # If no solver found a point, the full solve says why.
-    found = solve(problem) if solution is None else read_out(solution, search, problem._keys, {})
-    solve.warm_start = found
-    return found
+    if solution is None:  # the full solve says why
+        return solve(problem)
+    return solve.record(read_out(solution, search, problem._keys, {}))
 
 
-def _reweighted(graph: Problem, weights: Array, n_rounds: int = 1) -> Problem:
+def _repriced(graph: Problem, weights: Array) -> Problem:
     """Make light edges dear (Candès, Wakin and Boyd, 2008). The heaviest keeps its price."""
-    if not n_rounds:
-        return graph
     prices = (1 + _DELTA) / (weights / (weights.max() or 1.0) + _DELTA)
-    sparsity = L1Sparsity(labelled(prices, graph._lower().nodes))
+    sparsity = L1Sparsity(labelled(prices, graph._statement.nodes()))
     return graph.with_summands([Summand(sparsity), *graph.objective.summands[1:]])

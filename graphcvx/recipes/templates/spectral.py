@@ -113,11 +113,12 @@ def spectral_templates(
         weights = "gaps" if is_tuned and spectrum.eigenvalues is not None else "equal"
     if scale is not None and shift != "adjacency":
         raise InputError(f"The {shift} Laplacian has a scale of its own. Leave scale out.")
+    prune = PRUNE * (is_tuned and is_sparse) if prune is None else number(prune, "prune", 0, 1)
+    freedom = 0 if shift == "combinatorial" else degrees_of_freedom(spectrum.templates)
     if n_rounds is None:
-        n_rounds = N_ROUNDS * (is_sparse and (is_tuned or is_flat))
+        n_rounds = N_ROUNDS * (is_sparse and (is_tuned or is_flat) and not prune)
     elif count(n_rounds, "n_rounds") and not is_sparse:
         raise InputError('Only objective="sparsity" is reweighted. Leave n_rounds out.')
-    prune = PRUNE * (is_tuned and is_sparse) if prune is None else number(prune, "prune", 0, 1)
     fixed = "first" if published else "linked" if is_tuned else "degrees"
     fixed = fixed if scale is None else choice(scale, "scale", parts.SCALES)
 
@@ -128,7 +129,6 @@ def spectral_templates(
         parts.residual_weights(weights, spectrum),
         null=null if shift == "normalized" else None,
     )
-    freedom = 0 if shift == "combinatorial" else degrees_of_freedom(spectrum.templates)
     rule = _rule(shift, published, spectrum, freedom, _null_weight(bound))
     bound = bound.within(Deferred("tolerance", rule)) if tolerance is None else bound
     constraints = [bound, *parts.graph_set(shift, fixed, spectrum)]
@@ -146,7 +146,10 @@ def spectral_templates(
     problem = problem.noting(*_notes(spectrum, bound, shift, freedom, is_flat or low_pass))
     if not (n_rounds or prune):
         return problem
-    return Sharpened(problem, n_rounds, prune, second_opinion=shift != "combinatorial")
+    more = {"is_laplacian": shift == "combinatorial", "needs_draft": bool(freedom or low_pass)}
+    return Sharpened(
+        problem, n_rounds, prune, [parts.clues(spectrum, bound.weights, fixed, **more)]
+    )
 
 
 def _null_weight(bound: SpectralTemplate) -> float:
@@ -165,7 +168,7 @@ def _rule(
 ) -> NearSmallest:
     (n, k), m = spectrum.templates.values.shape, spectrum.n_samples or np.inf
     # Where many graphs fit exactly, assuming some error lets pruning choose among them.
-    is_partial = k < n - 1 or m <= n or (shift == "adjacency" and freedom > 1)
+    is_partial = k < n - 1 or m <= n or freedom > 1
     sampling_error = 0.25 * (n * k / min(m, 1e7 if is_partial else m)) ** 0.5
     if published:
         return NearSmallest(ROOM)

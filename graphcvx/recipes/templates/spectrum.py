@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from ...data.labels import PerNode
 from ...data.numbers import count, numeric
 from ...data.signals import read_signals
 from ...data.statistics import correlations, only_one
-from ...errors import InputError, TooLargeError
-from ...runtime import memory_shortfall
+from ...errors import InputError
+from ...runtime import require_memory
 from ...solvers.templates.solver import BYTES_PER_ENTRY
 from ..graphical.common import deviations
 
@@ -23,6 +23,13 @@ from ..graphical.common import deviations
 _TIED = 1e-9
 # The share of pairs of templates that may mix, before wrong edges become common.
 _MOST_BLURRED = 0.08
+_EIGH_BYTES = 64
+
+
+class Moments(NamedTuple):
+    covariance: PerNode
+    mean: Array
+    n_samples: int | None
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,7 @@ def read_spectrum(
         if standardize:
             raise InputError("templates= cannot be standardized. Pass the data or covariance=.")
         V, m = read_templates(templates, "templates"), n_samples
-        _check_size(len(V))
+        require_room(len(V), BYTES_PER_ENTRY)
         m = None if m is None else count(m, "n_samples", 1)
         if eigenvalues is None:
             return Spectrum(V, None, m)
@@ -80,23 +87,40 @@ def read_spectrum(
         return Spectrum(V, values, m)
     if eigenvalues is not None:
         raise InputError("eigenvalues= goes with templates=. Leave it out.")
-    if X is not None:
-        _check_size(len(X := read_signals(X, nodes)))
-    moments = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
-    C = (moments.standardized(deviations(moments)) if standardize else moments).covariance
+    C, _, m = read_moments(X, covariance, n_samples, nodes, standardize, BYTES_PER_ENTRY)
     values, vectors = np.linalg.eigh(C.values)
     if values[-1] <= 0:
         raise InputError("Every node is constant, so the data has no templates.")
     V = replace(C, values=vectors[:, ::-1], name="templates", square=False)
-    return Spectrum(V, values[::-1], moments.n_samples, C)
+    return Spectrum(V, values[::-1], m, C)
 
 
-def _check_size(n: int) -> None:
-    if shortfall := memory_shortfall(BYTES_PER_ENTRY * n**2):
-        raise TooLargeError(
-            f"Spectral templates work on dense matrices, and a graph of {n:,} nodes {shortfall}. "
-            "Use fewer nodes."
-        )
+def read_moments(
+    X: Any,
+    covariance: Any,
+    n_samples: int | None,
+    nodes: str,
+    standardize: bool,
+    bytes_per_entry: int = _EIGH_BYTES,
+) -> Moments:
+    """Read data or its covariance. The mean is 0 unless it is known."""
+    signals = None if X is None else read_signals(X, nodes)
+    require_room(len(signals or ()), bytes_per_entry)
+    data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
+    require_room(len(data.covariance), bytes_per_entry)
+    if standardize:
+        data = data.standardized(deviations(data))
+    is_centred = standardize or data._mean is None
+    mean = np.zeros(len(data.covariance)) if is_centred else data._mean.values  # type: ignore[union-attr]
+    return Moments(data.covariance, mean, data.n_samples)
+
+
+def require_room(n: int, bytes_per_entry: int = _EIGH_BYTES) -> None:
+    require_memory(
+        bytes_per_entry * n**2,
+        f"This method works on dense matrices, and a graph of {n:,} nodes",
+        'Use fewer nodes; if they are the rows, pass nodes="rows".',
+    )
 
 
 def eigenvalue_gaps(eigenvalues: Array) -> Array:

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...algebra.functions import Ball, SumSquares
-from ...algebra.program import Program
+from ...algebra.program import Program, Term
 from ...algebra.support import Array
 from ...algebra.views import Matrix, View
-from ...atoms.base import Constraint, Sum
+from ...atoms.base import Sum
+from ...atoms.constraints import DegreeBounds
 from ...model.lowering import Lowering, Statement
 from ...model.search import Trials
 from ...solvers import router
-from ...solvers.base import Budget
+from ...solvers.base import Budget, Infeasible
 from ...solvers.certificate import assess
 from ...solvers.templates import structure
 from ...solvers.templates.nearest import nearest, residual_program
@@ -34,73 +36,85 @@ class Fit(NamedTuple):
     adjacency: Array
     #: Whether it meets the constraints. If not, perhaps no graph does.
     is_feasible: bool
-    #: The residual of an error of 1 in every entry, if all had the median weight.
-    sensitivity: float
-    multipliers: Mapping[View, Any]
-
-    @property
-    def misfit(self) -> float:
-        """The residual, over that of an unrelated graph of the same size."""
-        unrelated = np.linalg.norm(self.adjacency) * self.sensitivity / len(self.adjacency)
-        return float(self.residual / (unrelated or 1.0))
 
 
-@contextmanager
-def roughly(budget: Budget, program: Program, solver: str) -> Iterator[bool]:
-    """Loosen ``budget`` for a step that only guides later ones. Tells if the splitting takes it.
+def rough(budget: Budget, program: Program, solver: str) -> tuple[str, Budget]:
+    """Return the solver and the budget for a step that only guides later ones.
 
     Near the smallest tolerance the last digits of a large dense graph come very slowly, and
-    change nothing about which edges stand out.
+    change nothing about which edges stand out. Nor is a stalled step worth a cone program.
     """
-    is_dedicated = router.vet(program, solver)[0].name == structure.NAME
-    kept = budget.tol, budget.max_iter
-    budget.tol = max(budget.tol, _ROUGH)
-    if is_dedicated:
-        budget.max_iter = min(budget.max_iter or 2000, max(60, 60_000 // program.space.n))
-    try:
-        yield is_dedicated
-    finally:
-        budget.tol, budget.max_iter = kept
+    loose = copy(budget)
+    loose.tol = max(budget.tol, _ROUGH)
+    if router.vet(program, solver)[0].name != structure.NAME:
+        return solver, loose
+    loose.max_iter = min(budget.max_iter or 2000, max(60, 60_000 // program.space.n))
+    return structure.NAME, loose
 
 
 def best_fit(
     statement: Statement,
-    more: tuple[Constraint, ...],
+    least_degree: float,
     solver: str,
     budget: Budget,
     start: Mapping[View, Any],
 ) -> Fit | None:
-    """Minimise the residual of the first bound, under the other constraints and ``more``."""
-    constraints = (*statement.constraints, *more)
-    lowering = Lowering([replace(statement, objective=Sum(), constraints=constraints)], Sum())
-    program = lowering.program(lowering.placeholders)
-    bound = next(t for t in structure.mismatches(program) if isinstance(t.function, Ball))
+    """Minimise the residual of the first bound under the other constraints.
+
+    ``least_degree`` keeps the graph from vanishing. It gives way to the constraints.
+    """
+    floors = [(DegreeBounds(lower=least_degree * share),) for share in (1, 0.5, 0.1, 1e-3)]
+    fit = None
+    for floor in floors if least_degree else [()]:
+        fitting = replace(statement, objective=Sum(), constraints=(*statement.constraints, *floor))
+        with suppress(Infeasible):
+            fit = _fitted(Lowering([fitting], Sum()), solver, budget, start)
+        if fit and fit.is_feasible:
+            break
+    return fit
+
+
+def _fitted(
+    lowering: Lowering, solver: str, budget: Budget, start: Mapping[View, Any]
+) -> Fit | None:
+    program, bound = _bounded(lowering)
     squares = residual_program(program, bound, SumSquares())
-    with roughly(budget, squares, solver) as is_dedicated:
-        if is_dedicated:
+    solver, budget = rough(budget, squares, solver)
+    with closing(budget):
+        if solver == structure.NAME:
             _, residual, found = nearest(program, bound, budget, start)
         elif (general := router.solve(squares, solver, budget, start)) is None:
             return None
         else:
             residual, found = general.objective**0.5, general
-        is_feasible = assess(squares, found.point).violation <= 10 * budget.tol
+    is_feasible = assess(squares, found.point).violation <= 10 * budget.tol
+    return Fit(residual, Matrix().apply(found.point), is_feasible)
+
+
+def sensitivity(lowering: Lowering) -> float:
+    """Return the residual of an error of 1 in every entry, if all had the median weight."""
+    program, bound = _bounded(lowering)
     weights = structure.rotation(bound.view, program).weights
     used = weights[weights > 0]
-    sensitivity = float(used.size * np.median(used)) ** 0.5 if used.size else 1.0
-    return Fit(residual, Matrix().apply(found.point), is_feasible, sensitivity, found.multipliers)
+    return float(used.size * np.median(used)) ** 0.5 if used.size else 1.0
+
+
+def _bounded(lowering: Lowering) -> tuple[Program, Term]:
+    program = lowering.program(lowering.placeholders)
+    return program, next(t for t in structure.mismatches(program) if isinstance(t.function, Ball))
 
 
 @dataclass(frozen=True, eq=False)
 class NearSmallest:
     """``factor`` times the least residual of any graph, kept between ``floor`` and ``ceiling``.
 
-    ``scale`` keeps the graph from vanishing, where the problem's own constraints do not.
+    ``least_degree`` keeps the graph from vanishing, where the problem's own constraints do not.
     """
 
     factor: float
     floor: float = 0.0
     ceiling: float = np.inf
-    scale: tuple[Constraint, ...] = ()
+    least_degree: float = 0.0
 
     def __str__(self) -> str:
         return f"{self.factor:.3g} times the smallest residual that any graph has"
@@ -115,7 +129,7 @@ class NearSmallest:
     def choose(self, trials: Trials, guess: float) -> float:
         if "chosen" not in trials.memory:
             statement = trials.search.lowering.statements[trials.graphs[0]]
-            fit = best_fit(statement, self.scale, trials.search.solver, trials.budget, {})
+            fit = best_fit(statement, self.least_degree, trials.search.solver, trials.budget, {})
             trials.memory["chosen"] = self.above(fit)
         return trials.memory["chosen"]
 
