@@ -47,7 +47,7 @@ class Pruner:
         self._graph, self._clues, self._share, self._solve = graph, clues, share, solve
         lowering = graph._lower()
         self.nodes, self._space, n = lowering.nodes, lowering.space, len(lowering.nodes)
-        self._sensitivity, self._attached = sensitivity(lowering), self.nodes.align(clues.attached)
+        self.sensitivity, self._attached = sensitivity(lowering), self.nodes.align(clues.attached)
         self._allowed, self._required = np.zeros((2, n, n), bool)
         self._allowed[self._space.supports[0].pairs] = True
         self._allowed |= self._allowed.T
@@ -67,13 +67,13 @@ class Pruner:
 
     def thinned(self, draft: Array) -> Fit | None:
         """Drop the light edges of a draft and refit the rest, until none is left to drop."""
-        clear = _CLEAR * self._graph.constraints[0].tolerance / self._sensitivity  # type: ignore[attr-defined]
+        clear = _CLEAR * self._graph.constraints[0].tolerance / self.sensitivity  # type: ignore[attr-defined]
         likeliest = (draft == draft.max(axis=1, keepdims=True)) & (draft > 0)
         return self._pruned(draft, draft, likeliest & self._attached[:, None], clear)
 
     def misfit(self, fit: Fit) -> float:
         """Return the residual, over that of an unrelated graph of the same size."""
-        unrelated = np.linalg.norm(fit.adjacency) * self._sensitivity / len(fit.adjacency)
+        unrelated = np.linalg.norm(fit.adjacency) * self.sensitivity / len(fit.adjacency)
         return float(fit.residual / unrelated)
 
     def _pruned(self, weights: Array, evidence: Array, sure: Array, clear: float) -> Fit | None:

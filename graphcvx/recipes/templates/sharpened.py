@@ -70,8 +70,7 @@ class Sharpened(Procedure):
             graphs, drafts, reason = self._reweighted(graphs, self._n_rounds + will_prune, solve)
         tolerances = [_bound(graph).tolerance for graph in graphs]
         if will_prune:
-            graphs, tolerances = self._pruned(graphs, drafts, solve)
-            reason = "no edge was left to prune"
+            return self._pruned(graphs, drafts, solve), "no edge was left to prune"
         return _reporting(solve(self._joined(graphs)), tolerances), reason
 
     def _has_drafts(self) -> bool:
@@ -127,10 +126,8 @@ class Sharpened(Procedure):
                 graphs = list(map(_repriced, graphs, weights))
         return graphs, [[W] for W in weights], reason
 
-    def _pruned(
-        self, graphs: list[Problem], drafts: list[list[Array]], solve: Solve
-    ) -> tuple[list[Problem], list[Any]]:
-        """Return the problems on the chosen edges, and the tolerances that reproduce them."""
+    def _pruned(self, graphs: list[Problem], drafts: list[list[Array]], solve: Solve) -> Result:
+        """Choose the edges, and solve on them."""
         pruners = [
             Pruner(*each, self._prune, solve) for each in zip(graphs, self._clues, strict=True)
         ]
@@ -142,8 +139,8 @@ class Sharpened(Procedure):
             found = map(Pruner.refitted, pruners, proposals(pruners, drafts, self._likeness))
         fits = [fit for fit in found if fit and fit.adjacency.any()]
         given = [_bound(graph).tolerance for graph in graphs]
-        if len(fits) < len(graphs):  # the last solve will say why
-            return graphs, given
+        if len(fits) < len(graphs):  # the constraints leave no edge, or contradict each other
+            return solve(self._joined(graphs))
         tolerances = [
             ROOM * fit.residual if isinstance(tolerance, Deferred) else tolerance
             for fit, tolerance in zip(fits, given, strict=True)
@@ -151,26 +148,26 @@ class Sharpened(Procedure):
         graphs = list(map(_within, graphs, tolerances))
         if not self._has_drafts() and np.greater([f.residual for f in fits], tolerances).any():
             self._with_tolerances(graphs, solve)
-        graphs = list(map(self._on_edges, graphs, fits, pruners))
-        start = starting_at(
-            self._joined(graphs)._lower().space.zeros(), [f.adjacency for f in fits]
-        )
+        last = self._joined(list(map(self._on_edges, graphs, fits, pruners)))
+        if max(map(Pruner.misfit, pruners, fits)) > _POOR:
+            last = last.noting("the graph fits the templates poorly, so they may not identify it")
+        start = starting_at(last._lower().space.zeros(), [fit.adjacency for fit in fits])
         solve.warm_start = Result(None, list(pruners[0].nodes.labels), _multipliers=start)
-        return graphs, tolerances
+        return _reporting(solve(last), tolerances)
 
     def _on_edges(self, graph: Problem, fit: Fit, pruner: Pruner) -> Problem:
         """Return the last step's problem: least squares, unless the objective has more to say."""
-        bound = _bound(graph)
-        if pruner.misfit(fit) > _POOR:
-            graph = graph.noting("the graph fits the templates poorly, so they may not identify it")
-        graph = graph.subject_to(only(fit.adjacency, pruner.nodes))
-        is_plain = self._n_terms() == 1
-        if is_plain and fit.residual:
-            return graph._with(objective=1 * bound.distance(), constraints=graph.constraints[1:])
-        if is_plain:  # the objective chooses among exact fits
+        graph, bound = graph.subject_to(only(fit.adjacency, pruner.nodes)), _bound(graph)
+        is_coupled = isinstance(self._problem, JointProblem)
+        has_more_terms = len(graph.objective.summands) > 1 or self._has_added_terms()
+        if not (fit.residual or has_more_terms):  # the objective chooses among exact fits
             return _within(graph, 0.0)
-        graph = _within(graph, max(bound.tolerance, ROOM * fit.residual))
-        return _repriced(graph, fit.adjacency) if self._n_rounds else graph
+        if has_more_terms or (is_coupled and self._n_rounds):
+            graph = _within(graph, max(bound.tolerance, ROOM * fit.residual))
+            return _repriced(graph, fit.adjacency) if self._n_rounds else graph
+        # At strength 1, the coupling then moves a weight by about half of its noise.
+        weight = len(fit.adjacency) ** 2 / (pruner.sensitivity * fit.residual) if is_coupled else 1
+        return graph._with(objective=weight * bound.distance(), constraints=graph.constraints[1:])
 
 
 def _reporting(result: Result, tolerances: list[float]) -> Result:
