@@ -16,6 +16,7 @@ from ...model.problem import Problem
 from ...model.procedure import Solve
 from ...solvers.base import LAST_POINT
 from ...solvers.templates.pursuit import Proposal, Pursuit
+from ...solvers.templates.sampling import SampledBasis
 from .tolerance import Fit, best_fit, sensitivity
 
 _MOST_REFITS = 12
@@ -58,7 +59,9 @@ class Pruner:
         clues = self._clues
         V, gaps = _completed(self.nodes.align(clues.templates), clues.gaps)
         graph = self._allowed, self._attached, clues.is_laplacian
-        return Pursuit(V, gaps, clues.n_samples, *graph, self._share, self._solve.budget)
+        return Pursuit(
+            SampledBasis(V, gaps, clues.n_samples), *graph, self._share, self._solve.budget
+        )
 
     def refitted(self, proposal: Proposal) -> Fit | None:
         """Fit the proposed edges, and more where the constraints need them."""

@@ -12,6 +12,7 @@ from ...data.numbers import choice, count, number
 from ...errors import InputError
 from ...model.problem import Problem
 from ...recovery import degrees_of_freedom
+from ...solvers.templates.sampling import NEARLY_EXACT
 from . import parts
 from .sharpened import Sharpened
 from .spectrum import Spectrum, doubts, read_spectrum, relative_gaps
@@ -169,7 +170,7 @@ def _rule(
     (n, k), m = spectrum.templates.values.shape, spectrum.n_samples or np.inf
     # Where many graphs fit exactly, assuming some error lets pruning choose among them.
     is_partial = k < n - 1 or m <= n or freedom > 1
-    sampling_error = 0.25 * (n * k / min(m, 1e7 if is_partial else m)) ** 0.5
+    sampling_error = 0.25 * (n * k / min(m, NEARLY_EXACT if is_partial else m)) ** 0.5
     if published:
         return NearSmallest(ROOM)
     if shift == "adjacency":
