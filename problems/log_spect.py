@@ -18,8 +18,8 @@ score = gc.metrics.f_score(graph, truth)
 print(f"F = {score:.2f} at the chosen tolerance, {graph.params['tolerance']:.3g}")
 assert score > 0.9
 
-# A tenth of that is too tight for degrees of at least 1. The barrier shrinks the graph instead.
-tight = graph.params["tolerance"] / 10
+# This is too tight for degrees of at least 1. The barrier shrinks the graph instead.
+tight = gc.recipes.log_spect(X, prune=0).solve().params["tolerance"] / 10
 small = gc.recipes.log_spect(X, tight).solve()
 print(f"At {tight:.3g} the mean degree is {small.degrees.mean():.2f}")
 assert np.all(small.degrees > 0)

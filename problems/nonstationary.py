@@ -29,4 +29,5 @@ for seed in range(3):
         scores.setdefault(name, []).append(gc.metrics.f_score(problem.solve(), truth))
 for name, values in scores.items():
     print(f"{name}: mean F-score {np.mean(values):.2f}")
-    assert np.mean(values) < 0.6 if name == "taken as stationary" else np.mean(values) > 0.9
+plain, *others = map(np.mean, scores.values())
+assert min(others) > max(0.9, plain + 0.3)

@@ -16,6 +16,7 @@ from ...atoms.templates import EigenvalueOrder, TemplateMixing
 from ...data.labels import PerNode
 from ...data.numbers import choice
 from ...errors import InputError
+from ...solvers.templates.sampling import has_one_sign
 from .pruning import Clues
 from .spectrum import Spectrum, eigenvalue_gaps, ranked_kernel, relative_gaps
 
@@ -52,11 +53,6 @@ def null_template(spectrum: Spectrum, shift: str) -> int | None:
             'graph fits. Include that template, or use shift="adjacency".'
         )
     return None
-
-
-def has_one_sign(vector: Array) -> bool:
-    """Tell whether the entries share a sign, but for noise."""
-    return bool(abs(vector.sum()) >= 0.9 * np.abs(vector).sum())
 
 
 def graph_set(shift: str, scale: str, spectrum: Spectrum) -> list[Constraint]:

@@ -12,7 +12,7 @@ from ...data.numbers import choice, count, number
 from ...errors import InputError
 from ...model.problem import Problem
 from ...recovery import degrees_of_freedom
-from ...solvers.templates.sampling import NEARLY_EXACT
+from ...solvers.templates.sampling import NEARLY_EXACT, has_one_sign
 from . import parts
 from .sharpened import Sharpened
 from .spectrum import Spectrum, doubts, read_spectrum, relative_gaps
@@ -188,7 +188,7 @@ def _notes(
     gaps = bound.weights if spectrum.eigenvalues is None else relative_gaps(spectrum.eigenvalues)
     notes = doubts(gaps, spectrum.n_samples)
     V = spectrum.templates.values
-    if shift != "adjacency" and V.shape[1] == len(V) and not any(map(parts.has_one_sign, V.T)):
+    if shift != "adjacency" and V.shape[1] == len(V) and not has_one_sign(V).any():
         notes.append("no template has entries of one sign, so a Laplacian may not suit this data")
     if shift == "combinatorial" and not is_tilted:
         notes.append("the complete graph fits any templates, and nothing here rules it out")

@@ -63,9 +63,9 @@ def best_fit(
 
     ``least_degree`` keeps the graph from vanishing. It gives way to the constraints.
     """
-    floors = [(DegreeBounds(lower=least_degree * share),) for share in (1, 0.5, 0.1, 1e-3)]
     fit = None
-    for floor in floors if least_degree else [()]:
+    for share in (1, 0.5, 0.1, 1e-3) if least_degree else (0,):
+        floor = [DegreeBounds(lower=share * least_degree)] if share else []
         fitting = replace(statement, objective=Sum(), constraints=(*statement.constraints, *floor))
         with suppress(Infeasible):
             fit = _fitted(Lowering([fitting], Sum()), solver, budget, start)

@@ -29,7 +29,9 @@ _THINNING_STEPS, _MOMENTUM = 80, 0.85
 # Light edges may return once the heavy ones have had a few steps, or they would absorb the error.
 _FIRST_STEPS, _MOST_STEPS = 8, 100
 # An edge stays, however light, if it has this many times the evidence that the others need.
-_CLEAR = 1.4
+_CLEAR = 3
+# Up to this many nodes, all the starts cost so little that a sound fit does not end the search.
+_SMALL = 64
 
 
 class Proposal(NamedTuple):
@@ -58,9 +60,10 @@ class Pursuit:
 
     def best(self, more: list[Array]) -> Proposal:
         """Try what a rising or a falling filter implies, and ``more`` starts; then any filter."""
-        kernels = [self.basis.kernel, -self.basis.kernel]
+        kernels = self.basis.guesses()
         hollow = [] if self.is_laplacian else [K * self.allowed for K in kernels]
-        if (found := self.polished([*kernels, *hollow, *more])).is_sound:
+        found = self.polished([*kernels, *hollow, *more])
+        if found.is_sound and len(self.allowed) > _SMALL:
             return found
         return min(found, self.polished(self._thinned()), key=lambda each: each.score)
 
@@ -75,7 +78,7 @@ class Pursuit:
         is_free = _diagonals(S).any(axis=1, keepdims=True)
         diagonal = np.where(is_free, _diagonals(S), -S.sum(axis=2) * self.is_laplacian)
         is_free |= self.is_laplacian
-        S, last_noise = np.maximum(S, 0) * self.allowed, 0.0
+        S, lowest = np.maximum(S, 0) * self.allowed, np.full(1, np.inf)
         kept, least = S > 0, np.zeros_like(S[:, 0, :1])
         for step in range(_MOST_STEPS):
             diagonal *= self._rescale(S, least, diagonal=diagonal)
@@ -98,7 +101,9 @@ class Pursuit:
             # Missing edges and a wrong model look like noise, and could push out all the others.
             needed = level * (np.minimum(noise, 1.2 * chance) if self.basis.n_samples else noise)
             light = self.share * evidence.max(axis=(1, 2), keepdims=True)
-            light = light if step < _FIRST_STEPS else np.minimum(light, _CLEAR * level * noise)
+            if step >= _FIRST_STEPS:  # the lighter an edge, the more evidence it needs
+                plain = level * noise
+                light = np.minimum(light, np.minimum(plain**0.6 * light**0.4, _CLEAR * plain))
             needed = bar * np.maximum(np.minimum(needed, 0.6 * typical), light)
             likeliest = self._likeliest(evidence)
             before, kept = kept, (evidence > needed) | likeliest
@@ -107,11 +112,11 @@ class Pursuit:
             S = np.maximum(S, likeliest * V.dtype.type(1e-4)) * kept
             # The more noise, the more the weight would gather on the few edges that fit best.
             least = np.minimum(4 * n**0.5 * noise[:, 0], 1)
-            is_falling = ((noise < 0.97 * last_noise) & (noise > 1e-6)).any()
+            is_falling = ((noise < 0.97 * lowest) & (noise > 1e-6)).any()
             has_settled = not is_falling and (step >= 20 or np.array_equal(before, kept))
             if (step > _FIRST_STEPS and has_settled) or not self.budget.watch("edges", 0.9):
                 break
-            last_noise = noise
+            lowest = np.minimum(lowest, noise)
         _diagonals(S)[:] = diagonal
         scores = [self.basis.judge(matrix, self.is_laplacian) for matrix in S]
         best = scores.index(min(scores))

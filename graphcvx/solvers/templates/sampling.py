@@ -30,9 +30,18 @@ class SampledBasis:
         sums = np.sqrt(np.maximum(mixing.sum(axis=1), 1))
         self._in_residual = self.trust * mixing / np.outer(sums, sums)
         self._in_slope = self.trust * self._in_residual
-        spectrum = (np.triu(gaps, 1) - np.tril(gaps, -1)).sum(axis=1)
-        #: Like the logarithm of the covariance, but with bounded gaps between its eigenvalues.
-        self.kernel = (self.V * spectrum) @ self.V.T
+        self._spectrum = (np.triu(gaps, 1) - np.tril(gaps, -1)).sum(axis=1)
+        # Like the logarithm of the covariance, but with bounded gaps between its eigenvalues.
+        self._kernel = (self.V * self._spectrum) @ self.V.T
+
+    def guesses(self) -> list[Array]:
+        """Return matrices that resemble the graph if the filter is low-pass, and if high-pass."""
+        spectra = np.array([self._spectrum, -self._spectrum])
+        # A template of one sign is the smoothest, even if the filter removes it.
+        evenest = np.abs(self.V.sum(axis=0)).argmax()
+        if has_one_sign(self.V[:, evenest]):
+            spectra[:, evenest] = spectra.max(axis=1)
+        return [(self.V * spectrum) @ self.V.T for spectrum in spectra]
 
     def levelled(self, level: float) -> Array:
         """Return weights that rise like the squared gaps, and level off at 1."""
@@ -45,7 +54,7 @@ class SampledBasis:
 
     def judge(self, S: Array, is_laplacian: bool) -> tuple[float, bool]:
         """Return a score like a BIC, and whether sampling error explains all of the residual."""
-        n, diagonal, K = len(S), S.diagonal(), self.kernel
+        n, diagonal, K = len(S), S.diagonal(), self._kernel
         n_pairs, n_unknowns = n * (n - 1) / 2, np.count_nonzero(np.triu(S))
         if n_unknowns == np.count_nonzero(diagonal):
             return np.inf, False
@@ -63,6 +72,11 @@ class SampledBasis:
         is_sound = residual <= _SOUND * _spread(rotated.diagonal(), self._in_residual)
         score += 0.75 * np.log(n_pairs) * n_unknowns
         return float(score), bool(is_sound and n_unknowns <= n_pairs / 2)
+
+
+def has_one_sign(vectors: Array) -> Array:
+    """Flag the columns whose entries share a sign, but for noise."""
+    return np.abs(vectors.sum(axis=0)) >= 0.9 * np.abs(vectors).sum(axis=0)
 
 
 def _spread(x: Array, weights: Array) -> Array:
