@@ -46,13 +46,13 @@ def log_spect(
     X : array, DataFrame or sparse matrix
         One observation per row and one node per column.
     tolerance : float
-        In the unit of the covariance C. By default, a little above the smallest that a graph with
-        all degrees at least alpha meets.
+        In the unit of the covariance C. By default, a little above the smallest that a graph on
+        the edges kept meets with all degrees at least alpha.
     alpha : float
         Sets the scale: the mean degree is at most alpha.
     prune : float
-        Drop the edges below this share of the heaviest, unless they are far above the noise, and
-        solve again on the rest. The default is 0.15, or 0 if a tolerance is given.
+        Solve only on the edges above the noise (far above, if below this share of the heaviest).
+        The default is 0.15, or 0 if a tolerance is given.
     standardize : bool
         Use the correlations as C. That changes the eigenvectors, so it is off by default.
     nodes : str

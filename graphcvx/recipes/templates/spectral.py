@@ -48,15 +48,15 @@ def spectral_templates(
         \|S V - V \operatorname{diag}(\lambda)\|_F \le \text{tolerance}, \quad W 1 \ge 1
 
     White noise through any filter of the shift S has a covariance with the eigenvectors V of S.
-    With data alone, the residual is weighted, the tolerance is chosen, and the graph is
-    reweighted, pruned and refitted. With a tolerance, this is the one convex program above.
+    With data alone, a search chooses the edges that stand above the noise, and their weights
+    minimise a weighted residual. With a tolerance, this is the one convex program above.
 
     Parameters
     ----------
     X : array, DataFrame or sparse matrix
         One observation per row and one node per column.
     tolerance : float
-        The bound on the residual; 0 for exact templates. By default, twice the smallest possible.
+        The bound on the residual; 0 for exact templates. By default, it is chosen from the data.
     shift : str
         "adjacency", or the "normalized" or the "combinatorial" Laplacian (of trace n).
     objective : str
@@ -68,10 +68,11 @@ def spectral_templates(
         What fixes an adjacency's scale: all "degrees" are at least 1; or only those of the nodes
         "linked" to others beyond chance, the default with data alone; or the "first" is 1.
     n_rounds : int
-        How often to reweight the sparsity. The default is 3 with data alone.
+        How often to reweight the sparsity. Above 0, this takes the place of the search for edges.
+        The default is 0, or 3 with prune=0 and no tolerance.
     prune : float
-        Drop the edges below this share of the heaviest, unless they are far above the noise, and
-        refit the rest. The default is 0.15 with data alone.
+        Keep only the edges above the noise (far above, if below this share of the heaviest), and
+        refit them. 0 keeps all. The default is 0.15 with data alone.
     published : bool
         Default to the paper's program: equal weights, the first degree at 1, no further rounds,
         and a tolerance 5% above the smallest possible.

@@ -68,7 +68,9 @@ class SampledBasis:
         misfits = residual / np.vdot(varying, varying), 1 - gains @ gains / (np.vdot(K, K) or 1.0)
         # Where several graphs fit, as for trees and grids, the simplest filter is the likeliest.
         swings = max(np.abs(np.diff(gains)).sum() / (np.ptp(gains) or 1.0), 1.0)
-        score = n_pairs * np.log(np.maximum(misfits, 1e-6)).mean() + 4 * n * np.log(swings)
+        # With a free diagonal, a nearly complete graph fits any templates.
+        least = 1.0 if n_unknowns > max(n_pairs + 1, 15) else 1e-6
+        score = n_pairs * np.log(np.maximum(misfits, least)).mean() + 4 * n * np.log(swings)
         is_sound = residual <= _SOUND * _spread(rotated.diagonal(), self._in_residual)
         score += 0.75 * np.log(n_pairs) * n_unknowns
         return float(score), bool(is_sound and n_unknowns <= n_pairs / 2)
