@@ -12,7 +12,7 @@ from ...algebra.spectral import LogDetLoss
 from ...algebra.support import Array, Support
 from ...atoms.arcs import ArcSpace
 from ...atoms.graph import GraphSpace
-from ...data.statistics import correlations
+from ...data.statistics import correlations, distances_from_covariance
 from ...model.search import Trials
 from ...solvers.base import Solution
 from ...tuning.bic import AdaptiveWeights, ExtendedBic
@@ -66,7 +66,7 @@ class GraphBic(ExtendedBic):
         for term in (term for graph in trials.graphs for term in _likelihoods(trials, graph)):
             memory: dict[Any, Any] = trials.memory
             if (loss := term.function) not in memory:
-                memory[loss] = _copies(loss.covariance)
+                memory[loss] = _copies(loss)
             if (is_copy := memory[loss]).any():
                 S, kept = term.view.apply(solution.point), np.ix_(~is_copy, ~is_copy)
                 links = S[np.ix_(is_copy, ~is_copy)]
@@ -115,9 +115,10 @@ def _surprise(degrees: Array) -> float:
     return float(even - max(uneven.max(), 0.0))
 
 
-def _copies(covariance: Array) -> Array:
-    """Mark all but one of each set of nodes that are far more correlated than is usual."""
-    likeness = np.abs(correlations(covariance))
-    ranks = np.argsort(np.argsort(likeness.sum(axis=1)))  # whatever the order of the nodes
-    distances = 1 - (likeness * (ranks < ranks[:, None])).max(axis=1)
+def _copies(loss: LogDetLoss) -> Array:
+    """Mark all but one of each set of nodes that are far more alike than is usual."""
+    C = loss.covariance
+    apart = distances_from_covariance(C) if loss.laplacian else 1 - np.abs(correlations(C))
+    ranks = np.argsort(np.argsort(-apart.sum(axis=1)))  # whatever the order of the nodes
+    distances = np.where(ranks < ranks[:, None], apart, apart.max()).min(axis=1)
     return distances < _NEAR * np.quantile(distances, 0.75)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -73,7 +73,9 @@ class LocalModel:
         # Adding a multiple of 11' makes a connected Laplacian definite, and changes no difference.
         lift = 0.0 if shape.n_loops else np.median(np.diag(S))
         factor, failure = dpotrf((S + lift / len(S)).T if lift else S.T, lower=True)
-        if failure or (not shape.n_loops and np.diag(factor).min() ** 2 < 1e-13 * np.diag(S).min()):
+        # Round-off lets a Laplacian that has lost its loops, or its connection, pass as definite.
+        least = 1e-12 * np.diag(S) if shape.n_loops else 1e-13 * np.diag(S).min()
+        if failure or (shape.is_laplacian and (np.diag(factor) ** 2 < least).any()):
             return None
         log_det = 2 * np.log(np.diag(factor)).sum() - np.log(lift or 1.0)
         return cls(shape, pairs, weights, loops, S, factor, np.vdot(shape.covariance, S) - log_det)
@@ -126,10 +128,8 @@ class LocalModel:
         size, (loop_slopes, loop_curvatures) = len(self.pairs), self.loop_derivatives()
         x, slopes = np.r_[self.weights, self.loops], np.r_[slopes, loop_slopes]
         curvatures, zeros = np.r_[curvatures, loop_curvatures], np.zeros(self.loops.size)
-        lower, upper = (
-            np.r_[edge.lower, zeros + self.shape.least_loop],
-            np.r_[edge.upper, zeros + np.inf],
-        )
+        least = self.loops / 10 if self.loops.size == 1 else zeros + self.shape.least_loop
+        lower, upper = np.r_[edge.lower, least], np.r_[edge.upper, zeros + np.inf]
 
         def penalty(weights: Array) -> float:
             return edge.value(weights) + envelope.value(self.pairs, weights)
@@ -139,36 +139,31 @@ class LocalModel:
             product[:size] += 2 * edge.quadratic * x[:size] + envelope.hessian(self.pairs, x[:size])
             return product
 
-        # Unknowns that would pass a bound are held at it, and the rest solved for again.
-        own_step = x - slopes / curvatures
-        is_held = ((own_step <= lower) & (slopes > 0)) | ((own_step >= upper) & (slopes < 0))
-        is_held &= np.abs(np.clip(own_step, lower, upper) - x) * np.sqrt(curvatures) < min(
-            residual, 1e-2
-        )
-        move, tries = np.where(is_held, np.clip(own_step, lower, upper) - x, 0.0), []
-        for _ in range(3):
-            move = self._newton(move, ~is_held, slopes, curvatures, hessian, residual, budget)
-            tries.append(move)
-            passing = ~is_held & ((x + move < lower) | (x + move > upper))
-            inside = np.clip(x + move, lower, upper) - x
-            if np.sum((move - inside) ** 2 * curvatures) <= 1e-3 * np.sum(move**2 * curvatures):
-                break
-            move, is_held = inside, is_held | passing
+        def solve(move: Array, is_held: Array) -> Array:
+            return self._newton(move, ~is_held, slopes, curvatures, hessian, residual, budget)
 
-        before = self.value + penalty(self.weights)
-        # Between near copies the trace is a small difference of large products.
-        products = np.diag(self.shape.covariance) @ self.diagonal
-        round_off = 1e-13 * (abs(before) + self.pairs.n) + 1e-14 * products
-        for move, halvings in ((tries[-1], 3), (tries[0], 8), (-slopes / curvatures, 50)):
+        before = penalty(self.weights)
+        for move, halvings in _moves(lower - x, upper - x, slopes, curvatures, residual, solve):
             for length in 0.5 ** np.arange(halvings):
                 y = np.clip(x + length * move, lower, upper)
                 y = np.where(np.abs(y) < 1e-14 * np.abs(x), 0.0, y)
                 if (gain := slopes @ (y - x)) >= 0:
                     continue
                 model = LocalModel.at(self.shape, self.pairs, y[:size], y[size:])
-                if model and model.value + penalty(y[:size]) <= before + 1e-4 * gain + round_off:
+                allowed = before + 1e-4 * gain + 1e-14 * (abs(before) + self.pairs.n)
+                if model and self._rise_to(model) + penalty(y[:size]) <= allowed:
                     return model
         return None
+
+    def _rise_to(self, other: LocalModel) -> float:
+        """Return the change in the likelihood; from the slopes, where round-off would hide it."""
+        # Between near copies the value is a small difference of large products.
+        products = (self.shape.covariance.diagonal() + self.inverse.diagonal()) @ self.diagonal
+        if abs(other.value - self.value) > 1e-14 * (products + 10 * abs(self.value)):
+            return other.value - self.value
+        move = np.r_[other.weights - self.weights, other.loops - self.loops]
+        slopes = (np.r_[m.derivatives(m.pairs)[0], m.loop_derivatives()[0]] for m in (self, other))
+        return float(sum(slopes) @ move / 2)
 
     def _newton(
         self,
@@ -219,6 +214,42 @@ class LocalModel:
         size = len(self.pairs)
         off, on = _sandwich(self.precision, self.pairs, -x[:size] / 2, x[size:])
         return np.r_[-off, on]
+
+
+def _moves(
+    low: Array,
+    high: Array,
+    slopes: Array,
+    curvatures: Array,
+    residual: float,
+    solve: Callable[[Array, Array], Array],
+) -> Iterator[tuple[Array, int]]:
+    """Yield ever safer moves within bounds, each with how often it is worth halving."""
+    own = -slopes / curvatures
+    is_near = ((own <= low) & (slopes > 0)) | ((own >= high) & (slopes < 0))
+    is_near &= np.abs(np.clip(own, low, high)) * np.sqrt(curvatures) < min(residual, 1e-2)
+    start = np.where(is_near, np.clip(own, low, high), 0.0)
+    # Unknowns that would pass a bound are held at it, and the rest solved for again.
+    first = move = solve(start, is_held := is_near)
+    for _ in range(2):
+        inside = np.clip(move, low, high)
+        if (move - inside) ** 2 @ curvatures <= 1e-3 * move**2 @ curvatures:
+            break
+        move = solve(inside, is_held := is_held | (move != inside))
+    yield move, 3
+    if residual < 1e-2:  # near copies trade edges, and only the first to meet a bound belongs there
+        move, goal, is_held = start, first, is_near
+        for _ in range(30):
+            if not (passing := goal != (inside := np.clip(goal, low, high))).any():
+                move = goal
+                break
+            shares = np.where(passing, (inside - move) / np.where(passing, goal - move, 1), 1)
+            is_held = is_held | (is_first := shares == shares.min())
+            move = np.where(is_first, inside, move + shares.min() * (goal - move))
+            goal = solve(move, is_held)
+        yield move, 3
+    yield first, 8
+    yield own, 50
 
 
 def _sandwich(matrix: Array, pairs: Support, off: Array, on: Array) -> tuple[Array, Array]:
