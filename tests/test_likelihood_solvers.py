@@ -131,7 +131,7 @@ def test_hidden_nodes_match_plain_cvxpy():
     S, R = cp.Variable((8, 8), symmetric=True), cp.Variable((8, 8), PSD=True)
     cost = cp.trace(C @ (S - R)) - cp.log_det(S - R) + 0.1 * cp.norm1(S - cp.diag(cp.diag(S)))
     expected = solved(cost + 0.2 * cp.trace(R), [])
-    for solver in ("admm", "cvxpy"):
+    for solver in ("hidden_nodes", "admm", "cvxpy"):
         result = latent_graphical_lasso(X, 0.1, 0.2).solve(solver)
         assert result.objective == pytest.approx(expected, abs=1e-5)
         assert_allclose(result.precision, S.value - R.value, atol=1e-3)
@@ -324,3 +324,28 @@ def test_the_gap_of_a_rough_sweep_bounds_its_error(n, tol):
     rough, best = problem.solve("column_sweep", tol=tol), problem.solve("newton", tol=1e-9)
     # The scale is n, plus the trace and the penalty, which add up to about n.
     assert 0 < rough.objective - best.objective <= rough.gap * 2.01 * n
+
+
+@pytest.mark.parametrize("strength", [0, 1, 5])
+@pytest.mark.parametrize(
+    "extra",
+    [[], [gc.EdgeBounds(lower=0)], [gc.EdgeBounds(upper=0.2)], [gc.DegreeBounds(upper=0.3)]],
+)
+def test_hidden_nodes_by_turns_agree_with_the_splitting(strength, extra):
+    rng = np.random.default_rng(strength)
+    X = chain(rng, 200, 12, 0.6) + strength * rng.standard_normal((200, 1)) * rng.normal(size=12)
+    problem = latent_graphical_lasso(X).subject_to(*extra)
+    result, expected = problem.solve(), problem.solve("admm")
+    assert result.solver == "hidden_nodes"
+    assert_allclose(result.precision, expected.precision, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["far", "twins", "tiny ridge"])
+def test_newton_alone_solves_ill_conditioned_laplacians(kind):
+    graph = gc.simulate.grid(*((10, 10) if kind == "tiny ridge" else (2, 4)))
+    X = gc.simulate.gmrf_signals(graph, 300, ridge=0.03, random_state=1)
+    X[:, 2] = {"far": 1e6 * X[:, 2], "twins": X[:, 1]}.get(kind, X[:, 2])
+    history = (result := gc.recipes.lake_tenenbaum(X).solve()).history
+    assert any("standardize=True" in note for note in result.notes) == (kind == "far")
+    assert {step["solver"] for step in history} == {"newton"}
+    assert max(step["iteration"] for step in history) < 50

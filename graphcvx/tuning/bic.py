@@ -18,7 +18,7 @@ from ..solvers.base import Solution
 from ..solvers.regression.structure import degrees_of_freedom
 
 _STEP = np.log(10) / 8
-_PATIENCE, _MOST_STEPS = 3, 32
+_PATIENCE = 3
 _GAMMA = 0.5
 _MOST_PRECISE = 50  # how many times better than the median node's a fit may count
 _SHUT = 1e3  # the weight, over the median, of a pair that the pilot left out; more stalls Clarabel
@@ -32,6 +32,7 @@ class ExtendedBic:
     start: float
     #: The rise that the walk will cross: an edge fits ever worse before it leaves.
     hump = 0.0
+    most_steps = 32
 
     def __str__(self) -> str:
         return "the lowest extended BIC"
@@ -48,7 +49,7 @@ class ExtendedBic:
 
         best = 0
         for direction in (1, -1):
-            for step in range(direction, direction * _MOST_STEPS, direction):
+            for step in range(direction, direction * self.most_steps, direction):
                 if score(step) == np.inf:  # the solvers failed, and would further on
                     break
                 if score(step) < score(best) - 1e-3:
@@ -59,7 +60,7 @@ class ExtendedBic:
                         break
         return self._value(best)
 
-    def remark(self, trials: Trials, value: float) -> None:
+    def remark(self, trials: Trials, value: float) -> str | None:
         return None
 
     def _value(self, step: int) -> float:

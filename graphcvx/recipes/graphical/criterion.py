@@ -44,7 +44,15 @@ class GraphBic(ExtendedBic):
 
     #: What an edge costs beyond that.
     surcharge = 0.0
-    hump = 15.0
+    hump, most_steps = 15.0, 25
+
+    def remark(self, trials: Trials, value: float) -> str | None:
+        if not 0 < value <= self._value(1 - self.most_steps):
+            return None
+        return (
+            "The BIC still fell at the lowest value tried, so the model fits the data poorly. "
+            "If the nodes are in different units, pass standardize=True."
+        )
 
     def _complexity(self, trials: Trials, point: Point, graph: Any) -> float:
         pairs, partial = _edges(trials, point, graph)

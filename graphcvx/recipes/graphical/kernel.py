@@ -22,6 +22,9 @@ from ...errors import InputError
 from ...model.problem import Problem
 from ...neighbors.nearest import nearest_neighbours
 from ...neighbors.points import Points
+from ...runtime import require_memory
+
+_SAMPLED = 2048
 
 
 def rbf_graph(
@@ -100,16 +103,24 @@ class _Neighbours:
 
     @cached_property
     def _found(self) -> tuple[Array, Array]:
-        return self._nearest(self.k)
+        return nearest_neighbours(self._points, self.k)
 
-    def _nearest(self, k: int) -> tuple[Array, Array]:
-        return nearest_neighbours(Points(self.signals.values, self.signals.has_gaps), k)
+    @cached_property
+    def _points(self) -> Points:
+        return Points(self.signals.values, self.signals.has_gaps)
 
     def _within(self, reach: Array | float) -> tuple[Array, Array]:
         """List neighbours until each node's last is beyond its squared ``reach``."""
-        (others, squares), most = self._found, len(self.signals) - 1
+        n = len(self.signals)
+        if n > _SAMPLED:  # a few nodes tell how many pairs there will be, long before the search
+            some = np.random.default_rng(0).choice(n, _SAMPLED, replace=False)
+            few, limits = some[:16], np.broadcast_to(reach, (n, 1))
+            share = np.mean(self._points.tile(few, some[16:]) <= limits[few])
+            what = f"Keeping about {share * n:,.0f} neighbours for each of {n:,} nodes"
+            require_memory(100 * share * n**2, what, "Raise threshold, or lower sigma.")
+        (others, squares), most = self._found, n - 1
         while others.shape[1] < most and np.any(squares[:, -1] <= reach):
-            others, squares = self._nearest(min(2 * others.shape[1], most))
+            others, squares = nearest_neighbours(self._points, min(2 * others.shape[1], most))
         return others, squares
 
     @property

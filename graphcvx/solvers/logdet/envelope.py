@@ -12,7 +12,7 @@ from ...algebra.support import Array, Support
 from ...algebra.views import Degrees, View, edges
 from .structure import LikelihoodProgram
 
-_STIFFNESS = 10.0  # against the likelihood's own curvature
+_STIFFNESS = 4.0  # against the likelihood's own curvature
 
 
 class Envelope:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...algebra.support import Array
 from ...runtime import vector_kernel
-from ..regression.kernels import _descend
+from ..regression.kernels import descend
 
 # Writing a column touches a cache line per entry, so several are written at once.
 # Until then, a row is brought up to date when it is read.
@@ -65,7 +65,14 @@ def _entrants(
     if count <= most:
         return size + count
     # Correlated columns all want to enter at once, and the first few satisfy the rest.
-    least, first = np.partition(gains[:count], count - most)[count - most], size
+    least, beyond, first = 0.0, 0.0, size
+    for a in range(count):
+        beyond = max(beyond, gains[a])
+    for _ in range(10):  # a bisection, which compiles much sooner than a partition
+        middle, keener = (least + beyond) / 2, 0
+        for a in range(count):
+            keener += gains[a] >= middle
+        least, beyond = (middle, beyond) if keener >= most else (least, middle)
     for a in range(count):
         active[size] = active[first + a]
         size += gains[a] >= least
@@ -120,7 +127,7 @@ def sweep(
                         gram[a, b] = entry = dual[k, active[b]]
                         total += entry * beta[b]
                     slack[a], ups[a], downs[a] = target[k] - total, up[k], down[k]
-                _descend(gram, size, beta, slack, ups, downs, tol * sds[j])
+                descend(gram, size, beta, slack, ups, downs, tol * sds[j])
                 kept = 0
                 for a in range(size):
                     is_in[active[a]] = is_kept = beta[a] != 0

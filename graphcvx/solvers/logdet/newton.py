@@ -72,7 +72,7 @@ class Newton:
             if error <= budget.tol or done >= _MOST_STEPS or budget.iterations_left(done) <= 0:
                 break
 
-            if is_settled := residual <= min(mismatch, 0.1):  # as far as these prices deserve
+            if is_settled := residual <= min(mismatch / 4, 0.1):  # as far as these prices deserve
                 done += 1
                 continue
 
