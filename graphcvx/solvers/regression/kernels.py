@@ -220,6 +220,3 @@ def lassos(
             if excess > 0:
                 worst[j] = max(worst[j], excess / (math.sqrt(gram[k, k]) + 1e-150))
     return worst
-
-
-_descend = descend
