@@ -163,7 +163,11 @@ class Propagation(Job):
         return gc.signal.propagate_labels(self.graph, self.labels, method=self.method)
 
     def remark(self, found):
-        return f"{np.mean(found != self.classes):.1%} wrong from 100 labels"
+        text = f"{np.mean(found != self.classes):.1%} wrong from 100 labels"
+        if self.method == "spreading":
+            return text
+        found = gc.signal.propagate_labels(self.graph, self.labels, method=self.method, center=True)
+        return f"{text}; {np.mean(found != self.classes):.1%} with `center=True`"
 
 
 JOBS = [

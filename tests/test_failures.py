@@ -119,3 +119,9 @@ def test_twins_are_named_in_joint_and_custom_problems(frame):
         gc.JointProblem([problem, problem], gc.SquaredCoupling()).solve()
     with pytest.raises(gc.ConvergenceError, match="'b' and 'e'"):
         problem.subject_to(gc.Custom(lambda g: g.weights >= 0)).solve()
+
+
+def test_bounds_that_nearly_agree_are_shown_apart(frame):
+    totals = gc.TotalWeight(400), gc.TotalWeight(400.00000004)
+    with pytest.raises(gc.InfeasibleError, match=r"at least 400\.00000004 and at most 400\."):
+        gc.Problem(gc.Smoothness(frame), totals).solve()

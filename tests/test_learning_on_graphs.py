@@ -148,15 +148,19 @@ def test_flat_scores_from_lopsided_labels_still_tell_the_classes():
     truth = np.arange(1500) % 3
     W = gc.recipes.neighbor_graph(noise(1500, 10) + 3 * np.eye(10)[truth]).solve().adjacency
     labels = np.where((np.arange(1500) < 6) | ((np.arange(1500) < 30) & (truth == 0)), truth, -1)
-    found, scores = sg.propagate_labels(W, labels, return_scores=True)
-    assert np.mean(found != truth) < 0.15 < 0.5 < np.mean(scores.argmax(axis=1) != truth)
-    beside = sg.propagate_labels(sparse.block_diag([W, path(900)]), np.r_[labels, [2] * 900])
+    plain, scores = sg.propagate_labels(W, labels, return_scores=True)
+    found = sg.propagate_labels(W, labels, center=True)
+    assert plain.tolist() == scores.argmax(axis=1).tolist()
+    assert np.mean(found != truth) < 0.15 < 0.5 < np.mean(plain != truth)
+    beside = sg.propagate_labels(
+        sparse.block_diag([W, path(900)]), np.r_[labels, [2] * 900], center=True
+    )
     assert beside[:1500].tolist() == found.tolist()
 
 
 def test_scores_that_are_the_same_everywhere_go_to_the_largest():
     labels = np.r_[-1, 0, 1, 1, np.full(4997, -1)]
-    assert set(sg.propagate_labels(nx.star_graph(5000), labels)[labels < 0]) == {1}
+    assert set(sg.propagate_labels(nx.star_graph(5000), labels, center=True)[labels < 0]) == {1}
 
 
 def test_spreading_predicts_as_scikit_learn_does():

@@ -32,6 +32,7 @@ def propagate_labels(
     method: str = "harmonic",
     gamma: float | None = None,
     alpha: float | None = None,
+    center: bool = False,
 ) -> Any:
     """Give every node a class, from the known classes of a few.
 
@@ -44,9 +45,7 @@ def propagate_labels(
         A class for each node, or ``unlabelled`` (or NaN). A Series or a dict is aligned by label,
         may leave nodes out, and gives a Series back.
     return_scores : bool
-        Also return the scores F: one row per node, one column per class in order. The largest
-        wins, except that where "harmonic" or "soft" scores are nearly constant, as from very few
-        labels, each class is measured against its mean score.
+        Also return the scores F: one row per node, one column per class in order. The largest wins.
     method : {"harmonic", "soft", "spreading"}
         With Y the one-hot labels, "harmonic" minimises tr(F'LF) and keeps the known labels (Zhu,
         Ghahramani and Lafferty 2003): F is the chance that a random walk meets a class first.
@@ -57,6 +56,9 @@ def propagate_labels(
         For "soft". By default, 1 over the mean degree.
     alpha : float, optional
         For "spreading", between 0 and 1. By default, 0.99.
+    center : bool
+        For "harmonic" and "soft": where the scores are nearly constant, as from very few labels,
+        measure each class against its mean score. It suits classes of about equal size.
 
     Examples
     --------
@@ -69,6 +71,8 @@ def propagate_labels(
         if value is not None and name != setting:
             owner = next(key for key in _METHODS if _METHODS[key] == name)
             raise InputError(f'{name} has no part in method="{method}". Pass method="{owner}".')
+    if center and method == "spreading":
+        raise InputError('center has no part in method="spreading", whose scores fade instead.')
     domain = Domain(graph, "normalized" if method == "spreading" else "combinatorial")
     known = KnownLabels(domain, labels, unlabelled)
     if method == "spreading":
@@ -79,7 +83,7 @@ def propagate_labels(
             gamma = 1 / (domain.degrees.mean() or 1.0) if method == "soft" else 0.0
         scores = fitted(domain, known.one_hot, known.is_known, number(gamma, "gamma", least=0))
     scores = np.fmax(scores, 0.0)
-    predicted, scores = known.decide(scores, 0 if method == "spreading" else _bias(domain, scores))
+    predicted, scores = known.decide(scores, _bias(domain, scores) if center else 0)
     return (predicted, scores) if return_scores else predicted
 
 

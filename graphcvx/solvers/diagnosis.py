@@ -66,7 +66,7 @@ def _contradictions(program: Program, graph: int) -> Iterator[Finding]:
     lower, upper = _bound(edge.lower, support, 0), _bound(edge.upper, support, 1)
     if len(support) and np.any(lower > upper):
         if np.ndim(lower > upper) == 0:
-            yield Finding(f"every weight must be at least {lower:g} and at most {upper:g}")
+            yield Finding(f"every weight must be {_between(lower, upper)}")
         yield Finding(
             "the bounds on the edge between {} and {} cross", _ends(support, lower > upper)
         )
@@ -76,13 +76,11 @@ def _contradictions(program: Program, graph: int) -> Iterator[Finding]:
         yield Finding("node {} needs a positive degree, but can have no edge", (i,))
     least, most = np.maximum(least, degree.lower), np.minimum(most, degree.upper)
     for i in np.flatnonzero(_exceeds(least, most) | ((most <= 0) & (degree.log > 0))):
-        need = "positive" if least[i] <= most[i] else f"at least {least[i]:g}"
-        yield Finding(f"the degree of node {{}} must be {need} and at most {most[i]:g}", (i,))
+        yield Finding(f"the degree of node {{}} must be {_between(least[i], most[i])}", (i,))
 
     least, most = max(least.sum(), total.lower), min(most.sum(), total.upper)
     if _exceeds(least, most) or (most <= 0 and degree.has("log")):
-        need = "positive" if least <= most else f"at least {least:g}"
-        yield Finding(f"the total weight must be {need} and at most {most:g}")
+        yield Finding(f"the total weight must be {_between(least, most)}")
 
     if not (support.is_complete and np.all(upper > 0)) and any(
         isinstance(term.function, (LogDetLoss, MinimumConnectivity))
@@ -97,6 +95,14 @@ def _contradictions(program: Program, graph: int) -> Iterator[Finding]:
             sizes = np.bincount(component)[component]
             apart = sizes.argmin(), np.flatnonzero(component != component[sizes.argmin()])[0]
             yield Finding("the graph must be connected, but no path can join {} and {}", apart)
+
+
+def _between(least: float, most: float) -> str:
+    """Word two bounds that leave no room, in as many digits as tell them apart."""
+    if least <= most:
+        return f"positive and at most {most:g}"
+    digits = next(d for d in range(6, 18) if f"{least:.{d}g}" != f"{most:.{d}g}")
+    return f"at least {least:.{digits}g} and at most {most:.{digits}g}"
 
 
 def _bound(bound: Any, support: Support, loose_end: int) -> Any:
