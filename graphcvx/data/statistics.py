@@ -60,7 +60,7 @@ def sample_moments(signals: Signals) -> tuple[PerNode, PerNode]:
     """Return the covariance, over the sample count, and the mean. Gaps are handled pairwise."""
     n, m = signals.values.shape
     require_memory(
-        8 * n * (4 * n + 4 * m if signals.has_gaps else n + m),
+        8 * n * (6 * n + (4 if signals.has_gaps else 1) * m),  # with the least that a fit needs
         f"The covariance of {n:,} nodes",
         'Use fewer nodes. If the nodes are the rows of the table, pass nodes="rows".',
     )

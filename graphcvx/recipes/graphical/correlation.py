@@ -128,7 +128,7 @@ class SignificantPairs(Procedure):
         values = correlations.values * (1 - np.eye(len(correlations)))
         self._correlations = replace(correlations, values=values, name="correlations")
         self._freedom = replace(correlations, values=freedom + np.zeros(values.shape))
-        self._params = {
+        self._params: dict[str, Any] = {
             "fdr": number(fdr, "fdr", above=0, most=1),
             "dependence": choice(dependence, "dependence", ("positive", "any")),
         }
@@ -144,20 +144,10 @@ class SignificantPairs(Procedure):
         )
 
     def _run(self, solve: Solve) -> tuple[Result, str]:
-        from scipy.special import betainc
-        from scipy.stats import false_discovery_control
-
         problem, graph = self._problem, self._problem._lower().graphs[0]
-        r, freedom = graph.nodes.align(self._correlations), graph.nodes.align(self._freedom)
-        # Student's two-sided tail, written in r.
-        p_values: Array = np.where(
-            freedom > 0, betainc(np.maximum(freedom, 1) / 2, 0.5, np.maximum(1 - r**2, 0)), 1.0
-        )
-        method = "bh" if self._params["dependence"] == "positive" else "by"
-        tested = p_values[graph.support.pairs]
-        passed = graph.support.subset(
-            false_discovery_control(tested, method=method) <= self._params["fdr"]
-        )
+        r = graph.nodes.align(self._correlations)
+        p_values = _p_values(r, graph.nodes.align(self._freedom))
+        passed = graph.support.subset(_discoveries(p_values[graph.support.pairs], **self._params))
         adjacency = passed.matrix(r[passed.pairs])
         only_masks = all(
             isinstance(c, (SignedSet, AllowedEdges, ForbiddenEdges)) for c in problem.constraints
@@ -179,3 +169,21 @@ class SignificantPairs(Procedure):
             )
         variables = {**result.variables, "correlations": r + np.eye(len(r)), "p_values": p_values}
         return replace(result, variables=variables), "one pass suffices"
+
+
+def _p_values(r: Array, freedom: Array) -> Array:
+    """Return Student's two-sided tails, written in the correlations."""
+    from scipy.special import betainc
+
+    tails, is_tested = np.ones(r.shape), np.triu(freedom > 0, 1)
+    tails[is_tested] = betainc(freedom[is_tested] / 2, 0.5, np.maximum(1 - r[is_tested] ** 2, 0))
+    return np.minimum(tails, tails.T)
+
+
+def _discoveries(p_values: Array, fdr: float, dependence: str) -> Array:
+    """Flag the tests that pass Benjamini and Hochberg's step-up rule."""
+    if dependence == "any":
+        fdr /= (1 / np.arange(1, p_values.size + 1)).sum() or 1.0
+    small = np.sort(p_values[p_values <= fdr])
+    passing = small[small * p_values.size <= fdr * np.arange(1, small.size + 1)]
+    return p_values <= passing.max(initial=-1.0)

@@ -169,8 +169,15 @@ class StrongestPairs(Constraint):
 
     def terms(self, graph: GraphSpace) -> Terms:
         rows, cols = graph.support.pairs
-        order = np.argsort(-graph.nodes.align(self.strength)[rows, cols], kind="stable")
-        room, kept = np.zeros((len(graph.nodes),) * 2), order[: round(self.n_edges)]
+        sizes, room = (
+            graph.nodes.align(self.strength)[rows, cols],
+            np.zeros((len(graph.nodes),) * 2),
+        )
+        wanted = min(round(self.n_edges), sizes.size)
+        best = np.flatnonzero(
+            sizes >= (np.partition(sizes, -wanted)[-wanted] if wanted else np.inf)
+        )
+        kept = best[np.argsort(-sizes[best], kind="stable")[:wanted]]
         room[rows[kept], cols[kept]] = np.inf
         return [Term(Separable(lower=DensePairs(-room), upper=DensePairs(room)), graph.edges)]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...algebra.columns import only_signs
-from ...algebra.pairdata import read, square_table
+from ...algebra.pairdata import PairData, read, square_table
 from ...algebra.program import Program
 from ...algebra.space import Point
 from ...algebra.support import Array
@@ -39,6 +39,10 @@ class ColumnSweep:
         problem = LikelihoodProgram.of(program)
         if problem.is_combinatorial or problem.self_loops:
             return [Refusal("it needs a set whose diagonal is free")]
+        has_tables = any(isinstance(x, PairData) for x in vars(problem.edge).values())
+        is_plain = problem.support.is_complete and not has_tables
+        if reasons := structure.size_refusals(program, 6 if is_plain else 16):
+            return reasons
         bounds = (problem.edge.lower, problem.edge.upper)
         if problem.edge.has("quadratic") or not all(
             only_signs(read(b, problem.support)) for b in bounds

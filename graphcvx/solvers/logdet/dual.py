@@ -11,7 +11,6 @@ from ...algebra.space import DIAGONAL, Block, Point
 from ...algebra.spectral import log_determinant
 from ...algebra.support import Array, Support, pair_keys
 from ...algebra.views import edges
-from ...threads import slices
 from ..base import Budget
 
 _SINGLE_FROM = 150  # nodes
@@ -63,11 +62,12 @@ class Dual:
         from .lassos import sweep
 
         n, change, given = len(self._C), 0.0, (self.matrix, self._C, *self._box)
-        # A lasso's time grows with its neighbours, which are few unless the tolerance is fine.
-        for part in slices(n, 8 * (2 ** (17 if tol > 1e-7 else 14) // n + 1)):
-            change = max(change, sweep(*given, part.start, part.stop, tol, *self._lassos))
-            if budget.seconds_left <= 0 or change == np.inf:
-                break
+        begin = 0
+        while begin < n and change < np.inf and (not begin or budget.seconds_left > 0):
+            # Each call is short, however many neighbours the nodes turn out to have.
+            size = int(self._lassos[0].max()) if begin else max(int(self._lassos[0].max()), n // 8)
+            end = min(begin + 8 + 8 * (2**22 // (n * (size + 8) + size**3)), n)
+            change, begin = max(change, sweep(*given, begin, end, tol, *self._lassos)), end
         return change
 
     def ease_in(self, tol: float, budget: Budget) -> None:

@@ -43,7 +43,7 @@ class HiddenNodes:
         ):
             return [Refusal("it takes exactly one likelihood with hidden nodes")]
         visible = _visible(program, losses[0].function.covariance)  # type: ignore[attr-defined]
-        return Newton().refusals(visible) or structure.size_refusals(program, 40)
+        return Newton().refusals(visible) or structure.size_refusals(program, 50)
 
     def describe(self, program: Program) -> str:
         return f"{self.name} (sparse fits, in turn with the hidden nodes' closed form)"

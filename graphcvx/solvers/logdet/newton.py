@@ -48,6 +48,13 @@ class Newton:
             first = LocalModel.at(shape, support.subset(x != 0), x[x != 0], y)
             if first is not None and (value := first.value + edge.value(x)) < least:
                 model, least, weights, loops = first, value, x, y
+                # At the optimum this is about n. A start of the right scale needs no rival.
+                if (
+                    0.5
+                    < (np.vdot(shape.covariance, first.precision) + edge.value(x)) / support.n
+                    < 2
+                ):
+                    break
         done, is_settled, envelope = 0, True, Envelope(problem, start)
         while model is not None:
             if is_settled:

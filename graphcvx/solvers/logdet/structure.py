@@ -15,7 +15,6 @@ from ...algebra.views import Degrees, Entries, Matrix, SelfLoops, View, edges, t
 from ...runtime import memory_shortfall
 from ..base import Refusal
 
-_SQUARE_ARRAYS = 10
 _ON_NODES = (Degrees(), total_weight())
 
 
@@ -23,7 +22,7 @@ def likelihoods(program: Program) -> list[Term]:
     return [term for term in program.merged if isinstance(term.function, LogDetLoss)]
 
 
-def size_refusals(program: Program, arrays_per_graph: int = _SQUARE_ARRAYS) -> list[Refusal]:
+def size_refusals(program: Program, arrays_per_graph: int) -> list[Refusal]:
     n, n_graphs = program.space.n, len(program.space.supports)
     shortfall = memory_shortfall(8 * arrays_per_graph * n_graphs * n**2)
     return (
@@ -57,7 +56,7 @@ def refusals(program: Program, takes_degrees: bool = False) -> list[Refusal]:
             or any(map(f.has, ("centre", "log", "entropy")))
         ):
             reasons.append(f"{term.source} is not a linear, squared or l1 term on single edges")
-    return [Refusal(reason) for reason in dict.fromkeys(reasons)] or size_refusals(program)
+    return [Refusal(reason) for reason in dict.fromkeys(reasons)]
 
 
 @dataclass(frozen=True)
