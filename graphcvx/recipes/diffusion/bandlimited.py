@@ -24,7 +24,7 @@ from ..templates.tolerance import ROOM, best_fit
 from .common import read_moments, restricted
 
 _ROUND_OFF, _LEEWAY = 1e-12, 1.5
-_DRAFT_TOLERANCE = 1e-2  # a tighter bound is slow to meet, and shows the same edges
+_DRAFT_TOLERANCE, _DRAFT_GAP = 1e-2, 1e-3  # tighter ones are slow to meet, and show the same edges
 
 
 def bandlimited(
@@ -136,7 +136,9 @@ class Refitted(Procedure):
         return "Solves the problem below, drops the weak edges and refits the others."
 
     def _run(self, solve: Solve) -> tuple[Result, str]:
+        tol, solve.budget.tol = solve.budget.tol, max(solve.budget.tol, _DRAFT_GAP)
         draft = solve(_loosened(self._problem, _DRAFT_TOLERANCE))
+        solve.budget.tol = tol
         if not draft.converged:
             return draft, "a limit was reached"
         kept = strong_edges(W := draft.adjacency.toarray(), self._prune)

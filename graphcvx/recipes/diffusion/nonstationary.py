@@ -17,6 +17,7 @@ from ...data.signals import Signals, read_signals
 from ...data.statistics import correlations, only_one, read_covariance
 from ...errors import InputError
 from ...model.procedure import Procedure
+from ...runtime import require_memory
 from ...solvers.spectra import filters
 from ..templates.spectrum import relative_gaps
 from .common import AfterEstimate, absolute_gaps, read_moments, require_room, template_step
@@ -195,6 +196,9 @@ def _from_covariances(inputs: Array, outputs: Array, method: str) -> tuple[Array
             "The signs of an indefinite filter need two experiments or more, whose "
             'input covariances differ by more than a factor. Or pass method="definite".'
         )
+    if tells_signs and method != "definite":
+        size = len(inputs) * inputs.shape[1]
+        require_memory(64 * size**2, "Choosing the filter's signs", 'Pass method="definite".')
     if method != "auto":
         return getattr(filters, method)(inputs, outputs), ()
     if not tells_signs:
