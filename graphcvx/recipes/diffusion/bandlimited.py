@@ -19,11 +19,11 @@ from ...errors import InfeasibleError, InputError
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
-from ...solvers.base import Infeasible
+from ..templates.spectrum import read_moments
 from ..templates.tolerance import ROOM, best_fit
-from .common import read_moments, restricted
+from .common import restricted
 
-_ROUND_OFF, _LEEWAY = 1e-12, 1.5
+_BYTES_PER_ENTRY, _ROUND_OFF, _LEEWAY = 2000, 1e-12, 1.5
 _DRAFT_TOLERANCE, _DRAFT_GAP = 1e-2, 1e-3  # tighter ones are slow to meet, and show the same edges
 
 
@@ -76,7 +76,7 @@ def bandlimited(
     Sardellitti, Barbarossa and Di Lorenzo (2019), Graph topology inference based on sparsifying
     transform learning.
     """
-    C, mean, m = read_moments(X, covariance, n_samples, nodes, standardize)
+    C, mean, m = read_moments(X, covariance, n_samples, nodes, standardize, _BYTES_PER_ENTRY)
     n = len(C)
     varying = np.linalg.qr(np.ones((n, 1)), mode="complete").Q[:, 1:]
     mean = (mean - mean.mean()) @ varying
@@ -145,8 +145,8 @@ class Refitted(Procedure):
         # Left free, the closest fit may put all the weight on a few nodes.
         near = DegreeBounds(lower=(W * kept).sum(axis=1) / _LEEWAY, upper=W.sum(axis=1) * _LEEWAY)
         pruned = restricted(self._problem, kept).subject_to(near)
-        with suppress(Infeasible, InfeasibleError):
-            fit = best_fit(pruned._statement, (), solve.solver, solve.budget, {})
+        with suppress(InfeasibleError):
+            fit = best_fit(pruned._statement, 0.0, solve.solver, solve.budget, {})
             if fit and fit.is_feasible:
                 return solve(_loosened(pruned, ROOM * fit.residual)), "the edges were refitted"
         whole = self._problem.noting("weak edges are kept, as the constraints need some of them")

@@ -1,4 +1,4 @@
-"""What the diffusion recipes share: reading the data, and the step from templates to a graph."""
+"""What the diffusion recipes share: the steps from templates, or from an estimate, to a graph."""
 
 from __future__ import annotations
 
@@ -6,51 +6,22 @@ from collections.abc import Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from ...algebra.support import Array
 from ...atoms.base import Deferred
 from ...atoms.constraints import AllowedEdges
-from ...atoms.likelihood import GaussianLikelihood
 from ...data.labels import Nodes, PerNode, Role
-from ...data.signals import read_signals
 from ...errors import InfeasibleError, InputError
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
-from ...runtime import require_memory
-from ..graphical.common import deviations
 from ..templates.spectral import spectral_templates
 from ..templates.spectrum import eigenvalue_gaps
 
 Step = Problem | Procedure
-
-
-class Moments(NamedTuple):
-    covariance: PerNode
-    mean: Array
-    n_samples: int | None
-
-
-def read_moments(
-    X: Any, covariance: Any, n_samples: int | None, nodes: str, standardize: bool
-) -> Moments:
-    """Read data or its covariance. The mean is 0 unless it is known."""
-    signals = None if X is None else read_signals(X, nodes)
-    require_room(len(signals or ()))
-    data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
-    if standardize:
-        data = data.standardized(deviations(data))
-    is_centred = standardize or data._mean is None
-    mean = np.zeros(len(data.covariance)) if is_centred else data._mean.values  # type: ignore[union-attr]
-    return Moments(data.covariance, mean, data.n_samples)
-
-
-def require_room(n: int) -> None:
-    remedy = 'Use fewer nodes; if they are the rows, pass nodes="rows".'
-    require_memory(128 * n**2, f"Finding the eigenvectors of {n:,} nodes", remedy)
 
 
 def refuse_unused(method: str, **settings: Any) -> None:

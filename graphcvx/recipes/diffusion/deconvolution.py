@@ -17,19 +17,17 @@ from ...data.statistics import only_one
 from ...errors import InputError
 from ...model.procedure import Procedure
 from ..templates.spectral import N_ROUNDS, PRUNE
-from ..templates.spectrum import relative_gaps
+from ..templates.spectrum import read_moments, relative_gaps, require_room
 from ..templates.tolerance import NearSmallest
 from .closed_form import chosen_scale, closed_form, to_unit_range
 from .common import (
     AfterEstimate,
     absolute_gaps,
-    read_moments,
     refuse_unused,
-    require_room,
     template_step,
 )
 
-_PRUNE = 0.4
+_PRUNE, _BYTES_PER_ENTRY = 0.4, 80
 
 
 def network_deconvolution(
@@ -104,7 +102,7 @@ def network_deconvolution(
         G, n_samples = _read_network(graph, rescale), None
     else:
         _refuse_network(X)
-        C, _, n_samples = read_moments(X, covariance, None, nodes, standardize)
+        C, _, n_samples = read_moments(X, covariance, None, nodes, standardize, _BYTES_PER_ENTRY)
         values = C.values - np.diag(C.values.diagonal()) * (method == "closed_form")
         G = _read_network(replace(C, values=values), rescale)
     values, vectors = np.linalg.eigh(G.values)
@@ -155,7 +153,7 @@ def _by_templates(
 def _read_network(graph: Any, rescale: bool) -> PerNode:
     given = read_graph(graph)
     nodes = Nodes.among([given])
-    require_room(len(nodes))
+    require_room(len(nodes), _BYTES_PER_ENTRY)
     values = nodes.align(given)
     values = values.toarray() if sparse.issparse(values) else values
     if rescale:

@@ -19,8 +19,8 @@ from ...errors import InputError
 from ...model.procedure import Procedure
 from ...runtime import require_memory
 from ...solvers.spectra import filters
-from ..templates.spectrum import relative_gaps
-from .common import AfterEstimate, absolute_gaps, read_moments, require_room, template_step
+from ..templates.spectrum import read_moments, relative_gaps, require_room
+from .common import AfterEstimate, absolute_gaps, template_step
 
 _TEXTS = {
     "paired": "by least squares on paired inputs and outputs",

@@ -19,8 +19,8 @@ from ...errors import InputError
 from ...model.problem import Problem
 from ...solvers.spectra import kronecker
 from ..smoothness.degree_models import l2_degree
-from ..templates.spectrum import relative_gaps
-from .common import Step, read_moments, refuse_unused, template_step
+from ..templates.spectrum import read_moments, relative_gaps
+from .common import Step, refuse_unused, template_step
 from .factors import FACTORS, Findings, ProductGraph
 
 _TEXTS = {
