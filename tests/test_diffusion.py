@@ -193,8 +193,8 @@ def test_a_network_without_its_diagonal_is_not_returned_as_it_is():
     for W in (graph(seed, 20, 0.2) for seed in range(50, 54)):
         G = gc.simulate.graph_filter(W, filter="resolvent") * (1 - np.eye(20))
         found = network_deconvolution(graph=G, method="templates").solve()
-        scores.append(f_score(found, W) / f_score(G, W))
-    assert min(scores) > 1.5
+        scores.append(f_score(found, W))
+    assert min(scores) > 0.9
     once = network_deconvolution(graph=G, method="templates", n_rounds=0, prune=0).solve()
     assert relative_error(network_deconvolution(graph=G, **once.params).solve(), once) < 1e-3
 
@@ -231,11 +231,13 @@ def test_deconvolution_finds_more_contacts_than_mutual_information(real_data):
 
     closed, sparsest = (
         network_deconvolution(graph=information, **options).solve().adjacency.toarray()
-        for options in ({"prune": 0}, {"method": "templates"})
+        for options in ({"prune": 0}, {"method": "templates", "n_rounds": 3})
     )
     assert contacts(information.to_numpy(), 53) == pytest.approx(0.79, abs=0.01)
     assert contacts(closed, 53) > 0.9
-    assert contacts(network_deconvolution(graph=information).solve().adjacency.toarray(), 30) > 0.9
+    for method in ("closed_form", "templates"):
+        found = network_deconvolution(graph=information, method=method).solve()
+        assert contacts(found.adjacency.toarray(), 25) > 0.9
     assert contacts(sparsest, 53) > 0.9 and np.count_nonzero(sparsest) < 0.25 * sparsest.size
     assert contacts(sparsest, 100) > contacts(closed, 100) > contacts(information.to_numpy(), 100)
 

@@ -16,7 +16,7 @@ from ...data.numbers import choice, number, numeric
 from ...data.statistics import only_one
 from ...errors import InputError
 from ...model.procedure import Procedure
-from ..templates.spectral import N_ROUNDS, PRUNE
+from ..templates.spectral import PRUNE
 from ..templates.spectrum import read_moments, relative_gaps, require_room
 from ..templates.tolerance import NearSmallest
 from .closed_form import chosen_scale, closed_form, to_unit_range
@@ -142,7 +142,7 @@ def _by_templates(
         complete = np.sqrt(2) * np.linalg.norm(np.triu(np.outer(overlaps, overlaps), 1))
         if given["tolerance"] is None:
             chosen = Deferred("tolerance", NearSmallest(2.0, floor=complete / (len(V) - 1) / 4))
-            defaults = {"tolerance": chosen, "n_rounds": N_ROUNDS, "prune": PRUNE}
+            defaults = {"tolerance": chosen, "prune": PRUNE}
             given |= {name: value for name, value in defaults.items() if given[name] is None}
             notes.append("the network's diagonal is constant, so its templates are taken as rough")
     text = "Takes the eigenvectors of the observed network as templates."
