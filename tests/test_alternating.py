@@ -416,6 +416,17 @@ def test_far_nodes_leave_the_others_alone(s, n_far):
     assert found.objective == pytest.approx(expected.objective, rel=1e-3)
 
 
+@pytest.mark.parametrize("apart", ["groups", "levels"])
+def test_high_powers_converge_where_one_direction_dominates(apart):
+    rng = np.random.default_rng(3)
+    offsets = np.arange(16) < 6 if apart == "groups" else rng.standard_normal(16)
+    X = rng.standard_normal((20, 16)) + 1e4 * offsets
+    result = graph_regression(X, 2, 5).solve("proximal_gradient", max_iter=100)
+    objective = gc.Reconstruction(X) + 5 * gc.SquaredFrobenius()
+    expected = gc.Problem(objective, [gc.LaplacianSet(trace=16)]).solve()
+    assert result.objective == pytest.approx(expected.objective, rel=1e-5)
+
+
 def test_the_model_of_2015_is_the_first_step_of_sigrep(X):
     first = sigrep(X, 0.5, 10).problem.solve()
     assert_same_graph(graph_regression(X, 1, 20, penalty="laplacian").solve(), first)

@@ -252,3 +252,17 @@ def test_a_far_node_keeps_an_edge_and_leaves_the_others_alone(series, coupling, 
     expected = time_varying(series, 10, **settings).solve()
     assert all(graph.degrees[-1] > 0 for graph in result.graphs)
     assert_allclose(dense(result.graphs[1])[:9, :9], dense(expected.graphs[1]), atol=1e-4)
+
+
+@pytest.mark.parametrize("coupling", ["squared", "fused"])
+@pytest.mark.parametrize(
+    "options", [{"theta": 0.1}, {"model": "graph_regression", "s": 2, "beta": 3}]
+)
+def test_each_graphs_own_solver_agrees_with_the_cone_program(coupling, options):
+    blocks = list(np.random.default_rng(5).standard_normal((3, 8, 7)))
+    problem = gc.recipes.time_varying(blocks, coupling=coupling, strength=0.7, **options)
+    result = problem.solve("by_graph")
+    assert result.objective == pytest.approx(problem.solve("cvxpy").objective, rel=1e-5, abs=1e-4)
+    with pytest.warns(gc.ConvergenceWarning):
+        early = problem.solve("by_graph", max_iter=2)
+    assert early.objective > result.objective and early.gap > 1e-6

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...algebra.program import Term
+from ...algebra.pairdata import extent
+from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
+from ...algebra.space import Point, Space
 from ...algebra.support import Support
 from ...algebra.views import edges
 from ...atoms.base import Constraint, Terms
@@ -24,7 +26,7 @@ from ...model import rounds
 from ...model.problem import Problem
 from ...model.procedure import Solve
 from ...model.result import Result
-from ...solvers.certificate import assess
+from ...solvers.certificate import Assessment, assess
 from ...solvers.separable.pool import Pool, pool_of
 from .degree_models import mean_degree
 
@@ -66,12 +68,17 @@ def select(solve: Solve, problem: Problem) -> Result:
     allowed = lowering.graphs[0].support
     n_edges = budget.among(allowed)
     problem = problem._with(constraints=(EdgeCount(n_edges), *others)).reporting(n_edges=n_edges)
-    is_plain = not added and all(isinstance(c, (AllowedEdges, ForbiddenEdges)) for c in others)
-    is_sortable = is_plain and isinstance(fit.atom, Smoothness) and n_edges <= len(allowed)
+    is_plain = all(isinstance(c, (AllowedEdges, ForbiddenEdges)) for c in others)
+    is_sortable = not added and isinstance(fit.atom, Smoothness) and n_edges <= len(allowed)
     if not (is_sortable and solve.solver == "auto"):
         return _rounded(solve, problem, n_edges)
-    cost = lowering.program({}).form(lowering.graphs[0].edges)
-    pairs, total, pool = _closest(solve, allowed, cost, n_edges)
+    program = lowering.program({})
+    pairs, total, pool = _closest(solve, allowed, Separable(program.form(edges()).linear), n_edges)
+    # The closest pairs are the answer under any constraints that they happen to meet.
+    if not is_plain and (
+        program.opaque or program.space.others or _assessed(program, pairs).violation
+    ):
+        return _rounded(solve, problem, n_edges)
     solve.n_rounds += 1
     result = Result(
         pairs.matrix(np.ones(n_edges)),
@@ -115,11 +122,12 @@ def _rounded(solve: Solve, problem: Problem, n_edges: int) -> Result:
         solve(problem)  # if fractions fail too, this names the bounds as they were given
         raise _no_rounding(n_edges) from None
     variables, guide = {**relaxed.variables, "relaxed": relaxed.adjacency}, None
+    program = problem._lower().program({})
     for _ in range(n_edges + len(relaxed.nodes)):
         kept = current.threshold(n_edges=n_edges).adjacency.sign()
         if not current.converged:
             return replace(current, _adjacency=kept, variables=variables, _attacher=None)
-        if fixed := _at(solve, problem, _labelled(kept, relaxed)):
+        if fixed := _at(solve, problem, program, _labelled(kept, relaxed), relaxed):
             return replace(
                 relaxed,
                 _adjacency=kept,
@@ -182,12 +190,22 @@ def _labelled(matrix: Any, like: Result) -> PerNode:
     return PerNode(matrix, like.nodes, "edges", square=True)
 
 
-def _at(solve: Solve, problem: Problem, graph: PerNode) -> Result | None:
-    """Solve with the weights fixed at ``graph``, or return None if that breaks a constraint."""
-    program = problem._lower().program({})
-    weights = graph.values[program.space.supports[0].pairs]
-    # This check is far quicker than a failed solve, but cannot see into CVXPY code.
-    if assess(program, program.space.zeros().updated({edges().block: weights})).violation < 1e-6:
-        with suppress(InfeasibleError):
-            return solve(problem.subject_to(AllowedEdges(graph), EdgeBounds(lower=1)))
+def _at(
+    solve: Solve, problem: Problem, program: Program, graph: PerNode, relaxed: Result
+) -> Result | None:
+    """Return the result at the weights of ``graph``, or None if they break a constraint."""
+    assessment = _assessed(program, Support.of(len(relaxed.nodes), *graph.values.nonzero()))
+    if not assessment.violation < 1e-6:
+        return None
+    if not (program.opaque or program.space.others) and np.isfinite(assessment.objective):
+        return replace(relaxed, objective=assessment.objective)
+    with suppress(InfeasibleError):  # only a solve sees into CVXPY code
+        return solve(problem.subject_to(AllowedEdges(graph), EdgeBounds(lower=1)))
     return None
+
+
+def _assessed(program: Program, pairs: Support) -> Assessment:
+    """Assess weights of 1 on ``pairs``. The others are listed only if some may be required."""
+    point = Point(Space((pairs,)), {edges().block: np.ones(len(pairs))})
+    needs_all = program.space.others or extent(program.form(edges()).lower)[1] > 0
+    return assess(program, point.on(program.space) if needs_all else point)

@@ -18,10 +18,12 @@ from ...threads import blas_for
 from ..base import LAST_POINT, Budget, Effort, Refusal, Solution
 from ..certificate import CANCELLED_SHARE, assess
 from ..separable import structure
+from .shaped import ShapedDescent, shaped
 from .steps import Descent, Proximal, Slope
 
 _BYTES_PER_ENTRY = 300
 _MOST_STEPS, _PATIENCE, _MEMORY = 20_000, 250, 10
+_PLAIN_STEPS = 70
 _FIRST_SHIFT, _ROUND_OFF, _ROUGH = 1e-7, 1e-14, 1e-2
 
 
@@ -95,6 +97,7 @@ class _Run:
         energies = [10 * space.n * float(np.quantile(each, 1 / space.n)) for each in z]
         smooth = _Shifted(terms, z, energies, space, _FIRST_SHIFT * total / space.n)
         self.proximal = Proximal(rest, budget)
+        self._rest = rest
         if start is not None and self.is_convex and edges().apply(start).any():
             # A trace of the uniform graph keeps the first step from being one of repair alone.
             weights = edges().apply(start.on(space)).clip(0) + 1e-6 * weights
@@ -106,7 +109,12 @@ class _Run:
         descent, budget = self.descent, self.budget
         worth_checking, earlier, done = np.sqrt(budget.tol), np.inf, 0
         while True:
+            if done == _PLAIN_STEPS and self.is_convex:
+                self.descent = descent = shaped(descent, self.proximal, self._rest)
             is_over, done = not descent.step(), done + 1
+            if isinstance(descent, ShapedDescent) and (is_over or done > 2 * _PLAIN_STEPS):
+                self.descent = descent = descent.plain()
+                is_over = False
             if descent.cost == np.inf:
                 return None
             size = abs(descent.slope.value) + abs(descent.cost) + CANCELLED_SHARE * self.least

@@ -15,6 +15,7 @@ from ...algebra.separable import Separable
 from ...algebra.support import Array, Support
 from ...algebra.views import edges
 from ..base import Budget, Solution
+from ..reconstruction.solver import ProximalNewton
 from ..separable import structure
 from ..separable.ascent import Ascent, DualAscent
 from ..separable.pool import Pool
@@ -61,26 +62,34 @@ class Proximal:
             self._edge = self._separable.edge.at(self.support)
         self._prices, self._n_edges = np.zeros(self.support.n + 1), len(self.support)
 
-    def minimise(self, linear: Array, quadratic: Any) -> Step | None:
-        """Add ``linear @ w + quadratic * w @ w``; return None if the solvers fail or time is up."""
-        if self._separable is not None and (step := self._by_sweeps(linear, quadratic)):
+    def minimise(self, linear: Array, quadratic: Any, *more: Term) -> Step | None:
+        """Add ``linear @ w + quadratic * w @ w``, and any ``more`` terms of Daitch's loss.
+
+        Returns None if the solvers fail or time is up.
+        """
+        if self._separable and not more and (step := self._by_sweeps(linear, quadratic)):
             return step
-        solution = self.solution(linear, quadratic)
+        solution = self.solution(linear, quadratic, *more)
         if solution is None or not solution.gap <= self.budget.tol:
             return None
         weights = self._spread(solution.point.space.supports[0], edges().apply(solution.point))
+        if more:
+            return self._costed(weights)
         return Step(weights, solution.objective - (linear + quadratic * weights) @ weights)
 
-    def solution(self, linear: Array, quadratic: Any) -> Solution | None:
+    def solution(self, linear: Array, quadratic: Any, *more: Term) -> Solution | None:
         """Return the same minimiser with its certificate, well within the caller's tolerance."""
         from ..router import solve
 
         squares = SparsePairs(self.support, quadratic) if np.ndim(quadratic) else quadratic
         form = Separable(linear=SparsePairs(self.support, linear), quadratic=squares)
-        program = replace(self._program, terms=(*self._program.terms, Term(form, edges())))
+        program = replace(self._program, terms=(*self._program.terms, Term(form, edges()), *more))
         # Even when time is up, one step must certify what has been found.
         left = max(self.budget.seconds_left, 1.0)
         budget = Budget(self.budget.tol / 10, time_limit=left if left < np.inf else None)
+        if more:  # a slower solver is not worth waiting for, as plain steps can take over
+            budget.tol /= 100
+            return solve(program, ProximalNewton.name, budget, {})
         return solve(program, self._solver, budget, {})
 
     def _by_sweeps(self, linear: Array, quadratic: Any) -> Step | None:
@@ -105,7 +114,11 @@ class Proximal:
                 if working is None:
                     return None
                 working = None
-        weights = self._spread(*ascent.graph(self._prices))
+        return self._costed(self._spread(*ascent.graph(self._prices)))
+
+    def _costed(self, weights: Array) -> Step:
+        problem, own = self._separable, self._edge
+        assert problem is not None
         self._n_edges, degrees = np.count_nonzero(weights), self.support.node_sums(weights)
         cost = own.value(weights) + problem.degree.value(degrees)
         return Step(weights, cost + problem.total.value(degrees.sum(keepdims=True)))
@@ -148,13 +161,12 @@ class Descent(Generic[Smooth]):
         """Take one step, or tell that none helps."""
         curvature, slack = self._next, _ROUND_OFF * (abs(self.slope.value) + abs(self.cost))
         for _ in range(_MOST_TRIES):
-            each = curvature * self.slope.metric
-            centre = self.weights - self.slope.gradient / each
-            if (step := self._proximal.minimise(-each * centre, each / 2)) is None:
+            centre = self.weights - self.slope.gradient / (curvature * self.slope.metric)
+            if (step := self._proposal(curvature)) is None:
                 self.has_failed = True
                 return False
             slope, move = self.smooth(step.weights, self.slope.found), step.weights - self.weights
-            length = float(self.slope.metric * move @ move)
+            length = self._length(move)
             if slope.value + step.cost <= max(self._recent) + slack - 1e-4 * curvature * length:
                 break
             if self._proximal.budget.seconds_left <= 0:
@@ -166,11 +178,17 @@ class Descent(Generic[Smooth]):
         self._next = max(bend, curvature / 64) if bend else curvature / 2
         self.weights, self.cost, self.slope = step.weights, step.cost, slope
         self.centre, self.curvature = centre, curvature
-        self.residual = curvature * np.sqrt(
-            length * (self.slope.metric * self.weights @ self.weights)
-        )
+        self.residual = curvature * np.sqrt(length * self._length(self.weights))
         self._recent.append(self.objective)
         return True
+
+    def _proposal(self, curvature: float) -> Step | None:
+        each = curvature * self.slope.metric
+        return self._proximal.minimise(self.slope.gradient - each * self.weights, each / 2)
+
+    def _length(self, move: Array) -> float:
+        """Return the square of a move's length, in the metric of the steps."""
+        return float(self.slope.metric * move @ move)
 
     def _bend(self, move: Array, change: Array) -> float:
         """Estimate the curvature, by the adaptive rule of Frassoldati, Zanni and Zanghirati."""
