@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from ...algebra.support import Array
-from ...threads import slices
+from ...threads import for_slices, stop_if_abandoned
 
 _MOST_DENSE_NODES = 400
-_ENTRIES_AT_ONCE = 2**20
+_ENTRIES_AT_ONCE, _LEAST_COLUMNS = 2**16, 8
 _RESIDUAL = 1e-10
 
 
@@ -32,9 +32,12 @@ def smoothed(values: Array, adjacency: sparse.csr_array) -> Array:
         seen |= (members @ seen == 0)[component]
     elif n <= _MOST_DENSE_NODES:
         return offsets + np.linalg.inv(np.diag(1 + degrees) - adjacency.toarray()) @ right
-    for part in slices(m, _ENTRIES_AT_ONCE // n):
+
+    def solve(part: slice) -> None:
         diagonals = seen[:, part] + degrees[:, None]
         right[:, part] = _conjugate_gradients(diagonals, adjacency, right[:, part])
+
+    for_slices(solve, m, max(_ENTRIES_AT_ONCE // n, _LEAST_COLUMNS))
     return offsets + right
 
 
@@ -48,6 +51,7 @@ def _conjugate_gradients(diagonals: Array, adjacency: sparse.csr_array, right: A
     direction = residual / diagonals
     product, allowed = dots(residual, direction), _RESIDUAL**2 * dots(direction, direction)
     for _ in range(100 + 10 * len(x)):
+        stop_if_abandoned()
         image = diagonals * direction - adjacency @ direction
         length = product / np.maximum(dots(direction, image), np.finfo(float).tiny)
         x += length * direction
