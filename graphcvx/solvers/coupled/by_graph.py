@@ -138,6 +138,8 @@ class _Graphs:
             added = Term(Separable(table if used.size else 0.0, quadratic), edges())
             part, left = replace(part, terms=(*part.terms, added)), self.budget.seconds_left
             budget = Budget(tol, time_limit=max(left, 1e-3) if left < np.inf else None)
+            if quadratic and not all(term.function.has_prox for term in part.terms):
+                budget.effort = Effort.SURVEY  # a gradient method's certificate is most of its work
             try:
                 found = solve(part, "auto", budget, self.starts[graph])
             except Unbounded:

@@ -108,6 +108,7 @@ class _Run:
     def solve(self) -> Solution | None:
         descent, budget = self.descent, self.budget
         worth_checking, earlier, done = np.sqrt(budget.tol), np.inf, 0
+        rough = {Effort.GLANCE: _ROUGH, Effort.SURVEY: 0.3 * worth_checking}.get(budget.effort, -1)
         while True:
             if done == _PLAIN_STEPS and self.is_convex:
                 self.descent = descent = shaped(descent, self.proximal, self._rest)
@@ -125,7 +126,11 @@ class _Run:
             is_over |= cut_short or not error or done == _MOST_STEPS
             if done % 10 == 0 or is_over or error <= worth_checking:
                 budget.record(ProximalGradient.name, done, error)
-            if self.is_convex and budget.effort < Effort.PROOF and error <= _ROUGH and done > 3:
+            if (
+                self.is_convex
+                and error <= rough
+                and done > (3 if budget.effort == Effort.GLANCE else 1)
+            ):
                 return self._uncertified(is_rough=True)
             if not is_over and error > worth_checking:
                 continue
