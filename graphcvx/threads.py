@@ -14,6 +14,9 @@ T = TypeVar("T")
 #: Told the stage and the share of it that is done; returns False once time is up.
 Watch = Callable[[str, float], bool]
 
+#: Dense work on more nodes than this uses all the cores by itself.
+MOST_SERIAL_NODES = 1500
+
 _lock = threading.Lock()
 _users = 0
 _limits: Any = None
@@ -86,7 +89,7 @@ def blas_for(n: int) -> AbstractContextManager[None]:
 
     NumPy and SciPy each bring a BLAS, whose waiting threads hold up the other's for milliseconds.
     """
-    return _serial_blas() if 50 <= n <= 1500 else nullcontext()
+    return _serial_blas() if 50 <= n <= MOST_SERIAL_NODES else nullcontext()
 
 
 def own_cores() -> int:

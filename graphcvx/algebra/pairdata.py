@@ -61,8 +61,8 @@ class DensePairs(PairData):
 
     @cached_property
     def _extent(self) -> tuple[float, float]:
-        rows = [row[i + 1 :] for i, row in enumerate(self.matrix[:-1])]
-        return min(row.min() for row in rows), max(row.max() for row in rows)
+        values = self.matrix[~np.tri(len(self.matrix), dtype=bool)]
+        return values.min(), values.max()
 
 
 @dataclass(frozen=True, eq=False)

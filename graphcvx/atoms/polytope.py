@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,10 @@ from ..algebra.polytope_views import DiffusionExcess
 from ..algebra.program import Term
 from ..algebra.separable import Separable
 from ..algebra.space import Block, Point
-from ..algebra.support import Array, Support
+from ..algebra.support import Array
 from ..algebra.views import Entries
 from ..data.labels import Nodes, PerNode
-from .base import Objective, Terms
+from .base import GraphAtom, Objective, Terms
 from .graph import GraphSpace
 from .sets import AdjacencySet
 
@@ -32,8 +33,8 @@ class DiffusionSet(AdjacencySet):
     def __init__(self, templates: PerNode) -> None:
         self.templates = templates
 
-    def space(self, nodes: Nodes, support: Support, index: int = 0) -> GraphSpace:
-        graph = super().space(nodes, support, index)
+    def space(self, nodes: Nodes, atoms: Sequence[GraphAtom], index: int) -> GraphSpace:
+        graph = super().space(nodes, atoms, index)
         graph.new_block(_EIGENVALUES, self.templates.values.shape[1])
         return graph
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..algebra.directed_views import Coefficients
 from ..algebra.losses import LogisticLoss, SquaredLoss
@@ -23,7 +24,6 @@ from .sets import GraphSet
 class RegressionSet(OnArcs, GraphSet):
     """Base of the sets of coefficients. Their ``read`` returns the whole adjacency matrix."""
 
-    #: Whether the graph is directed, and so the masks are.
     gives_arcs = True
     _widths: Array | None = None
     #: Whether each node has an intercept, on the diagonal; or an input, in a layer of its own.
@@ -36,7 +36,10 @@ class RegressionSet(OnArcs, GraphSet):
     def terms(self, graph: Any) -> Terms:
         return []
 
-    def masked_space(self, nodes: Nodes, atoms: Sequence[GraphAtom], index: int) -> ArcSpace:
+    def adjacency(self, weights: Any, support: Support) -> sparse.csr_array:
+        return sparse.csr_array(weights)
+
+    def space(self, nodes: Nodes, atoms: Sequence[GraphAtom], index: int) -> ArcSpace:
         """Return the unknowns that the masks among ``atoms`` leave. They spare self-loops."""
         check_size(n := len(nodes), n)
         allowed, support = ~np.eye(n, dtype=bool), Support.complete(n)

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..algebra.program import Term
 from ..algebra.separable import Separable
@@ -15,7 +19,7 @@ from ..algebra.views import SelfLoops, Symmetric, Total
 from ..data.labels import Nodes
 from ..data.numbers import choice, number
 from ..errors import InfeasibleError
-from .base import Constraint, Terms
+from .base import Constraint, GraphAtom, Terms
 from .graph import Diagonal, GraphSpace
 from .latex import symbol
 
@@ -36,6 +40,8 @@ _LAPLACIANS_IN_LATEX = {
 class GraphSet(Constraint):
     """Base of the sets, which say how the shift matrix S follows from the weights W."""
 
+    #: Whether the graph is directed, and so the masks are.
+    gives_arcs = False
     _diagonal: Diagonal = "zero"
     _signed = False
 
@@ -53,7 +59,13 @@ class GraphSet(Constraint):
             variables["shift"] = graph.shift.apply(point)
         return graph.edges.apply(point), variables
 
-    def space(self, nodes: Nodes, support: Support, index: int = 0) -> GraphSpace:
+    def adjacency(self, weights: Any, support: Support) -> sparse.csr_array:
+        """Return the matrix of the weights that ``read`` gave."""
+        return support.matrix(weights)
+
+    def space(self, nodes: Nodes, atoms: Sequence[GraphAtom], index: int) -> GraphSpace:
+        """Return the unknowns that the masks among ``atoms`` leave."""
+        support = reduce(and_, (atom.allowed_pairs(nodes) for atom in atoms))
         return GraphSpace(nodes, support, repr(self), self._diagonal, self._signed, index)
 
 

@@ -74,10 +74,10 @@ def read_mask(mask: Any, name: str = "mask") -> PerNode:
     return _from_pairs(items, name)
 
 
-def read_pair_values(values: Any, name: str, allow: float | None = None) -> PerNode | float:
+def read_pair_values(values: Any, name: str, allow: float = np.nan) -> PerNode | float:
     """Read a number or one per pair. The diagonal is ignored; ``allow`` is a permitted infinity."""
     if np.isscalar(values):
-        return allow if allow is not None and values == allow else number(values, name)
+        return allow if values == allow else number(values, name)
     matrix = read_matrix(values, name)
     if isinstance(matrix.values, np.ndarray):
         np.fill_diagonal(matrix.values, 0.0)
@@ -85,7 +85,7 @@ def read_pair_values(values: Any, name: str, allow: float | None = None) -> PerN
     return matrix
 
 
-def read_node_values(values: Any, name: str, allow: float | None = None) -> PerNode | float:
+def read_node_values(values: Any, name: str, allow: float = np.nan) -> PerNode | float:
     """Read a number or one per node: a vector, a Series or a dict."""
     if np.isscalar(values):
         return read_pair_values(values, name, allow)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from operator import and_
+from operator import and_, is_
 from typing import Any
 
 from ..algebra.program import OpaqueTerm, Program, Term
@@ -13,7 +13,6 @@ from ..algebra.space import Space
 from ..atoms.arcs import coupling_terms
 from ..atoms.base import Constraint, Deferred, GraphAtom, Sum, Summand, Terms
 from ..atoms.graph import GraphSpace
-from ..atoms.regression import RegressionSet
 from ..atoms.sets import AdjacencySet, GraphSet
 from ..data.labels import Nodes, PerNode, Role, named
 from ..errors import InputError
@@ -45,10 +44,7 @@ class Statement:
 
     def graph(self, nodes: Nodes, index: int) -> GraphSpace:
         """Return the unknown graph, as the set and the masks fix it."""
-        if isinstance(self.graph_set, RegressionSet):
-            return self.graph_set.masked_space(nodes, self.atoms, index)
-        support = reduce(and_, (atom.allowed_pairs(nodes) for atom in self.atoms))
-        return self.graph_set.space(nodes, support, index)
+        return self.graph_set.space(nodes, self.atoms, index)
 
     def nodes(self) -> Nodes:
         arguments = [argument for atom in self.atoms for argument in atom.settings(PerNode)]
@@ -77,6 +73,7 @@ class Piece:
     terms: Terms
     #: For an atom with a deferred setting, the graph before it added blocks, to lower it again.
     before: GraphSpace | None = None
+    _last: list[Any] = field(default_factory=list)
 
     @cached_property
     def source(self) -> str:
@@ -87,10 +84,17 @@ class Piece:
         coefficient = self.summand.deferred
         return [*([coefficient] if coefficient else []), *self.summand.atom.settings(Deferred)]
 
+    def _lowered_at(self, graph: GraphSpace, values: Mapping[Deferred, float]) -> Terms:
+        """Lower again, unless the settings are those of the last time."""
+        settings = [values.get(deferred) for deferred in self.summand.atom.settings(Deferred)]
+        if not (self._last and all(map(is_, settings, self._last[0]))):
+            self._last[:] = settings, graph.copy().lower(self.summand.atom.with_values(values))
+        return self._last[1]
+
     def weighted_terms(self, values: Mapping[Deferred, float]) -> Iterator[Term | OpaqueTerm]:
         terms = self.terms
         if self.before is not None:
-            terms = self.before.copy().lower(self.summand.atom.with_values(values))
+            terms = self._lowered_at(self.before, values)
         weight = self.summand.weight * (
             values[self.summand.deferred] if self.summand.deferred else 1
         )

@@ -8,14 +8,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from ..algebra.space import Point
 from ..atoms.graph import GraphSpace
 from ..atoms.likelihood import GaussianLikelihood
-from ..atoms.regression import RegressionSet
 from ..data.labels import PerNode, pandas_index
 from ..solvers.base import Solution
 from .attaching import Attacher
+from .lowering import Piece
 from .result import Result
 from .scoring import Gaussian
 from .search import Search
@@ -53,39 +53,34 @@ def read_out(
 
 def _one_graph(whole: Result, solution: Solution, search: Search, graph: GraphSpace) -> Result:
     point, pieces = solution.point, [p for p in search.lowering.pieces if p.graph == graph.index]
-    graph_set, directed = search.lowering.statements[graph.index].graph_set, False
+    graph_set = search.lowering.statements[graph.index].graph_set
     weights, variables = graph_set.read(graph, point)
-    if isinstance(graph_set, RegressionSet):
-        adjacency, directed = sparse.csr_array(weights), graph_set.gives_arcs
-    else:
-        adjacency = point.space.supports[graph.index].matrix(weights)
     variables |= {name: x for (index, name), x in solution.extras.items() if index == graph.index}
     chosen = {d.name: _as_given(search.values[d]) for piece in pieces for d in piece.deferred}
     result = replace(
         whole,
-        _adjacency=adjacency,
-        directed=directed,
+        _adjacency=graph_set.adjacency(weights, point.space.supports[graph.index]),
+        directed=graph_set.gives_arcs,
         precision=variables["shift"] if graph.diagonal_kind == "free" else None,
         variables=variables,
         params={**whole.params, **chosen},
     )
     for piece in pieces:
-        if isinstance(atom := piece.summand.atom, GaussianLikelihood):
-            view = piece.terms[0].view  # type: ignore[union-attr]
-            precision = (
-                result.precision
-                if view == graph.shift and graph.diagonal_kind == "free"
-                else view.apply(point)
-            )
-            unit = np.ones(len(graph.nodes))
-            if atom._unit is not None:
-                unit = graph.nodes.align(atom._unit)
-                precision = precision / np.outer(unit, unit)
-            model = Gaussian(
-                graph.nodes.align(atom._mean), unit if view == graph.laplacian else None
-            )
-            return replace(result, precision=precision, _gaussian=model)
+        if isinstance(piece.summand.atom, GaussianLikelihood):
+            return _with_model(result, piece, graph, point)
     return result
+
+
+def _with_model(result: Result, likelihood: Piece, graph: GraphSpace, point: Point) -> Result:
+    """Add the precision in the data's units, and what else scores held-out data."""
+    atom, view = likelihood.summand.atom, likelihood.terms[0].view  # type: ignore[union-attr]
+    is_known = view == graph.shift and result.precision is not None
+    precision, unit = result.precision if is_known else view.apply(point), np.ones(len(graph.nodes))
+    if atom._unit is not None:
+        unit = graph.nodes.align(atom._unit)
+        precision = precision / np.outer(unit, unit)
+    model = Gaussian(graph.nodes.align(atom._mean), unit if view == graph.laplacian else None)
+    return replace(result, precision=precision, _gaussian=model)
 
 
 def _as_given(value: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ..model.result import Result
 from ..solvers.base import Budget
-from ..threads import in_threads, on_one_core, own_cores
+from ..threads import MOST_SERIAL_NODES, in_threads, on_one_core, own_cores
 from ..workers import cluster_threads, spread
 from .method import Method
 
@@ -18,7 +18,7 @@ T = TypeVar("T")
 MANY_NODES = 300
 _SHORT_SECONDS = 0.008
 _MOST_LANES = 4  # with more, each start would be too far from its answer
-_LANE_NODES = range(100, 1501)  # larger solves use all the cores themselves
+_LANE_NODES = range(100, MOST_SERIAL_NODES + 1)
 
 
 def cores_for(n_nodes: int, seconds: float) -> AbstractContextManager[None]:

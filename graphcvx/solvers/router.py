@@ -14,6 +14,7 @@ from ..threads import blas_for
 from .base import Budget, Refusal, Solution, Solver
 from .conic.solver import Conic
 from .coupled.by_graph import ByGraph
+from .coupled.regressions import CoupledRegressions
 from .coupled.solver import CoupledAscent
 from .diagnosis import check_bounded, check_feasible
 from .gradient.solver import ProximalGradient
@@ -44,6 +45,7 @@ _AUTOMATIC: tuple[Solver, ...] = (
     HiddenNodes(),
     Splitting(),
     NodeRegression(),
+    CoupledRegressions(),
     Polytope(),
     TemplateSplitting(),
     ProximalGradient(),
