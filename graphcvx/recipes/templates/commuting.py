@@ -12,6 +12,7 @@ from ...atoms.couplings import FusedCoupling
 from ...atoms.objectives import L1Sparsity, LogDegree
 from ...atoms.templates import CommutatorBound
 from ...data.numbers import number
+from ...data.series import is_several
 from ...data.statistics import only_one
 from ...errors import InfeasibleError, InputError
 from ...model.problem import JointProblem, Problem
@@ -176,10 +177,10 @@ def joint_templates(
 
 
 def _by_key(tables: Any, name: str) -> dict[Hashable, Any]:
-    is_one_table = getattr(tables, "ndim", 3) != 3 or isinstance(tables, str)
-    several = () if is_one_table or not isinstance(tables, Iterable) else tables
-    if found := dict(several if isinstance(several, Mapping) else enumerate(several)):
-        return found
+    if isinstance(tables, Mapping) and tables:
+        return dict(tables)
+    if is_several(tables):
+        return dict(enumerate(tables))
     raise InputError(
         f"{name} must be a list or a dict with one table per graph. For one graph, use "
         "spectral_templates."

@@ -32,6 +32,10 @@ class Copy(ABC):
     def value(self, z: Array) -> float:
         """Return the weighted term's value, at a result of ``prox``."""
 
+    def slope(self, z: Array) -> Array | float:
+        """Return the weighted term's gradient, or 0 if it has none. It makes a start a warm one."""
+        return 0.0
+
 
 class Rotated(Copy):
     """A template or commutator term, which is entrywise in the basis of the templates."""
@@ -67,6 +71,12 @@ class Rotated(Copy):
         if self.radius is not None:
             return 0.0
         return self.weight * float(np.vdot(self.weights, (self.basis.T @ z[0] @ self.basis) ** 2))
+
+    def slope(self, z: Array) -> Array | float:
+        if self.radius is not None:
+            return 0.0
+        V = self.basis
+        return 2 * self.weight * V @ (self.weights * (V.T @ z[0] @ V)) @ V.T
 
     def _shrunk(self, x: Array, weights: Array, step: float) -> Array:
         if self.radius is None:

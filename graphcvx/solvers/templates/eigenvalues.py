@@ -31,6 +31,7 @@ class EigenvalueDescent:
     ) -> None:
         self._step, self._V, self._radius = step, V, radius
         self.stiffness, self._shift, self._misfit = stiffness, shift, 0 * shift
+        self._single = V.astype(np.float32)
         self._unit = float(np.linalg.norm(shift)) or 1.0
         self._slopes, self._size = np.full(V.shape[1], self._unit / len(V)), self._unit
 
@@ -64,10 +65,9 @@ class EigenvalueDescent:
                 return
             moved, turned = length * direction, self._slopes - slopes
             x, curvature, pulled = x + moved, moved @ turned, inverse @ turned
-            half = np.outer(
-                (1 + turned @ pulled / curvature) * moved / 2 - pulled, moved / curvature
-            )
-            inverse += half + half.T  # the BFGS update
+            half = (1 + turned @ pulled / curvature) * moved / 2 - pulled
+            pair = np.array([half, moved / curvature])
+            inverse += pair.T @ pair[::-1].copy()  # the BFGS update
 
     def _search(self, x: Array, direction: Array) -> Generator[float, None, float]:
         """Find a step that flattens the slope, or return 0. Values would drown in round-off."""
@@ -86,15 +86,27 @@ class EigenvalueDescent:
         return 0.0
 
     def _evaluate(self, x: Array) -> float:
-        fitted = (self._V * x) @ self._V.T
+        fitted = self._with_eigenvalues(x)
         self._shift = fitted.copy()
         accuracy = 1e-4 * np.linalg.norm(self._slopes) / len(fitted) ** 0.5
         self._step.run(self._shift[None], max(float(accuracy), 1e-14 * self._unit))
         self._misfit = self._shift - fitted
-        self._slopes = slopes = -quotients(self._misfit, self._V)
+        # Until the slopes are tiny beside the misfit, single precision has digits to spare.
+        V = self._single if np.linalg.norm(self._slopes) > 1e-5 * self._size else self._V
+        products = (self._misfit / self._unit).astype(V.dtype, copy=False) @ V
+        self._slopes = slopes = -self._unit * (products * V).sum(axis=0, dtype=float)
         squares = np.vdot(self._misfit, self._misfit) - slopes @ slopes
         self._size = max(float(squares), (1e-15 * self._unit) ** 2) ** 0.5
         return max(float(np.linalg.norm(slopes)) / self._size, abs(self._miss()))
+
+    def _with_eigenvalues(self, x: Array) -> Array:
+        V = self._V
+        if len(V) > x.size:
+            return (V * x) @ V.T
+        root = V * np.sqrt(x - x.min())  # a matrix times its own transpose takes half the work
+        matrix = root @ root.T
+        matrix.flat[:: len(V) + 1] += x.min()
+        return matrix
 
     def _miss(self) -> float:
         return 0.0 if self._radius is None else float(np.log(self._size / self._radius))

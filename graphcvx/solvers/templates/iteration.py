@@ -57,7 +57,8 @@ class Splitting:
         self.residual, self.n_steps = self.unit, 0
         #: Of the last certificate: the lower bound on the objective, and the worst violation.
         self.bound, self.violation = -np.inf, np.inf
-        self._set_rho(self._first_rho * start.get(_STIFFNESS, 1.0) ** 0.5)
+        stiffness = start.get(_STIFFNESS, 0.1 if LAST_POINT in start else 1.0)
+        self._set_rho(self._first_rho * stiffness**0.5)
         #: Whether the steps have stopped shrinking, as they do between sets that do not meet.
         self.seems_infeasible = False
         self._descent: EigenvalueDescent | None = None
@@ -67,6 +68,9 @@ class Splitting:
             step, shift = self._steps[0], self._state[0]
             self._descent = EigenvalueDescent(step, first.free, shift, stiffness, first.radius)
             self._descending = self._descent.steps()
+        elif LAST_POINT in start:
+            for copy, places in self._copies:
+                self._state[places] += copy.slope(self._state[places]) / self._rho
 
     def checks(self, budget: Budget, aim: float) -> Iterator[Solution]:
         """Iterate, and yield a solution whenever its gap may have reached ``aim``, or it is time.
@@ -172,8 +176,16 @@ class Splitting:
         for step in self._steps:
             step.set_rho(rho)
         # A plain step never lengthens the residual.
-        self._anderson = Anderson(size, lambda _: -self.residual, 24 if size < 500_000 else 12)
+        self._anderson = Anderson(size, lambda _: -self.residual, _memory(self.program, size))
         self._after = None
+
+
+def _memory(program: Program, size: int) -> int:
+    """Return how many steps to extrapolate from. Few pairs make for an easy problem."""
+    space = program.space
+    if size > 10_000 and max(map(len, space.supports)) < space.n**2 / 10:
+        return 6
+    return 24 if size < 500_000 else 12
 
 
 def _even_point(program: Program) -> Point:

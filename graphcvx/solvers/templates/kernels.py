@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ...algebra.scalar import minimise
 from ...algebra.support import Array
 from ...runtime import vector_kernel
@@ -25,9 +27,13 @@ def balance(
     """
     n, prices = nodes.shape[1], nodes[PRICE]
     stride = int(len(table) > 1)
-    for _ in range(n_sweeps):
+    is_full, idle = True, 1e-12 * np.abs(prices).max()
+    for sweep in range(n_sweeps):
         worst = 0.0
         for i in range(n):
+            # A node without a price rarely gains one, so only the full sweeps look at it.
+            if not is_full and abs(prices[i] + nodes[LINEAR, i]) <= idle:
+                continue
             pull, give = pairs[PULL, i], pairs[GIVE, i]
             lower, upper = pairs[LOWER, i], pairs[UPPER, i]
             price, low, high, reach = prices[i], -math.inf, math.inf, 1.0
@@ -55,8 +61,9 @@ def balance(
                     break
                 price = target if low < target < high else (low + high) / 2
             prices[i] = target
-        if worst <= accuracy:
+        if worst <= accuracy and is_full:
             break
+        is_full = worst <= accuracy or sweep == n_sweeps - 2
     return float(nodes[DEGREE].sum())
 
 
