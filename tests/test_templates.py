@@ -239,8 +239,8 @@ def test_a_star_whose_eigenvalues_are_nearly_all_tied(shift):
 
 @pytest.mark.parametrize("recipe", [spectral_templates, log_spect])
 def test_the_edges_of_a_laplacian_are_found_without_naming_the_shift(recipe):
-    W = random_graph(70, 0.07, 3, None)
-    result = recipe(gc.simulate.gmrf_signals(W, 10_000, random_state=3)).solve()
+    W = random_graph(150, 0.04, 3, None)
+    result = recipe(gc.simulate.gmrf_signals(W, 2000, random_state=3)).solve()
     assert f_score(result, W) > 0.9
 
 
@@ -411,10 +411,27 @@ def test_uncoupled_or_identical_graphs_add_up():
     assert copies.objective == pytest.approx(3 * alone[0].objective, rel=1e-5)
 
 
+def test_coupling_finds_edges_that_few_samples_miss():
+    W = random_graph(30, 0.15, 4)
+    tables = [signals(W, 150, seed) for seed in range(4)]
+    together, apart = (
+        np.mean([f_score(g, W) for g in joint_templates(tables, strength=s).solve().graphs])
+        for s in (None, 0)
+    )
+    assert together > apart + 0.03
+
+
+def test_the_barrier_gives_way_to_a_bound_on_the_degrees():
+    result = log_spect(DATA).subject_to(gc.DegreeBounds(upper=0.7)).solve()
+    assert result.degrees.max() <= 0.7 + 1e-5
+    assert f_score(result, TRUTH) > 0.9
+
+
 def test_joint_tables_are_aligned_by_label():
     frame = pd.DataFrame(DATA, columns=list("abcdefghijkl"))
-    result = joint_templates([frame[::2], frame.iloc[1::2, ::-1]]).solve()
-    assert all(f_score(graph.adjacency, TRUTH) > 0.95 for graph in result.graphs)
+    for n_rounds in (0, 2):
+        result = joint_templates([frame[::2], frame.iloc[1::2, ::-1]], n_rounds=n_rounds).solve()
+        assert all(f_score(graph.adjacency, TRUTH) > 0.95 for graph in result.graphs)
 
 
 @pytest.mark.parametrize(

@@ -13,14 +13,16 @@ from ...atoms.objectives import L1Sparsity, LogDegree
 from ...atoms.templates import CommutatorBound
 from ...data.numbers import number
 from ...data.series import is_several
+from ...data.signals import read_signals
 from ...data.statistics import only_one
 from ...errors import InfeasibleError, InputError
 from ...model.problem import JointProblem, Problem
 from ...recovery import degrees_of_freedom
+from ...solvers.templates.solver import BYTES_PER_ENTRY
 from . import parts
 from .sharpened import Sharpened
 from .spectral import PRUNE, spectral_templates
-from .spectrum import doubts, read_spectrum, relative_gaps
+from .spectrum import doubts, read_spectrum, relative_gaps, require_room
 from .tolerance import NearSmallest
 
 
@@ -153,6 +155,9 @@ def joint_templates(
     problems, procedures, notes = {}, [], []
     for key, table in tables.items():
         try:
+            if source == "X":
+                table = read_signals(table, nodes)
+                require_room(len(table), 2 * len(tables) * BYTES_PER_ENTRY)
             alone = spectral_templates(
                 **{source: table}, tolerance=tolerances[key], n_samples=counts[key], **shared
             )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from typing import Any
+from weakref import proxy
 
 import numpy as np
 
@@ -176,7 +177,9 @@ class Splitting:
         for step in self._steps:
             step.set_rho(rho)
         # A plain step never lengthens the residual.
-        self._anderson = Anderson(size, lambda _: -self.residual, _memory(self.program, size))
+        vars(self).pop("_anderson", None)  # frees its memory first
+        me = proxy(self)  # a cycle would keep every round's matrices until the next collection
+        self._anderson = Anderson(size, lambda _: -me.residual, _memory(self.program, size))
         self._after = None
 
 

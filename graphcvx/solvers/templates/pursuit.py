@@ -99,7 +99,7 @@ class Pursuit:
             )
             level = (level + 0.6).astype(V.dtype)
             # Missing edges and a wrong model look like noise, and could push out all the others.
-            needed = level * (np.minimum(noise, 1.2 * chance) if self.basis.n_samples else noise)
+            needed = level * (np.minimum(noise, 1.7 * chance) if self.basis.n_samples else noise)
             light = self.share * evidence.max(axis=(1, 2), keepdims=True)
             if step >= _FIRST_STEPS:  # the lighter an edge, the more evidence it needs
                 plain = level * noise

@@ -11,7 +11,8 @@ import numpy as np
 from ...algebra.functions import Ball
 from ...algebra.program import Program, Term
 from ...algebra.spectral import Semidefinite
-from ...algebra.views import View, edges
+from ...algebra.template_views import Mismatch, RayleighQuotients
+from ...algebra.views import Matrix, StackedEdges, View, edges
 from ...errors import InfeasibleError
 from ...runtime import memory_shortfall
 from ...threads import blas_for
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from .iteration import Splitting
 
 #: For each entry of each copy of a matrix. Most of it is the extrapolation's memory.
-BYTES_PER_ENTRY = 8 * 48
+BYTES_PER_ENTRY = 8 * 56
 _MOST_CLEANINGS = 4
 # A caller who allows no more steps than this wants an estimate, not a proof of infeasibility.
 _FEW_STEPS = 2000
@@ -42,7 +43,9 @@ class TemplateSplitting:
     def refusals(self, program: Program) -> list[Refusal]:
         if obstacles := structure.obstacles(program):
             return [Refusal(text) for text in obstacles]
-        n_copies = len(structure.mismatches(program)) * (1 + (len(program.space.supports) > 1))
+        n_graphs, views = len(program.space.supports), [term.view for term in program.merged]
+        n_copies = sum(isinstance(view, (Mismatch, RayleighQuotients, Matrix)) for view in views)
+        n_copies += n_graphs * sum(isinstance(view, StackedEdges) for view in views)
         shortfall = memory_shortfall(BYTES_PER_ENTRY * n_copies * program.space.n**2)
         return [Refusal(f"its dense matrices {shortfall}", too_large=True)] if shortfall else []
 
