@@ -64,7 +64,7 @@ def best_fit(
     ``least_degree`` keeps the graph from vanishing. It gives way to the constraints.
     """
     fit = None
-    for share in (1, 0.5, 0.1, 1e-3) if least_degree else (0,):
+    for share in (1, 0.1, 1e-3) if least_degree else (0,):
         floor = [DegreeBounds(lower=share * least_degree)] if share else []
         fitting = replace(statement, objective=Sum(), constraints=(*statement.constraints, *floor))
         with suppress(Infeasible):

@@ -100,7 +100,8 @@ class Pursuit:
             level = (level + 0.6).astype(V.dtype)
             # Missing edges and a wrong model look like noise, and could push out all the others.
             needed = level * (np.minimum(noise, 1.7 * chance) if self.basis.n_samples else noise)
-            light = self.share * evidence.max(axis=(1, 2), keepdims=True)
+            # One outlying weight, as at a loosely attached node, must not make all others light.
+            light = self.share * np.minimum(evidence.max(axis=(1, 2), keepdims=True), 3 * typical)
             if step >= _FIRST_STEPS:  # the lighter an edge, the more evidence it needs
                 plain = level * noise
                 light = np.minimum(light, np.minimum(plain**0.6 * light**0.4, _CLEAR * plain))

@@ -9,7 +9,7 @@ from ...algebra.support import Array
 #: Templates without a sample count are taken to be as good as those from this many samples.
 NEARLY_EXACT = 1e7
 # Sampling error explains a squared residual of up to this multiple of its expected size.
-_SOUND = 1.25
+_SOUND = 2.5
 
 
 class SampledBasis:
