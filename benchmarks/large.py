@@ -117,7 +117,7 @@ class OnMask(Job):
         return gc.Problem(cost, nodes=self.pairs.n).solve(tol=tol)
 
     def ours(self):
-        return self.solve(0.1)  # its weights are far closer than its gap
+        return self.solve(1e-3)  # its weights are far closer than its gap
 
     def peers(self):
         def baseline():

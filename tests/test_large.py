@@ -15,6 +15,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import graphcvx as gc
+from graphcvx import runtime
 from graphcvx.neighbors import cell_kernels, finder, simd
 from graphcvx.recipes import l2_degree, log_degree, neighbor_graph
 from graphcvx.solvers.separable import groups, sweeps, visits
@@ -236,6 +237,14 @@ def test_large_data_is_used_in_place_and_no_square_array_is_made(tmp_path):
     tracemalloc.stop()
     assert peak < 8 * points.size
     assert abs(result.adjacency - expected.adjacency).max() < 1e-6
+
+
+@pytest.mark.parametrize("call", [(log_degree, {"theta": 1e-9}), (l2_degree, {"alpha": 1e9})])
+def test_too_dense_an_optimum_is_refused_before_it_is_listed(call, monkeypatch):
+    monkeypatch.setattr(runtime, "_memory", lambda: 2.0**30)
+    monkeypatch.setattr(finder.Finder, "cover", None)
+    with pytest.raises(gc.TooLargeError, match=r"listing \d\d,\d{3},\d{3} pairs"):
+        call[0](np.random.default_rng(15).random((2, 10_000)), **call[1]).solve()
 
 
 def test_results_repeat_across_runs_threads_and_forks():

@@ -115,7 +115,7 @@ def encode(embedded: Array, centre: Array, codes: Array, sizes: Array) -> None:
         step = np.float32(largest / 127)
         for d in range(centre.size):
             code = np.rint(offset[d] / step)
-            small[point, d], total = np.int8(code), total + np.int32(code)
+            small[point, d], total = np.int8(code), total + int(code)
             error += (np.float64(code) * step - offset[d]) ** 2
         codes[point, -1] = -128 * total  # undoes the shift that makes the other factor unsigned
         sizes[point, _SQUARE], sizes[point, _STEP] = square, step
@@ -124,13 +124,20 @@ def encode(embedded: Array, centre: Array, codes: Array, sizes: Array) -> None:
 
 @leaf_kernel
 def _describe(
-    members: Array, along: Array, span: float, shrink: float, tables: Any, factor: float, out: Array
+    members: Array,
+    along: Array,
+    span: float,
+    shrink: tuple[float, float],
+    tables: Any,
+    factor: float,
+    out: Array,
 ) -> None:
     """Give each point its limits, and its part of an understated squared distance.
 
     With offsets u and v from the centres, it is span**2 - 2 span (along_u + along_v) + |u - v|**2.
     """
     sizes, limits, keep, in_bytes = tables
+    # The span's square and the offset's are understated by the two shares in shrink.
     common = (1 - shrink[0]) * span * span / 2 - 1e-25  # a span that small is taken as 0
     for k in range(members.size):
         point = members[k]

@@ -20,6 +20,7 @@ from ..solvers.separable.pool import pool_of
 
 _AIM, _PROMISE = 0.02, 0.05
 _MOST_TRIALS = 40
+_UNEVEN = 0.15
 _MOST_SKEW = 2.3  # a tight group cannot have more edges than a clique
 
 
@@ -60,7 +61,8 @@ class _MeanDegree(ABC):
             positions.append(logs[-2:].mean() if logs.size else scale)
             if logs.size > 2 and (rise := logs[-1] - logs[middle := logs.size // 2 - 1]):
                 slopes.append(np.log((ranks[-1] - 0.5) / (ranks[middle] - 0.5)) / rise)
-                positions[-1] += self._skew(thresholds[:, ranks[-1] - 1], slopes[-1])
+                trials.memory["skew"] = self._skew(thresholds[:, ranks[-1] - 1], slopes[-1])
+                positions[-1] += trials.memory["skew"]
         ratio = np.clip(np.mean(slopes) / self._slope, 0.5, 4.0) if slopes else 1.0
         trials.memory["slope"] = ratio * self._slope
         return float(np.exp(np.mean(positions)))
@@ -77,14 +79,12 @@ class _MeanDegree(ABC):
             if (miss := abs(degree - target)) < least_miss:
                 best, least_miss = value, miss
             tried.append((np.log(value), degree))
+            is_glance = solution.is_rough and not (solution.exact or trials.budget.effort)
+            if is_glance and degree < target and (skew := trials.memory.get("skew", 0.0)) > _UNEVEN:
+                # Likely pairs miss most edges of dense regions. Too dense a start spares a scan.
+                return value * float(np.exp(-0.15 * skew))
             # A rough answer must leave room for the next to differ, unless it is a mere glance.
-            aim = _AIM * (
-                1
-                if not solution.is_rough
-                else 0.75
-                if solution.exact or trials.budget.effort
-                else 3
-            )
+            aim = _AIM * (3 if is_glance else 0.75 if solution.is_rough else 1)
             del solution
             if miss <= max(aim * target, 1.001 / n_nodes):
                 break

@@ -102,7 +102,7 @@ def _would_not_finish(before: float, after: float, sweeps: int, left: int) -> bo
 
 
 class Ascent:
-    """Sweeps over one set of pairs."""
+    """Sweeps over one set of pairs. A ``Relaxation`` goes first, where it suits."""
 
     def __init__(self, problem: SeparableProgram, pairs: Support, edge: Separable) -> None:
         from .sweeps import list_by_node
@@ -162,11 +162,8 @@ class Ascent:
                 return imbalance, sweeps
             self.may_relax, self.relaxation, most = False, None, most + sweeps
         # On a tiny problem, several sweeps cost less than one check or extrapolation.
-        repeats = (
-            min(1 + _ENTRIES_PER_CHECK // (1 + 2 * len(self.pairs)), 8)
-            if budget.max_iter is None
-            else 1
-        )
+        repeats = min(1 + _ENTRIES_PER_CHECK // (1 + 2 * len(self.pairs)), 8)
+        repeats = repeats if budget.max_iter is None else 1
         while imbalance > target and sweeps < min(most, max(1, budget.iterations_left(done))):
             if self.anderson is not None:
                 prices[:] = self.anderson.next_input(self.before, prices)

@@ -130,18 +130,19 @@ class DistancePool(Pool):
         # Twins are left out: the finder counts their pairs itself.
         leaders = self._finder.twins.leaders
         sample = rng.choice(leaders, min(leaders.size, 4096), replace=False)
-        rows, cols = np.split(sample, [min(16, sample.size // 2)])
-        cost = self._table.points.tile(rows, cols) / np.outer(
-            *np.split(self._scales[sample], [rows.size])
-        )
-        cost, rest = self._slope * cost + self._floor, replace(_usual(self._edge), linear=0.0)
-        if not cost.size or not all(map(np.isscalar, vars(rest).values())):
+        rows, cols = sample[:16], sample[16:]
+        if not cols.size:
+            return 0
+        scales = np.outer(self._scales[rows], self._scales[cols])
+        cost = self._slope * self._table.points.tile(rows, cols) / scales + self._floor
+        rest = replace(_usual(self._edge), linear=0.0)
+        if not all(map(np.isscalar, vars(rest).values())):
             return 0
         low, step = np.full(rows.size, -700.0), 1400.0
         for _ in range(60):  # bisection, on a scale that reaches any credit
             step /= 2
             credit = np.sinh(low + step)
-            weights = rest.minimiser((2 * credit[:, None] - cost).ravel()).reshape(cost.shape)
+            weights = rest.minimiser(2 * credit[:, None] - cost)
             low += step * (np.minimum(weights, 1e200).mean(axis=1) * n < demand(rows, credit))
         # One pair in a row is what the sample resolves, so it says nothing.
         counts = np.maximum((2 * np.sinh(low)[:, None] > cost).sum(axis=1) - 1, 0)

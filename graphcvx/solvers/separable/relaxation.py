@@ -39,7 +39,7 @@ class Relaxation:
         starts, others, costs, self._table, _, linear, table, _ = listing
         n = starts.size - 1
         self._rate, self._demand = 0.5 / self._table[0, QUADRATIC], (linear, table)
-        self._state, self._level, self._visits = np.empty((n, 4)), np.inf, 0
+        self._state, self._level, self._visits = np.empty((n, 4), order="F"), np.inf, 0
         self._state[:, PRICE] = prices[:-1]
         self._is_far, folds = np.zeros((2, n), bool)
         self._graph = starts, others, costs, folds

@@ -77,9 +77,10 @@ def relax(
                 demand[1],
                 i,
             )
+            for k in range(ends.size):  # apart from the scatter, this is done in vectors
+                surplus[k] = weight_at(surplus[k] + rise, edge) - weight_at(surplus[k], edge)
             for k in range(ends.size):
-                change = weight_at(surplus[k] + rise, edge) - weight_at(surplus[k], edge)
-                state[ends[k], SHORTFALL] -= change
+                state[ends[k], SHORTFALL] -= surplus[k]
             state[i, PRICE] = state[i, UNFOLDED] = state[i, PRICE] + rise
             state[i, DEGREE] = minimise(price + rise, 0.0, demand[1], i)[0]
             state[i, SHORTFALL] = state[i, DEGREE] - supply
