@@ -52,6 +52,10 @@ class Dual:
                 kept = pull_inside(C, *self._box, earlier.astype(out.dtype, copy=False), out)
         if not kept > 0.3:
             feasible_start(C, *self._box, out)
+        if not any(side.any() for side in self._box):  # without a penalty, the answer is known
+            S, pairs = np.linalg.inv(C), Support.complete(len(C)).pairs
+            fill(*pairs, -S[pairs], np.diag(S).copy(), *self._lassos)
+            self.matrix = C.copy()
 
     def refine(self) -> None:
         """Go on in double precision."""

@@ -20,18 +20,14 @@ _WIDTH = 8
 
 
 @vector_kernel
-def combine(matrix: Array, rows: Array, factors: Array, size: int, out: Array) -> None:
+def _combine(matrix: Array, rows: Array, factors: Array, size: int, out: Array) -> None:
     """Add up multiples of the first ``size`` of ``rows``, in the precision of ``factors``."""
     out[:] = 0
-    for a in range(0, size, 4):
-        last = size - 1
-        r0, r1 = matrix[rows[a]], matrix[rows[min(a + 1, last)]]
-        r2, r3 = matrix[rows[min(a + 2, last)]], matrix[rows[min(a + 3, last)]]
-        b0, b1 = factors[a], factors[min(a + 1, last)] * (a + 1 < size)
-        b2, b3 = (
-            factors[min(a + 2, last)] * (a + 2 < size),
-            factors[min(a + 3, last)] * (a + 3 < size),
-        )
+    for a in range(0, size, 4):  # four at a time; past the end, the last again at no weight
+        b, c, d = min(a + 1, size - 1), min(a + 2, size - 1), min(a + 3, size - 1)
+        r0, r1, r2, r3 = matrix[rows[a]], matrix[rows[b]], matrix[rows[c]], matrix[rows[d]]
+        b0, b1 = factors[a], factors[b] * (b > a)
+        b2, b3 = factors[c] * (c > b), factors[d] * (d > c)
         for k in range(out.size):
             out[k] += b0 * r0[k] + b1 * r1[k] + b2 * r2[k] + b3 * r3[k]
 
@@ -102,13 +98,8 @@ def sweep(
     inverse, tiny = (1 / sds).astype(dual.dtype), np.finfo(dual.dtype).eps ** 2
     up, down = np.full(n, below[0, 0]), np.full(n, above[0, 0])  # a table of one stands for all
     active, is_in, gains = np.empty(n + 1, np.uint32), np.zeros(n, np.bool_), np.empty(n)
-    beta, slack, ups, downs, gram = (
-        np.empty(n),
-        np.empty(n),
-        np.empty(n),
-        np.empty(n),
-        np.empty((0, 0)),
-    )
+    beta, slack, ups, downs = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    gram = np.empty((0, 0))
     for first in range(begin, end, _WIDTH):
         last = min(first + _WIDTH, end)
         for j in range(first, last):
@@ -116,7 +107,7 @@ def sweep(
             target, size, is_in[j], most = covariance[j], counts[j], True, 16
             for a in range(size):
                 active[a], beta[a] = others[a, j], betas[a, j]
-            for _ in range(200):
+            for _ in range(200):  # solve on the active entries, then look for others to let in
                 if size > len(gram):
                     gram = np.empty((min(2 * size, n), min(2 * size, n)))
                 for a in range(size):
@@ -133,7 +124,7 @@ def sweep(
                     is_in[active[a]] = is_kept = beta[a] != 0
                     active[kept], beta[kept], factors[kept] = active[a], beta[a], beta[a]
                     kept += is_kept
-                combine(dual, active, factors, kept, fit)
+                _combine(dual, active, factors, kept, fit)
                 most = max(2 * most, kept)
                 size = _entrants(
                     target, fit, up, down, sds, tol * sds[j], is_in, kept, active, gains, most
@@ -201,7 +192,7 @@ def residual(
         for a in range(size):
             active[a], factors[a] = others[a, j], -betas[a, j] * diagonal[j]
         active[size], factors[size] = j, diagonal[j]
-        combine(dual, active, factors, size + 1, row)
+        _combine(dual, active, factors, size + 1, row)
         row[j] -= 1
         trace += row[j]
         first = second = third = 0.0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,9 +12,8 @@ from ...algebra.support import Array, Support
 from ...threads import for_slices
 from ..base import Budget
 from .envelope import Envelope
+from .moves import bounded_moves, improved
 from .structure import LikelihoodProgram
-
-_MOST_CG_STEPS = 300
 
 
 @dataclass(frozen=True)
@@ -139,11 +137,16 @@ class LocalModel:
             product[:size] += 2 * edge.quadratic * x[:size] + envelope.hessian(self.pairs, x[:size])
             return product
 
+        def precondition(x: Array) -> Array:
+            return x / curvatures if self.shape.is_laplacian else self._inverse_hessian(x)
+
         def solve(move: Array, is_held: Array) -> Array:
-            return self._newton(move, ~is_held, slopes, curvatures, hessian, residual, budget)
+            return improved(move, ~is_held, slopes, hessian, precondition, residual, budget)
 
         before = penalty(self.weights)
-        for move, halvings in _moves(lower - x, upper - x, slopes, curvatures, residual, solve):
+        for move, halvings in bounded_moves(
+            lower - x, upper - x, slopes, curvatures, residual, solve
+        ):
             for length in 0.5 ** np.arange(halvings):
                 y = np.clip(x + length * move, lower, upper)
                 y = np.where(np.abs(y) < 1e-14 * np.abs(x), 0.0, y)
@@ -165,43 +168,6 @@ class LocalModel:
         slopes = (np.r_[m.derivatives(m.pairs)[0], m.loop_derivatives()[0]] for m in (self, other))
         return float(sum(slopes) @ move / 2)
 
-    def _newton(
-        self,
-        move: Array,
-        is_free: Array,
-        slopes: Array,
-        curvatures: Array,
-        whole_hessian: Callable[[Array], Array],
-        residual: float,
-        budget: Budget,
-    ) -> Array:
-        """Improve the free entries of ``move`` on the quadratic model."""
-
-        def hessian(x: Array) -> Array:
-            return is_free * whole_hessian(x)
-
-        def precondition(x: Array) -> Array:
-            return x / curvatures if self.shape.is_laplacian else is_free * self._inverse_hessian(x)
-
-        move, right = move.copy(), -slopes * is_free
-        left = right - hessian(move) if move.any() else right.copy()
-        goal = min(0.1, max(np.sqrt(residual) / 3, 0.1 * budget.tol / residual)) ** 2 * (
-            right @ precondition(right)
-        )
-        direction, product = np.zeros(move.size), np.inf
-        for _ in range(_MOST_CG_STEPS):
-            scaled = precondition(left)
-            before, product = product, left @ scaled
-            if product <= goal or budget.seconds_left <= 0:
-                break
-            direction = scaled + product / before * direction
-            image = hessian(direction)
-            if not (curvature := direction @ image) > 0:
-                break
-            move += product / curvature * direction
-            left -= product / curvature * image
-        return move
-
     def _hessian(self, x: Array) -> Array:
         weights, loops = x[: len(self.pairs)], x[len(self.pairs) :]
         entries = _sandwich(
@@ -214,42 +180,6 @@ class LocalModel:
         size = len(self.pairs)
         off, on = _sandwich(self.precision, self.pairs, -x[:size] / 2, x[size:])
         return np.r_[-off, on]
-
-
-def _moves(
-    low: Array,
-    high: Array,
-    slopes: Array,
-    curvatures: Array,
-    residual: float,
-    solve: Callable[[Array, Array], Array],
-) -> Iterator[tuple[Array, int]]:
-    """Yield ever safer moves within bounds, each with how often it is worth halving."""
-    own = -slopes / curvatures
-    is_near = ((own <= low) & (slopes > 0)) | ((own >= high) & (slopes < 0))
-    is_near &= np.abs(np.clip(own, low, high)) * np.sqrt(curvatures) < min(residual, 1e-2)
-    start = np.where(is_near, np.clip(own, low, high), 0.0)
-    # Unknowns that would pass a bound are held at it, and the rest solved for again.
-    first = move = solve(start, is_held := is_near)
-    for _ in range(2):
-        inside = np.clip(move, low, high)
-        if (move - inside) ** 2 @ curvatures <= 1e-3 * move**2 @ curvatures:
-            break
-        move = solve(inside, is_held := is_held | (move != inside))
-    yield move, 3
-    if residual < 1e-2:  # near copies trade edges, and only the first to meet a bound belongs there
-        move, goal, is_held = start, first, is_near
-        for _ in range(30):
-            if not (passing := goal != (inside := np.clip(goal, low, high))).any():
-                move = goal
-                break
-            shares = np.where(passing, (inside - move) / np.where(passing, goal - move, 1), 1)
-            is_held = is_held | (is_first := shares == shares.min())
-            move = np.where(is_first, inside, move + shares.min() * (goal - move))
-            goal = solve(move, is_held)
-        yield move, 3
-    yield first, 8
-    yield own, 50
 
 
 def _sandwich(matrix: Array, pairs: Support, off: Array, on: Array) -> tuple[Array, Array]:
