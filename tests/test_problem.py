@@ -50,7 +50,7 @@ def test_a_forced_solver_refuses_with_the_reason(X):
 
 
 def test_a_stall_hands_over_unless_the_solver_is_forced(monkeypatch):
-    monkeypatch.setattr(ascent, "suits", lambda *_: False, raising=False)
+    monkeypatch.setattr(ascent, "suits", lambda *_: False)
     monkeypatch.setattr(ascent, "_MOST_SWEEPS", 1)
     monkeypatch.setattr(ascent, "_PATIENCE", 1)
     rng = np.random.default_rng(0)
