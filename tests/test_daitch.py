@@ -92,6 +92,15 @@ def test_awkward_clouds_take_few_steps(shape, kind):
     assert daitch(X, kind).solve("proximal_newton", max_iter=90).converged
 
 
+@pytest.mark.parametrize("kind", ["hard", "soft"])
+def test_a_kink_at_the_graph_before_stays_on_its_solver(kind):
+    options = {"model": daitch, "kind": kind, "coupling": "fused", "strength": 0.3, "causal": True}
+    problem = gc.recipes.time_varying([points(14, 3), points(14, 3, 1)], **options)
+    problem = problem.subject_to(gc.EdgeBounds(upper=0.6))
+    expected = problem.solve("cvxpy").objective
+    assert problem.solve("proximal_newton").objective == pytest.approx(expected, rel=1e-4)
+
+
 def test_the_loss_alone_gives_the_empty_graph():
     assert gc.Problem(gc.Reconstruction(points(20, 3))).solve().n_edges == 0
 

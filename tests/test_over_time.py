@@ -266,3 +266,15 @@ def test_each_graphs_own_solver_agrees_with_the_cone_program(coupling, options):
     with pytest.warns(gc.ConvergenceWarning):
         early = problem.solve("by_graph", max_iter=2)
     assert early.objective > result.objective and early.gap > 1e-6
+
+
+@pytest.mark.parametrize("coupling", ["squared", "fused"])
+@pytest.mark.parametrize("model", ["neighborhood_lasso", "ising", "causal_graph_process"])
+def test_coupled_regressions_agree_with_the_cone_program(model, coupling):
+    X = gc.simulate.gmrf_signals(gc.simulate.path(6), 240, random_state=4)
+    X = np.sign(X) if model == "ising" else X * np.logspace(0, 1, 6)
+    problem = gc.recipes.time_varying(X, 80, model=model, coupling=coupling, strength=0.05)
+    problem = problem.subject_to(gc.ForbiddenEdges([(0, 1)]), gc.EdgeBounds(upper=0.5))
+    result, expected = problem.solve(), problem.solve("cvxpy")
+    assert result.solver == "coupled_regression"
+    assert result.objective == pytest.approx(expected.objective, rel=1e-5)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...algebra.columns import OfColumns
 from ...algebra.pairdata import SparsePairs
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
@@ -49,81 +48,74 @@ class ByGraph:
             return [Refusal("the graphs differ in their allowed pairs")]
         if shortfall := memory_shortfall(_BYTES_PER_WEIGHT * sum(space.sizes.values())):
             return [Refusal(f"listing every graph's pairs {shortfall}", too_large=True)]
-        for part in _parts(program):
-            willing = (solver.name for solver, reasons in verdicts(part) if not reasons)
-            if next(willing, None) not in (_QUICK if couplings else (*_QUICK, "proximal_newton")):
-                return [Refusal("it needs a solver for each graph that is quick to repeat")]
+        willing = (solver.name for solver, reasons in verdicts(_parts(program)[0]) if not reasons)
+        if next(willing, None) not in (_QUICK if couplings else (*_QUICK, "proximal_newton")):
+            return [Refusal("it needs a solver for each graph that is quick to repeat")]
         return []
 
     def describe(self, program: Program) -> str:
         return f"{self.name} (ADMM between the coupling and each graph's own solver)"
 
     def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
-        graphs = _Graphs(program, budget)
+        graphs, state = _Graphs(program, budget), start.get(_STATE)
         coupling = next((term for term in program.terms if term.view == StackedEdges()), None)
-        state = start.get(_STATE)
-        if coupling is None or state is None or state[0].shape != graphs.shape:
+        if coupling is None or state is None or state.weights.shape != graphs.shape:
             if (found := graphs.minimise(np.zeros(graphs.shape), 0.0, budget.tol / 4)) is None:
                 return None
-            (w, bound), assessment = found, assess(program, graphs.point(found[0]))
-            state = w, 0 * w, assessment.scale / (np.vdot(w, w) or 1.0) or 1.0, graphs.starts
-            if coupling is None or budget.iterations_left(1) <= 0:
-                return self._solution(graphs, w, bound, state, 1)
-        assert isinstance(coupling.function, OfColumns)
-        v, prices, stiffness, graphs.starts = *state[:3], list(state[3])
-        is_rough, error, best = budget.effort < Effort.PROOF, 1.0, None
-        enough = _ROUGH if is_rough else budget.tol**0.5
-        for done in range(1, _MOST_ROUNDS + 1):
-            tol = np.clip(1e-2 * error**2, 1e-3 * budget.tol, 1e-3)
-            if (found := graphs.minimise(prices - stiffness * v, stiffness / 2, tol)) is None:
-                break
-            w, before = found[0], v
-            pushed = _RELAXATION * w + (1 - _RELAXATION) * v + prices / stiffness
-            v = coupling.function.prox(pushed, coupling.weight / stiffness)
-            prices, size = stiffness * (pushed - v), np.linalg.norm(w) or 1.0
-            apart, moved = np.linalg.norm(w - v) / size, np.linalg.norm(v - before) / size
-            budget.record(self.name, done, error := float(max(apart, moved)))
-            if done % 4 == 0 and apart and moved:
-                stiffness *= float(np.clip(apart / moved, 0.1, 10)) ** 0.5
-            is_over, state = (
-                budget.iterations_left(done) <= 0,
-                (v, prices, stiffness, graphs.starts),
-            )
-            if error > enough and not is_over and done < _MOST_ROUNDS:
-                continue
-            if is_rough and not is_over:
-                return Solution(
-                    graphs.point(w), np.nan, np.inf, self.name, {_STATE: state}, is_rough=True
-                )
-            found = (
-                None if budget.seconds_left <= 0 else graphs.minimise(prices, 0.0, budget.tol / 4)
-            )
-            conjugate = np.vdot(prices, v) - coupling.weight * coupling.function.value(v)
-            last = self._solution(
-                graphs, w, found[1] - conjugate if found else -np.inf, state, done
-            )
-            best = last if best is None or last.gap < best.gap else best
-            if best.gap <= budget.tol or is_over:
-                return replace(best, cut_short=is_over)
-            enough = error * np.clip(budget.tol / last.gap, 0.02, 0.5)
-        return best
+            w, scale = found[0], assess(program, graphs.point(found[0])).scale
+            state = _State(w, 0 * w, scale / (np.vdot(w, w) or 1.0) or 1.0, graphs.starts)
+            if coupling is None or budget.seconds_left <= 0:
+                return replace(graphs.solution(*found, state), cut_short=budget.seconds_left <= 0)
+        graphs.starts = list(state.starts)
+        return _coupled(graphs, coupling, state._replace(starts=graphs.starts), budget)
 
-    def _solution(self, graphs: _Graphs, w: Array, bound: float, state: Any, done: int) -> Solution:
-        assessment, is_over = (
-            assess(graphs.program, point := graphs.point(w)),
-            graphs.budget.iterations_left(done) <= 0,
-        )
-        gap = assessment.gap(bound)
-        return Solution(
-            point, assessment.objective, gap, self.name, {_STATE: state}, cut_short=is_over
-        )
+
+class _State(NamedTuple):
+    """The weights as the coupling wants them, its prices, and how hard the graphs are pulled."""
+
+    weights: Array
+    prices: Array
+    stiffness: float
+    starts: list[Mapping[View, Any]]
+
+
+def _coupled(graphs: _Graphs, coupling: Term, state: _State, budget: Budget) -> Solution | None:
+    is_rough, error, best = budget.effort < Effort.PROOF, 1.0, None
+    enough = _ROUGH if is_rough else budget.tol**0.5
+    for done in range(1, _MOST_ROUNDS + 1):
+        before, prices, stiffness, _ = state
+        tol = np.clip(1e-2 * error**2, 1e-3 * budget.tol, 1e-3)
+        if (found := graphs.minimise(prices - stiffness * before, stiffness / 2, tol)) is None:
+            break
+        w, is_over = found[0], budget.iterations_left(done) <= 0
+        pushed = _RELAXATION * w + (1 - _RELAXATION) * before + prices / stiffness
+        v = coupling.function.prox(pushed, coupling.weight / stiffness)
+        prices, size = stiffness * (pushed - v), np.linalg.norm(w) or 1.0
+        apart, moved = np.linalg.norm(w - v) / size, np.linalg.norm(v - before) / size
+        budget.record(ByGraph.name, done, error := float(max(apart, moved)))
+        if done % 4 == 0 and apart and moved:
+            stiffness *= float(np.clip(apart / moved, 0.1, 10)) ** 0.5
+        state = _State(v, prices, stiffness, graphs.starts)
+        if error > enough and not is_over and done < _MOST_ROUNDS:
+            continue
+        if is_rough and not is_over:
+            point = graphs.point(w)
+            return Solution(point, np.nan, np.inf, ByGraph.name, {_STATE: state}, is_rough=True)
+        found = None if budget.seconds_left <= 0 else graphs.minimise(prices, 0.0, budget.tol / 4)
+        conjugate = np.vdot(prices, v) - coupling.weight * coupling.function.value(v)
+        last = graphs.solution(w, found[1] - conjugate if found else -np.inf, state)
+        best = last if best is None or last.gap < best.gap else best
+        if best.gap <= budget.tol or is_over:
+            return replace(best, cut_short=is_over)
+        enough = error * np.clip(budget.tol / last.gap, 0.02, 0.5)
+    return best
 
 
 class _Graphs:
     """The graphs' own programs, each solved from where it was left."""
 
     def __init__(self, program: Program, budget: Budget) -> None:
-        self.program, self.budget, self._parts = program, budget, _parts(program)
+        self._program, self._budget, self._parts = program, budget, _parts(program)
         self._support = program.space.supports[0]
         self.shape = len(self._parts), len(self._support)
         self.starts: list[Mapping[View, Any]] = [{}] * len(self._parts)
@@ -136,7 +128,7 @@ class _Graphs:
         for graph, (part, row) in enumerate(zip(self._parts, linear, strict=True)):
             table = SparsePairs(self._support.subset(used := np.flatnonzero(row)), row[used])
             added = Term(Separable(table if used.size else 0.0, quadratic), edges())
-            part, left = replace(part, terms=(*part.terms, added)), self.budget.seconds_left
+            part, left = replace(part, terms=(*part.terms, added)), self._budget.seconds_left
             budget = Budget(tol, time_limit=max(left, 1e-3) if left < np.inf else None)
             if quadratic and not all(term.function.has_prox for term in part.terms):
                 budget.effort = Effort.SURVEY  # a gradient method's certificate is most of its work
@@ -153,6 +145,11 @@ class _Graphs:
             if not quadratic:
                 bound += found.objective - found.gap * assess(part, point).scale
         return weights, bound
+
+    def solution(self, weights: Array, bound: float, state: _State) -> Solution:
+        assessment = assess(self._program, point := self.point(weights))
+        gap = assessment.gap(bound)
+        return Solution(point, assessment.objective, gap, ByGraph.name, {_STATE: state})
 
     def point(self, weights: Array) -> Point:
         used = np.flatnonzero(weights.any(axis=0))

@@ -32,7 +32,7 @@ def shaped(descent: Descent[Any], proximal: Proximal, rest: Program) -> Descent[
         or ProximalNewton().refusals(replace(rest, terms=(*rest.terms, Term(SumSquares(), view))))
     ):
         return descent
-    z = sum(term.weight * each for term, each in zip(terms, distances, strict=True))
+    z = np.array([term.weight for term in terms]) @ distances
     return ShapedDescent(proximal, descent, view, z)
 
 
@@ -56,7 +56,7 @@ class ShapedDescent(Descent[Any]):
         return self._plain
 
     def _proposal(self, curvature: float) -> Step | None:
-        factor, diagonal = (curvature * each for each in self._shape())
+        factor, diagonal = self._shape(curvature)
         pull = self._view.adjoint(self._space, self._product(self.weights))[edges().block]
         linear = self.slope.gradient - factor * pull - diagonal * self.weights
         return self._proximal.minimise(
@@ -70,9 +70,11 @@ class ShapedDescent(Descent[Any]):
     def _bend(self, move: Array, change: Array) -> float:
         return max(float(move @ change), 0.0) / (self._length(move) or 1.0)
 
-    def _shape(self) -> tuple[float, Array]:
+    def _shape(self, curvature: float = 1.0) -> tuple[float, Array]:
         factor = float((self.slope.metric / self._z).min())
-        return factor / 2, np.maximum(self.slope.metric - factor * self._z, 0.0)
+        return curvature * factor / 2, curvature * np.maximum(
+            self.slope.metric - factor * self._z, 0.0
+        )
 
     def _product(self, weights: Array) -> Array:
         return self._view.apply(Point(self._space, {edges().block: weights}))

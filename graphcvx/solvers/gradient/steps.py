@@ -119,7 +119,7 @@ class Proximal:
     def _costed(self, weights: Array) -> Step:
         problem, own = self._separable, self._edge
         assert problem is not None
-        self._n_edges, degrees = np.count_nonzero(weights), self.support.node_sums(weights)
+        self._n_edges, degrees = int(np.count_nonzero(weights)), self.support.node_sums(weights)
         cost = own.value(weights) + problem.degree.value(degrees)
         return Step(weights, cost + problem.total.value(degrees.sum(keepdims=True)))
 

@@ -117,6 +117,7 @@ class Path:
 
     def _use(self, pairs: Support) -> None:
         self.pairs, self._ends = pairs, self._problem.ends(pairs)
+        self._settled = np.zeros((2, self._ends[0].size), bool)
         self._shares = (self._table[SLACK:FORCE] > 0) * self._table[SHARE]
 
     def _linearise(self, excess: Array, enough: float) -> None:

@@ -72,6 +72,7 @@ class ProximalNewton:
         near = pricing.nearest(count := min(3 + points.shape[1], 16))
         problem = Formulation(program, points, near)
         path, best, idle = Path(problem, near, budget), None, 0
+        # A small problem holds all its pairs, and needs no pricing unless it has to drop some.
         is_whole = len(near) == len(program.space.supports[0])
         entering, gains = near & ~near, np.zeros(near.n)
         for done in range(1, _MOST_STEPS + 1):
