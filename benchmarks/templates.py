@@ -143,6 +143,31 @@ class Default(Small):
         return f"F {score:.3f}{target}"
 
 
+class Hidden(Default):
+    """A diffusion gives the eigenvalues x and -x the same gain, which hides their signs."""
+
+    def __init__(self, n_samples):
+        self.drawn, self.least = (40, n_samples), None
+        self.title = (
+            "`spectral_templates`, default, normalized shift, 20 weighted graphs of 40 nodes, "
+            f"diffusion, {n_samples:,} samples"
+        )
+
+    def prepare(self):
+        self.cases = []
+        for seed in range(8000, 8020):
+            drawn = {"weights": (0.5, 1.5), "connected": True, "random_state": seed}
+            graph = gc.simulate.erdos_renyi(40, 0.125, **drawn)
+            X = gc.simulate.diffused_signals(graph, self.drawn[-1], random_state=seed)
+            self.cases.append((graph, np.cov(X.T)))
+
+    def ours(self):
+        return super().ours(shift="normalized")
+
+    def peers(self):
+        return []
+
+
 JOBS = [
     Noisy(20, target=1),
     Noisy(100, target=30),
@@ -156,4 +181,6 @@ JOBS = [
         )
     ),
     Default(400, "heat", 10**6, 1),
+    Default(1000, "heat", 10**4, 1),
+    Hidden(3000),
 ]

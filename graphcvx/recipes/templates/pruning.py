@@ -118,7 +118,7 @@ def proposals(pruners: list[Pruner], drafts: list[list[Array]], likeness: Array)
         partners = [(a, each.matrix) for a, each in zip(likeness[k], found, strict=True) if a]
         # A pair needs less evidence if the other graphs have it, and more if they do not.
         votes = sum(strength * np.where(matrix > 0, -1, 1) for strength, matrix in partners)
-        starts = [found[k].matrix, sum(strength * matrix for strength, matrix in partners)]
+        starts = [found[k].matrix, np.sum([a * matrix for a, matrix in partners], axis=0)]
         found[k] = pursuits[k].polished(starts, np.sqrt(1 + np.clip(votes, -1, 0.5) / 2))
     return found
 
