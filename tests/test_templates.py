@@ -230,6 +230,12 @@ def test_a_diffusion_that_hides_the_signs_of_the_eigenvalues(shift):
         assert f_score(spectral_templates(X, shift=shift).solve(), W) > 0.97
 
 
+def test_a_search_that_ends_in_a_dense_graph_says_so():
+    W = random_graph(40, 0.125, 7005)
+    result = spectral_templates(gc.simulate.diffused_signals(W, 30_000, random_state=7005)).solve()
+    assert (f_score(result, W) < 0.9) == ("survive pruning" in result.summary())
+
+
 @pytest.mark.parametrize("shift", ["adjacency", "combinatorial"])
 def test_a_star_whose_eigenvalues_are_nearly_all_tied(shift):
     W = np.zeros((20, 20))

@@ -22,6 +22,9 @@ from .tolerance import ROOM, Fit, best_fit, rough
 _DELTA = 0.03
 # Above this ``Pruner.misfit``, the residual is not all noise.
 _POOR = 0.6
+_STILL_DENSE = (
+    "over a quarter of all pairs survive pruning: if the graph is sparse, it was not identified"
+)
 
 
 class Sharpened(Procedure):
@@ -151,6 +154,9 @@ class Sharpened(Procedure):
         last = self._joined(list(map(self._on_edges, graphs, fits, pruners)))
         if max(map(Pruner.misfit, pruners, fits)) > _POOR:
             last = last.noting("the graph fits the templates poorly, so they may not identify it")
+        n = len(pruners[0].nodes)
+        if any(f.residual and np.count_nonzero(f.adjacency) > n * max(10, n / 4) for f in fits):
+            last = last.noting(_STILL_DENSE)
         start = starting_at(last._lower().space.zeros(), [fit.adjacency for fit in fits])
         solve.warm_start = Result(None, list(pruners[0].nodes.labels), _multipliers=start)
         return _reporting(solve(last), tolerances)

@@ -99,7 +99,9 @@ class Pursuit:
             )
             level = (level + 0.6).astype(V.dtype)
             # Missing edges and a wrong model look like noise, and could push out all the others.
-            needed = level * (np.minimum(noise, 1.7 * chance) if self.basis.n_samples else noise)
+            needed = level * np.clip(
+                1.7 * chance, (0.6 if self.basis.n_samples else 1) * noise, noise
+            )
             # One outlying weight, as at a loosely attached node, must not make all others light.
             light = self.share * np.minimum(evidence.max(axis=(1, 2), keepdims=True), 3 * typical)
             if step >= _FIRST_STEPS:  # the lighter an edge, the more evidence it needs
