@@ -30,7 +30,7 @@ class ExtendedBic:
 
     n_samples: int
     start: float
-    #: The rise that the walk will cross: an edge fits ever worse before it leaves.
+    #: The rise that the walk crosses towards fewer edges, as one fits worse before it leaves.
     hump = 0.0
     most_steps = 32
 
@@ -56,7 +56,7 @@ class ExtendedBic:
                     best = step
                 elif abs(step - (best if best * direction > 0 else 0)) >= _PATIENCE:
                     is_level = abs(score(step) - score(step - direction)) < 1e-3
-                    if is_level or score(step) >= score(best) + self.hump:
+                    if direction < 0 or is_level or score(step) >= score(best) + self.hump:
                         break
         return self._value(best)
 
