@@ -106,3 +106,15 @@ def test_training_points_keep_their_rows_and_new_ones_are_attached(form):
     expected = sparse.vstack([step.graph_.attach(new), step.graph_.adjacency[[5, 2]]])
     found = step.transform(form(np.vstack([new, old[[5, 2]]]).astype(float)))
     assert_allclose(found.toarray(), expected.toarray())
+
+
+def test_mahalanobis_takes_sparse_data_and_names_a_bad_column():
+    X = np.random.default_rng(0).normal(size=(40, 4)).cumsum(axis=1)
+    model = GraphicalLasso().fit(X)
+    expected = covariance.EmpiricalCovariance.mahalanobis(model, X)
+    assert_allclose(model.mahalanobis(sparse.csr_array(X)), expected)
+    assert_allclose(model.mahalanobis(X[:1]), expected[:1])
+    for bad in (np.nan, np.inf):
+        X[3, 2] = bad
+        with pytest.raises(gc.InputError, match="column 2"):
+            model.mahalanobis(X)

@@ -219,6 +219,68 @@ def test_signals_that_are_named_like_labels_are_kept(tmp_path):
     pd.testing.assert_frame_equal(read_text(table.to_csv(index=False), tmp_path), table)
 
 
+@pytest.mark.parametrize("names", [["E1", "E2", "E3", "e4", "E128"], ["-inf", *"bcde"]])
+def test_names_that_look_like_parts_of_numbers(names, tmp_path):
+    table = X.set_axis(names, axis=1)
+    pd.testing.assert_frame_equal(read_text(table.to_csv(index=False), tmp_path), table)
+
+
+@pytest.mark.parametrize("mark", ["1e20", "-9.99e+08", "inf", "+999", "\N{MINUS SIGN}"])
+def test_any_mark_can_be_a_gap(mark, tmp_path):
+    missing = [mark] * mark.isascii()
+    found = read_text(TABLE.to_csv(index=False, na_rep=mark), tmp_path, missing=missing)
+    pd.testing.assert_frame_equal(found, TABLE)
+
+
+@pytest.mark.parametrize("mark", ["-9999999", "-9999.999", "-3.4028235e+38"])
+def test_the_option_that_an_error_suggests_removes_the_mark(mark, tmp_path):
+    table = X.mask(np.eye(30, 5, -3, dtype=bool))
+    with pytest.raises(gc.InputError, match=re.escape(f"--missing={mark}.")):
+        read_text(text := table.to_csv(index=False, na_rep=mark), tmp_path)
+    pd.testing.assert_frame_equal(read_text(text, tmp_path, missing=[mark]), table)
+
+
+@pytest.mark.parametrize(("name", "statistic"), [("SD", "std"), ("Max", "max"), ("MIN", "min")])
+def test_a_last_row_is_a_statistic_only_if_its_numbers_agree(name, statistic, tmp_path):
+    table = X.rename(index="node {}".format)
+    for last, n_rows in ((X.agg(statistic).round(2), 30), (X.iloc[0] / 9, 31)):
+        table.loc[name] = last
+        assert len(read_text(table.to_csv(), tmp_path, by_row=True)) == n_rows
+
+
+COUNTS = pd.DataFrame(np.random.default_rng(0).poisson(20, (30, 3)), columns=list("abc"))
+
+
+def test_signals_at_the_edge_of_a_table_are_kept(tmp_path):
+    running = COUNTS.cumsum().mask(np.eye(30, 3, 1, dtype=bool)[::-1])
+    np.testing.assert_array_equal(read_text(running.to_csv(index=False), tmp_path), running)
+    late = X.mask(~np.tri(30, 5, dtype=bool))
+    np.testing.assert_array_equal(read_text(late.to_csv(index=False, header=False), tmp_path), late)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        COUNTS.set_axis(["ID", "IL", "IN"], axis=1),
+        COUNTS.set_axis(["day", "evening", "night"], axis=1),
+        (200 * COUNTS).assign(a=3500 + np.arange(30) ** 2),
+        X.assign(volume=np.random.default_rng(0).permutation(9000)[:30] + 1000)[["volume", *X]],
+    ],
+)
+def test_a_first_column_that_may_be_a_node_is_asked_about(table, tmp_path):
+    with pytest.raises(gc.InputError, match=f"'{table.columns[0]}' may label.*--labels 0"):
+        read_text(text := table.to_csv(index=False), tmp_path)
+    np.testing.assert_array_equal(read_text(text, tmp_path, labels=0), table)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"), [("hour", np.arange(30) % 24), ("id", np.arange(30) * 7 % 30)]
+)
+def test_labels_before_counts_need_no_option(name, labels, tmp_path):
+    text = COUNTS.set_axis(labels).to_csv(index_label=name)
+    np.testing.assert_array_equal(read_text(text, tmp_path), COUNTS)
+
+
 def test_a_workbook_with_notes_and_dates(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
         pd.DataFrame({"notes": ["made in 2020", "by us"]}).to_excel(book, sheet_name="about")
@@ -268,6 +330,7 @@ def test_what_is_set_aside_is_reported(tmp_path, capsys):
         (CLEAN + CLEAN, "line 7: column 'Zürich' holds", "--lines 1 6"),
         (CLEAN.replace("-2.25", "-999"), "line 3: column 'Zürich' holds -999", "--missing=-999"),
         (CLEAN.replace("1234.5", "9999"), "line 4: column 'b' holds 9999", "--missing NA"),
+        ("400.5,410.5,420.5\n" + "1.5,2,3\n2,1,5\n4,3,1\n", "line 1: these", "--header"),
         ("1,2,3\n4,5,6\n7,8,1\n", "line 1: these numbers", "--no-header"),
         ('a,b\n"1,234","2,345"\n"3,456","1,111"\n', "line 2: the mark", "--decimal ."),
         ("a;b\n1.234;987\n1.500;850\n", "line 2: the mark in '1.234'", "--decimal ,"),

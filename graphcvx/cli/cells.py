@@ -17,6 +17,7 @@ JOINT = "\x1f"
 _GAPS = {
     *["", "na", "n/a", "n.a.", "n.d.", "nan", "null", "none", "<na>", "#n/a", "#nv", "\\n"],
     *["missing", "mq", "?", ":", ".", "..", "...", "-", "--", "\N{EN DASH}", "\N{EM DASH}"],
+    "\N{MINUS SIGN}",
 }
 _SPACES = (
     " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
@@ -64,11 +65,12 @@ class NumberFormat:
         self._plain = str.maketrans({decimal: ".", **dict.fromkeys(groups)})
         whole = rf"(\d*|[1-9]\d{{0,2}}([{groups}]\d{{3}})+)"
         self._pattern = re.compile(
-            rf"[+-]?(?=\D?\d){whole}(\{decimal}\d*)?(e[+-]?\d+)?|[+-]?inf(inity)?"
+            rf"[+-]?(?=\{decimal}?\d){whole}(\{decimal}\d*)?(e[+-]?\d+)?|[+-]?inf(inity)?"
         )
-        self._sentinels = [
-            float(w.replace(",", ".")) for w in missing if re.fullmatch(r"-?\d+([.,]\d*)?", w)
-        ]
+        self._sentinels: list[float] = []
+        for word in missing:
+            with suppress(ValueError):
+                self._sentinels.append(float(word.replace(",", ".")))
 
     def read(self, cell: str) -> float | None:
         """Return the number, NaN for a gap, or None for text."""

@@ -19,6 +19,7 @@ from .tables import Table
 _LABEL_NAME = re.compile(
     r"(.*[\W_])?(id|date|time|timestamp|datetime)|date[\W_].*|index|year|month|day|hour|#|", re.I
 )
+_IDENTIFIER = re.compile(r"station|subject|sample|patient|code|number|\b(no|nr|key)\b|id$", re.I)
 _SENTINELS = (-99.99, -999, -999.9, -999.99, -9999, -99999, 999.9, 9999, 9999.9, 99999)
 _BY_ROW = "If the nodes are the rows, pass --nodes rows."
 
@@ -50,12 +51,13 @@ class Observations(Table):
         is_numeric[0] &= rows[0].cell(0) != ""
         top, below = values[0, is_numeric], values[1:, is_numeric]
         is_dated = any(map(str.isdigit, "".join(compress(rows[0].cells, is_text[0]))))
-        if is_dated or not top.size or np.isnan(top).any() or len(set(top)) < top.size:
+        if is_dated or not top.size or not np.isfinite(top).all() or len(set(top)) < top.size:
             return False
         is_whole, steps = np.all(top % 1 == 0), np.diff(top)
         if is_whole and np.mean(is_fraction(below)) > 0.5 and (top.size > 4 or all(steps == 1)):
             return True
-        if is_whole or (top.size > 5 and (np.all(steps > 0) or np.all(steps < 0))):
+        is_apart = min(top.size, len(below)) > 2 and top.min() > np.nanmax(below)
+        if is_whole or ((top.size > 5 or is_apart) and _is_ordered(top)):
             cause = "these numbers may name the columns or be data"
             raise self.source.error(rows[0], cause, "Pass --header or --no-header.")
         return False
@@ -63,7 +65,7 @@ class Observations(Table):
     def _label_flags(self) -> Array:
         """Flag also the numbers that are dates, identifiers, row numbers or totals."""
         flags, values = super()._label_flags(), self.values
-        is_leading, is_constant = True, np.all(values[:, 0] == values[0, 0])
+        is_sure, is_leading, is_constant = flags[0], True, np.all(values[:, 0] == values[0, 0])
         for k, name in enumerate(self.names):
             if _LABEL_NAME.fullmatch(str(name)) and not flags[k]:
                 is_whole = not is_fraction(values[:, k]).any()
@@ -78,7 +80,27 @@ class Observations(Table):
         for k in summaries:
             others = np.delete(values, [*summaries, *np.flatnonzero(flags)], axis=1)
             flags[k] |= others.shape[1] > 1 and _is_total(values[:, k], others)
+        if (
+            flags[0]
+            and not (is_sure or self._by_row or 0 in summaries)
+            and self._may_be_node(flags)
+        ):
+            cause = f"column {self.title(0)!r} may label the rows or be a node"
+            remedy = f"Pass --labels {flags.argmin()} or --labels 0."
+            raise self.source.error(self.header, cause, remedy)
         return flags
+
+    def _may_be_node(self, flags: Array) -> bool:
+        """Decide whether a first column of numbers is too like a signal to be set aside."""
+        first, rest = self.values[:, 0], self.values[:, np.flatnonzero(~flags)[:50]]
+        rest = rest[np.isfinite(rest)]
+        if not rest.size or not np.isfinite(first).all() or _is_even(first):
+            return False
+        is_alike = not is_fraction(rest).any() and rest.min() <= np.median(first) <= rest.max()
+        name = str(self.names[0])
+        if _LABEL_NAME.fullmatch(name) or _IDENTIFIER.search(name):
+            return bool(is_alike and len(set(first)) < len(first) and not _is_ordered(first, 0.8))
+        return bool(is_alike or not _is_ordered(first))
 
     def _refuse_sentinel(self, values: Array) -> None:
         """Refuse an extreme value that is typical of a mark for gaps, and far from the rest."""
@@ -92,8 +114,8 @@ class Observations(Table):
                 row, column = np.unravel_index(is_it.argmax(), values.shape)
                 raise self.source.error(
                     self.body[row],
-                    f"column {self.frame.columns[column]!r} holds {value:g}, far from all else",
-                    f"If that marks a gap, pass --missing={value:g}.",
+                    f"column {self.frame.columns[column]!r} holds {value:.16g}, far from all else",
+                    f"If that marks a gap, pass --missing={repr(float(value)).removesuffix('.0')}.",
                     "If it is a reading, pass --missing NA.",
                 )
 
@@ -110,8 +132,15 @@ class Observations(Table):
             raise error(None, "some columns hold only gaps", f"To go on, pass {options}")
 
 
-def _is_ordered(column: Array) -> bool:
-    return bool(np.all(column[1:] >= column[:-1]) or np.all(column[1:] <= column[:-1]))
+def _is_ordered(column: Array, share: float = 1.0) -> bool:
+    """Whether at least this share of the steps go one way."""
+    before, after = column[:-1], column[1:]
+    return bool(max(np.sum(after >= before), np.sum(after <= before)) >= share * after.size)
+
+
+def _is_even(column: Array) -> bool:
+    steps = np.diff(column)
+    return np.allclose(steps, steps.sum() / max(steps.size, 1), rtol=0.02, atol=0)
 
 
 def _names_rows(values: Array) -> bool:
@@ -119,13 +148,13 @@ def _names_rows(values: Array) -> bool:
     first, rest = values[:, 0], values[:, 1:50]
     if not np.isfinite(first).all() or not 3 < len(set(first)) == len(first):
         return False
-    steps = np.diff(first)
-    if len(first) > 4 and np.allclose(steps, steps.mean(), rtol=0.02, atol=0):
+    if len(first) > 4 and _is_even(first):
         return True
     if is_fraction(first).any():
         return False
-    # Running totals are in order too, but then so are the other columns.
-    is_alone_in_order = _is_ordered(first) and not all(map(_is_ordered, rest.T[:3]))
+    # Running totals are in order too, but then so are the other columns, gaps and corrections aside.
+    are_running = all(_is_ordered(x[~np.isnan(x)], 0.9) for x in rest.T[:3])
+    is_alone_in_order = _is_ordered(first) and not are_running
     is_large = first.min() > 10 * np.fmax.reduce(np.abs(rest), axis=None, initial=0.0)
     has_fractions = is_fraction(rest).any(axis=0).all()
     return (len(first) >= 10 and is_alone_in_order) or bool(is_large and has_fractions)
@@ -133,9 +162,11 @@ def _names_rows(values: Array) -> bool:
 
 def _is_total(column: Array, others: Array) -> bool:
     """Decide whether ``column`` is the sum or the mean of the others, up to rounding."""
+    if np.isinf(column).any() or np.isinf(others).any():
+        return False
     sums = np.nansum(others, axis=1)
     means = sums / np.maximum(np.isfinite(others).sum(axis=1), 1)
-    slack = 0.05 * np.abs(sums - sums.mean()).mean() if np.isfinite(sums).all() else 0
+    slack = 0.05 * np.abs(sums - sums.mean()).mean()
     return any(
         np.mean(np.abs(column - total) <= slack * share) > 0.8
         for total, share in ((sums, 1), (means, 1 / others.shape[1]))

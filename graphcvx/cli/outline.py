@@ -16,6 +16,7 @@ SUMMARY = re.compile(
     _TOTAL.pattern + r"|(sum|mean|average|median|min|max|count|std\.?( ?dev)?|sd|[257][05]%):?",
     re.I,
 )
+_NAMESAKES: dict[str, Callable[[Array], float]] = {"min": np.min, "max": np.max, "sd": np.std}
 
 
 class Outline:
@@ -45,6 +46,8 @@ class Outline:
 
         body = rows[first:]
         while len(body) > 2 and (is_named(body[-1], SUMMARY) or self._is_footnote(body[-1])):
+            if self._is_namesake(body):
+                break
             body.pop()
         body = [row for row in body if not (_is_comment(row) or is_named(row, _TOTAL))] or body
 
@@ -79,7 +82,21 @@ class Outline:
         if rows[0].filled >= self._usual:
             return True
         is_followed = any(row.filled > rows[0].filled and self._is_names(row) for row in rows)
-        return 2 * rows[0].filled > self._usual and not is_followed
+        is_bare = rows[0].size >= self._usual and None not in map(self._numbers.read, rows[0].cells)
+        return (is_bare or 2 * rows[0].filled > self._usual) and not is_followed
+
+    def _is_namesake(self, rows: list[Row]) -> bool:
+        """Tell a last row about Max, or South Dakota, from that statistic of the rows above."""
+        statistic = _NAMESAKES.get(rows[-1].cell(0).lower())
+        if not statistic or SUMMARY.fullmatch(rows[-2].cell(0)):
+            return False
+        columns = self._numbers.read_rows(rows, min(rows[-1].size, 50))[0].T
+        matches = [
+            np.isclose(last, statistic(above), rtol=0, atol=0.15 * above.std())
+            for last, above in ((x[-1], x[:-1][np.isfinite(x[:-1])]) for x in columns)
+            if above.size and np.isfinite(last)
+        ]
+        return 2 * sum(matches) < len(matches)
 
     def _is_footnote(self, row: Row) -> bool:
         is_short = not self._has_numbers(row) and row.filled < self._usual - (self._usual > 2)

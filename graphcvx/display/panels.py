@@ -59,7 +59,8 @@ class Panels:
 
     def open(self, width: float, shape: float) -> list[Any]:
         """Return the axes. A new lone one is ``width`` inches wide, and ``shape`` times as tall."""
-        axes, total = open_axes(self.ax, len(self.graphs), width, shape), len(self.result.graphs)
+        total = len(self.result.graphs)
+        axes = open_axes(self.ax, len(self.graphs), width, shape, most=total)
         if len(axes) < total and (self.ax is None or isinstance(self.ax, FigureBase)):
             axes[0].figure.suptitle(f"{len(axes)} of {total} graphs")
         return axes
@@ -74,14 +75,16 @@ class Panels:
         return axes[0] if self.is_single else np.array(axes)
 
 
-def open_axes(ax: Any, count: int, width: float, shape: float) -> list[Any]:
+def open_axes(
+    ax: Any, count: int, width: float, shape: float, most: int = _MOST_PANELS
+) -> list[Any]:
     """Return the caller's axes, or a grid of new ones in the caller's figure or a new one."""
     if ax is not None and not isinstance(ax, FigureBase):
         if np.size(ax) != count or not all(hasattr(one, "plot") for one in np.ravel(ax)):
             raise InputError(f"ax must be a Figure, or {count} Matplotlib Axes, not {ax!r}.")
         return list(np.ravel(ax))
-    if count > _MOST_PANELS:
-        raise InputError(f"{count} panels are too many to draw. Pick up to {_MOST_PANELS}.")
+    if count > most:
+        raise InputError(f"{count} panels are too many to draw. Pick up to {most}.")
     across = {1: 1, 2: 2, 4: 2}.get(count, 3)
     down, width = -(-count // across), min(width, 11 / across)
     figure = ax or new_figure(across * width, down * (width * shape + 0.5))

@@ -99,6 +99,13 @@ class GraphicalLasso(TakesAnyTable, EmpiricalCovariance):
         nodes = Nodes(self.graph_.nodes)
         return log_likelihood(values, "columns", nodes, self.precision_, model)
 
+    def mahalanobis(self, X: Any) -> Any:
+        """Return each row's squared Mahalanobis distance from ``location_``."""
+        signals = read_signals(checked(self, X, is_fit=False), least=1, may_be_unseen=True)
+        signals.refuse_gaps("mahalanobis")
+        centred = signals.dense().T - self.location_
+        return np.einsum("ij,ij->i", centred @ self.precision_, centred)
+
 
 def _uncentred(X: Any) -> dict[str, Any]:
     """Return the second moments about 0, as the recipe's arguments."""
