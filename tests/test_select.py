@@ -367,7 +367,6 @@ def test_every_report_plots_and_shows_labels_as_text(chain):
 
 
 def test_a_comparison_draws_every_recipe_however_many():
-    plt = pytest.importorskip("matplotlib.pyplot")
     graph = gc.Result(gc.simulate.path(3), list("abc"))
     assert len(gc.compare(dict.fromkeys("abcdefghijklm", graph)).plot()) == 13
     plt.close("all")

@@ -152,7 +152,7 @@ def _names_rows(values: Array) -> bool:
         return True
     if is_fraction(first).any():
         return False
-    # Running totals are in order too, but then so are the other columns, gaps and corrections aside.
+    # Running totals are in order too, but so are the other columns, gaps and corrections aside.
     are_running = all(_is_ordered(x[~np.isnan(x)], 0.9) for x in rest.T[:3])
     is_alone_in_order = _is_ordered(first) and not are_running
     is_large = first.min() > 10 * np.fmax.reduce(np.abs(rest), axis=None, initial=0.0)
