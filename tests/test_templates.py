@@ -230,6 +230,12 @@ def test_a_diffusion_that_hides_the_signs_of_the_eigenvalues(shift):
         assert f_score(spectral_templates(X, shift=shift).solve(), W) > 0.97
 
 
+def test_a_larger_graph_is_not_mistaken_for_its_square():
+    W = random_graph(100, 0.06, 1, None)
+    X = gc.simulate.stationary_signals(W, 10_000, filter=[1.0, 0.8, 1.2], random_state=1)
+    assert f_score(spectral_templates(X).solve(), W) > 0.97
+
+
 def test_a_search_that_ends_in_a_dense_graph_says_so():
     W = random_graph(40, 0.125, 7005)
     result = spectral_templates(gc.simulate.diffused_signals(W, 30_000, random_state=7005)).solve()

@@ -63,7 +63,9 @@ class Pursuit:
         kernels = self.basis.guesses()
         hollow = [] if self.is_laplacian else [K * self.allowed for K in kernels]
         found = self.polished([*kernels, *hollow, *more])
-        if found.is_sound and len(self.allowed) > _SMALL:
+        # With a free diagonal, the graph's square fits soundly under an even filter.
+        is_as_asked = self.is_laplacian or not found.matrix.diagonal().any()
+        if found.is_sound and is_as_asked and len(self.allowed) > _SMALL:
             return found
         return min(found, self.polished(self._thinned()), key=lambda each: each.score)
 
