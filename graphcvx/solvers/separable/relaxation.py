@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ...algebra.scalar import LOWER, QUADRATIC, UPPER
 from ...algebra.separable import Separable
 from ...algebra.support import Array, Support
 from ..base import Budget
@@ -33,6 +32,7 @@ class Relaxation:
     """Takes ``Ascent``'s listing of pairs that share one quadratic, and prices to start from."""
 
     def __init__(self, listing: Any, prices: Array) -> None:
+        from ...algebra.scalar import QUADRATIC
         from .groups import PRICE, workspace
         from .visits import begin
 
@@ -85,6 +85,7 @@ class Relaxation:
 
     def weights(self, pairs: Support) -> Array:
         """Return the weights of the listed ``pairs``."""
+        from ...algebra.scalar import LOWER, UPPER
         from .groups import UNFOLDED
 
         (starts, others, costs, _), (rows, cols) = self._graph, pairs.pairs
