@@ -138,6 +138,20 @@ def test_samples_alone_give_the_diffusion_matrix(steps):
         assert relative_error(result.variables["unnormalized"], W) < 0.2
 
 
+@pytest.mark.parametrize("n", [10, 40])
+def test_the_search_finds_a_star_and_a_complete_graph(n):
+    for W in (nx.to_numpy_array(nx.star_graph(n - 1)), 1 - np.eye(n)):
+        X = gc.simulate.diffused_signals(W, 100 * n, 0.02, random_state=n)
+        assert f_score(diffusion_polytope(X).solve(), W) == 1
+
+
+def test_the_search_owns_up_to_white_noise_and_to_a_dense_guess():
+    white = np.random.default_rng(0).standard_normal((500, 12))
+    assert "may be noise" in diffusion_polytope(white).solve().summary()
+    X = gc.simulate.diffused_signals(graph(1, 30, 0.8), 5000, random_state=3)
+    assert "expect wrong edges" in diffusion_polytope(X).solve().summary()
+
+
 def test_a_lazy_diffusion_keeps_its_self_loops():
     W = graph(3, 30, 0.15)
     H = np.linalg.matrix_power(0.8 * np.eye(30) + 0.2 * normalized(W), 5)
@@ -289,6 +303,21 @@ def test_the_definite_fit_matches_plain_cvxpy_where_its_cone_binds():
     assert cost.value == pytest.approx(least, rel=1e-6)
 
 
+@pytest.mark.parametrize("method", ["auto", "definite"])
+def test_the_time_limit_covers_the_search_for_the_filter(method):
+    outputs, _, sources = experiments(0, 2, 5000, filter=INDEFINITE)
+    first, second = (nonstationary(outputs, input_covariance=sources, method=method) for _ in "ab")
+    with pytest.warns(gc.ConvergenceWarning):
+        hurried = first.solve(time_limit=1e-9)
+    finished = first.solve().variables["filter"]
+    assert not hurried.converged and not np.allclose(hurried.variables["filter"], finished)
+    extended = (second + 0.1 * gc.SquaredFrobenius()).subject_to(gc.EdgeBounds(upper=0.5))
+    assert len(extended.problem.objective.summands) == len(second.problem.objective.summands) + 1
+    result = extended.solve()
+    assert result.adjacency.max() < 0.5 + 1e-6
+    assert_allclose(result.variables["filter"], finished)
+
+
 def test_refining_improves_on_the_choice_of_signs():
     errors = []
     for seed in range(4):
@@ -362,6 +391,20 @@ def test_bandlimited_drops_its_light_edges_unless_they_are_needed(noise):
         assert "weak edges are kept" in problem.solve().summary()
 
 
+def test_bandlimited_does_not_pile_weight_on_the_edges_that_it_keeps():
+    ratios = []
+    for seed in range(4):
+        points = np.random.default_rng(seed).random((24, 2))
+        W = np.zeros((24, 24))
+        nearest = np.argsort(((points[:, None] - points) ** 2).sum(axis=2))[:, 1:5]
+        np.put_along_axis(W, nearest, 1.0, axis=1)
+        W = np.maximum(W, W.T)
+        X = gc.simulate.bandlimited_signals(W, 300, 0.02, bandwidth=7, random_state=seed)
+        pruned, plain = (bandlimited(X, prune=prune).solve() for prune in (None, 0))
+        ratios.append(relative_error(pruned, W) / relative_error(plain, W))
+    assert max(ratios) < 1.25
+
+
 CALLS = [
     (diffusion_polytope, {}),
     (diffusion_polytope, {"objective": "simple"}),
@@ -420,6 +463,8 @@ def test_bad_input_names_its_cause(X):
         (lambda: bandlimited(narrow, 6), "bandwidth=3"),
         (lambda: bandlimited(covariance=np.cov(X.T)), "n_samples="),
         (lambda: bandlimited(X[:, [0, 0, 0]]), "same data"),
+        (lambda: gc.recipes.product_graph(X, 2, refine="junk"), "True or False"),
+        (lambda: diffusion_polytope(X, np.ones(2)), "'simple', 'sparse'"),
         (lambda: diffusion_polytope(X, "dense"), "'simple', 'sparse'"),
         (lambda: gc.simulate.diffused_signals(np.pad(W, 1), 5), "Node 0 has no edge"),
     ]:

@@ -23,7 +23,7 @@ from ..templates.spectrum import read_moments
 from ..templates.tolerance import ROOM, best_fit
 from .common import restricted
 
-_BYTES_PER_ENTRY, _ROUND_OFF, _LEEWAY = 2000, 1e-12, 1.5
+_BYTES_PER_ENTRY, _ROUND_OFF, _LEEWAY, _PILED = 2000, 1e-12, 1.5, 1.05
 _DRAFT_TOLERANCE, _DRAFT_GAP = 1e-2, 1e-3  # tighter ones are slow to meet, and show the same edges
 
 
@@ -142,13 +142,18 @@ class Refitted(Procedure):
         if not draft.converged:
             return draft, "a limit was reached"
         kept = strong_edges(W := draft.adjacency.toarray(), self._prune)
+        strong = W * kept
         # Left free, the closest fit may put all the weight on a few nodes.
-        near = DegreeBounds(lower=(W * kept).sum(axis=1) / _LEEWAY, upper=W.sum(axis=1) * _LEEWAY)
+        near = DegreeBounds(lower=strong.sum(axis=1) / _LEEWAY, upper=W.sum(axis=1) * _LEEWAY)
         pruned = restricted(self._problem, kept).subject_to(near)
         with suppress(InfeasibleError):
             fit = best_fit(pruned._statement, 0.0, solve.solver, solve.budget, {})
             if fit and fit.is_feasible:
-                return solve(_loosened(pruned, ROOM * fit.residual)), "the edges were refitted"
+                least = ROOM * fit.residual
+                # Where true edges are missing, a closer fit only piles weight on a few others.
+                if _unevenness(fit.adjacency) > _PILED * _unevenness(strong):
+                    least = max(least, _residual(pruned, strong))
+                return solve(_loosened(pruned, least)), "the edges were refitted"
         whole = self._problem.noting("weak edges are kept, as the constraints need some of them")
         return solve(whole), "no edge could be pruned"
 
@@ -157,6 +162,19 @@ def _loosened(problem: Problem, least: float) -> Problem:
     graphs, bound, *others = problem.constraints
     assert isinstance(bound, SpectralTemplate)
     return problem._with(constraints=(graphs, bound.within(max(bound.tolerance, least)), *others))
+
+
+def _unevenness(W: Array) -> float:
+    return float(np.linalg.norm(W) / W.sum())
+
+
+def _residual(problem: Problem, W: Array) -> float:
+    """Return how far a graph, at mean degree 1, is from meeting the template."""
+    bound = problem.constraints[1]
+    assert isinstance(bound, SpectralTemplate)
+    U = problem._statement.nodes().align(bound.templates)
+    image = (W.sum(axis=1)[:, None] * U - W @ U) * len(W) / W.sum()
+    return float(np.linalg.norm(image - U @ (U.T @ image)))
 
 
 def _drop(powers: Array, n_samples: int | None) -> int:

@@ -18,9 +18,7 @@ from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
 from ..graphical.correlation import SignedSet
-from .common import (
-    on_own_edges,
-)
+from .common import on_own_edges
 
 
 def closed_form(

@@ -20,12 +20,7 @@ from ..templates.spectral import PRUNE
 from ..templates.spectrum import read_moments, relative_gaps, require_room
 from ..templates.tolerance import NearSmallest
 from .closed_form import chosen_scale, closed_form, to_unit_range
-from .common import (
-    AfterEstimate,
-    absolute_gaps,
-    refuse_unused,
-    template_step,
-)
+from .common import AfterEstimate, absolute_gaps, refuse_unused, template_step
 
 _PRUNE, _BYTES_PER_ENTRY = 0.4, 80
 

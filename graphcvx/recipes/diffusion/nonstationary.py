@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,11 @@ from ...data.statistics import correlations, only_one, read_covariance
 from ...errors import InputError
 from ...model.procedure import Procedure
 from ...runtime import require_memory
+from ...solvers.base import Budget
 from ...solvers.spectra import filters
 from ..templates.spectrum import read_moments, relative_gaps, require_room
 from .common import AfterEstimate, absolute_gaps, template_step
+from .postponed import Postponed
 
 _TEXTS = {
     "paired": "by least squares on paired inputs and outputs",
@@ -28,6 +31,7 @@ _TEXTS = {
     "indefinite": "from covariances, with signs chosen by a semidefinite relaxation",
     "auto": "from covariances, whether or not it is semidefinite",
 }
+_SEMIDEFINITE = "the filter is taken to be semidefinite; a second input_covariance would tell"
 
 
 def nonstationary(
@@ -80,8 +84,15 @@ def nonstationary(
     from diffused non-stationary graph signals.
     """
     params = {"method": choice(method, "method", _TEXTS), "standardize": standardize}
+    settings = {
+        "tolerance": tolerance,
+        "n_rounds": n_rounds,
+        "prune": prune,
+        "published": published,
+        "shift": shift,
+    }
     given = only_one(X=X, covariance=covariance)
-    outputs, notes = _experiments(X if given == "X" else covariance, given), ()
+    outputs = _experiments(X if given == "X" else covariance, given)
     if inputs is not None or method == "paired":
         is_paired = inputs is not None and X is not None and input_covariance is None
         if not is_paired or method not in ("auto", "paired"):
@@ -90,27 +101,32 @@ def nonstationary(
                 "input_covariance= in its place."
             )
         pairs = outputs, _matched(inputs, "inputs", outputs)
-        (H, n_samples), method = _paired(*pairs, nodes, standardize), "paired"
-    else:
-        tables = ((x, None) if given == "X" else (None, x) for x in outputs.values())
-        moments = [read_moments(x, C, n_samples, nodes, standardize) for x, C in tables]
-        order = Nodes.among([moment.covariance for moment in moments])
-        C = np.array([order.align(moment.covariance) for moment in moments])
-        sources = _input_covariances(input_covariance, outputs, order, standardize)
-        values, notes = _from_covariances(sources, C, method)
-        H = replace(moments[0].covariance, values=values, labels=order.labels)
-        n_samples = sum(moment.n_samples or 0 for moment in moments) or None
+        return _on_filter(*_paired(*pairs, nodes, standardize), "paired", params, settings)
 
+    tables = ((x, None) if given == "X" else (None, x) for x in outputs.values())
+    moments = [read_moments(x, C, n_samples, nodes, standardize) for x, C in tables]
+    order = Nodes.among([moment.covariance for moment in moments])
+    C = np.array([order.align(moment.covariance) for moment in moments])
+    sources = _input_covariances(input_covariance, outputs, order, standardize)
+    n_samples = sum(moment.n_samples or 0 for moment in moments) or None
+    like = replace(moments[0].covariance, labels=order.labels)
+    tells_signs = _tells_signs(sources, method)
+    make = partial(_from_covariances, sources, C, like, n_samples, tells_signs, params, settings)
+    # Inputs of one shape give the filter in closed form. Others take many steps.
+    return Postponed(make) if tells_signs else make(Budget())
+
+
+def _on_filter(
+    H: PerNode,
+    n_samples: int | None,
+    method: str,
+    params: dict[str, Any],
+    settings: dict[str, Any],
+    notes: tuple[str, ...] = (),
+) -> Procedure:
     gains, V = np.linalg.eigh(H.values)
     if not gains.any():
         raise InputError("The outputs do not vary with the inputs, so there is no filter to learn.")
-    settings = {
-        "tolerance": tolerance,
-        "n_rounds": n_rounds,
-        "prune": prune,
-        "published": published,
-        "shift": shift,
-    }
     # Noise on the outputs is alike in all directions, but sampling error grows with the variance.
     gaps = absolute_gaps(gains) if method == "paired" else relative_gaps(gains * np.abs(gains))
     step = template_step(V, H.labels, gaps, n_samples, settings)
@@ -187,8 +203,8 @@ def _input_covariances(
     return np.array([correlations(C) if standardize else C for C in stack])
 
 
-def _from_covariances(inputs: Array, outputs: Array, method: str) -> tuple[Array, Any]:
-    """Return the filter and any notes."""
+def _tells_signs(inputs: Array, method: str) -> bool:
+    """Tell whether the input covariances differ in shape, and check that the method can run."""
     shapes = inputs / np.linalg.norm(inputs, axis=(1, 2), keepdims=True)
     tells_signs = np.abs(shapes - shapes[0]).max() > 1e-9
     if method == "indefinite" and not tells_signs:
@@ -199,9 +215,21 @@ def _from_covariances(inputs: Array, outputs: Array, method: str) -> tuple[Array
     if tells_signs and method != "definite":
         size = len(inputs) * inputs.shape[1]
         require_memory(64 * size**2, "Choosing the filter's signs", 'Pass method="definite".')
-    if method != "auto":
-        return getattr(filters, method)(inputs, outputs), ()
-    if not tells_signs:
-        note = "the filter is taken to be semidefinite; a second input_covariance would tell"
-        return filters.definite(inputs, outputs), (note,)
-    return filters.likeliest(inputs, outputs), ()
+    return bool(tells_signs)
+
+
+def _from_covariances(
+    inputs: Array,
+    outputs: Array,
+    like: PerNode,
+    n_samples: int | None,
+    tells_signs: bool,
+    params: dict[str, Any],
+    settings: dict[str, Any],
+    budget: Budget,
+) -> Procedure:
+    method, auto = params["method"], filters.likeliest if tells_signs else filters.definite
+    estimate = auto if method == "auto" else getattr(filters, method)
+    H = replace(like, values=estimate(inputs, outputs, budget))
+    notes = (_SEMIDEFINITE,) * (method == "auto" and not tells_signs)
+    return _on_filter(H, n_samples, method, params, settings, notes)

@@ -15,7 +15,7 @@ from ...model import rounds
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
-from ...solvers.spectra.roots import POOR, sparse_root
+from ...solvers.spectra.roots import sparse_root
 from ...threads import blas_for
 from ..templates.spectrum import Spectrum, doubts, read_spectrum, relative_gaps
 from .common import on_own_edges
@@ -30,6 +30,7 @@ _SAMPLED = (
 )
 _MISFIT = "no sparse diffusion was found that fits, so expect wrong edges: more samples may help"
 _BIPARTITE = "the graph is bipartite or nearly so, and any symmetry leaves its edges unidentified"
+_UNRELATED = "no node is related to any other beyond chance, so the edges may be noise"
 _LAZY_STEPS = 10
 
 
@@ -74,7 +75,8 @@ def diffusion_polytope(
     Pasdeloup, Gripon, Mercier, Pastor and Rabbat (2018), Characterization and inference of graph
     diffusion processes from observations of stationary signals.
     """
-    is_sparse = choice(objective or "simple", "objective", ("simple", "sparse")) == "sparse"
+    if objective is not None:
+        choice(objective, "objective", ("simple", "sparse"))
     spectrum = read_spectrum(
         X, covariance=covariance, n_samples=n_samples, standardize=standardize, nodes=nodes
     )
@@ -87,7 +89,7 @@ def diffusion_polytope(
         notes.append(_TWO_SIGNS)
     elif spectrum.n_samples:
         notes.append(_SAMPLED)
-    cost = DiffusionTrace() + L1Sparsity() if is_sparse else DiffusionTrace()
+    cost = DiffusionTrace() + L1Sparsity() if objective == "sparse" else DiffusionTrace()
     problem = Problem(cost, [DiffusionSet(spectrum.templates)]).noting(*notes)
     return problem.reporting(objective=objective or "simple", standardize=standardize)
 
@@ -113,7 +115,8 @@ class SparseDiffusion(Procedure):
             root = sparse_root(spectrum.eigenvalues, V, spectrum.n_samples, solve.budget)
         reason = rounds.OUT_OF_TIME if solve.budget.seconds_left <= 0 else "the search ended"
         found = replace(self._empty, values=root.shift - np.diag(root.shift.diagonal()))
-        notes = [_MISFIT] * (root.misfit > POOR) + [_BIPARTITE] * root.is_bipartite
+        notes = [_MISFIT] * root.is_poor + [_BIPARTITE] * root.is_bipartite
+        notes += [_UNRELATED] * bool(spectrum.unlinked(by_chance=True).all())
         problem = self._problem.with_summands([Summand(PriorGraph(found)), *added]).noting(*notes)
         result = on_own_edges(problem, found, solve)
 

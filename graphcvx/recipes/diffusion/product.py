@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -95,6 +96,8 @@ def product_graph(
     signals.
     """
     choice(method, "method", _TEXTS)
+    if not isinstance(refine, (Integral, np.bool_, type(None))):
+        raise InputError(f"refine must be True or False, not {refine!r}.")
     layout = read_layered(X, covariance, n_layers, nodes)
     params = {"n_layers": layout.shape[0], "method": method, "standardize": standardize}
     settings = {"tolerance": tolerance, "n_rounds": n_rounds, "prune": prune, "rho": rho}

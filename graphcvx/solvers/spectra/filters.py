@@ -5,9 +5,13 @@ Shafipour, Segarra, Marques and Mateos (2021). Covariances come stacked, one per
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import takewhile
+
 import numpy as np
 
 from ...algebra.support import Array
+from ..base import Budget
 
 _MOST_STEPS, _TRIAL_STEPS = 500, 10
 
@@ -22,7 +26,7 @@ def _sylvester(values: Array, vectors: Array, cross: Array) -> Array:
     return vectors @ (rotated / (values[:, None] + values)) @ vectors.T
 
 
-def definite(inputs: Array, outputs: Array, tol: float = 1e-14) -> Array:
+def definite(inputs: Array, outputs: Array, budget: Budget, tol: float = 1e-14) -> Array:
     """Return the semidefinite H that minimises the sum of |N_k - R_k H R_k|^2.
 
     R_k is the root of Sigma_k, and N_k that of R_k C_k R_k.
@@ -34,7 +38,7 @@ def definite(inputs: Array, outputs: Array, tol: float = 1e-14) -> Array:
     inputs, target = white @ inputs @ white, white @ targets.mean(axis=0) @ white
     step = 1 / np.linalg.eigvalsh((inputs @ inputs).mean(axis=0))[-1]
     H = ahead = target
-    for _ in range(10 * _MOST_STEPS):
+    for _ in _steps(10 * _MOST_STEPS, budget):
         before, slope = H, (inputs @ ahead @ inputs).mean(axis=0) - target
         H = _power(ahead - step * slope, 1.0)
         if np.linalg.norm(H - ahead) <= tol * len(H) * np.linalg.norm(H):
@@ -43,26 +47,31 @@ def definite(inputs: Array, outputs: Array, tol: float = 1e-14) -> Array:
     return white @ H @ white
 
 
-def indefinite(inputs: Array, outputs: Array) -> Array:
+def indefinite(inputs: Array, outputs: Array, budget: Budget) -> Array:
     """Choose the signs of each experiment's eigenvalues so that their filters agree; average."""
     roots, (n_experiments, n, _) = _power(inputs, 0.5), inputs.shape
     values, vectors = np.linalg.eigh(roots @ outputs @ roots)
     # Every solution for one experiment is a sum of +-p p' over these p.
     p = np.hstack([*np.linalg.solve(roots, vectors * np.maximum(values, 0)[:, None] ** 0.25)])
     same = np.kron(np.eye(n_experiments), np.ones((n, n)))
-    signs = _agreeing_signs((n_experiments * same - 1) * (p.T @ p) ** 2)
+    signs = _agreeing_signs((n_experiments * same - 1) * (p.T @ p) ** 2, budget)
     H = (p * signs) @ p.T / n_experiments
     return H if np.trace(H) >= 0 else -H
 
 
-def likeliest(inputs: Array, outputs: Array) -> Array:
+def likeliest(inputs: Array, outputs: Array, budget: Budget) -> Array:
     """Refine the definite and the indefinite estimate a little, and the better one to the end."""
-    starts = definite(inputs, outputs, 1e-5), indefinite(inputs, outputs)
-    trials = [_refined(H, inputs, outputs, _TRIAL_STEPS) for H in starts]
-    return _refined(min(trials, key=lambda fit: fit[1])[0], inputs, outputs, _MOST_STEPS)[0]
+    starts = definite(inputs, outputs, budget, 1e-5), indefinite(inputs, outputs, budget)
+    trials = [_refined(H, inputs, outputs, _steps(_TRIAL_STEPS, budget)) for H in starts]
+    better = min(trials, key=lambda fit: fit[1])[0]
+    return _refined(better, inputs, outputs, _steps(_MOST_STEPS, budget))[0]
 
 
-def _refined(H: Array, inputs: Array, outputs: Array, steps: int) -> tuple[Array, float]:
+def _steps(most: int, budget: Budget) -> Iterator[int]:
+    return takewhile(lambda step: budget.watch("filter", step / most), range(most))
+
+
+def _refined(H: Array, inputs: Array, outputs: Array, steps: Iterator[int]) -> tuple[Array, float]:
     """Lower the summed squared Bures distances from H Sigma_k H to C_k; return H and that sum.
 
     Each is the least |C_k^(1/2) Q - H R_k|^2 over rotations Q, so Q and H are fitted in turn.
@@ -70,7 +79,7 @@ def _refined(H: Array, inputs: Array, outputs: Array, steps: int) -> tuple[Array
     """
     roots, targets, cost = _power(inputs, 0.5), _power(outputs, 0.5), np.inf
     pooled = np.linalg.eigh(inputs.sum(axis=0))
-    for _ in range(steps):
+    for _ in steps:
         left, _, right = np.linalg.svd(targets @ H @ roots)
         turned = targets @ left @ right
         before, cost = cost, float(np.sum((turned - H @ roots) ** 2))
@@ -80,7 +89,7 @@ def _refined(H: Array, inputs: Array, outputs: Array, steps: int) -> tuple[Array
     return H, cost
 
 
-def _agreeing_signs(G: Array) -> Array:
+def _agreeing_signs(G: Array, budget: Budget) -> Array:
     """Minimise b'G b over signs b, through the relaxation min tr(G Y), Y >= 0, diag Y = 1.
 
     Y is the Gram matrix of unit rows, of a rank at which local optima are global (Boumal,
@@ -104,9 +113,14 @@ def _agreeing_signs(G: Array) -> Array:
         along = (pull * rows).sum(axis=1, keepdims=True)
         return along.sum(), (2 * (pull - along * rows) / lengths).ravel()
 
+    def check(_: Array) -> None:
+        if not budget.watch("signs", 0.0):
+            raise StopIteration
+
     # Rows as long as their sizes have equal curvatures.
     start = (unit_rows(start)[0] * sizes).ravel()
-    found = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": _MOST_STEPS})
+    options = {"maxiter": _MOST_STEPS}
+    found = minimize(cost, start, jac=True, method="L-BFGS-B", callback=check, options=options)
     leading = np.linalg.svd(unit_rows(found.x)[0], full_matrices=False)[0][:, 0]
     return np.where(leading >= 0, 1.0, -1.0)
 

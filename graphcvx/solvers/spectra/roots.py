@@ -14,8 +14,8 @@ from ...algebra.strength import WEAK, above_noise, strong_edges
 from ...algebra.support import Array
 from ..base import Budget
 
-#: Levels of misfit: below the first no other start is tried, and above the second a fit is poor.
-SOUND, POOR = 0.17, 0.25
+# Levels of misfit. After a sound fit no other start is tried.
+_EXACT, _SOUND, _POOR = 0.05, 0.17, 0.25
 # For each start: the power of the variances that gives the sizes, the trust in the eigenvectors,
 # and the length of a step.
 _STARTS = ((0.5, 3.0, 0.35), (0.4, 3.0, 0.6), (0.6, 6.0, 0.35), (0.3, 2.0, 0.6))
@@ -31,11 +31,17 @@ class Root(NamedTuple):
     misfit: float
     is_bipartite: bool = False
 
+    @property
+    def is_poor(self) -> bool:
+        return self.misfit > (_SOUND if _is_dense(self.shift) else _POOR)
+
 
 def sparse_root(variances: Array, V: Array, n_samples: int, budget: Budget) -> Root:
     """Return the best fit, given falling variances: a lazy diffusion, or one without loops."""
     n, variances = len(V), np.maximum(variances / variances[0], 1e-12)
     best, is_admissible = lazy_root(variances, V, n_samples)
+    if _is_dense(best.shift):  # it fits whatever the graph is, as with a star, so others may try
+        best, is_admissible = best._replace(misfit=max(best.misfit, _EXACT)), False
     apart = ((variances[:, None] - variances) / (variances[:, None] + variances)) ** 2
     apart *= n_samples / n
     signal = (variances - 0.9 * variances[-1]) / (1 - 0.9 * variances[-1])
@@ -43,7 +49,7 @@ def sparse_root(variances: Array, V: Array, n_samples: int, budget: Budget) -> R
         dense = _search(V, signal**power, 1 / (1 + trust * apart), pace, budget)
         found = _polished(dense, V, 1 / (1 + 0.2 * apart))
         best = min(best, found, key=lambda root: root.misfit)
-        if (best.misfit <= SOUND and n > _FEW) or budget.seconds_left <= 0:
+        if (best.misfit <= _SOUND and n > _FEW) or budget.seconds_left <= 0:
             break
     return best
 
@@ -96,6 +102,10 @@ def _polished(dense: Array, V: Array, mixing: Array) -> Root:
 def _root(T: Array, misfit: Any) -> Root:
     least, most = np.linalg.eigvalsh(T)[[0, -1]]
     return Root(T / (most or 1.0), float(misfit), bool(least < -0.99 * most))
+
+
+def _is_dense(T: Array) -> bool:
+    return bool(3 * np.count_nonzero(_hollow(T)) > 2 * len(T) * (len(T) - 1))
 
 
 def _hollow(matrix: Array) -> Array:
