@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from .errors import TooLargeError
 
@@ -21,10 +22,22 @@ def kernel(function: Callable[..., Any], **more: Any) -> Any:
     from numba import njit
 
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", **more}
+    # Numba names its cache after the function. By itself it would miss a change in a callee's file,
+    # and reuse the names of outdated code, which a second process can then load.
+    function.__qualname__ = f"{function.__name__}_{_digest(function.__module__):x}"
     try:
         return njit(cache=True, **options)(function)
     except RuntimeError:  # a read-only install with no writable cache folder
         return njit(**options)(function)
+
+
+@cache
+def _digest(module: str) -> int:
+    """Hash a module's source, with the sources of all the kernels that it calls."""
+    of_numba = (x for x in vars(sys.modules[module]).values() if "numba." in type(x).__module__)
+    callees = {x.__wrapped__.__module__ for x in of_numba if hasattr(x, "__wrapped__")}
+    inner = [_digest(callee) for callee in sorted(callees - {module})]
+    return crc32(Path(sys.modules[module].__file__ or "").read_bytes() + repr(inner).encode())
 
 
 def leaf_kernel(function: Callable[..., Any]) -> Any:

@@ -1,13 +1,10 @@
-import hashlib
-from pathlib import Path
-
 import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from graphcvx.algebra import directed_views, scalar, template_views, views
+from graphcvx.algebra import directed_views, template_views, views
 from graphcvx.algebra.columns import ColumnNorms, ColumnSquares, ColumnVariation
 from graphcvx.algebra.functions import Ball, SumSquares
 from graphcvx.algebra.losses import SquaredLoss
@@ -22,7 +19,6 @@ from graphcvx.algebra.spectral import (
     SemidefiniteTrace,
 )
 from graphcvx.algebra.support import Support
-from graphcvx.solvers.separable import sweeps
 
 rng = np.random.default_rng(0)
 N = 5
@@ -105,11 +101,6 @@ def test_scalar_minimiser_is_stationary_at_extreme_slopes(linear, quadratic, log
     x = Separable(linear, quadratic, log=log, entropy=entropy).minimiser(np.zeros(1))[0]
     slopes = np.array([linear, 2 * quadratic * x, -log / x, entropy * (1 + np.log(x))])
     assert abs(slopes.sum()) <= 1e-11 * np.abs(slopes).sum()
-
-
-def test_sweeps_are_recompiled_when_the_scalar_kernel_changes():
-    source = Path(scalar.__file__).read_text(encoding="utf-8")
-    assert hashlib.sha256(source.encode()).hexdigest()[:16] == sweeps.SCALAR_DIGEST
 
 
 def random_support(seed, complement=False):

@@ -8,14 +8,20 @@ import pytest
 
 import graphcvx as gc
 
-from .any_recipe import DATA, NAMES, RECIPES, arguments, build, edge_set, usual
+from .any_recipe import DATA, NAMES, RECIPES, arguments, build, edge_set, parameters, usual
 
 pytestmark = pytest.mark.parametrize("name", RECIPES)
 REGRESSIONS = ["causal_graph_process", "ising", "kernel_sem", "neighborhood_lasso", "sem"]
 REGRESSIONS += ["switched_sem"]
 # Their own constraints fix the total weight, or bound it from below.
 OF_FIXED_SIZE = ["bandlimited", "daitch", "edge_selection", "graph_regression", "heat_diffusion"]
-OF_FIXED_SIZE += ["joint_templates", "l2_degree", "polynomial_dictionary", "product_graph", "sigrep"]
+OF_FIXED_SIZE += [
+    "joint_templates",
+    "l2_degree",
+    "polynomial_dictionary",
+    "product_graph",
+    "sigrep",
+]
 
 
 def drawn(seed):
@@ -96,3 +102,29 @@ def test_inputs_are_neither_modified_nor_shared(name, as_frame):
     before = pickle.dumps(copy.deepcopy(given))
     getattr(gc.recipes, name)(data, **options).solve()
     assert pickle.dumps(copy.deepcopy(given)) == before
+
+
+JUNK = [None, "junk", -1, 0, 2.5, np.nan, np.inf, 10**9, True, [], [1, 2], {}, np.ones((3, 3))]
+
+
+@pytest.mark.filterwarnings("ignore::graphcvx.ConvergenceWarning")
+def test_junk_in_any_argument_raises_only_our_own_errors(name):
+    data, needed = arguments(name, DATA[:60])
+    first, *others = parameters(name)
+    foreign = []
+    for parameter in [first, *others]:
+        for value in JUNK:
+            try:
+                problem = getattr(gc.recipes, name)(**{first: data, **needed, parameter: value})
+                problem.solve(max_iter=1, time_limit=1e-3)
+            except gc.GraphCVXError:
+                pass
+            except Exception as error:
+                foreign.append(f"{parameter}={value!r}: {error!r}")
+    assert not foreign, "\n".join(foreign)
+
+
+def test_a_word_is_not_taken_for_a_flag(name):
+    for flag in {"standardize", "center", "published", "causal"} & set(parameters(name)):
+        with pytest.raises(gc.InputError, match=f"{flag} must be True or False"):
+            build(name, DATA, **{flag: "False"})

@@ -1,12 +1,10 @@
 """The search among pairs, checked by brute force in float64."""
 
-import hashlib
 import multiprocessing
 import pickle
 import signal
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,9 +14,8 @@ from scipy.spatial.distance import cdist
 
 import graphcvx as gc
 from graphcvx import runtime
-from graphcvx.neighbors import cell_kernels, finder, simd
+from graphcvx.neighbors import finder, simd
 from graphcvx.recipes import l2_degree, log_degree, neighbor_graph
-from graphcvx.solvers.separable import groups, sweeps, visits
 
 from .plain import dense, manifold
 
@@ -136,12 +133,6 @@ def test_the_ascent_resolves_every_weight_whatever_the_ratio_of_scales(n_scales,
     points = np.random.default_rng(13).standard_normal((n, m))
     points *= ratio ** (np.arange(n) % n_scales / (n_scales - 1))[:, None]
     assert_optimal(log_degree(points, nodes="rows").solve("dual_ascent"), all_distances(points))
-
-
-@pytest.mark.parametrize(("caller", "called"), [(visits, [groups, sweeps]), (cell_kernels, [simd])])
-def test_kernels_are_recompiled_when_those_that_they_call_change(caller, called):
-    source = "".join(Path(module.__file__).read_text("utf-8") for module in called)
-    assert hashlib.sha256(source.encode()).hexdigest()[:16] == caller.CALLED_DIGEST
 
 
 @pytest.mark.parametrize("kind", ["flat spectrum", "far clusters", "unequal clusters"])

@@ -11,9 +11,6 @@ from ..algebra.support import Array
 from ..runtime import kernel, leaf_kernel, vector_kernel
 from .simd import COLUMNS, ROWS, byte_products, near_columns, offset_product
 
-# As with SCALAR_DIGEST, a test ties this to simd.py.
-CALLED_DIGEST = "17ea171ca8c639ed"
-
 # Columns of the points' table of sizes, which describe their offsets from their cell's centre.
 _SQUARE, _STEP, _ERROR = range(3)
 _ROUNDING = 4e-7  # of float32 sums, per column, relative to the squares

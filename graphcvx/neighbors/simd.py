@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
@@ -82,8 +82,8 @@ def byte_products(typing: Any, codes: Any, rows: Any, panel: Any, tile: Any, col
     def generate(context: Any, build: Any, signature: Any, arguments: Any) -> None:
         arrays = _Arrays(context, build, signature, arguments)
         codes, rows, panel, tile, column = arrays.values
-        binding.initialize_native_asmparser()
         kind = ir.FunctionType(_INTS, [_INTS] * 3)
+        dot = cgutils.get_or_insert_function(build.module, kind, "llvm.x86.avx512.vpdpbusd.512")
         points = [arrays.load(rows, 0, row, ir.IntType(64)) for row in range(ROWS)]
         depth, sums = arrays.plus(arrays.width(codes), -1), {}
         for row, point in enumerate(points):
@@ -98,10 +98,7 @@ def byte_products(typing: Any, codes: Any, rows: Any, panel: Any, tile: Any, col
                     unsigned,
                     arrays.repeat(codes, points[row], loop.index, _INTS),
                 ]
-                # As assembly, because the name and types of the intrinsic change between versions.
-                build.store(
-                    build.asm(kind, "vpdpbusd $3, $2, $0", "=v,0,v,v", operands, False), total
-                )
+                build.store(build.call(dot, operands), total)
         for (row, lane), total in sums.items():
             place = arrays.pointer(tile, row, arrays.plus(column, lane), _FLOATS)
             build.store(build.sitofp(build.load(total), _FLOATS), place, align=4)

@@ -16,6 +16,7 @@ from ...data.signals import Signals, read_signals
 from ...errors import InputError
 from ...model.problem import Problem
 from ...model.procedure import Procedure
+from ..settings import recipe
 from ..smoothness.degree_models import if_set, prepared
 from .background import background_of
 from .learning import DictionaryLearning, GradientStep
@@ -27,6 +28,7 @@ _LOW_PASS = PolynomialKernels(
 )
 
 
+@recipe
 def heat_diffusion(
     X: Any,
     taus: Sequence[float] = (0.5, 2.0),
@@ -108,6 +110,7 @@ def heat_diffusion(
     )
 
 
+@recipe
 def polynomial_dictionary(
     X: Any,
     kernels: Any = None,

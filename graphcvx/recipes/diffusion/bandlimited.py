@@ -19,6 +19,7 @@ from ...errors import InfeasibleError, InputError
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
+from ..settings import recipe
 from ..templates.spectrum import read_moments
 from ..templates.tolerance import ROOM, best_fit
 from .common import restricted
@@ -27,6 +28,7 @@ _BYTES_PER_ENTRY, _ROUND_OFF, _LEEWAY, _PILED = 2000, 1e-12, 1.5, 1.05
 _DRAFT_TOLERANCE, _DRAFT_GAP = 1e-2, 1e-3  # tighter ones are slow to meet, and show the same edges
 
 
+@recipe
 def bandlimited(
     X: Any = None,
     bandwidth: int | None = None,

@@ -16,6 +16,7 @@ from ...data.numbers import choice, number, numeric
 from ...data.statistics import only_one
 from ...errors import InputError
 from ...model.procedure import Procedure
+from ..settings import recipe
 from ..templates.spectral import PRUNE
 from ..templates.spectrum import read_moments, relative_gaps, require_room
 from ..templates.tolerance import NearSmallest
@@ -25,6 +26,7 @@ from .common import AfterEstimate, absolute_gaps, refuse_unused, template_step
 _PRUNE, _BYTES_PER_ENTRY = 0.4, 80
 
 
+@recipe
 def network_deconvolution(
     X: Any = None,
     *,

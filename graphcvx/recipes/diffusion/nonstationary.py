@@ -21,6 +21,7 @@ from ...model.procedure import Procedure
 from ...runtime import require_memory
 from ...solvers.base import Budget
 from ...solvers.spectra import filters
+from ..settings import recipe
 from ..templates.spectrum import read_moments, relative_gaps, require_room
 from .common import AfterEstimate, absolute_gaps, template_step
 from .postponed import Postponed
@@ -34,6 +35,7 @@ _TEXTS = {
 _SEMIDEFINITE = "the filter is taken to be semidefinite; a second input_covariance would tell"
 
 
+@recipe
 def nonstationary(
     X: Any = None,
     *,

@@ -17,6 +17,7 @@ from ...model.procedure import Procedure, Solve
 from ...model.result import Result
 from ...solvers.spectra.roots import sparse_root
 from ...threads import blas_for
+from ..settings import recipe
 from ..templates.spectrum import Spectrum, doubts, read_spectrum, relative_gaps
 from .common import on_own_edges
 
@@ -34,6 +35,7 @@ _UNRELATED = "no node is related to any other beyond chance, so the edges may be
 _LAZY_STEPS = 10
 
 
+@recipe
 def diffusion_polytope(
     X: Any = None,
     objective: str | None = None,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from ...data.signals import Signals
 from ...errors import InputError
 from ...model.problem import Problem
 from ...solvers.spectra import kronecker
+from ..settings import recipe
 from ..smoothness.degree_models import l2_degree
 from ..templates.spectrum import read_moments, relative_gaps
 from .common import Step, refuse_unused, template_step
@@ -40,6 +40,7 @@ _MISFIT = (
 )
 
 
+@recipe
 def product_graph(
     X: Any = None,
     n_layers: int | None = None,
@@ -96,8 +97,6 @@ def product_graph(
     signals.
     """
     choice(method, "method", _TEXTS)
-    if not isinstance(refine, (Integral, np.bool_, type(None))):
-        raise InputError(f"refine must be True or False, not {refine!r}.")
     layout = read_layered(X, covariance, n_layers, nodes)
     params = {"n_layers": layout.shape[0], "method": method, "standardize": standardize}
     settings = {"tolerance": tolerance, "n_rounds": n_rounds, "prune": prune, "rho": rho}

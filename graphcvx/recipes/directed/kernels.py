@@ -15,9 +15,11 @@ from ...data.numbers import choice, count, number
 from ...data.series import Moments, check_lags, delayed, read_inputs, read_series
 from ...errors import InputError
 from ...model.problem import Problem
+from ..settings import recipe
 from .common import FEWEST_TO_CHOOSE, arc_penalty
 
 
+@recipe
 def kernel_sem(
     X: Any,
     inputs: Any = None,

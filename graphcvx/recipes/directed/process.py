@@ -15,10 +15,12 @@ from ...errors import InputError
 from ...model.problem import Problem
 from ...reuse import reusable
 from ...solvers.regression.polynomials import fit_polynomials
+from ..settings import recipe
 from .common import FEWEST_TO_CHOOSE, arc_penalty
 from .commuting import CommutingLags
 
 
+@recipe
 def causal_graph_process(
     X: Any,
     order: int = 1,

@@ -17,9 +17,11 @@ from ...data.series import Moments, read_inputs, read_series
 from ...data.statistics import correlations
 from ...errors import InputError
 from ...model.problem import Problem
+from ..settings import recipe
 from .common import FEWEST_TO_CHOOSE, arc_penalty
 
 
+@recipe
 def sem(
     X: Any,
     inputs: Any = None,

@@ -12,10 +12,12 @@ from ...data.series import read_inputs, read_series
 from ...errors import InputError
 from ...model.result import Result
 from ...tuning.states import Tracker
+from ..settings import recipe
 from .structural import Equations
 from .switching import SwitchedSem, Switching
 
 
+@recipe
 def switched_sem(
     X: Any,
     inputs: Any = None,

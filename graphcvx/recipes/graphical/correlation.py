@@ -22,10 +22,12 @@ from ...errors import InputError
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
+from ..settings import recipe
 from .common import deviations, sample_count
 from .gaps import read_once
 
 
+@recipe
 def correlation(
     X: Any = None,
     fdr: float = 0.05,
@@ -66,6 +68,7 @@ def correlation(
     return SignificantPairs(replace(C, values=values), counts - 2, fdr, dependence)
 
 
+@recipe
 def partial_correlation(
     X: Any = None,
     fdr: float = 0.05,

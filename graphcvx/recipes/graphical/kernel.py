@@ -23,10 +23,12 @@ from ...model.problem import Problem
 from ...neighbors.nearest import nearest_neighbours
 from ...neighbors.points import Points
 from ...runtime import require_memory
+from ..settings import recipe
 
 _SAMPLED = 2048
 
 
+@recipe
 def rbf_graph(
     X: Any,
     k: int | None = None,

@@ -15,6 +15,7 @@ from ...atoms.likelihood import GaussianLikelihood
 from ...atoms.sets import GraphSet, LaplacianSet
 from ...data.numbers import choice
 from ...model.problem import Problem
+from ..settings import recipe
 from .common import deviations, penalty
 from .gaps import around_gaps, read_once
 from .precision import scale_free_problem
@@ -23,6 +24,7 @@ from .precision import scale_free_problem
 _PILOT = 0.01
 
 
+@recipe
 def laplacian_mle(
     X: Any = None,
     kind: str = "combinatorial",
@@ -79,6 +81,7 @@ def laplacian_mle(
     return around_gaps(problem.subject_to(LaplacianSet(kind)).reporting(kind=kind), X, gaps)
 
 
+@recipe
 def m_matrix(
     X: Any = None,
     alpha: float | None = None,
@@ -128,6 +131,7 @@ class RidgeLaplacianSet(GraphSet):
         return [Term(non_negative, graph.edges), Term(non_negative, Entries(ridge)), equal_loops]
 
 
+@recipe
 def lake_tenenbaum(
     X: Any = None,
     beta: float | None = None,

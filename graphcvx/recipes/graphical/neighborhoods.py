@@ -11,9 +11,11 @@ from ...atoms.likelihood import GaussianLikelihood
 from ...atoms.regression import CoefficientSet, PseudoLikelihood, RegressionLoss
 from ...data.signals import read_signals
 from ...model.problem import Problem
+from ..settings import recipe
 from .common import deviations, penalty
 
 
+@recipe
 def neighborhood_lasso(
     X: Any = None,
     alpha: float | None = None,
@@ -62,6 +64,7 @@ def neighborhood_lasso(
     )
 
 
+@recipe
 def ising(
     X: Any,
     alpha: float | None = None,

@@ -21,11 +21,13 @@ from ...data.numbers import count, number
 from ...data.statistics import correlations, partial_correlations
 from ...errors import InputError
 from ...model.problem import Problem
+from ..settings import recipe
 from .common import deviations, penalty, sample_count
 from .criterion import GraphBic
 from .gaps import around_gaps, read_once
 
 
+@recipe
 def graphical_lasso(
     X: Any = None,
     alpha: float | None = None,
@@ -97,6 +99,7 @@ class _ImpliedPrecisionSet(PrecisionSet):
         return "PrecisionSet()"
 
 
+@recipe
 def latent_graphical_lasso(
     X: Any = None,
     alpha: float | None = None,
@@ -201,6 +204,7 @@ def _strengths(covariance: PerNode, m: int | None) -> tuple[Array, float]:
     return sizes, 1.5 * float(np.median(sizes))
 
 
+@recipe
 def covariance_selection(
     X: Any = None,
     n_edges: int | None = None,

@@ -13,9 +13,11 @@ from ...atoms.matrix import Reconstruction
 from ...data.numbers import choice, number
 from ...errors import InputError
 from ...model.problem import Problem
+from ..settings import recipe
 from .degree_models import if_set, prepared
 
 
+@recipe
 def daitch(
     X: Any,
     kind: str | None = None,

@@ -12,8 +12,10 @@ from ...data.signals import read_signals
 from ...errors import InputError
 from ...model.problem import Problem
 from ...tuning.degree import AlphaForDegree, ThetaForDegree
+from ..settings import recipe
 
 
+@recipe
 def log_degree(
     X: Any = None,
     k: float | None = None,
@@ -94,6 +96,7 @@ def log_degree(
     return Problem(objective).reporting(**params, **if_set(standardize=standardize))
 
 
+@recipe
 def l2_degree(
     X: Any = None,
     k: float | None = None,

@@ -14,10 +14,12 @@ from ...data.signals import read_signals
 from ...model.problem import Problem
 from ...model.procedure import Procedure
 from ...tuning.smoothness import BetaForContrast, BetaForDegree
+from ..settings import recipe
 from .degree_models import at_most_one, if_set, log_degree, mean_degree, prepared
 from .denoising import Denoising
 
 
+@recipe
 def sigrep(
     X: Any,
     alpha: float = 0.01,
@@ -88,6 +90,7 @@ def sigrep(
     return Denoising(problem, raw, alpha, n_rounds, is_joint)
 
 
+@recipe
 def fill_gaps(
     X: Any,
     k: float | None = None,

@@ -13,6 +13,7 @@ from ...model.problem import Problem
 from ...neighbors.distances import Distances, LocalDistances
 from ...neighbors.points import Points
 from ...tuning.degree import ThetaForDegree
+from ..settings import recipe
 from .degree_models import at_most_one, mean_degree
 
 
@@ -35,6 +36,7 @@ class LocalSmoothness(Smoothness):
         return LocalDistances.of(points, self._search)
 
 
+@recipe
 def neighbor_graph(
     points: Any,
     k: float | None = None,

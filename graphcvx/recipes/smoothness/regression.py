@@ -14,11 +14,13 @@ from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
 from ...tuning.smoothness import BetaForDegree, BetaForPower
+from ..settings import recipe
 from .degree_models import at_most_one, if_set, mean_degree, prepared
 
 _LARGEST_POWER = 16
 
 
+@recipe
 def graph_regression(
     X: Any,
     s: float = 1.5,

@@ -11,11 +11,13 @@ from ...data.signals import read_signals
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
+from ..settings import recipe
 from .degree_models import if_set, prepared
 from .denoising import Denoising
 from .rounding import EdgeCount, select
 
 
+@recipe
 def edge_selection(
     X: Any,
     n_edges: int | None = None,

@@ -27,11 +27,13 @@ from ...model.problem import JointProblem, Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
 from ...tuning.coupling import Regret
+from ..settings import recipe
 from .degree_models import log_degree
 
 _COUPLINGS = {"squared": SquaredCoupling, "fused": FusedCoupling}
 
 
+@recipe
 def time_varying(
     X: Any,
     window: int | str | list[Any] | None = None,

@@ -19,6 +19,7 @@ from ...errors import InfeasibleError, InputError
 from ...model.problem import JointProblem, Problem
 from ...recovery import degrees_of_freedom
 from ...solvers.templates.solver import BYTES_PER_ENTRY
+from ..settings import recipe
 from . import parts
 from .sharpened import Sharpened
 from .spectral import PRUNE, spectral_templates
@@ -26,6 +27,7 @@ from .spectrum import doubts, read_spectrum, relative_gaps, require_room
 from .tolerance import NearSmallest
 
 
+@recipe
 def log_spect(
     X: Any = None,
     tolerance: float | None = None,
@@ -92,6 +94,7 @@ def log_spect(
     return Sharpened(problem, 0, prune, [clues]) if prune else problem
 
 
+@recipe
 def joint_templates(
     X: Any = None,
     tolerance: float | Any = None,

@@ -13,6 +13,7 @@ from ...errors import InputError
 from ...model.problem import Problem
 from ...recovery import degrees_of_freedom
 from ...solvers.templates.sampling import NEARLY_EXACT, has_one_sign
+from ..settings import recipe
 from . import parts
 from .sharpened import Sharpened
 from .spectrum import Spectrum, doubts, read_spectrum, relative_gaps
@@ -21,6 +22,7 @@ from .tolerance import ROOM, NearSmallest
 N_ROUNDS, PRUNE = 3, 0.15
 
 
+@recipe
 def spectral_templates(
     X: Any = None,
     tolerance: float | None = None,

@@ -11,10 +11,6 @@ from ...algebra.scalar import ENTROPY, LOWER, QUADRATIC, UPPER, minimise
 from ...algebra.support import Array
 from ...runtime import kernel, leaf_kernel, vector_kernel
 
-# Numba's cache does not notice a change in a kernel called from another file. A test ties this
-# digest to algebra/scalar.py, so that a change there changes this file too.
-SCALAR_DIGEST = "ec0dc59b6e1c1f49"
-
 _EPSILON = 2.0**-52
 
 

@@ -26,9 +26,6 @@ from .groups import (
 )
 from .sweeps import balance, surplus_of
 
-# As with SCALAR_DIGEST, a test ties this to groups.py and sweeps.py.
-CALLED_DIGEST = "f0fcb5a3cbe9e357"
-
 # A node's price, over the surplus that gives one edge its whole degree: if it is sparse, and far.
 _SPARSE, _FAR = 10.0, 1e6
 

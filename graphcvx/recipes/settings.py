@@ -1,0 +1,50 @@
+"""Holds a recipe's flags, words and numbers to their annotations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
+from numbers import Integral
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from ..errors import InputError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _is_flag(value: Any) -> bool:
+    return isinstance(value, (np.bool_, Integral)) and value in (0, 1)
+
+
+def _is_single(value: Any) -> bool:
+    return not isinstance(value, (list, tuple, dict)) and not getattr(value, "ndim", 0)
+
+
+# Ranges and choices are each recipe's own to check.
+_KINDS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "bool": (_is_flag, "True or False"),
+    "str": (_is_single, "one word"),
+    "int": (_is_single, "one whole number"),
+    "float": (_is_single, "one number"),
+}
+
+
+def recipe(function: Callable[P, T]) -> Callable[P, T]:
+    """Refuse a setting of the wrong kind, such as ``standardize="no"``, which would mean True."""
+    parameters = signature(function).parameters
+    kinds = {
+        name: _KINDS.get(p.annotation.removesuffix(" | None")) for name, p in parameters.items()
+    }
+
+    @wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+        for name, value in (*zip(parameters, args, strict=False), *kwargs.items()):
+            if value is not None and (kind := kinds.get(name)) and not kind[0](value):
+                raise InputError(f"{name} must be {kind[1]}, not {value!r}.")
+        return function(*args, **kwargs)
+
+    return checked
