@@ -416,6 +416,15 @@ def test_far_nodes_leave_the_others_alone(s, n_far):
     assert found.objective == pytest.approx(expected.objective, rel=1e-3)
 
 
+def test_far_groups_converge_when_their_eigenvalues_lie_at_round_off():
+    rng = np.random.default_rng(20)
+    X, centres = rng.normal(size=(30, 100)), rng.normal(size=(3, 100))
+    groups = rng.integers(0, 3, 30)
+    result = graph_regression(X + 2e6 * centres[groups], nodes="rows").solve("proximal_gradient")
+    assert result.converged
+    assert dense(result)[groups[:, None] != groups].max() < 1e-9
+
+
 @pytest.mark.parametrize("apart", ["groups", "levels"])
 def test_high_powers_converge_where_one_direction_dominates(apart):
     rng = np.random.default_rng(3)

@@ -92,6 +92,26 @@ def test_awkward_clouds_take_few_steps(shape, kind):
     assert daitch(X, kind).solve("proximal_newton", max_iter=90).converged
 
 
+@pytest.mark.parametrize("distance", [1e6, 1e7])
+def test_the_pull_of_an_outlier_is_shared_along_a_line(distance):
+    X = points(200, 1, 10)
+    X[0, 0] = distance
+    # It joins the nearest point, and all the others share the opposite residual equally.
+    expected = (distance - X[0, 1:].max()) ** 2 * 200 / 199
+    assert daitch(X).solve("proximal_newton").objective == pytest.approx(expected, rel=3e-6)
+
+
+@pytest.mark.parametrize("kind", ["hard", "soft"])
+@pytest.mark.parametrize("m", [1, 2])
+def test_repeated_points_beside_an_outlier_keep_modest_weights(kind, m):
+    X = np.round(2 * points(80, m, 3))
+    X[:, 0] = 2e5
+    result = daitch(X, kind).solve("proximal_newton")
+    is_repeat = (X[:, :, None] == X[:, None]).all(axis=0)
+    assert result.converged
+    assert dense(result)[is_repeat].max() <= 80
+
+
 @pytest.mark.parametrize("kind", ["hard", "soft"])
 def test_a_kink_at_the_graph_before_stays_on_its_solver(kind):
     options = {"model": daitch, "kind": kind, "coupling": "fused", "strength": 0.3, "causal": True}

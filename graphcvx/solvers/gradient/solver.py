@@ -23,7 +23,7 @@ from .steps import Descent, Proximal, Slope
 
 _BYTES_PER_ENTRY = 300
 _MOST_STEPS, _PATIENCE, _MEMORY = 20_000, 250, 10
-_PLAIN_STEPS = 70
+_PLAIN_STEPS, _MORE_ENERGY = 70, 1e3
 _FIRST_SHIFT, _ROUND_OFF, _ROUGH = 1e-7, 1e-14, 1e-2
 
 
@@ -97,7 +97,7 @@ class _Run:
         energies = [10 * space.n * float(np.quantile(each, 1 / space.n)) for each in z]
         smooth = _Shifted(terms, z, energies, space, _FIRST_SHIFT * total / space.n)
         self.proximal = Proximal(rest, budget)
-        self._rest = rest
+        self._rest, self._done = rest, 0
         if start is not None and self.is_convex and edges().apply(start).any():
             # A trace of the uniform graph keeps the first step from being one of repair alone.
             weights = edges().apply(start.on(space)).clip(0) + 1e-6 * weights
@@ -106,13 +106,27 @@ class _Run:
         self.least = self.descent.slope.metric.min() * (total / space.n) ** 2
 
     def solve(self) -> Solution | None:
+        found, budget = self._descend(), self.budget
+        if found is None or found.gap <= budget.tol or found.is_rough or found.cut_short:
+            return found
+        if not self.is_convex or self._done >= _MOST_STEPS:
+            return found
+        # Eigenvalues between far groups can stall at round-off. Larger shifts of theirs cover that.
+        smooth = self.descent.smooth
+        smooth = replace(smooth, energies=[_MORE_ENERGY * most for most in smooth.energies])
+        self.descent = Descent(self.proximal, smooth, self.descent.weights, _MEMORY)
+        again = self._descend() or found
+        return again if again.gap < found.gap else replace(found, cut_short=again.cut_short)
+
+    def _descend(self) -> Solution | None:
         descent, budget = self.descent, self.budget
-        worth_checking, earlier, done = np.sqrt(budget.tol), np.inf, 0
+        worth_checking, earlier, done = np.sqrt(budget.tol), np.inf, self._done
         rough = {Effort.GLANCE: _ROUGH, Effort.SURVEY: 0.3 * worth_checking}.get(budget.effort, -1)
         while True:
             if done == _PLAIN_STEPS and self.is_convex:
                 self.descent = descent = shaped(descent, self.proximal, self._rest)
-            is_over, done = not descent.step(), done + 1
+            is_over = not descent.step()
+            self._done = done = done + 1
             if isinstance(descent, ShapedDescent) and (is_over or done > 2 * _PLAIN_STEPS):
                 self.descent = descent = descent.plain()
                 is_over = False

@@ -61,13 +61,15 @@ class Path:
         total = np.abs(self._after(way, length)).sum() / size
         unknowns.advance(table, way.x, way.forces, length)
         self.y, self._prices = self.y + length * way.y, self._prices + length * way.prices
-        self._settled = unknowns.settled(table, way.x, way.forces, *self._ends, problem.n)
+        self._settled = unknowns.settled(
+            table, way.x, way.forces, *self._ends, self._caps, problem.n
+        )
 
         # The damping keeps the systems easy, but leaves a drag that must fall with the barrier.
         drag = self._damping * np.abs(table[STIFFNESS] * way.x * table[X]).sum() / size
         share, sharpest = (0.01, 0.01) if self._systems.is_factored else (1.0, 0.25)
         if drag > (allowed := share * max(total, 1e-3 * self._tol)):
-            self._damping = max(self._damping * max(allowed / drag / 2, sharpest), 1e-14)
+            self._damping = max(self._damping * max(allowed / drag / 2, sharpest), 1e-24)
         self._level = total * size / self._shares.sum()
         self.error, self.infeasibility = max(total, drag), (1 - length) * np.sqrt(missed)
         return length
@@ -94,6 +96,9 @@ class Path:
         n, (rows, cols), (at_lower, at_upper) = self._problem.n, self._ends, self._settled
         x, lower, upper = self._table[[X, LOWER, UPPER], self._problem.first_weight :]
         x = np.where(at_lower, lower, np.where(at_upper, upper, x.clip(lower, upper)))
+        # Round-off in the loss grows with the weights that cost nothing.
+        is_free = ~self._table[[LINEAR, QUADRATIC], self._problem.first_weight :].any(axis=0)
+        x = np.where(is_free, np.minimum(x, np.maximum(n * self._caps, lower)), x)
         if not lower.any() and x.max(initial=0.0) < 1e-5 * self._problem.degrees.min():
             x[:] = 0.0  # nothing asks for an edge
         keys, which = np.unique((rows * n + cols)[x > 0], return_inverse=True)
@@ -118,6 +123,9 @@ class Path:
     def _use(self, pairs: Support) -> None:
         self.pairs, self._ends = pairs, self._problem.ends(pairs)
         self._settled = np.zeros((2, self._ends[0].size), bool)
+        # Between repeated points a weight is free to run away, and must not make others look faint.
+        points, degrees = self._problem.points, self._problem.degrees[self._ends[0]]
+        self._caps = np.where(gather(points, *self._ends, points) > 0, np.inf, degrees)
         self._shares = (self._table[SLACK:FORCE] > 0) * self._table[SHARE]
 
     def _linearise(self, excess: Array, enough: float) -> None:

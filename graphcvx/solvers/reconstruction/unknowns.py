@@ -117,12 +117,17 @@ def advance(table: Array, moves: Array, forces: Array, length: float) -> None:
 
 
 @vector_kernel
-def settled(table: Array, moves: Array, forces: Array, rows: Array, cols: Array, n: int) -> Array:
-    """Flag the weights' bounds whose slacks are tiny, and have fallen faster than their forces."""
+def settled(
+    table: Array, moves: Array, forces: Array, rows: Array, cols: Array, caps: Array, n: int
+) -> Array:
+    """Flag the weights' bounds whose slacks are tiny, and have fallen faster than their forces.
+
+    Tiny is measured against the degrees, to which each weight adds at most its cap.
+    """
     first, degrees, flags = moves.size - rows.size, np.zeros(n), np.empty((2, rows.size), np.bool_)
     for k in range(rows.size):
-        degrees[rows[k]] += table[X, first + k]
-        degrees[cols[k]] += table[X, first + k]
+        degrees[rows[k]] += min(table[X, first + k], caps[k])
+        degrees[cols[k]] += min(table[X, first + k], caps[k])
     for b in range(2):
         for k in range(first, moves.size):
             slack, tiny = (
