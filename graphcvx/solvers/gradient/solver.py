@@ -116,7 +116,8 @@ class _Run:
         smooth = replace(smooth, energies=[_MORE_ENERGY * most for most in smooth.energies])
         self.descent = Descent(self.proximal, smooth, self.descent.weights, _MEMORY)
         again = self._descend() or found
-        return again if again.gap < found.gap else replace(found, cut_short=again.cut_short)
+        is_better = again.is_rough or again.gap < found.gap  # a rough one has met its own goal
+        return again if is_better else replace(found, cut_short=again.cut_short)
 
     def _descend(self) -> Solution | None:
         descent, budget = self.descent, self.budget
