@@ -125,8 +125,8 @@ class Path:
         self._settled = np.zeros((2, self._ends[0].size), bool)
         # Between repeated points a weight is free to run away, and must not make others look faint.
         points, degrees = self._problem.points, self._problem.degrees[self._ends[0]]
-        self._caps = np.where(gather(points, *self._ends, points) > 0, np.inf, degrees)
-        self._shares = (self._table[SLACK:FORCE] > 0) * self._table[SHARE]
+        self._caps: Array = np.where(gather(points, *self._ends, points) > 0, np.inf, degrees)
+        self._shares: Array = (self._table[SLACK:FORCE] > 0) * self._table[SHARE]
 
     def _linearise(self, excess: Array, enough: float) -> None:
         """Set up the Newton system, from which the equations for the sums are eliminated."""
