@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs course notebooks benchmark clean
+.PHONY: demo test lint docs course notebooks benchmark benchmark-wide clean
 
 demo: .venv/installed
 	mkdir -p demo
@@ -28,6 +28,9 @@ notebooks: .venv/installed-dev
 
 benchmark: benchmarks/.venv/installed
 	benchmarks/.venv/bin/python -m benchmarks $(ONLY)
+
+benchmark-wide: benchmarks/.venv/installed
+	for table in wide wide_signal wide_select; do benchmarks/.venv/bin/python -m benchmarks.$$table || exit; done
 
 clean:
 	rm -rf .venv benchmarks/.venv build demo

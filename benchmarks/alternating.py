@@ -23,7 +23,7 @@ def dong_signals(graph, seed):
 
 
 def geometric_signals(n):
-    return dong_signals(gc.simulate.random_geometric(n, 2.4 / n**0.5, random_state=2027), 2028)
+    return dong_signals(gc.simulate.random_geometric(n, 2.4 / n**0.5, random_state=2127), 2128)
 
 
 def laplacian(W):

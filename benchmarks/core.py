@@ -45,7 +45,7 @@ class LogDegree(Job):
         self.title = f"`log_degree`, {n:,} nodes, " + ("k = 10" if by_k else "θ given")
 
     def prepare(self):
-        self.X = smooth_data(self.n, seed=2027)
+        self.X = smooth_data(self.n, seed=2127)
         self.theta = gc.recipes.log_degree(self.X, k=10).solve().params["theta"]
 
     def ours(self):
@@ -118,7 +118,7 @@ class Bounded(AgainstCvxpy):
             self.title = "Conic route: l" + self.title[1:]
 
     def prepare(self):
-        self.X = smooth_data(self.n, seed=2028)
+        self.X = smooth_data(self.n, seed=2128)
         free = gc.recipes.log_degree(self.X, k=10).solve()
         self.theta = free.params["theta"]
         self.degree = np.quantile(free.degrees, 0.6)
@@ -147,8 +147,8 @@ class GraphicalLasso(AgainstCvxpy):
         self.backends = ("clarabel", "scs") if n <= 20 else ("scs",)
 
     def prepare(self):
-        graph = gc.simulate.erdos_renyi(self.n, 4 / self.n, random_state=2029)
-        self.C = np.corrcoef(gc.simulate.gmrf_signals(graph, 500, random_state=2029).T)
+        graph = gc.simulate.erdos_renyi(self.n, 4 / self.n, random_state=2129)
+        self.C = np.corrcoef(gc.simulate.gmrf_signals(graph, 500, random_state=2129).T)
 
     def problem(self):
         cost = gc.GaussianLikelihood(covariance=self.C) + 0.1 * gc.L1Sparsity()
@@ -171,8 +171,8 @@ class Templates(AgainstCvxpy):
         self.n, self.title = n, f"Conic route: noisy spectral templates, {n} nodes"
 
     def prepare(self):
-        graph = gc.simulate.erdos_renyi(self.n, 4 / self.n, connected=True, random_state=2030)
-        X = gc.simulate.stationary_signals(graph, 100_000, random_state=2030)
+        graph = gc.simulate.erdos_renyi(self.n, 4 / self.n, connected=True, random_state=2130)
+        X = gc.simulate.stationary_signals(graph, 100_000, random_state=2130)
         self.V = np.linalg.eigh(np.cov(X.T))[1]
         nearest = gc.Problem(gc.TemplateDistance(self.V), [gc.DegreeBounds(lower=1)]).solve()
         self.tolerance = 1.2 * nearest.objective**0.5

@@ -13,7 +13,7 @@ import graphcvx as gc
 from . import points
 from .harness import Job
 
-SEED, N_SCALES, ORDER = 2027, 5, 30
+SEED, N_SCALES, ORDER = 2091, 5, 30
 
 
 def neighbours(n, dimension=2, seed=SEED):

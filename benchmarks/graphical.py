@@ -70,8 +70,8 @@ class Lasso(Job):
             returns = np.log(real("sp500/prices.csv.gz")).diff()[1:].clip(-0.2, 0.2)
             self.C, self.alpha = np.corrcoef(returns.T), 0.1
             return
-        graph = gc.simulate.erdos_renyi(self.p, self.degree / 2 / self.p, random_state=2031)
-        self.C = np.corrcoef(sparse_model(graph, min(2 * self.p, 2000), 2031).T)
+        graph = gc.simulate.erdos_renyi(self.p, self.degree / 2 / self.p, random_state=2131)
+        self.C = np.corrcoef(sparse_model(graph, min(2 * self.p, 2000), 2131).T)
         self.alpha = np.quantile(np.abs(self.C[:200]), 1 - (1.15 * self.degree + 1) / self.p)
 
     def ours(self):
@@ -104,8 +104,8 @@ class AgainstGglasso(Job):
     peer_name, target, slack = "gglasso", 2, 0.0
 
     def prepare(self):
-        graph = gc.simulate.erdos_renyi(100, 0.04, random_state=2032)
-        self.groups = np.split(sparse_model(graph, 2000, 2032), 10)
+        graph = gc.simulate.erdos_renyi(100, 0.04, random_state=2132)
+        self.groups = np.split(sparse_model(graph, 2000, 2132), 10)
 
     def precisions(self, tol=1e-6):
         return np.array([graph.precision for graph in self.problem().solve(tol=tol).graphs])
@@ -147,7 +147,7 @@ class Latent(AgainstGglasso):
 
     def prepare(self):
         super().prepare()
-        rng, X = np.random.default_rng(2033), np.vstack(self.groups[:5])
+        rng, X = np.random.default_rng(2133), np.vstack(self.groups[:5])
         self.C = np.corrcoef(
             (X / X.std() + rng.standard_normal((1000, 3)) @ rng.normal(0, 0.4, (3, 100))).T
         )
@@ -172,12 +172,12 @@ class Laplacian(AgainstCvxpy):
 
     def prepare(self):
         graph = gc.simulate.erdos_renyi(
-            self.n, 8 / self.n, weights=(0.1, 3), connected=True, random_state=2034
+            self.n, 8 / self.n, weights=(0.1, 3), connected=True, random_state=2134
         )
         draw = (
             gc.simulate.smooth_signals if self.kind == "combinatorial" else gc.simulate.gmrf_signals
         )
-        self.C = np.cov(draw(graph, 5 * self.n, random_state=2034).T)
+        self.C = np.cov(draw(graph, 5 * self.n, random_state=2134).T)
 
     def problem(self):
         return gc.recipes.laplacian_mle(kind=self.kind, alpha=0, covariance=self.C)
@@ -205,7 +205,7 @@ class Neighborhoods(Job):
     title, peer_name, target, alpha = "`neighborhood_lasso`, 500 nodes", "scikit-learn", 5, 0.08
 
     def prepare(self):
-        X = sparse_model(gc.simulate.erdos_renyi(500, 0.02, random_state=2035), 1000, 2035)
+        X = sparse_model(gc.simulate.erdos_renyi(500, 0.02, random_state=2135), 1000, 2135)
         self.X = (X - X.mean(axis=0)) / X.std(axis=0)
 
     def ours(self):
@@ -277,11 +277,11 @@ class Defaults(Job):
     def prepare(self):
         self.graph = {
             "chain": gc.simulate.path(100),
-            "random graph": gc.simulate.erdos_renyi(100, 0.04, random_state=2036),
-            "hubs": gc.simulate.barabasi_albert(100, random_state=2036),
+            "random graph": gc.simulate.erdos_renyi(100, 0.04, random_state=2136),
+            "hubs": gc.simulate.barabasi_albert(100, random_state=2136),
             "star": sparse.csr_array(np.logical_xor.outer(*[np.arange(100) == 0] * 2) * 1.0),
         }[self.name]
-        self.X = sparse_model(self.graph, 500, 2036)
+        self.X = sparse_model(self.graph, 500, 2136)
 
     def ours(self):
         return gc.recipes.graphical_lasso(self.X).solve().precision

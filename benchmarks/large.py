@@ -14,7 +14,7 @@ from . import points
 from .harness import Job
 from .primal_dual import primal_dual
 
-SEED = 2027
+SEED = 2091
 
 
 def learn(recipe, X, **settings):

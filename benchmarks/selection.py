@@ -8,7 +8,7 @@ import graphcvx as gc
 from .graphical import sparse_model
 from .harness import Job
 
-SEED = 2027
+SEED = 2091
 MODEL_SEEDS = range(8200, 8210)  # no setting of stability selection was chosen on these
 
 

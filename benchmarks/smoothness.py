@@ -52,7 +52,7 @@ class OverTime(AgainstFormula):
         self.title = f"`time_varying`, {coupling}, {n:,} nodes, {n_windows} windows{chosen}"
 
     def prepare(self):
-        rng, self.blocks = np.random.default_rng(2041), []
+        rng, self.blocks = np.random.default_rng(2141), []
         places = rng.random((self.n, 2)) * self.n**0.5
         for _ in range(self.n_windows):
             places += 0.1 * rng.standard_normal(places.shape)
@@ -88,7 +88,7 @@ class Daitch(AgainstFormula):
         self.title = f"`daitch`, {kind}, {n:,} points in {dimension} dimensions"
 
     def prepare(self):
-        self.points = np.random.default_rng(2042).standard_normal(self.shape)
+        self.points = np.random.default_rng(2142).standard_normal(self.shape)
 
     def problem(self):
         return gc.recipes.daitch(self.points, self.kind, nodes="rows")

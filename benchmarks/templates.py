@@ -50,7 +50,7 @@ class Noisy(Small):
         self.title = f"`spectral_templates`, noisy, tolerance given, {n:,} nodes"
 
     def prepare(self):
-        C = diffused(self.n, min(self.n / 5, 8), "heat", 10**5, 2031)[1]
+        C = diffused(self.n, min(self.n / 5, 8), "heat", 10**5, 2131)[1]
         self.V = np.linalg.eigh(C)[1]
         chosen = gc.recipes.spectral_templates(templates=self.V, n_rounds=0, prune=0)
         self.tolerance = chosen.solve(tol=1e-4).params["tolerance"]
@@ -93,7 +93,7 @@ class Exact(Small):
     title = "`spectral_templates`, exact templates, 500 nodes"
 
     def prepare(self):
-        drawn = {"weights": (0.5, 1.5), "connected": True, "random_state": 2031}
+        drawn = {"weights": (0.5, 1.5), "connected": True, "random_state": 2131}
         self.graph = gc.simulate.erdos_renyi(500, 0.02, **drawn)
         self.V = np.linalg.eigh(self.graph.toarray())[1]
 

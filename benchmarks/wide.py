@@ -20,7 +20,7 @@ from graphcvx import cli
 
 from .harness import peak_megabytes
 
-SIZES, SEED = (10, 50, 500), 2051
+SIZES, SEED = (10, 50, 500), 2087
 LIMIT, PEER_LIMIT = 30, 3  # seconds
 
 

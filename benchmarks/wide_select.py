@@ -26,7 +26,7 @@ from graphcvx.recipes import graphical_lasso
 from .graphical import sparse_model
 from .harness import peak_megabytes
 
-SEED, NODES, POINTS = 3107, (10, 50, 500), (100, 2_000, 40_000)
+SEED, NODES, POINTS = 3111, (10, 50, 500), (100, 2_000, 40_000)
 ALPHAS = np.geomspace(0.5, 0.08, 20).tolist()
 CASES = {}
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 from zlib import crc32
 
@@ -33,10 +34,11 @@ def kernel(function: Callable[..., Any], **more: Any) -> Any:
 
 @cache
 def _digest(module: str) -> int:
-    """Hash a module's source, with the sources of all the kernels that it calls."""
-    of_numba = (x for x in vars(sys.modules[module]).values() if "numba." in type(x).__module__)
-    callees = {x.__wrapped__.__module__ for x in of_numba if hasattr(x, "__wrapped__")}
-    inner = [_digest(callee) for callee in sorted(callees - {module})]
+    """Hash a module's source, with those of its package's functions that it imports."""
+    package = module.partition(".")[0]
+    functions = (getattr(x, "__wrapped__", x) for x in vars(sys.modules[module]).values())
+    callees = {f.__module__ for f in functions if isinstance(f, FunctionType)} - {module}
+    inner = [_digest(callee) for callee in sorted(callees) if callee.startswith(f"{package}.")]
     return crc32(Path(sys.modules[module].__file__ or "").read_bytes() + repr(inner).encode())
 
 

@@ -464,7 +464,7 @@ def test_bad_input_names_its_cause(X):
         (lambda: bandlimited(covariance=np.cov(X.T)), "n_samples="),
         (lambda: bandlimited(X[:, [0, 0, 0]]), "same data"),
         (lambda: gc.recipes.product_graph(X, 2, refine="junk"), "True or False"),
-        (lambda: diffusion_polytope(X, np.ones(2)), "'simple', 'sparse'"),
+        (lambda: diffusion_polytope(X, np.ones(2)), "objective must be one word"),
         (lambda: diffusion_polytope(X, "dense"), "'simple', 'sparse'"),
         (lambda: gc.simulate.diffused_signals(np.pad(W, 1), 5), "Node 0 has no edge"),
     ]:

@@ -13,7 +13,7 @@ from graphcvx import signal as sg
 
 from ..filtering import distance, neighbours, pygsp_bank, pygsp_graph
 
-SEED, SPARSE, DENSE = 2063, (30, 2000, 20_000), (30, 200, 600)
+SEED, SPARSE, DENSE = 2089, (30, 2000, 20_000), (30, 200, 600)
 CASES = {}
 
 

@@ -152,7 +152,7 @@ def latent_graphical_lasso(
         # Strong factors take variance, and with it noise, from the part that the edges explain.
         values = np.linalg.eigvalsh(correlations(likelihood.covariance.values))
         unit *= max(values[values < 3 * (1 + np.sqrt(n / m)) ** 2].mean(), 0.01)
-        alpha = unit * 2 * np.sqrt(np.log(n) / m) if alpha is None else alpha
+        alpha = unit * 2 * np.sqrt(np.log(n) / m) if alpha is None else number(alpha, "alpha", 0)
         # Hidden nodes must not pay their way by undoing what alpha takes from the edges.
         beta = unit * 2 * np.sqrt(n / m) + alpha if beta is None else beta
     likelihood.beta, likelihood._is_standardized = number(beta, "beta", above=0), standardize

@@ -61,7 +61,7 @@ class Denoising(Procedure):
             rest = step.objective / fit.weight - _roughness(shown, step.adjacency)
             smoothness = self._strength * _roughness(signal, step.adjacency)
             misfit = np.nansum(np.square(X - signal)) + smoothness
-            fall = objective - (value := misfit + self._strength * rest)
+            fall = objective - (value := float(misfit + self._strength * rest))
             if fall < 0 and hidden is None:  # only round-off or rounding can raise it
                 reason = rounds.SETTLED
                 break
