@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from numba.core.event import install_recorder
 
 import graphcvx as gc
 from graphcvx import cli
@@ -62,12 +63,15 @@ def example(name, n):
 
 
 def timed(call):
-    """Return the answer and the least time of the repeats that fit in a third of a second."""
+    """Return the answer and the least time of the repeats in 0.3 s that compiled nothing."""
     times = []
     while sum(times) < 0.3:
-        started = time.perf_counter()
-        answer = call()
-        times.append(time.perf_counter() - started)
+        with install_recorder("numba:compile") as compilations:
+            started = time.perf_counter()
+            answer = call()
+            seconds = time.perf_counter() - started
+        if not compilations.buffer:
+            times.append(seconds)
     return answer, min(times)
 
 
@@ -164,7 +168,8 @@ def row(name):
     for n in SIZES[:2]:
         problem = recipe(*(data := example(name, n)))
         result = problem.solve()
-        ratios.append(against_cvxpy(recipe(*data, **result.params)))
+        is_hopeless = ratios and name == "kernel_sem"  # CVXPY takes minutes at the larger size
+        ratios.append("-" if is_hopeless else against_cvxpy(recipe(*data, **result.params)))
     factor = slowdown(problem, result, timed(lambda: recipe(*data).solve())[1])
     cells = [*map(" / ".join, zip(*times, strict=True)), f"{megabytes:,.0f}", " / ".join(ratios)]
     return f"| `{name}` | {' | '.join(cells)} | {factor} |"
