@@ -61,7 +61,7 @@ class Lasso(Job):
 
     def __init__(self, p, degree):
         # The loosest power of ten that is still as accurate as the peer.
-        self.p, self.degree, self.tol = p, degree, {452: 1e-4, 1000: 1e-5}.get(p, 1e-6)
+        self.p, self.degree, self.tol = p, degree, {200: 1e-7, 452: 1e-4}.get(p, 1e-6)
         what = f"{p:,} nodes, {degree} neighbours" if degree else "S&P 500 correlations"
         self.title = f"`graphical_lasso`, {what}"
 

@@ -278,3 +278,17 @@ def test_coupled_regressions_agree_with_the_cone_program(model, coupling):
     result, expected = problem.solve(), problem.solve("cvxpy")
     assert result.solver == "coupled_regression"
     assert result.objective == pytest.approx(expected.objective, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "solver", "strength"),
+    [
+        (lambda X: gc.recipes.neighborhood_lasso(X, alpha=0.001), "coupled_regression", 0.15),
+        (lambda X: gc.recipes.log_degree(X, theta=0.01), "by_graph", 0.5),
+    ],
+)
+def test_a_group_coupling_leaves_exact_zeros(recipe, solver, strength):
+    tables = np.split(gc.simulate.gmrf_signals(gc.simulate.path(8), 240, random_state=4), 3)
+    problem = gc.JointProblem(list(map(recipe, tables)), strength * gc.GroupCoupling())
+    found, expected = problem.solve(solver), problem.solve("cvxpy", tol=1e-8)
+    assert 0 < found.n_edges == expected.threshold(1e-5).n_edges < 3 * 28

@@ -492,9 +492,14 @@ def test_the_error_on_student_networks_falls_with_samples_and_templates(students
         return np.mean([1 - f_score(*pair) for pair in found])
 
     assert error(300, 32) > 0.1 > 0.03 > error(30_000, 32)
-    assert error(30_000, 4) > 0.05
+    assert error(30_000, 4) > 0.05 > error(30_000, 12)
 
 
 def test_log_spect_stays_sparse_on_data_with_one_strong_factor(weather):
     result = gc.recipes.log_spect(weather.signals.iloc[:, ::2]).solve()
     assert 0 < result.n_edges < 72 * 71 / 2 / 4
+
+
+def test_joint_templates_take_a_tolerance_for_all_graphs_or_none(X):
+    with pytest.raises(gc.InputError, match="for every graph, or for none"):
+        gc.recipes.joint_templates([X, X[::2]], tolerance=[None, 0.2])

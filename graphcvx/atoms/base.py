@@ -26,6 +26,7 @@ class Deferred:
     """A positive number that ``rule`` chooses when the problem is solved.
 
     It can multiply an objective atom, or be an atom's setting. Equal ones share one value.
+    ``model.search.Rule`` says what a rule provides.
     """
 
     name: str

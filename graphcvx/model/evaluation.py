@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..algebra.separable import Separable
 from ..algebra.space import DIAGONAL, Block
 from ..algebra.support import Support
 from ..algebra.template_views import SpectrumResidual, TemplateResidual
@@ -43,8 +44,10 @@ def value_at(objective: Additive, graph: Any, within: GraphSet | None) -> float:
         raise UnsupportedError("Custom atoms have no value outside a solve.")
 
     values = nodes.align(matrix)
-    # A pair at 0 adds nothing to any term, so a large sparse graph stays cheap.
-    support = Support.of(len(nodes), *values.nonzero())
+    support = program.space.supports[0]
+    # A pair at 0 adds nothing to a normal form, so a large sparse graph stays cheap.
+    if all(isinstance(t.function, Separable) for t in program.terms if t.view == edges()):
+        support = Support.of(len(nodes), *values.nonzero())
     weights = values[support.pairs] if len(support) else np.empty(0)
     blocks = {edges().block: weights}
     if within.has_free_diagonal:

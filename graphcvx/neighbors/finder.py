@@ -77,7 +77,7 @@ class Finder:
         if not self.twins.any:
             return self._pairs
         if self._listed is None:
-            require_room(self.twins.count_pairs(self._pairs))
+            require_pair_room(self.twins.count_pairs(self._pairs))
             self._listed, distances = self.twins.expand(self._pairs, self._pairs.memo[self._key])
             self._listed.memo[self._key] = distances
         return self._listed
@@ -87,7 +87,7 @@ class Finder:
         if count > self.count and not self.has_everything:
             self.count, leaders = min(count, len(self._points) - 1), self.twins.leaders
             distinct = min(max(int(count / self.twins.mean_size), min(count, 12)), leaders.size - 1)
-            require_room(leaders.size * distinct)
+            require_pair_room(leaders.size * distinct)
             self._add(self._index.likely(distinct, watch).keys)
 
     def nearest(self, count: int, watch: Watch, is_guess: bool = False) -> tuple[Array, Array]:
@@ -178,7 +178,7 @@ class Finder:
             keys, places = keys[is_new], places[is_new]
         if not keys.size:
             return
-        require_room(len(old) + keys.size)
+        require_pair_room(len(old) + keys.size)
         new = Support(old.n, keys)
         distances = self._points.distances(*new.pairs)
         if len(old):
@@ -188,7 +188,7 @@ class Finder:
         self._pairs, self._listed = new, None
 
 
-def require_room(n_pairs: int) -> None:
+def require_pair_room(n_pairs: int) -> None:
     require_memory(
         BYTES_PER_LISTED_PAIR * n_pairs,
         f"The optimum is too dense: listing {n_pairs:,} pairs",

@@ -26,7 +26,7 @@ from .signals import (
     filtered,
     labelled,
     observed,
-    require_room,
+    require_eigenvector_room,
     response,
     white,
 )
@@ -174,7 +174,7 @@ def _product_spectrum(
     coupling: Any, physical: Any, gamma: Sequence[float], filter: Filter
 ) -> tuple[Array, Array, Nodes]:
     (C, layers), (G, places) = (dense_shift(graph, "adjacency") for graph in (coupling, physical))
-    require_room(len(C) * len(G))
+    require_eigenvector_room(len(C) * len(G))
     (c, of_layers), (g, of_places) = np.linalg.eigh(C), np.linalg.eigh(G)
     within, across, both = _mixture(gamma)
     values = (within * g + across * c[:, None] + both * np.outer(c, g)).ravel()

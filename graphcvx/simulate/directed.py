@@ -18,7 +18,7 @@ from ..data.labels import Nodes
 from ..data.numbers import count, number, numeric
 from ..errors import InputError
 from .graphs import Range, erdos_renyi
-from .signals import labelled, require_room
+from .signals import labelled, require_eigenvector_room
 
 _LONGEST_BURN_IN = 100_000
 
@@ -177,7 +177,7 @@ class _Structure:
 def _arcs(graph: Any) -> tuple[Array, Nodes]:
     matrix = read_graph(graph)
     nodes = Nodes.among([matrix])
-    require_room(len(nodes))
+    require_eigenvector_room(len(nodes))
     return sparse.csr_array(nodes.align(matrix)).toarray(), nodes
 
 

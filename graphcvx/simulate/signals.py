@@ -127,12 +127,12 @@ def dense_shift(graph: Any, kind: str) -> tuple[Array, Nodes]:
     return np.diag(weights.sum(axis=1)) - weights, nodes
 
 
-def require_room(n: int) -> None:
+def require_eigenvector_room(n: int) -> None:
     require_memory(48 * n**2, "Finding this graph's eigenvectors", "Use fewer nodes.")
 
 
 def _dense(matrix: Any) -> Array:
-    require_room(matrix.shape[0])
+    require_eigenvector_room(matrix.shape[0])
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 

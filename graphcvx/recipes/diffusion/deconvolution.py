@@ -18,7 +18,7 @@ from ...errors import InputError
 from ...model.procedure import Procedure
 from ..settings import recipe
 from ..templates.spectral import PRUNE
-from ..templates.spectrum import read_moments, relative_gaps, require_room
+from ..templates.spectrum import read_moments, relative_gaps, require_dense_room
 from ..templates.tolerance import NearSmallest
 from .closed_form import chosen_scale, closed_form, to_unit_range
 from .common import AfterEstimate, absolute_gaps, refuse_unused, template_step
@@ -150,7 +150,7 @@ def _by_templates(
 def _read_network(graph: Any, rescale: bool) -> PerNode:
     given = read_graph(graph)
     nodes = Nodes.among([given])
-    require_room(len(nodes), _BYTES_PER_ENTRY)
+    require_dense_room(len(nodes), _BYTES_PER_ENTRY)
     values = nodes.align(given)
     values = values.toarray() if sparse.issparse(values) else values
     if rescale:

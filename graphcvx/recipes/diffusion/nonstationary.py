@@ -22,7 +22,7 @@ from ...runtime import require_memory
 from ...solvers.base import Budget
 from ...solvers.spectra import filters
 from ..settings import recipe
-from ..templates.spectrum import read_moments, relative_gaps, require_room
+from ..templates.spectrum import read_moments, relative_gaps, require_dense_room
 from .common import AfterEstimate, absolute_gaps, template_step
 from .postponed import Postponed
 
@@ -164,7 +164,7 @@ def _paired(
         for x, u in zip(outputs.values(), inputs, strict=True)
     ]
     order = Nodes.among([table for pair in pairs for table in pair])
-    require_room(len(order))
+    require_dense_room(len(order))
 
     def centred(signals: Signals) -> Array:
         gaps = np.isnan(signals.dense().sum(axis=1))

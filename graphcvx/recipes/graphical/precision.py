@@ -21,6 +21,7 @@ from ...data.numbers import count, number
 from ...data.statistics import correlations, partial_correlations
 from ...errors import InputError
 from ...model.problem import Problem
+from ...model.search import Trials
 from ..settings import recipe
 from .common import deviations, penalty, sample_count
 from .criterion import GraphBic
@@ -190,6 +191,9 @@ class _EdgeCount(GraphBic):
 
     def _value(self, step: int) -> int:
         return max(round((self.start + 12) * 1.08**step) - 12, 0)  # at least one edge per step
+
+    def remark(self, trials: Trials, value: float) -> None:
+        """The remark on penalties advises standardizing, which changes nothing here."""
 
 
 def _strengths(covariance: PerNode, m: int | None) -> tuple[Array, float]:

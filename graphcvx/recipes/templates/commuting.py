@@ -23,7 +23,7 @@ from ..settings import recipe
 from . import parts
 from .sharpened import Sharpened
 from .spectral import PRUNE, spectral_templates
-from .spectrum import doubts, read_spectrum, relative_gaps, require_room
+from .spectrum import doubts, read_spectrum, relative_gaps, require_dense_room
 from .tolerance import NearSmallest
 
 
@@ -160,7 +160,7 @@ def joint_templates(
         try:
             if source == "X":
                 table = read_signals(table, nodes)
-                require_room(len(table), 2 * len(tables) * BYTES_PER_ENTRY)
+                require_dense_room(len(table), 2 * len(tables) * BYTES_PER_ENTRY)
             alone = spectral_templates(
                 **{source: table}, tolerance=tolerances[key], n_samples=counts[key], **shared
             )
@@ -176,6 +176,8 @@ def joint_templates(
     joint = joint if tolerance is None else joint.reporting(tolerance=tolerance)
     if not procedures:
         return joint
+    if len(procedures) < len(tables):
+        raise InputError("Give a tolerance for every graph, or for none.")
     apart = np.abs(np.subtract.outer(*[np.arange(len(tables))] * 2))
     likeness = strength * (apart > 0 if pairs == "all" else apart == 1)
     n_rounds = max(alone._n_rounds for alone in procedures)

@@ -75,7 +75,7 @@ def read_spectrum(
         if standardize:
             raise InputError("templates= cannot be standardized. Pass the data or covariance=.")
         V, m = read_templates(templates, "templates"), n_samples
-        require_room(len(V), BYTES_PER_ENTRY)
+        require_dense_room(len(V), BYTES_PER_ENTRY)
         m = None if m is None else count(m, "n_samples", 1)
         if eigenvalues is None:
             return Spectrum(V, None, m)
@@ -105,9 +105,9 @@ def read_moments(
 ) -> Moments:
     """Read data or its covariance. The mean is 0 unless it is known."""
     signals = None if X is None else read_signals(X, nodes)
-    require_room(len(signals or ()), bytes_per_entry)
+    require_dense_room(len(signals or ()), bytes_per_entry)
     data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
-    require_room(len(data.covariance), bytes_per_entry)
+    require_dense_room(len(data.covariance), bytes_per_entry)
     if standardize:
         data = data.standardized(deviations(data))
     is_centred = standardize or data._mean is None
@@ -115,7 +115,7 @@ def read_moments(
     return Moments(data.covariance, mean, data.n_samples)
 
 
-def require_room(n: int, bytes_per_entry: int = _EIGH_BYTES) -> None:
+def require_dense_room(n: int, bytes_per_entry: int = _EIGH_BYTES) -> None:
     require_memory(
         bytes_per_entry * n**2,
         f"This method works on dense matrices, and a graph of {n:,} nodes",

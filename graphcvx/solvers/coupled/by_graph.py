@@ -103,6 +103,7 @@ def _coupled(graphs: _Graphs, coupling: Term, state: _State, budget: Budget) -> 
             return Solution(point, np.nan, np.inf, ByGraph.name, {_STATE: state}, is_rough=True)
         found = None if budget.seconds_left <= 0 else graphs.minimise(prices, 0.0, budget.tol / 4)
         conjugate = np.vdot(prices, v) - coupling.weight * coupling.function.value(v)
+        w = np.where(v == 0, 0.0, w)  # a group coupling has exact zeros of its own
         last = graphs.solution(w, found[1] - conjugate if found else -np.inf, state)
         best = last if best is None or last.gap < best.gap else best
         if best.gap <= budget.tol or is_over:
@@ -119,6 +120,8 @@ class _Graphs:
         self._support = program.space.supports[0]
         self.shape = len(self._parts), len(self._support)
         self.starts: list[Mapping[View, Any]] = [{}] * len(self._parts)
+        self._exact = True
+        self._notes: dict[str, None] = {}
 
     def minimise(self, linear: Array, quadratic: float, tol: float) -> tuple[Array, float] | None:
         """Add these terms on the weights; return the weights, and a lower bound on the minimum."""
@@ -143,13 +146,16 @@ class _Graphs:
                 self._support
             )
             if not quadratic:
+                self._exact &= found.exact
+                self._notes |= dict.fromkeys(found.notes)
                 bound += found.objective - found.gap * assess(part, point).scale
         return weights, bound
 
     def solution(self, weights: Array, bound: float, state: _State) -> Solution:
         assessment = assess(self._program, point := self.point(weights))
         gap = assessment.gap(bound)
-        return Solution(point, assessment.objective, gap, ByGraph.name, {_STATE: state})
+        solution = Solution(point, assessment.objective, gap, ByGraph.name, {_STATE: state})
+        return replace(solution, exact=self._exact, notes=list(self._notes))
 
     def point(self, weights: Array) -> Point:
         used = np.flatnonzero(weights.any(axis=0))

@@ -67,11 +67,12 @@ class CoupledRegressions:
             for done in range(1, most + 1):
                 x, move = splitting.step(z)
                 gap, is_over = splitting.violation(move), budget.iterations_left(done) <= 0
-                if (is_last := is_over or not gap > budget.tol) or done % 20 == 0:
+                if (is_last := is_over or done == most or not gap > budget.tol) or done % 20 == 0:
                     budget.record(self.name, done, gap)
                 if is_last:
                     break
                 z = anderson.next_input(z, z + move.ravel())
+        x = splitting.with_shared_zeros(x)
         values = {v.entries.block: own[v.free] for v, own in zip(splitting.views, x, strict=True)}
         assessment = assess(program, point := point.updated(values))
         gap = max(gap, assessment.violation) if np.isfinite(gap) else np.inf
@@ -98,7 +99,7 @@ class _Splitting:
     def step(self, z: Array) -> tuple[Array, Array]:
         """Return coefficients that meet the bounds, and the move of ``z``."""
         z = z.reshape(-1, *self.units.shape) * self.units
-        tied = z.copy()
+        self._tied = tied = z.copy()
         if term := self._coupling:
             nodes, sources = np.nonzero(term.view.graphs[0].kept.T)
             steps = term.weight * self._steps[nodes, sources]
@@ -106,6 +107,10 @@ class _Splitting:
         slopes = np.array([_gradient(*each) for each in zip(self._losses, tied, strict=True)])
         x = self._form.prox(2 * tied - z - self._steps * slopes, self._steps)
         return x, (x - tied) / self.units
+
+    def with_shared_zeros(self, x: Array) -> Array:
+        """Give the last step's coefficients the exact zeros that its coupling found."""
+        return np.where(self._tied == 0, np.clip(0.0, self._form.lower, self._form.upper), x)
 
     def violation(self, move: Array) -> float:
         return float(np.abs(move).max() * self._steepest)

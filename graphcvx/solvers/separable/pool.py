@@ -12,7 +12,7 @@ from ...algebra.pairdata import PairData, exceptions, extent, summands, without_
 from ...algebra.separable import Separable
 from ...algebra.support import Array, Support
 from ...neighbors.distances import Distances, LocalDistances
-from ...neighbors.finder import BYTES_PER_LISTED_PAIR, require_room
+from ...neighbors.finder import BYTES_PER_LISTED_PAIR, require_pair_room
 from ...neighbors.reach import Reach
 from ...neighbors.twins import LARGEST_CLIQUE
 from ...runtime import memory_shortfall
@@ -119,7 +119,7 @@ class DistancePool(Pool):
 
     def widen(self) -> bool:
         if self._demand and memory_shortfall(BYTES_PER_LISTED_PAIR * len(self._allowed)):
-            require_room(self._likely_edges(self._demand) // 2)  # half, as it is only a guess
+            require_pair_room(self._likely_edges(self._demand) // 2)  # half, as it is only a guess
             self._demand = None
         self._finder.add_likely(2 * self._finder.count, self._budget.watch)
         return self._relist()
