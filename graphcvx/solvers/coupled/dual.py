@@ -18,6 +18,7 @@ from ..separable.structure import SeparableProgram, attach_far_nodes, with_finit
 from .kernels import add_to_ends, fill_surplus, raise_to_best
 
 _ENTRIES_AT_ONCE = 2**17
+_FAR = 0.1  # of the mean degree
 
 
 class Dual:
@@ -49,16 +50,20 @@ class Dual:
         self.origin += prices
         return np.zeros_like(prices)
 
-    def narrowed(self, prices: Array, margin: float) -> Dual:
+    def narrowed(self, prices: Array, margin: float, earlier: Support | None) -> Dual:
         """Keep the pairs that would be edges if they earned ``margin`` times a mean edge more.
 
         Noise lets many pairs earn in some graph, of which the coupling leaves few any weight.
+        The ``earlier`` ones stay, or the ascent could go round among narrow sets forever.
         """
         keen, weights, _ = self._respond(prices)
-        counts, (rows, cols) = self._sums(keen, weights)[1], self.pairs.pairs
+        supply, (rows, cols) = self._sums(keen, weights)[0][:, :-1], self.pairs.pairs
         rise = margin * self._edge.quadratic * weights.sum() / max(np.count_nonzero(weights), 1)
-        is_bare = (counts[:, :-1] == 0).any(axis=0)
-        is_kept = is_bare[rows] | is_bare[cols]
+        # A node of tiny degree has a high price, which moves by much more than the margin.
+        is_far = (supply <= _FAR * supply.mean()).any(axis=0)
+        is_kept = is_far[rows] | is_far[cols]
+        if earlier is not None:
+            is_kept |= earlier.contains(self.pairs)
         is_kept[self._respond(prices + rise / 2)[0]] = True
         narrow, kept = copy(self), np.flatnonzero(is_kept)
         narrow.pairs, narrow._edge = self.pairs.subset(kept), self._edge.take(kept)

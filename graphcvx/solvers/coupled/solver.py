@@ -71,6 +71,7 @@ class CoupledAscent:
         def reach(target: float) -> bool:
             """Step and add pairs until balanced to ``target``; tell whether that happened."""
             nonlocal dual, prices, done
+            tried = None
             while True:
                 prices = dual.rebase(prices)
                 active, anderson = dual, None
@@ -80,8 +81,8 @@ class CoupledAscent:
                         break
                     if imbalance < _NEARLY_LINEAR:
                         if anderson is None:
-                            active = dual.narrowed(prices, _MARGIN + imbalance)
-                            anderson = Anderson(prices.size, active.value)
+                            active = dual.narrowed(prices, _MARGIN + imbalance, tried)
+                            tried, anderson = active.pairs, Anderson(prices.size, active.value)
                         after = anderson.next_input(prices.ravel(), after.ravel())
                     prices = after.reshape(prices.shape)
                 imbalance = imbalance if active is dual else dual.step(prices)[1]
