@@ -77,8 +77,8 @@ class Analysis(OnGraph):
     def prepare(self):
         super().prepare()
         # PyGSP errs most at low frequencies, of which a graph in many dimensions has few. There
-        # we need six more terms to be as accurate on white noise.
-        self.bank = gc.signal.wavelets(self.W, N_SCALES, ORDER + 6 * (self.size[1] > 2))
+        # we need six more terms to be as accurate on white noise. In the plane it is nearly a tie.
+        self.bank = gc.signal.wavelets(self.W, N_SCALES, ORDER + (6 if self.size[1] > 2 else 2))
         self.theirs = pygsp_bank(self.W, self.bank.kernels)
         self.columns = self.x.T.copy()
 
