@@ -20,8 +20,8 @@ from .algebra.support import Array
 from .atoms.templates import read_templates
 from .data.graphs import symmetric_adjacency
 from .data.numbers import number
-from .errors import InputError, TooLargeError
-from .runtime import memory_shortfall
+from .errors import InputError
+from .runtime import require_memory
 
 __all__ = ["degrees_of_freedom", "eta_p", "is_unique", "psi_r"]
 
@@ -136,8 +136,8 @@ def _read(graph: Any, templates: Any) -> tuple[Array, Array]:
     """Return which entries of the flattened adjacency are edges, and the aligned templates."""
     adjacency, nodes = symmetric_adjacency(graph)
     n = len(nodes)
-    if shortfall := memory_shortfall(56 * n**2 * (2 * n + adjacency.nnz)):
-        raise TooLargeError(f"The certificate {shortfall}. Use fewer nodes, or is_unique.")
+    needed = 56 * n**2 * (2 * n + adjacency.nnz)
+    require_memory(needed, "The certificate", "Use fewer nodes, or is_unique.")
     W = adjacency.toarray()
     if W.min() < 0 or not W[0].any():
         raise InputError(

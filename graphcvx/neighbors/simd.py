@@ -31,9 +31,9 @@ def has_byte_products() -> bool:
     return "+avx512vnni" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
-def aligned_zeros(rows: int, columns: int, dtype: Any = np.float32) -> Array:
+def aligned_zeros(rows: int, columns: int) -> Array:
     """Return zeros that start on a cache line, as a vector that straddles two loads slowly."""
-    room = np.zeros(rows * columns + LANES, dtype)
+    room = np.zeros(rows * columns + LANES, np.float32)
     return room[-room.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
 
 

@@ -15,6 +15,7 @@ from ..algebra.program import Program
 from ..algebra.space import Point
 from ..algebra.support import Array
 from ..algebra.views import View
+from ..runtime import memory_shortfall
 from ..threads import stop_if_abandoned
 
 _QUIET_SECONDS = 2.0
@@ -131,6 +132,12 @@ class Refusal(NamedTuple):
 
     text: str
     too_large: bool = False
+
+
+def if_too_large(n_bytes: float, what: str) -> list[Refusal]:
+    """Refuse ``what`` if it needs too much memory."""
+    shortfall = memory_shortfall(n_bytes)
+    return [Refusal(f"{what} {shortfall}", too_large=True)] if shortfall else []
 
 
 class Solver(Protocol):

@@ -17,8 +17,7 @@ from ..algebra.separable import Separable
 from ..algebra.space import Point
 from ..algebra.support import Array
 from ..algebra.views import Degrees, View, edges, total_weight
-from ..runtime import memory_shortfall
-from .base import Budget, Refusal, Solution
+from .base import Budget, Refusal, Solution, if_too_large
 from .certificate import CANCELLED_SHARE, assess
 
 _MOST_STEPS, _PATIENCE = 50_000, 2_000
@@ -44,9 +43,8 @@ class Projection:
         if not reasons and extent(program.form(edges()).quadratic)[0] <= 0:
             reasons.append("it needs SquaredFrobenius or PriorGraph on the weights")
         size = len(program.space.supports[0])
-        if not reasons and (shortfall := memory_shortfall(_BYTES_PER_PAIR * size)):
-            return [Refusal(f"listing {size:,} pairs {shortfall}", too_large=True)]
-        return [Refusal(reason) for reason in dict.fromkeys(reasons)]
+        refusals = [Refusal(reason) for reason in dict.fromkeys(reasons)]
+        return refusals or if_too_large(_BYTES_PER_PAIR * size, f"listing {size:,} pairs")
 
     def describe(self, program: Program) -> str:
         return f"{self.name} (accelerated ascent on the prices of the degrees)"

@@ -6,13 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ...algebra.support import Array
 from ...atoms.base import Deferred
 from ...data.graphs import read_graph, symmetrized
 from ...data.labels import Nodes, PerNode, Role
-from ...data.numbers import choice, number, numeric
+from ...data.numbers import choice, densified, number, numeric
 from ...data.statistics import only_one
 from ...errors import InputError
 from ...model.procedure import Procedure
@@ -151,8 +150,7 @@ def _read_network(graph: Any, rescale: bool) -> PerNode:
     given = read_graph(graph)
     nodes = Nodes.among([given])
     require_dense_room(len(nodes), _BYTES_PER_ENTRY)
-    values = nodes.align(given)
-    values = values.toarray() if sparse.issparse(values) else values
+    values = densified(nodes.align(given), "graph")
     if rescale:
         values = to_unit_range(values) * (1 - np.eye(len(values)))
         values = (values + values.T) / 2

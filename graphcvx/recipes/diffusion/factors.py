@@ -12,7 +12,7 @@ from scipy import sparse
 
 from ...algebra.support import Array
 from ...atoms.base import Atom, Sum
-from ...data.labels import Nodes, PerNode
+from ...data.labels import Nodes, PerNode, pandas_index
 from ...data.layers import Layered
 from ...errors import InputError, UnsupportedError
 from ...model.explanation import Explanation
@@ -67,7 +67,7 @@ class ProductGraph(Procedure):
         if self._findings.centrality is None:
             raise UnsupportedError('method="pgl" finds no eigenvectors. Use method="nkd".')
         layers, nodes = (
-            pd.Series(values, pd.Index(labels, tupleize_cols=False), name="centrality", copy=True)
+            pd.Series(values, pandas_index(labels), name="centrality", copy=True)
             for values, labels in zip(self._findings.centrality, self._factors, strict=True)
         )
         return layers, nodes

@@ -9,7 +9,7 @@ from ...algebra.program import Program
 from ...algebra.support import Array
 from ...algebra.views import View
 from ...runtime import memory_shortfall, require_memory
-from ..base import Budget, Refusal, Solution
+from ..base import Budget, Refusal, Solution, if_too_large
 
 _BYTES_PER_NONZERO = 300
 _LARGEST_CLARABEL_CONE = 20
@@ -32,8 +32,7 @@ class Conic:
         needed = _BYTES_PER_NONZERO * (nonzeros + order**2)
         if self.name == "clarabel":
             needed += _clarabel_bytes(order)
-        shortfall = memory_shortfall(needed)
-        return [Refusal(f"its cone program {shortfall}", too_large=True)] if shortfall else []
+        return if_too_large(needed, "its cone program")
 
     def describe(self, program: Program) -> str:
         if program.opaque and self.name == "cvxpy":

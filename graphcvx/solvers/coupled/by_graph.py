@@ -14,8 +14,7 @@ from ...algebra.separable import Separable
 from ...algebra.space import Block, Point, Space
 from ...algebra.support import Array
 from ...algebra.views import StackedEdges, View, edges
-from ...runtime import memory_shortfall
-from ..base import Budget, Effort, Refusal, Solution, Unbounded
+from ..base import Budget, Effort, Refusal, Solution, Unbounded, if_too_large
 from ..certificate import assess
 from ..separable import structure
 
@@ -46,8 +45,10 @@ class ByGraph:
             return [Refusal("it needs convex terms")]
         if any(not len(first) == len(other) == len(first & other) for other in others):
             return [Refusal("the graphs differ in their allowed pairs")]
-        if shortfall := memory_shortfall(_BYTES_PER_WEIGHT * sum(space.sizes.values())):
-            return [Refusal(f"listing every graph's pairs {shortfall}", too_large=True)]
+        if too_large := if_too_large(
+            _BYTES_PER_WEIGHT * sum(space.sizes.values()), "listing every graph's pairs"
+        ):
+            return too_large
         willing = (solver.name for solver, reasons in verdicts(_parts(program)[0]) if not reasons)
         if next(willing, None) not in (_QUICK if couplings else (*_QUICK, "proximal_newton")):
             return [Refusal("it needs a solver for each graph that is quick to repeat")]

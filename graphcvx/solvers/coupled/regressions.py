@@ -14,10 +14,9 @@ from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.support import Array
 from ...algebra.views import View
-from ...runtime import memory_shortfall
 from ...threads import blas_for
 from ..acceleration import Anderson
-from ..base import LAST_POINT, Budget, Refusal, Solution
+from ..base import LAST_POINT, Budget, Refusal, Solution, if_too_large
 from ..certificate import assess
 
 _MOST_STEPS, _PATIENCE = 100_000, 5000
@@ -48,9 +47,7 @@ class CoupledRegressions:
         if len(kept) > 1 or len({term.view.free.shape for term in losses}) > 1:
             return [Refusal("the graphs differ in their features")]
         size = len(losses) * losses[0].view.free.size
-        if shortfall := memory_shortfall(_BYTES_PER_COEFFICIENT * size):
-            return [Refusal(f"working on {size:,} coefficients {shortfall}", too_large=True)]
-        return []
+        return if_too_large(_BYTES_PER_COEFFICIENT * size, f"working on {size:,} coefficients")
 
     def describe(self, program: Program) -> str:
         return f"{self.name} (gradient steps between the proxes of the coupling and the penalties)"

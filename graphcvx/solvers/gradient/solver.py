@@ -13,9 +13,8 @@ from ...algebra.program import Program, Term
 from ...algebra.space import Point, Space
 from ...algebra.support import Array
 from ...algebra.views import View, edges, total_weight
-from ...runtime import memory_shortfall
 from ...threads import blas_for
-from ..base import LAST_POINT, Budget, Effort, Refusal, Solution
+from ..base import LAST_POINT, Budget, Effort, Refusal, Solution, if_too_large
 from ..certificate import CANCELLED_SHARE, assess
 from ..separable import structure
 from .shaped import ShapedDescent, shaped
@@ -44,8 +43,10 @@ class ProximalGradient:
             return [Refusal("it needs a smooth function of the Laplacian")]
         if len(program.space.sizes) > 1:
             return [Refusal("it solves for the weights of one graph, and nothing else")]
-        if shortfall := memory_shortfall(_BYTES_PER_ENTRY * program.space.n**2):
-            return [Refusal(f"finding the Laplacian's eigenvectors {shortfall}", too_large=True)]
+        if too_large := if_too_large(
+            _BYTES_PER_ENTRY * program.space.n**2, "finding the Laplacian's eigenvectors"
+        ):
+            return too_large
         # A conic solve at every step is worthwhile only where a single one cannot do the job.
         return structure.refusals(rest) if _is_convex(smooth) else []
 

@@ -12,8 +12,7 @@ from ...algebra.space import DIAGONAL, Block, Point, Space
 from ...algebra.spectral import LogDetLoss, Semidefinite
 from ...algebra.support import Array, Support
 from ...algebra.views import Degrees, Entries, Matrix, SelfLoops, View, edges, total_weight
-from ...runtime import memory_shortfall
-from ..base import Refusal
+from ..base import Refusal, if_too_large
 
 _ON_NODES = (Degrees(), total_weight())
 
@@ -24,12 +23,8 @@ def likelihoods(program: Program) -> list[Term]:
 
 def size_refusals(program: Program, arrays_per_graph: int) -> list[Refusal]:
     n, n_graphs = program.space.n, len(program.space.supports)
-    shortfall = memory_shortfall(8 * arrays_per_graph * n_graphs * n**2)
-    return (
-        [Refusal(f"working on {n:,} x {n:,} matrices {shortfall}", too_large=True)]
-        if shortfall
-        else []
-    )
+    needed = 8 * arrays_per_graph * n_graphs * n**2
+    return if_too_large(needed, f"working on {n:,} x {n:,} matrices")
 
 
 def refusals(program: Program, takes_degrees: bool = False) -> list[Refusal]:

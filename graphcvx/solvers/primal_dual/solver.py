@@ -10,8 +10,7 @@ import numpy as np
 from ...algebra.program import Program
 from ...algebra.support import Array
 from ...algebra.views import View
-from ...runtime import memory_shortfall
-from ..base import LAST_POINT, Budget, Refusal, Solution
+from ..base import LAST_POINT, Budget, Refusal, Solution, if_too_large
 from ..separable import structure
 
 _MOST_STEPS, _PATIENCE = 200_000, 10_000
@@ -35,9 +34,8 @@ class PrimalDual:
             elif term.function.cone_order(program.space.n):
                 reasons.append(f"{term.source} is semidefinite")
         size = sum(program.space.sizes.values())
-        if not reasons and (shortfall := memory_shortfall(_BYTES_PER_UNKNOWN * size)):
-            return [Refusal(f"working on {size:,} unknowns {shortfall}", too_large=True)]
-        return [Refusal(reason) for reason in dict.fromkeys(reasons)]
+        refusals = [Refusal(reason) for reason in dict.fromkeys(reasons)]
+        return refusals or if_too_large(_BYTES_PER_UNKNOWN * size, f"working on {size:,} unknowns")
 
     def describe(self, program: Program) -> str:
         return f"{self.name} (a splitting over the terms' proxes)"

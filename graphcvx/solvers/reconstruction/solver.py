@@ -14,9 +14,8 @@ from ...algebra.program import Program, Term
 from ...algebra.space import Point, Space
 from ...algebra.support import Array
 from ...algebra.views import LaplacianProduct, View, edges
-from ...runtime import memory_shortfall
 from ...threads import blas_for
-from ..base import Budget, Refusal, Solution
+from ..base import Budget, Refusal, Solution, if_too_large
 from ..certificate import CANCELLED_SHARE, assess
 from ..separable import structure
 
@@ -51,9 +50,7 @@ class ProximalNewton:
         is_full = extent(without_exceptions(edge.lower))[1] > 0
         pairs = len(allowed) if is_full else min(len(allowed), (10 + 4 * min(size, 30)) * allowed.n)
         needed = _BYTES_PER_PAIR * pairs + 8 * allowed.n * size * (20 + min(size, 48))
-        if shortfall := memory_shortfall(needed):
-            return [Refusal(f"working on {pairs:,} pairs {shortfall}", too_large=True)]
-        return []
+        return if_too_large(needed, f"working on {pairs:,} pairs")
 
     def describe(self, program: Program) -> str:
         return f"{self.name} (damped Newton steps on a barrier, with pricing)"

@@ -17,8 +17,7 @@ from ...algebra.support import Array, Support
 from ...algebra.views import Degrees, View, edges, total_weight
 from ...neighbors.finder import BYTES_PER_LISTED_PAIR
 from ...neighbors.lowest import lowest_pairs
-from ...runtime import memory_shortfall
-from ..base import Budget, Refusal, Solution
+from ..base import Budget, Refusal, Solution, if_too_large
 from ..certificate import assess
 from .pool import Pool, is_searchable, pool_of
 from .pricing import WorkingSet, entry_cost, per_pair
@@ -59,8 +58,8 @@ def term_refusals(program: Program) -> list[Refusal]:
         for graph, support in enumerate(program.space.supports)
         if not reasons and not is_searchable(support, program.form(edges(graph)))
     )
-    if shortfall := memory_shortfall(BYTES_PER_LISTED_PAIR * listed):
-        return [Refusal(f"listing {listed:,} pairs {shortfall}", too_large=True)]
+    if too_large := if_too_large(BYTES_PER_LISTED_PAIR * listed, f"listing {listed:,} pairs"):
+        return too_large
     return [Refusal(reason) for reason in dict.fromkeys(reasons)]
 
 

@@ -17,9 +17,8 @@ from ...algebra.separable import Separable
 from ...algebra.space import Point
 from ...algebra.support import Array
 from ...algebra.views import Degrees, Entries, View, edges, total_weight
-from ...runtime import memory_shortfall
 from ...threads import blas_for, slices
-from ..base import Budget, Finding, Infeasible, Refusal, Solution
+from ..base import Budget, Finding, Infeasible, Refusal, Solution, if_too_large
 from ..certificate import assess
 
 _BYTES_PER_ENTRY, _ROUND_OFF = 400, 1e-9
@@ -40,8 +39,8 @@ class Polytope:
             return [Refusal("it takes one graph in a diffusion polytope")]
         excess = _excess(program)
         views = (excess, Entries(excess.eigenvalues), edges(), Degrees(), total_weight())
-        if shortfall := memory_shortfall(_BYTES_PER_ENTRY * program.space.n**2):
-            return [Refusal(f"its tableau {shortfall}", too_large=True)]
+        if too_large := if_too_large(_BYTES_PER_ENTRY * program.space.n**2, "its tableau"):
+            return too_large
         odd = [t.source for t in program.terms if t.view not in views or not _is_linear(t.function)]
         return [
             Refusal(f"{source} is not a linear cost or a bound on weights or degrees")

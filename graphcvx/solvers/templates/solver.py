@@ -14,9 +14,8 @@ from ...algebra.spectral import Semidefinite
 from ...algebra.template_views import Mismatch, RayleighQuotients
 from ...algebra.views import Matrix, StackedEdges, View, edges
 from ...errors import InfeasibleError
-from ...runtime import memory_shortfall
 from ...threads import blas_for
-from ..base import Budget, Refusal, Solution
+from ..base import Budget, Refusal, Solution, if_too_large
 from ..certificate import assess
 from . import structure
 from .nearest import nearest
@@ -46,8 +45,7 @@ class TemplateSplitting:
         n_graphs, views = len(program.space.supports), [term.view for term in program.merged]
         n_copies = sum(isinstance(view, (Mismatch, RayleighQuotients, Matrix)) for view in views)
         n_copies += n_graphs * sum(isinstance(view, StackedEdges) for view in views)
-        shortfall = memory_shortfall(BYTES_PER_ENTRY * n_copies * program.space.n**2)
-        return [Refusal(f"its dense matrices {shortfall}", too_large=True)] if shortfall else []
+        return if_too_large(BYTES_PER_ENTRY * n_copies * program.space.n**2, "its dense matrices")
 
     def describe(self, program: Program) -> str:
         return f"{self.name} (accelerated splitting between the graph and the templates' basis)"
