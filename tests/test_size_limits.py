@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 
 import graphcvx as gc
+from graphcvx import cli
 
 from .any_recipe import RECIPES, build, taking
 
@@ -23,6 +24,10 @@ def _recipe(name):
     X = np.random.default_rng(0).standard_normal((6, N))
     X = np.r_[X, -X]  # no column has a single sign
     build(name, np.sign(X) if name == "ising" else X, **SPARSE.get(name, {})).solve()
+
+
+def _plane():
+    return np.random.default_rng(0).standard_normal((2, N))
 
 
 def _smooth():
@@ -42,6 +47,8 @@ OTHERS = {
     "clarabel": lambda: gc.recipes.graphical_lasso(covariance=np.eye(200), alpha=0.1).solve(
         "clarabel"
     ),
+    "dense optimum": lambda: gc.recipes.log_degree(_plane(), theta=1e-9).solve(),
+    "dense kernel": lambda: gc.recipes.rbf_graph(_plane(), threshold=1e-9, sigma=100).solve(),
     "dense frame": lambda: _on_a_path(gc.AdjacencySet()).to_frame(),
     "sparse covariance": lambda: gc.GaussianLikelihood(covariance=sparse.eye_array(N)),
     "standardized sparse data": lambda: gc.recipes.log_degree(
@@ -83,6 +90,13 @@ def capped():
 @pytest.mark.parametrize("name", [*(name for name in RECIPES if name != "daitch"), *OTHERS])
 def test_too_large_a_problem_is_refused_before_it_is_allocated(capped, name):
     assert capped.submit(_bytes_taken_before_the_refusal, name).result() < MOST_TAKEN
+
+
+def test_the_command_line_refuses_a_file_too_large_to_read(tmp_path, capsys):
+    with (path := tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(2**40)  # a hole, which takes no room on the disk
+    assert cli.main(["run", "log_degree", str(path)]) == 1
+    assert "huge.csv needs about" in capsys.readouterr().err
 
 
 def test_an_objective_has_a_value_at_a_large_sparse_graph():
