@@ -11,10 +11,8 @@ import numpy as np
 from ..algebra.program import Term
 from ..algebra.spectral import LogDetLoss, SemidefiniteTrace
 from ..algebra.views import Combination, Symmetric
-from ..data import statistics
 from ..data.labels import PerNode
-from ..data.numbers import count
-from ..data.signals import read_signals
+from ..data.sample import Sample, read_sample
 from .base import Objective, Terms
 from .graph import GraphSpace
 from .latex import symbol
@@ -41,16 +39,11 @@ class GaussianLikelihood(Objective):
         n_samples: int | None = None,
         nodes: str = "columns",
     ) -> None:
+        sample = X if isinstance(X, Sample) else read_sample(X, covariance, n_samples, nodes)
+        self.covariance, self.n_samples = sample.covariance, sample.n_samples
         #: Each node's mean, if known; and what its data was divided by, if anything.
-        self._mean: PerNode | None = None
+        self._mean = sample.mean
         self._unit: PerNode | None = None
-        if statistics.only_one(X=X, covariance=covariance) == "X":
-            signals = read_signals(X, nodes)
-            self.covariance, self._mean = statistics.sample_moments(signals)
-            self.n_samples: int | None = statistics.usual_count(signals)
-        else:
-            self.covariance = statistics.read_covariance(covariance)
-            self.n_samples = None if n_samples is None else count(n_samples, "n_samples", 1)
 
     def standardized(self, deviations: PerNode) -> Self:
         """Return the likelihood of the data over ``deviations``."""

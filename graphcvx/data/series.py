@@ -39,13 +39,11 @@ class Moments:
 
     @classmethod
     def pooled(cls, tables: list[Array], center: bool) -> Moments:
-        """Summarise tables as one: their complete samples if those are half, or else pairwise.
-
-        Pairwise covariances disagree slightly, which a close fit would mistake for effects.
-        """
-        values = np.hstack(tables) if len(tables) > 1 else tables[0]
-        is_complete = ~np.isnan(values).any(axis=0)
-        if is_complete.mean() >= 0.5:
+        """Summarise tables as one, from their ``usable`` samples."""
+        values = usable(np.hstack(tables) if len(tables) > 1 else tables[0])
+        is_gap = np.isnan(values)
+        is_complete = ~is_gap.any(axis=0)
+        if is_complete.any() and (is_complete | is_gap.all(axis=0)).all():
             return cls.of(values if is_complete.all() else values[:, is_complete], center)
         if np.isnan(values).all(axis=1).any():
             raise InputError("A node has only gaps at the times that a lag needs. Drop it.")
@@ -103,6 +101,18 @@ def read_series(
     spread = np.nanstd if any(part.has_gaps for part in signals) else np.std
     deviations = PerNode(spread(pooled.values, axis=1), first.labels, name, Role.DATA)
     return Series(tables, deviations, [part.samples for part in signals])
+
+
+def usable(values: Array) -> Array:
+    """Turn the incomplete samples into gaps, unless they are the majority and must serve pairwise.
+
+    Pairwise covariances disagree slightly, which a close fit would mistake for effects.
+    """
+    is_gap = np.isnan(values)
+    is_complete = ~is_gap.any(axis=0)
+    if is_complete.all() or 2 * is_complete.sum() < np.sum(~is_gap.all(axis=0)):
+        return values
+    return np.where(is_complete, values, np.nan)
 
 
 def read_inputs(inputs: Any, data: Series, nodes: str, gaps: bool = False) -> list[Array]:

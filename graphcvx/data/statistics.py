@@ -58,12 +58,7 @@ def read_squared_distances(distances: Any, name: str = "squared_distances") -> P
 @reusable
 def sample_moments(signals: Signals) -> tuple[PerNode, PerNode]:
     """Return the covariance, over the sample count, and the mean. Gaps are handled pairwise."""
-    n, m = signals.values.shape
-    require_memory(
-        8 * n * (6 * n + (4 if signals.has_gaps else 1) * m),  # with the least that a fit needs
-        f"The covariance of {n:,} nodes",
-        'Use fewer nodes. If the nodes are the rows of the table, pass nodes="rows".',
-    )
+    require_room_for_covariance(signals)
     values = signals.dense()
     # Shifting by a sample first leaves a constant node at exactly 0.
     values -= (top := np.nanmax(values, axis=1, keepdims=True))
@@ -71,12 +66,21 @@ def sample_moments(signals: Signals) -> tuple[PerNode, PerNode]:
     if signals.has_gaps:
         seen = np.isfinite(values).astype(float)
         values = np.nan_to_num(values)
-        covariance = _made_definite(values @ values.T / np.maximum(seen @ seen.T, 1))
+        covariance = made_definite(values @ values.T / np.maximum(seen @ seen.T, 1))
     else:
         covariance = values @ values.T
-        covariance /= m
+        covariance /= values.shape[1]
     mean = PerNode((top + rest).ravel(), signals.labels, "mean")
     return PerNode(covariance, signals.labels, "covariance", Role.DATA, square=True), mean
+
+
+def require_room_for_covariance(signals: Signals) -> None:
+    n, m = signals.values.shape
+    require_memory(
+        8 * n * (6 * n + (4 if signals.has_gaps else 1) * m),  # with the least that a fit needs
+        f"The covariance of {n:,} nodes",
+        'Use fewer nodes. If the nodes are the rows of the table, pass nodes="rows".',
+    )
 
 
 @reusable
@@ -155,7 +159,7 @@ def _read_statistic(statistic: Any, name: str) -> PerNode:
     return replace(symmetrized(matrix), role=Role.DATA)
 
 
-def _made_definite(covariance: Array) -> Array:
+def made_definite(covariance: Array) -> Array:
     """Lift the correlations' eigenvalues to the size of the most negative one; keep variances."""
     values, vectors = np.linalg.eigh(correlations(covariance))
     if values[0] >= 0:

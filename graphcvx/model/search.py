@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Protocol, TypeGuard
+from typing import Any, Protocol, TypeGuard
 
 from ..algebra.program import Program, Term
 from ..algebra.support import Array
@@ -30,6 +30,16 @@ class Rule(Protocol):
 
     def remark(self, trials: Trials, value: float) -> str | None:
         """Say what the user should know about the choice, if anything."""
+
+
+class ChosenOnce:
+    """Base of the rules whose ``first_guess`` is final."""
+
+    def choose(self, trials: Trials, guess: Any) -> Any:
+        return guess
+
+    def remark(self, trials: Trials, value: Any) -> None:
+        return None
 
 
 def _sees_coupling(deferred: Deferred) -> bool:

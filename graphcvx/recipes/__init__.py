@@ -11,10 +11,11 @@ from .directed.process import causal_graph_process
 from .directed.structural import sem
 from .directed.switched import switched_sem
 from .graphical.correlation import correlation, partial_correlation
+from .graphical.covariance_selection import covariance_selection
 from .graphical.kernel import rbf_graph
 from .graphical.laplacian import lake_tenenbaum, laplacian_mle, m_matrix
 from .graphical.neighborhoods import ising, neighborhood_lasso
-from .graphical.precision import covariance_selection, graphical_lasso, latent_graphical_lasso
+from .graphical.precision import graphical_lasso, latent_graphical_lasso
 from .smoothness.daitch import daitch
 from .smoothness.degree_models import l2_degree, log_degree
 from .smoothness.noisy_signals import fill_gaps, sigrep

@@ -11,9 +11,8 @@ from ..algebra.losses import SquaredLoss
 from ..algebra.space import Point
 from ..algebra.support import Array
 from ..atoms.base import Deferred
-from ..atoms.graph import GraphSpace
-from ..data.labels import Nodes, PerNode
-from ..model.search import Trials
+from ..data.labels import PerNode
+from ..model.search import ChosenOnce, Trials
 from ..solvers.base import Solution
 from ..solvers.regression.structure import degrees_of_freedom
 
@@ -77,8 +76,10 @@ class ExtendedBic:
         return total
 
     def _complexity(self, trials: Trials, point: Point, graph: Any) -> float:
-        """Price the coefficients of regressions, each of which is one of n candidates."""
+        """Price the coefficients. An arc is one of n candidates, and an edge one of about n**2."""
         price, choice = np.log(self.n_samples), 2 * _GAMMA * np.log(point.space.n)
+        if not graph.directed:
+            return float(np.count_nonzero(graph.edges.apply(point)) * (price + 2 * choice))
         sizes = graph.coefficients.layers(graph.coefficients.apply(point))
         freedom = count = (graph.arcs & (sizes != 0)).sum(axis=(0, 1))
         if graph.coefficients.widths is not None:
@@ -104,58 +105,39 @@ def _windfall(loss: Any, x: Array) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class AdaptiveWeights:
-    """Weights each pair by one over its size in a lightly penalised pilot fit (Zou, 2006)."""
+class ArcWeights(ChosenOnce):
+    """Weights each arc by its target's noise over its size in a pilot fit (Zou, 2006).
+
+    An arc then stays if its squared effect, relative to that noise, tops the penalty.
+    """
 
     penalty: Deferred
     pilot: float
     #: Each node's deviation, if the penalty is on standardized weights.
     deviations: PerNode | None
+    #: Flags the arcs that may stay, by lag.
+    is_plausible: Array | bool
 
     def __str__(self) -> str:
         return "one over each weight of a pilot fit"
 
     def first_guess(self, trials: Trials) -> Any:
-        solution, (graph,) = trials.solve(1.0, also={self.penalty: self.pilot}), trials.graphs
+        solution, (index,) = trials.solve(1.0, also={self.penalty: self.pilot}), trials.graphs
         if solution is None:
             return 1.0
-        space = trials.search.lowering.graphs[graph]
-        sizes = self._sizes(trials, solution.point, space)
-        if self.deviations is not None:
-            sizes *= np.outer(*[space.nodes.align(self.deviations)] * 2)
-        if not sizes.any():
-            return _SHUT
-        weights = 1 / np.maximum(sizes, np.median(sizes[sizes > 0]) / _SHUT)
-        return self._setting(weights, space.nodes)
-
-    def _sizes(self, trials: Trials, point: Point, graph: GraphSpace) -> Array:
-        sizes = np.abs(graph.adjacency.apply(point))
-        return (sizes + sizes.T) / 2
-
-    def _setting(self, weights: Array, nodes: Nodes) -> Any:
-        np.fill_diagonal(weights, 0.0)
-        return PerNode(weights, nodes.labels, "weights", square=True)
-
-    def choose(self, trials: Trials, guess: Any) -> Any:
-        return guess
-
-    def remark(self, trials: Trials, value: Any) -> None:
-        return None
-
-
-class ArcWeights(AdaptiveWeights):
-    """Weights each arc of each layer by its target's noise over its size in a pilot fit.
-
-    An arc then stays if its squared effect, relative to that noise, tops the penalty.
-    """
-
-    def _sizes(self, trials: Trials, point: Point, graph: Any) -> Array:
-        x, terms = graph.coefficients.apply(point), trials.terms(graph.index)
+        graph: Any = trials.search.lowering.graphs[index]
+        x, terms = graph.coefficients.apply(solution.point), trials.terms(index)
         loss = next(term.function for term in terms if isinstance(term.function, SquaredLoss))
-        layers = graph.arcs * np.abs(graph.coefficients.layers(x)) / loss.noise(x)
+        noise = loss.noise(x)
+        sizes = (graph.arcs * np.abs(graph.coefficients.layers(x)) / noise)[: graph.n_layers]
+        sizes *= self.is_plausible
         if graph.coefficients.widths is None:
-            layers[1:] *= 2  # or the graph would take on the weak effects that later lags lose
-        return layers[: graph.n_layers]
-
-    def _setting(self, weights: Array, nodes: Nodes) -> Any:
-        return tuple(PerNode(layer, nodes.labels, "weights", square=True) for layer in weights)
+            sizes[1:] *= 2  # or the graph would take on the weak effects that later lags lose
+        if self.deviations is not None:
+            sizes *= np.outer(*[graph.nodes.align(self.deviations)] * 2)
+        weights = 1 / np.maximum(sizes, (np.median(sizes[sizes > 0]) if sizes.any() else 1) / _SHUT)
+        # The BIC overrates these arcs, and would lower the penalty until they came in after all.
+        weights *= np.where(self.is_plausible, 1.0, _SHUT)
+        return tuple(
+            PerNode(layer, graph.nodes.labels, "weights", square=True) for layer in weights
+        )

@@ -11,6 +11,7 @@ from ...atoms.directed import ArcSparsity
 from ...data.labels import PerNode
 from ...data.numbers import number
 from ...tuning.bic import ArcWeights, ExtendedBic
+from .preparation import PreparedSeries
 
 #: The fewest samples from which a penalty is chosen.
 FEWEST_TO_CHOOSE = 10
@@ -21,7 +22,8 @@ def arc_penalty(
     weights: Any,
     standardize: bool | None,
     deviations: PerNode,
-    n_samples: float,
+    n_rows: float,
+    prepared: PreparedSeries,
     n_features: float,
     is_grouped: bool = False,
 ) -> tuple[Sum, dict[str, Any]]:
@@ -37,11 +39,13 @@ def arc_penalty(
     if alpha is not None:
         factor = params["alpha"] = number(alpha, "alpha", least=0)
     else:
-        m, n = max(round(n_samples), 2), len(deviations)
+        m, n = max(round(n_rows * prepared.efficiency), 2), len(deviations)
         noise = np.sqrt(np.log(n) / m) * (1 if is_scaled else np.median(deviations.values) ** 2)
         start = np.log(m * n) / m / 2 if weights is None else noise
         factor = Deferred("alpha", ExtendedBic(m, float(start)))
         if weights is None:
             pilot = noise * (0.04 + 0.5 * min(n_features / m, 1))
-            weights = Deferred("weights", ArcWeights(factor, float(pilot), scales))
+            weights = Deferred(
+                "weights", ArcWeights(factor, float(pilot), scales, prepared.is_plausible)
+            )
     return ArcSparsity(weights, scales, is_grouped) * factor, params

@@ -12,11 +12,13 @@ from ...atoms.directed import ArcLoss, KernelSet
 from ...atoms.regression import check_size
 from ...data.features import KERNELS, kernel_features
 from ...data.numbers import choice, count, number
+from ...data.preparation import Preparation
 from ...data.series import Moments, check_lags, delayed, read_inputs, read_series
 from ...errors import InputError
 from ...model.problem import Problem
 from ..settings import recipe
 from .common import FEWEST_TO_CHOOSE, arc_penalty
+from .preparation import prepared_series
 
 
 @recipe
@@ -32,6 +34,9 @@ def kernel_sem(
     instantaneous: bool = True,
     weights: Any = None,
     standardize: bool = True,
+    transform: str = "auto",
+    outliers: str = "auto",
+    n_samples: int | None = None,
     nodes: str = "columns",
 ) -> Problem:
     r"""Learn nonlinear effects among nodes, at the same time and from the past.
@@ -68,6 +73,9 @@ def kernel_sem(
         The factors c of the penalty.
     standardize : bool
         Give every node mean 0 and variance 1 first.
+    transform, outliers, n_samples
+        As in ``graphical_lasso``. A filter would change the functions, so memory only lowers the
+        effective number of rows.
     nodes : str
         Whether the nodes are the "columns" or the "rows".
 
@@ -83,17 +91,24 @@ def kernel_sem(
     shape = number(bandwidth, "bandwidth", above=0), count(degree, "degree", 1, 10)
     if not (lags or instantaneous):
         raise InputError("With instantaneous=False no effect is left. Pass lags=1 or more.")
-    m = check_lags(data, lags, "lags", FEWEST_TO_CHOOSE if alpha is None else 2)
-    deviations, tables = data.deviations, data.tables
+    check_lags(data, lags, "lags", FEWEST_TO_CHOOSE if alpha is None else 2)
+    inputs = None if inputs is None else read_inputs(inputs, data, nodes)
+    preparation, delays = Preparation(transform, 0, outliers), range(not instantaneous, lags + 1)
+    prepared = prepared_series(data, None, preparation, n_samples, alpha is None, delays, False)
+    deviations, tables = prepared.data.deviations, prepared.data.tables
     if standardize:
-        mean = np.hstack(tables).mean(axis=1, keepdims=True)
+        mean = np.nanmean(np.hstack(tables), axis=1, keepdims=True)
         tables = [(table - mean) / deviations.values[:, None] for table in tables]
         deviations = replace(deviations, values=np.ones(len(deviations)))
 
-    def at(lag: int, tables: list[Any] = tables) -> Any:
-        return np.hstack([delayed(table, lag, lags) for table in tables])
+    # A dropped row is a gap, which also takes the samples whose past it is.
+    pasts = [np.hstack([delayed(x[:1], lag, lags) for x in tables]) for lag in range(lags + 1)]
+    m = int((is_kept := np.isfinite(sum(pasts)).ravel()).sum())
 
-    layers = [(lag, name) for lag in range(not instantaneous, lags + 1) for name in names]
+    def at(lag: int, tables: list[Any] = tables) -> Any:
+        return np.hstack([delayed(table, lag, lags) for table in tables])[:, is_kept]
+
+    layers = [(lag, name) for lag in delays for name in names]
     sources = ((series, name) for lag, name in layers for series in at(lag))
     n = len(deviations)
     groups: Any = []
@@ -101,7 +116,7 @@ def kernel_sem(
         groups.append(kernel_features(series, name, *shape))
         if not len(groups) % min(n, 16):  # the groups so far tell how many features are to come
             check_size(sum(map(len, groups)) * n * len(layers) // len(groups), n, m)
-    linear = [at(0)] if inputs is None else [at(0, read_inputs(inputs, data, nodes)), at(0)]
+    linear = [at(0)] if inputs is None else [at(0, inputs), at(0)]
     widths = np.array([len(group) for group in groups] + [1] * n * (inputs is not None))
     # Every row is centred by now, and only one copy of them outlives this line.
     groups = np.vstack(groups + [x - x.mean(axis=1, keepdims=True) for x in linear])
@@ -114,8 +129,11 @@ def kernel_sem(
         + ("" if inputs is None else " - b_j u_j")
         + r"\|^2",
     )
-    sparsity, params = arc_penalty(alpha, weights, False, deviations, m, p, is_grouped=True)
+    sparsity, params = arc_penalty(
+        alpha, weights, False, deviations, m, prepared, p, is_grouped=True
+    )
     params |= {"lags": lags, "kernel": kernel, "bandwidth": shape[0], "degree": shape[1]}
     params |= {"instantaneous": instantaneous, "standardize": standardize}
     arcs = KernelSet([lag for lag, _ in layers], widths, inputs is not None)
-    return Problem(loss + sparsity, [arcs]).reporting(**params)
+    problem = Problem(loss + sparsity, [arcs]).noting(*prepared.notes)
+    return problem.reporting(**params, **prepared.without("whiten"))

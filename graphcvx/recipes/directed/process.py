@@ -10,6 +10,7 @@ import numpy as np
 from ...atoms.directed import ProcessLoss, ProcessSet
 from ...atoms.regression import check_size
 from ...data.numbers import count, number
+from ...data.preparation import Preparation
 from ...data.series import Moments, Series, check_lags, delayed, read_series
 from ...errors import InputError
 from ...model.problem import Problem
@@ -18,6 +19,7 @@ from ...solvers.regression.polynomials import fit_polynomials
 from ..settings import recipe
 from .common import FEWEST_TO_CHOOSE, arc_penalty
 from .commuting import CommutingLags
+from .preparation import prepared_series
 
 
 @recipe
@@ -33,6 +35,9 @@ def causal_graph_process(
     self_loops: bool = True,
     standardize: bool | None = None,
     center: bool = True,
+    transform: str = "auto",
+    outliers: str = "auto",
+    n_samples: int | None = None,
     nodes: str = "columns",
 ) -> Problem | CommutingLags:
     r"""Learn which nodes drive which others, from consecutive times.
@@ -75,6 +80,9 @@ def causal_graph_process(
         to do so only if alpha is chosen.
     center : bool
         Whether each node has an intercept.
+    transform, outliers, n_samples
+        As in ``graphical_lasso``, but "auto" only drops outlying rows and counts the effective
+        ones: ranks would bend the model's linear equations, and the rows' memory is its subject.
     nodes : str
         Whether the nodes are the "columns" or the "rows".
 
@@ -90,9 +98,12 @@ def causal_graph_process(
     least = FEWEST_TO_CHOOSE if alpha is None else order * n + center if alpha == 0 else 2
     m = check_lags(data, order, "order", least)
     check_size((order + 1) * n, n, m)
+    preparation, lags = Preparation(transform, 0, outliers), range(1, order + 1)
+    prepared = prepared_series(data, None, preparation, n_samples, alpha is None, lags)
+    data = prepared.data
     moments = _lagged_moments(data, order, center)
     sparsity, params = arc_penalty(
-        alpha, weights, standardize, data.deviations, moments.count, order * n
+        alpha, weights, standardize, data.deviations, moments.count, prepared, order * n
     )
     params |= {"order": order, "self_loops": self_loops, "center": center}
     params |= {} if beta is None else {"beta": beta}
@@ -100,7 +111,8 @@ def causal_graph_process(
     problem = Problem(
         ProcessLoss(data.deviations, moments.covariance) + sparsity,
         [ProcessSet(order, self_loops, moments.mean, polynomials)],
-    ).reporting(**params)
+    )
+    problem = problem.reporting(**params, **prepared.without("whiten")).noting(*prepared.notes)
     if not commutator or order == 1:
         return problem
     problem = problem.reporting(commutator=commutator, project=project)

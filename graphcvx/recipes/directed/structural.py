@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 
 from ...algebra.losses import InstrumentedLoss, SquaredLoss
+from ...algebra.support import Array
 from ...atoms.base import Sum
 from ...atoms.directed import ArcLoss, StructuralSet
 from ...atoms.regression import check_size
 from ...data.labels import PerNode
 from ...data.numbers import choice
+from ...data.preparation import Preparation
 from ...data.series import Moments, read_inputs, read_series
 from ...data.statistics import correlations
 from ...errors import InputError
 from ...model.problem import Problem
 from ..settings import recipe
 from .common import FEWEST_TO_CHOOSE, arc_penalty
+from .preparation import PreparedSeries, prepared_series
 
 
 @recipe
@@ -31,6 +34,10 @@ def sem(
     weights: Any = None,
     standardize: bool | None = None,
     center: bool = True,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
+    n_samples: int | None = None,
     nodes: str = "columns",
 ) -> Problem:
     r"""Learn simultaneous effects among nodes, each of which has an observed input.
@@ -55,7 +62,10 @@ def sem(
         "lasso" has no P. It is the published estimator, and the default if alpha is given, but
         noise biases it. In "two_stage", the default otherwise, P projects on the inputs, which
         removes the bias and needs inputs of full rank. "closed_form" is that with no penalty.
-    weights, standardize, center, nodes
+    whiten : int or "auto"
+        The order of one autoregressive filter for all nodes and inputs, which leaves the equations
+        as they are. "auto" filters if alpha is chosen and the noise has a long memory.
+    weights, standardize, center, transform, outliers, n_samples, nodes
         As in ``causal_graph_process``.
 
     References
@@ -64,11 +74,17 @@ def sem(
     cascades.
     """
     data = read_series(X, nodes, gaps=True)
-    model = Equations.of(method, alpha, weights, standardize, data.deviations)
-    pairs = zip(data.tables, read_inputs(inputs, data, nodes, gaps=True), strict=True)
-    moments = Moments.pooled([np.vstack(pair) for pair in pairs], center)
-    objective, params = model.objective(moments)
-    return Problem(objective, [StructuralSet()]).reporting(**params, center=center)
+    check_size(3 * len(data.deviations), len(data.deviations))
+    inputs, preparation = (
+        read_inputs(inputs, data, nodes, True),
+        Preparation(transform, whiten, outliers),
+    )
+    is_choosing = alpha is None and method != "closed_form"
+    prepared = prepared_series(data, inputs, preparation, n_samples, is_choosing)
+    model = Equations.of(method, alpha, weights, standardize, prepared)
+    objective, params = model.objective(Moments.pooled(model.stacks(), center))
+    problem = Problem(objective, [StructuralSet()]).noting(*prepared.notes)
+    return problem.reporting(**params, **prepared.params, center=center)
 
 
 @dataclass(frozen=True)
@@ -79,19 +95,32 @@ class Equations:
     alpha: float | None
     weights: Any
     standardize: bool | None
-    deviations: PerNode
+    prepared: PreparedSeries
 
     @classmethod
     def of(
-        cls, method: str | None, alpha: Any, weights: Any, standardize: Any, deviations: PerNode
+        cls,
+        method: str | None,
+        alpha: Any,
+        weights: Any,
+        standardize: Any,
+        prepared: PreparedSeries,
     ) -> Equations:
-        check_size(3 * len(deviations), len(deviations))
         method = method or ("two_stage" if alpha is None else "lasso")
         if choice(method, "method", ("two_stage", "closed_form", "lasso")) == "closed_form":
             if alpha:
                 raise InputError('The closed form has no alpha. Use method="two_stage".')
             alpha = 0.0
-        return cls(method, alpha, weights, standardize, deviations)
+        return cls(method, alpha, weights, standardize, prepared)
+
+    @property
+    def deviations(self) -> PerNode:
+        return self.prepared.data.deviations
+
+    def stacks(self) -> list[Array]:
+        """Return each table above its inputs."""
+        pairs = zip(self.prepared.data.tables, self.prepared.inputs or (), strict=True)
+        return [np.vstack(pair) for pair in pairs]
 
     def objective(
         self, moments: Moments, share: float = 1.0, where: str = ""
@@ -117,7 +146,13 @@ class Equations:
         # Two-stage fits take their noise from the observed series, which they cannot overfit.
         n_free = n if self.method == "lasso" else 0
         sparsity, params = arc_penalty(
-            self.alpha, self.weights, self.standardize, self.deviations, moments.count, n_free
+            self.alpha,
+            self.weights,
+            self.standardize,
+            self.deviations,
+            moments.count,
+            self.prepared,
+            n_free,
         )
         return share * atom + sparsity, {**params, "method": self.method}
 

@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from ...atoms.regression import check_size
 from ...data.numbers import count, number
+from ...data.preparation import Preparation
 from ...data.series import read_inputs, read_series
 from ...errors import InputError
 from ...model.result import Result
 from ...tuning.states import Tracker
 from ..settings import recipe
+from .preparation import prepared_series
 from .structural import Equations
 from .switching import SwitchedSem, Switching
 
@@ -32,6 +35,10 @@ def switched_sem(
     weights: Any = None,
     standardize: bool | None = None,
     center: bool = True,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
+    n_samples: int | None = None,
     nodes: str = "columns",
 ) -> SwitchedSem:
     r"""Learn the graphs among which batches of data switch, and the state of each batch.
@@ -63,8 +70,8 @@ def switched_sem(
         Online, a state's earlier batches are weighted by this whenever it gets a new one.
     previous : Result
         An online result to go on from, with X holding only the new batches.
-    method, weights, standardize, center, nodes
-        As in ``sem``.
+    method, weights, standardize, center, transform, whiten, outliers, n_samples, nodes
+        As in ``sem``. Online, "auto" does nothing, as it would look at later batches.
 
     References
     ----------
@@ -76,9 +83,14 @@ def switched_sem(
         size = count(batch_size, "batch_size", 1)
         cuts = (np.split(x, range(size, x.shape[1], size), axis=1) for x in data.tables)
         data = replace(data, tables=[batch for batches in cuts for batch in batches])
-    model = Equations.of(method, alpha, weights, standardize, data.deviations)
-    pairs = zip(data.tables, read_inputs(inputs, data, nodes), strict=True)
-    batches = [np.vstack(pair) for pair in pairs]
+    check_size(3 * len(data.deviations), len(data.deviations))
+    inputs, preparation = read_inputs(inputs, data, nodes), Preparation(transform, whiten, outliers)
+    is_choosing = alpha is None and method != "closed_form" and not online
+    prepared = prepared_series(data, inputs, preparation, n_samples, is_choosing)
+    model, data = Equations.of(method, alpha, weights, standardize, prepared), prepared.data
+    batches = [stack[:, np.isfinite(stack).all(axis=0)] for stack in model.stacks()]
+    if not all(batch.size for batch in batches):
+        raise InputError('All rows of one batch are outlying. Drop it, or pass outliers="keep".')
     forgetting = number(forgetting, "forgetting", above=0, most=1)
     if not online and (forgetting < 1 or previous is not None):
         raise InputError("forgetting and previous need online=True.")

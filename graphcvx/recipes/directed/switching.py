@@ -69,7 +69,8 @@ class SwitchedSem(Procedure):
         objective, params = data.model.objective(everything)
         super().__init__(Problem(objective, [StructuralSet()]))
         self._data, self._n_states, self._n_samples = data, n_states, everything.count
-        self._params = {**params, "batch_size": batch_size, "center": data.center}
+        self._params = {**params, **data.model.prepared.params}
+        self._params |= {"batch_size": batch_size, "center": data.center}
         self._params |= {"online": True, "forgetting": data.forgetting} if data.online else {}
 
     def _describe(self) -> str:
@@ -131,10 +132,12 @@ class SwitchedSem(Procedure):
             solver=graphs[0].solver,
             params={**self._params, "n_states": n_states},
             variables={"states": states},
+            notes=list(data.model.prepared.notes),
             _tracker=tracker if data.online else None,
         ).with_graphs(dict(enumerate(graphs)))
         misfits = np.array([fit.deviances for fit in fits])
         bic = misfits[states[-len(data.batches) :], np.arange(len(data.batches))].sum()
+        bic *= data.model.prepared.efficiency
         bic += (whole.n_edges + 3 * len(whole.nodes) * len(graphs)) * np.log(self._n_samples)
         return bic + 2 * len(states) * np.log(len(graphs)), whole, reason
 

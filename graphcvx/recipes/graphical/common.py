@@ -1,4 +1,4 @@
-"""What the graphical models share: reading the data, and a penalty that is given or chosen."""
+"""What the graphical models share: a penalty that is given or chosen, on prepared data."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from ...atoms.base import Deferred, Sum
-from ...atoms.likelihood import GaussianLikelihood
 from ...atoms.objectives import L1Sparsity
 from ...data.labels import Nodes, PerNode
 from ...data.numbers import number
+from ...data.sample import Sample
 from ...errors import InputError
-from .criterion import GraphBic, PairWeights
+from ...tuning.bic import ExtendedBic
+from ...tuning.significance import NoiseLevel, SignificanceWeights, noise_level
 
 
 class StandardizedSparsity(L1Sparsity):
@@ -37,9 +38,8 @@ class StandardizedSparsity(L1Sparsity):
         return PerNode(matrix, nodes.labels, "weights", square=True)
 
 
-def deviations(likelihood: GaussianLikelihood) -> PerNode:
+def deviations(covariance: PerNode) -> PerNode:
     """Return each node's standard deviation, refusing constant nodes."""
-    covariance = likelihood.covariance
     values = np.sqrt(np.diag(covariance.values))
     if not values.all():
         label = covariance.label(values.argmin())
@@ -47,37 +47,32 @@ def deviations(likelihood: GaussianLikelihood) -> PerNode:
     return replace(covariance, values=values, square=False)
 
 
-def sample_count(likelihood: GaussianLikelihood, purpose: str) -> int:
-    if likelihood.n_samples is None:
-        raise InputError(f"With covariance=, pass n_samples= too: it is needed {purpose}.")
-    return likelihood.n_samples
-
-
 def penalty(
     name: str,
     value: float | None,
     weights: Any,
-    scales: PerNode | None,
-    shape: tuple[int | None, int],
-    pilot: float,
+    sample: Sample,
+    units: Any = 1.0,
+    scales: PerNode | None = None,
+    **pilot: Any,
 ) -> tuple[Sum, dict[str, Any]]:
-    """Return ``value * L1Sparsity(weights)`` and its params; a value of None is chosen by BIC.
+    """Return ``value * L1Sparsity(weights)`` and its params. What is None is chosen from the data.
 
-    ``shape`` holds the counts of samples and nodes. The pilot fit's penalty is ``pilot`` times
-    the noise level of a correlation.
+    ``units`` is the penalty that offsets a correlation of 1: a number, or one per pair. With
+    ``scales``, the penalty is on standardized weights. ``pilot`` goes to ``SignificanceWeights``.
     """
     params: dict[str, Any] = {} if weights is None else {"weights": weights}
     factor: Deferred | float
     if value is not None:
         factor = params[name] = number(value, name, least=0)
-    elif (m := shape[0]) is None:
+    elif (m := sample.n_samples) is None:
         raise InputError(f"With covariance=, pass {name}=, or n_samples= to have it chosen.")
     else:
-        noise = np.sqrt(np.log(shape[1]) / m)
-        # With adaptive weights, an edge stays if its z-score cubed is about 2 m times the penalty.
-        start = 5 / m if weights is None else 2 * pilot * noise
-        factor = Deferred(name, GraphBic(m, float(start)))
+        level = float(noise_level(len(sample.covariance), m) * np.mean(units))
+        factor = Deferred(name, NoiseLevel(level) if weights is None else ExtendedBic(m, level))
         if weights is None:
-            weights = Deferred("weights", PairWeights(factor, pilot * noise, scales, m))
+            units = replace(sample.covariance, values=units) if np.ndim(units) else units
+            rule = SignificanceWeights(factor, sample.counts("to choose"), units, **pilot)
+            weights = Deferred("weights", rule)
     atom = L1Sparsity(weights) if scales is None else StandardizedSparsity(weights, scales)
     return atom * factor, params

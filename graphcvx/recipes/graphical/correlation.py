@@ -11,20 +11,19 @@ from ...algebra.support import Array
 from ...atoms.base import Terms
 from ...atoms.constraints import AllowedEdges, ForbiddenEdges
 from ...atoms.graph import GraphSpace
-from ...atoms.likelihood import GaussianLikelihood
 from ...atoms.objectives import PriorGraph
 from ...atoms.sets import GraphSet
 from ...data import statistics
 from ...data.labels import PerNode
 from ...data.numbers import choice, number
-from ...data.signals import Signals
+from ...data.preparation import Preparation
+from ...data.sample import Sample, read_sample
 from ...errors import InputError
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
 from ..settings import recipe
-from .common import deviations, sample_count
-from .gaps import read_once
+from .common import deviations
 
 
 @recipe
@@ -33,14 +32,17 @@ def correlation(
     fdr: float = 0.05,
     *,
     dependence: str = "positive",
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     nodes: str = "columns",
     covariance: Any = None,
     n_samples: int | None = None,
 ) -> Procedure:
     """Join the nodes whose correlation is significant; weights are the signed correlations.
 
-    Each pair gets Student's two-sided test, which assumes independent rows: on a time series it is
-    overconfident. ``variables`` holds all the "correlations" and their "p_values".
+    Each pair gets Student's two-sided test, on its effective number of rows. ``variables`` holds
+    all the "correlations" and their "p_values".
 
     Parameters
     ----------
@@ -51,21 +53,21 @@ def correlation(
     dependence : str
         What the tests may have among them: "positive" (Benjamini-Hochberg) or "any"
         (Benjamini-Yekutieli).
-    nodes : str
-        Whether the nodes are the "columns" or the "rows".
-    covariance, n_samples
-        In place of X.
+    transform, whiten, outliers, nodes, covariance, n_samples
+        As in ``graphical_lasso``. "auto" always acts, since the tests rest on it. For the plain
+        Pearson test, pass ``transform="none", whiten=0, n_samples=len(X)``.
 
     References
     ----------
     Benjamini and Hochberg (1995), Controlling the false discovery rate.
     """
-    signals, C, m = _read(X, nodes, covariance, n_samples)
-    values = statistics.correlations(C.values)
-    counts: Array | int = m
+    preparation = Preparation(transform, whiten, outliers)
+    sample = read_sample(X, covariance, n_samples, nodes, preparation, True)
+    counts, signals = _counts(sample), sample.signals
+    values = statistics.correlations(sample.covariance.values)
     if signals is not None and signals.has_gaps:
-        values, counts = statistics.pairwise_correlations(signals)
-    return SignificantPairs(replace(C, values=values), counts - 2, fdr, dependence)
+        values = statistics.pairwise_correlations(signals)[0]
+    return SignificantPairs(sample, values, counts - 2, fdr, dependence)
 
 
 @recipe
@@ -74,6 +76,9 @@ def partial_correlation(
     fdr: float = 0.05,
     *,
     dependence: str = "positive",
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     nodes: str = "columns",
     covariance: Any = None,
     n_samples: int | None = None,
@@ -87,30 +92,34 @@ def partial_correlation(
     X : array, DataFrame or sparse matrix
         One observation per row and one node per column. With gaps, the tests count only the
         complete rows, which is cautious.
-    fdr, dependence, nodes, covariance, n_samples
+    fdr, dependence, transform, whiten, outliers, nodes, covariance, n_samples
         As in ``correlation``.
     """
-    signals, C, m = _read(X, nodes, covariance, n_samples)
-    if signals is not None and signals.has_gaps:
-        m = int(np.isfinite(signals.values).all(axis=0).sum())
-    if m <= len(C):
+    preparation = Preparation(transform, whiten, outliers)
+    sample = read_sample(X, covariance, n_samples, nodes, preparation, True)
+    counts, C = _counts(sample), sample.covariance
+    n_complete = n_rows = np.max(counts)
+    if sample.signals is not None:
+        is_seen = np.isfinite(sample.signals.dense()).astype(float)
+        n_complete = is_seen.all(axis=0).sum()
+        n_rows = np.maximum(is_seen @ is_seen.T, 1) if sample.signals.has_gaps else n_complete
+    if n_complete <= len(C):
         raise InputError(
             f"Partial correlations need more complete samples than the {len(C)} nodes, but there "
-            f"are {m}. Use graphical_lasso."
+            f"are {n_complete:.0f}. Use graphical_lasso."
         )
-    return SignificantPairs(
-        replace(C, values=statistics.partial_correlations(C)), m - len(C), fdr, dependence
-    )
+    freedom = counts * n_complete / n_rows - len(C)
+    if np.max(freedom) <= 0:
+        advice = f"too few to test a pair given {len(C) - 2} other nodes: use graphical_lasso"
+        sample = replace(sample, notes=(*sample.notes, f"the effective samples are {advice}"))
+    return SignificantPairs(sample, statistics.partial_correlations(C), freedom, fdr, dependence)
 
 
-def _read(
-    X: Any, nodes: str, covariance: Any, n_samples: int | None
-) -> tuple[Signals | None, PerNode, int]:
-    """Return the data if it is given, its covariance, and the count of samples."""
-    signals = read_once(X, nodes)
-    data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
-    deviations(data)
-    return signals, data.covariance, sample_count(data, "for the tests")
+def _counts(sample: Sample) -> Any:
+    """Return each pair's effective rows, refusing constant nodes."""
+    deviations(sample.covariance)
+    counts = sample.counts("for the tests")
+    return counts.values if isinstance(counts, PerNode) else counts
 
 
 class SignedSet(GraphSet):
@@ -127,17 +136,18 @@ class SignedSet(GraphSet):
 class SignificantPairs(Procedure):
     """Tests the allowed pairs. The graph step is the nearest graph on those that pass."""
 
-    def __init__(self, correlations: PerNode, freedom: Any, fdr: float, dependence: str) -> None:
-        values = correlations.values * (1 - np.eye(len(correlations)))
-        self._correlations = replace(correlations, values=values, name="correlations")
-        self._freedom = replace(correlations, values=freedom + np.zeros(values.shape))
+    def __init__(
+        self, sample: Sample, correlations: Array, freedom: Any, fdr: float, dependence: str
+    ) -> None:
+        values = correlations * (1 - np.eye(len(correlations)))
+        self._correlations = replace(sample.covariance, values=values, name="correlations")
+        self._freedom = replace(sample.covariance, values=freedom + np.zeros(values.shape))
         self._params: dict[str, Any] = {
             "fdr": number(fdr, "fdr", above=0, most=1),
             "dependence": choice(dependence, "dependence", ("positive", "any")),
         }
-        super().__init__(
-            Problem(PriorGraph(self._correlations), [SignedSet()]).reporting(**self._params)
-        )
+        problem = Problem(PriorGraph(self._correlations), [SignedSet()])
+        super().__init__(problem.reporting(**self._params, **sample.params).noting(*sample.notes))
 
     def _describe(self) -> str:
         return (
@@ -162,7 +172,8 @@ class SignificantPairs(Procedure):
                 objective=0.0,
                 gap=0.0,
                 solver="closed_form",
-                params=dict(self._params),
+                params=problem._fixed_params(),
+                notes=list(problem._notes),
             )
         else:
             result = solve(

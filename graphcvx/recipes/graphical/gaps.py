@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from copy import copy
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,8 @@ from ...algebra.support import Array
 from ...atoms.likelihood import GaussianLikelihood
 from ...data.labels import PerNode, Role
 from ...data.numbers import choice
-from ...data.signals import Signals, read_signals
+from ...data.sample import Sample
+from ...data.signals import Signals
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
@@ -79,13 +79,9 @@ def _expected_moments(values: Array, mean: Array, precision: Array) -> tuple[Arr
     return mean + shift, (covariance + covariance.T) / 2
 
 
-def read_once(X: Any, nodes: str) -> Signals | None:
-    """Read the data, if there is any, for both the likelihood and ``around_gaps``."""
-    return None if X is None else read_signals(X, nodes)
-
-
-def around_gaps(problem: Problem, signals: Signals | None, gaps: str) -> Problem | Procedure:
-    """Return ``problem``, whose first atom is the likelihood of ``signals``, or EM around it."""
+def around_gaps(problem: Problem, sample: Sample, gaps: str) -> Problem | Procedure:
+    """Return ``problem``, whose first atom is the likelihood of ``sample``, or EM around it."""
+    problem, signals = problem.reporting(**sample.params).noting(*sample.notes), sample.signals
     if choice(gaps, "gaps", ("pairwise", "em")) == "em" and signals and signals.has_gaps:
         return ExpectationMaximisation(problem, signals)
     return problem

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,22 @@ from ...atoms.graph import GraphSpace
 from ...atoms.likelihood import GaussianLikelihood
 from ...atoms.sets import GraphSet, LaplacianSet
 from ...data.numbers import choice
+from ...data.preparation import Preparation
+from ...data.sample import Sample, read_sample
+from ...data.statistics import correlations, distances_from_covariance
 from ...model.problem import Problem
 from ..settings import recipe
 from .common import deviations, penalty
-from .gaps import around_gaps, read_once
+from .gaps import around_gaps
 from .precision import scale_free_problem
 
 # Where the diagonal is tied to the degrees, a penalty would make the pilot fit denser.
-_PILOT = 0.01
+_PILOT_SHARE = 0.02
+# Copies of a column are at distance 0, where their edge would have no penalty and no optimum.
+_NEAREST = 0.01
+# Units differ by powers of ten. A node with a hundred times the usual variance, on the other hand,
+# would be all but cut off from the graph.
+_OTHER_UNIT = 10.0
 
 
 @recipe
@@ -32,6 +41,9 @@ def laplacian_mle(
     *,
     weights: Any = None,
     standardize: bool | None = None,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     gaps: str = "pairwise",
     nodes: str = "columns",
     covariance: Any = None,
@@ -52,19 +64,14 @@ def laplacian_mle(
     kind : str
         "combinatorial", "generalized" or "diagonally_dominant", as in ``LaplacianSet``.
     alpha : float
-        The penalty; 0 gives the plain maximum-likelihood estimate. By default it is chosen by the
-        extended BIC, with weights from a pilot fit.
-    weights : square matrix
-        Each pair's share c of the penalty.
+        The penalty; 0 gives the plain maximum-likelihood estimate. By default it is chosen as in
+        ``graphical_lasso``.
     standardize : bool
-        Fit as if every node had variance 1. That changes the model unless it is "generalized", so
-        only then, and only if alpha is chosen, is it the default.
-    gaps : str
-        "pairwise" estimates the covariance around gaps; "em" refines it in rounds.
-    nodes : str
-        Whether the nodes are the "columns" or the "rows".
-    covariance, n_samples
-        In place of X. The sample count is needed only to choose the penalty.
+        Fit as if every node had variance 1. If alpha is chosen, that is the default for the
+        "generalized" kind. It changes the other two models, so for them it is the default only
+        if some node's deviation is over ten times the median, or under a tenth of it.
+    weights, transform, whiten, outliers, gaps, nodes, covariance, n_samples
+        As in ``graphical_lasso``.
 
     References
     ----------
@@ -72,13 +79,17 @@ def laplacian_mle(
     constraints.
     """
     choice(kind, "kind", ("combinatorial", "generalized", "diagonally_dominant"))
-    X = read_once(X, nodes)
-    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples)
-    if kind == "generalized":
-        problem = scale_free_problem(likelihood, alpha, weights, standardize)
+    shares_unit = kind != "generalized"
+    preparation = Preparation(transform, whiten, outliers)
+    sample = read_sample(X, covariance, n_samples, nodes, preparation, alpha is None, shares_unit)
+    if shares_unit:
+        problem = _in_one_unit(
+            sample, "alpha", alpha, weights, standardize, kind != "combinatorial"
+        )
     else:
-        problem = _in_one_unit(likelihood, "alpha", alpha, weights, bool(standardize))
-    return around_gaps(problem.subject_to(LaplacianSet(kind)).reporting(kind=kind), X, gaps)
+        likelihood = GaussianLikelihood(sample)
+        problem = scale_free_problem(likelihood, sample, alpha, weights, standardize)
+    return around_gaps(problem.subject_to(LaplacianSet(kind)).reporting(kind=kind), sample, gaps)
 
 
 @recipe
@@ -88,6 +99,9 @@ def m_matrix(
     *,
     weights: Any = None,
     standardize: bool | None = None,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     gaps: str = "pairwise",
     nodes: str = "columns",
     covariance: Any = None,
@@ -103,8 +117,8 @@ def m_matrix(
     X : array, DataFrame or sparse matrix
         One observation per row and one node per column.
     alpha : float
-        The penalty; 0 gives the published estimate. By default it is chosen by the extended BIC.
-    weights, standardize, gaps, nodes, covariance, n_samples
+        The penalty; 0 gives the published estimate. By default it is chosen from the data.
+    weights, standardize, transform, whiten, outliers, gaps, nodes, covariance, n_samples
         As in ``graphical_lasso``.
 
     References
@@ -112,10 +126,10 @@ def m_matrix(
     Slawski and Hein (2015), Estimation of positive definite M-matrices and structure learning for
     attractive Gaussian Markov random fields.
     """
-    X = read_once(X, nodes)
-    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples)
-    problem = scale_free_problem(likelihood, alpha, weights, standardize)
-    return around_gaps(problem.subject_to(LaplacianSet("generalized")), X, gaps)
+    preparation = Preparation(transform, whiten, outliers)
+    sample = read_sample(X, covariance, n_samples, nodes, preparation, alpha is None)
+    problem = scale_free_problem(GaussianLikelihood(sample), sample, alpha, weights, standardize)
+    return around_gaps(problem.subject_to(LaplacianSet("generalized")), sample, gaps)
 
 
 class RidgeLaplacianSet(GraphSet):
@@ -137,7 +151,10 @@ def lake_tenenbaum(
     beta: float | None = None,
     *,
     weights: Any = None,
-    standardize: bool = False,
+    standardize: bool | None = None,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     gaps: str = "pairwise",
     nodes: str = "columns",
     covariance: Any = None,
@@ -155,31 +172,46 @@ def lake_tenenbaum(
     X : array, DataFrame or sparse matrix
         One observation per row and one node per column.
     beta : float
-        The penalty. By default it is chosen by the extended BIC, with weights from a pilot fit.
-    weights, standardize, gaps, nodes, covariance, n_samples
+        The penalty. By default it is chosen as in ``graphical_lasso``.
+    weights, standardize, transform, whiten, outliers, gaps, nodes, covariance, n_samples
         As in ``laplacian_mle``.
 
     References
     ----------
     Lake and Tenenbaum (2010), Discovering structure by learning sparse graphs.
     """
-    X = read_once(X, nodes)
-    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples)
-    problem = _in_one_unit(likelihood, "beta", beta, weights, standardize)
-    return around_gaps(problem.subject_to(RidgeLaplacianSet()), X, gaps)
+    preparation = Preparation(transform, whiten, outliers)
+    sample = read_sample(X, covariance, n_samples, nodes, preparation, beta is None, True)
+    problem = _in_one_unit(sample, "beta", beta, weights, standardize, has_loops=True)
+    return around_gaps(problem.subject_to(RidgeLaplacianSet()), sample, gaps)
 
 
 def _in_one_unit(
-    likelihood: GaussianLikelihood, name: str, value: float | None, weights: Any, standardize: bool
+    sample: Sample,
+    name: str,
+    value: float | None,
+    weights: Any,
+    standardize: bool | None,
+    has_loops: bool,
 ) -> Problem:
     """Penalise a model whose nodes must share a unit, so that standardizing changes the data."""
-    if standardize or not likelihood.covariance.values.any():  # some node must vary
-        likelihood = likelihood.standardized(deviations(likelihood))
-    C = likelihood.covariance.values
-    variance = float(np.trace(C) / len(C) - C.mean())  # less what is common to all nodes
+    likelihood, notes = GaussianLikelihood(sample), []
+    sizes = np.sqrt(np.diag(sample.covariance.values))
+    if standardize is None and value is None and sizes.all():
+        ratios = np.abs(np.log(sizes / np.median(sizes)))
+        if standardize := bool(ratios.max() > np.log(_OTHER_UNIT)):
+            odd = sample.covariance.label(ratios.argmax())
+            notes = [f"standardized, as {odd!r} seems to be in another unit"]
+    if standardize or not sizes.any():  # some node must vary
+        likelihood = likelihood.standardized(deviations(sample.covariance))
+    # An edge is judged by the variance of its ends' difference, whose noise is in proportion to it.
+    C = likelihood.covariance
+    units = distances_from_covariance(C.values) / 2 if value is None else np.ones(1)
+    units = np.maximum(units, _NEAREST * units.mean())
+    # With self-loops, all correlations are positive, and at least the partial ones.
+    ceilings = replace(C, values=correlations(C.values)) if has_loops and value is None else None
     sparsity, params = penalty(
-        name, value, weights, None, (likelihood.n_samples, len(C)), _PILOT * variance
+        name, value, weights, sample, units, ceilings=ceilings, pilot_share=_PILOT_SHARE
     )
-    return Problem(likelihood + sparsity).reporting(
-        **params, **({"standardize": True} if standardize else {})
-    )
+    params |= {"standardize": True} if standardize else {}
+    return Problem(likelihood + sparsity).reporting(**params).noting(*notes)

@@ -7,8 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ...atoms.base import Sum
 from ...atoms.likelihood import GaussianLikelihood
 from ...atoms.regression import CoefficientSet, PseudoLikelihood, RegressionLoss
+from ...data.labels import PerNode
+from ...data.preparation import Preparation
+from ...data.sample import Sample, read_sample
 from ...data.signals import read_signals
 from ...model.problem import Problem
 from ..settings import recipe
@@ -23,6 +27,9 @@ def neighborhood_lasso(
     rule: str = "and",
     weights: Any = None,
     standardize: bool | None = None,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     nodes: str = "columns",
     covariance: Any = None,
     n_samples: int | None = None,
@@ -39,29 +46,29 @@ def neighborhood_lasso(
     X : array, DataFrame or sparse matrix
         One observation per row and one node per column. Gaps are handled pairwise.
     alpha : float
-        The penalty, as in scikit-learn's Lasso. By default it is chosen by the extended BIC, with
-        weights from a pilot fit.
+        The penalty, as in scikit-learn's Lasso. By default it is chosen as in
+        ``graphical_lasso``.
     rule : str
         "and" keeps a pair if both regressions do; "or", if either does.
     standardize : bool
         Give every node variance 1 first. The default is to do so only if alpha is chosen.
-    weights, nodes, covariance, n_samples
+    weights, transform, whiten, outliers, nodes, covariance, n_samples
         As in ``graphical_lasso``.
 
     References
     ----------
     Meinshausen and Bühlmann (2006), High-dimensional graphs and variable selection with the lasso.
     """
-    data = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples, nodes=nodes)
-    scales, settings = deviations(data), {"rule": rule}
+    preparation = Preparation(transform, whiten, outliers)
+    sample = read_sample(X, covariance, n_samples, nodes, preparation, alpha is None)
+    C, scales = sample.covariance, deviations(sample.covariance)
+    settings: dict[str, Any] = {"rule": rule, **sample.params}
     if alpha is None if standardize is None else standardize:
-        data, settings = data.standardized(scales), {**settings, "standardize": True}  # type: ignore[dict-item]
-    C = data.covariance
-    pilot = 0.5 * float(np.median(np.diag(C.values)))
-    sparsity, params = penalty("alpha", alpha, weights, None, (data.n_samples, len(C)), pilot)
-    return Problem(RegressionLoss(C) + sparsity, [CoefficientSet(rule)]).reporting(
-        **params, **settings
-    )
+        C = GaussianLikelihood(sample).standardized(scales).covariance
+        settings["standardize"] = True
+    sparsity, params = _regression_penalty(alpha, weights, sample, deviations(C), False)
+    problem = Problem(RegressionLoss(C) + sparsity, [CoefficientSet(rule)])
+    return problem.reporting(**params, **settings).noting(*sample.notes)
 
 
 @recipe
@@ -72,6 +79,7 @@ def ising(
     rule: str = "and",
     weights: Any = None,
     nodes: str = "columns",
+    n_samples: int | None = None,
 ) -> Problem:
     r"""Learn the couplings of binary data by a sparse logistic regression per node.
 
@@ -86,11 +94,12 @@ def ising(
     X : array, DataFrame or sparse matrix
         Two distinct values and no gaps. The larger is read as +1, the smaller as -1.
     alpha : float
-        The penalty. By default it is chosen by the extended BIC, with weights from a pilot fit.
+        The penalty. By default it is chosen as in ``graphical_lasso``.
     rule : str
         "and" keeps a pair if both regressions do; "or", if either does.
-    weights, nodes
-        As in ``graphical_lasso``.
+    weights, nodes, n_samples
+        As in ``graphical_lasso``. Binary data can be neither ranked nor filtered, so its memory
+        and its rare values only lower the effective number of rows.
 
     References
     ----------
@@ -105,7 +114,18 @@ def ising(
     remedy = f"Recode the data to two values, such as {values.min():g} and {values.max():g}."
     signals.refuse(is_other.any(axis=1), "a third value", remedy)
     spins = replace(signals, values=np.where(values > values.min(), 1.0, -1.0))
-    sparsity, params = penalty("alpha", alpha, weights, None, (values.shape[1], len(values)), 0.5)
-    return Problem(
-        PseudoLikelihood(spins) + sparsity, [CoefficientSet(rule, fields=True)]
-    ).reporting(**params, rule=rule)
+    sample = read_sample(spins, None, n_samples, is_choosing=alpha is None)
+    scales = deviations(sample.covariance)
+    sparsity, params = _regression_penalty(alpha, weights, sample, scales, is_logistic=True)
+    params |= {"n_samples": sample.n_samples} if "n_samples" in sample.params else {}
+    problem = Problem(PseudoLikelihood(spins) + sparsity, [CoefficientSet(rule, fields=True)])
+    return problem.reporting(**params, rule=rule).noting(*sample.notes)
+
+
+def _regression_penalty(
+    alpha: float | None, weights: Any, sample: Sample, scales: PerNode, is_logistic: bool
+) -> tuple[Sum, dict[str, Any]]:
+    units = np.outer(scales.values, scales.values) if alpha is None else 1.0
+    return penalty(
+        "alpha", alpha, weights, sample, units, deviations=scales, is_logistic=is_logistic
+    )

@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...algebra.pairdata import DensePairs
-from ...algebra.program import Term
-from ...algebra.separable import Separable
-from ...algebra.support import Array
-from ...atoms.base import Constraint, Deferred, Terms
-from ...atoms.constraints import AllowedEdges
+from ...atoms.base import Terms
 from ...atoms.graph import GraphSpace
 from ...atoms.likelihood import GaussianLikelihood, LatentLikelihood
 from ...atoms.sets import PrecisionSet
-from ...data.labels import PerNode
-from ...data.numbers import count, number
-from ...data.statistics import correlations, partial_correlations
-from ...errors import InputError
+from ...data.numbers import number
+from ...data.preparation import Preparation
+from ...data.sample import Sample, read_sample
+from ...data.statistics import correlations
 from ...model.problem import Problem
-from ...model.search import Trials
 from ..settings import recipe
-from .common import deviations, penalty, sample_count
-from .criterion import GraphBic
-from .gaps import around_gaps, read_once
+from .common import deviations, penalty
+from .gaps import around_gaps
 
 
 @recipe
@@ -35,6 +27,9 @@ def graphical_lasso(
     *,
     weights: Any = None,
     standardize: bool | None = None,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     gaps: str = "pairwise",
     nodes: str = "columns",
     covariance: Any = None,
@@ -52,41 +47,62 @@ def graphical_lasso(
     X : array, DataFrame or sparse matrix
         One observation per row and one node per column.
     alpha : float
-        The penalty, as in scikit-learn. By default it is chosen by the extended BIC, with weights
-        from a pilot fit.
+        The penalty, as in scikit-learn. By default a pilot fit gives each pair its own, so that
+        the edges which are significant and not tiny remain.
     weights : square matrix
-        Each pair's share c of the penalty.
+        Each pair's share c of the penalty. If you give it, the extended BIC chooses alpha.
     standardize : bool
         Penalise as if every node had variance 1. The default is to do so only if alpha is chosen.
+    transform : str
+        "ranks" replaces each column by the normal scores of its ranks, "tails" only the skewed or
+        heavy-tailed ones, and "none" leaves the values alone. "auto" is "tails" if the penalty is
+        chosen, and "none" if you give it.
+    whiten : int or "auto"
+        The order of the autoregressive filter that removes the rows' memory; 0 for none. "auto"
+        filters only if the penalty is chosen, and memory costs some pair half of its rows.
+    outliers : str
+        "drop" or "keep" the rows in which most columns are far out. "auto" drops them if the
+        penalty and the transform are both chosen.
     gaps : str
         "pairwise" estimates the covariance around gaps; "em" refines it in rounds.
     nodes : str
         Whether the nodes are the "columns" or the "rows".
-    covariance, n_samples
-        In place of X. The sample count is needed only to choose the penalty.
+    covariance : square matrix
+        In place of X.
+    n_samples : int
+        The effective number of rows, which is needed only to choose the penalty. From X it is
+        counted, with allowance for gaps, memory and heavy tails.
 
     References
     ----------
     Friedman, Hastie and Tibshirani (2008), Sparse inverse covariance estimation with the
     graphical lasso.
     """
-    X = read_once(X, nodes)
-    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples)
-    problem = scale_free_problem(likelihood, alpha, weights, standardize)
-    return around_gaps(problem.subject_to(PrecisionSet()), X, gaps)
+    preparation = Preparation(transform, whiten, outliers)
+    sample = read_sample(X, covariance, n_samples, nodes, preparation, alpha is None)
+    problem = scale_free_problem(GaussianLikelihood(sample), sample, alpha, weights, standardize)
+    return around_gaps(problem.subject_to(PrecisionSet()), sample, gaps)
 
 
 def scale_free_problem(
-    likelihood: GaussianLikelihood, alpha: float | None, weights: Any, standardize: bool | None
+    likelihood: GaussianLikelihood,
+    sample: Sample,
+    alpha: float | None,
+    weights: Any,
+    standardize: bool | None,
+    noise_share: float = 1.0,
 ) -> Problem:
-    """Penalise a model that a change of each node's unit leaves as it is."""
-    scales, shape = deviations(likelihood), (likelihood.n_samples, len(likelihood.covariance))
+    """Penalise a model that a change of each node's unit leaves as it is.
+
+    ``noise_share`` is the share of each variance that is left for the edges to explain.
+    """
+    scales = deviations(sample.covariance)
     if alpha is None if standardize is None else standardize:
-        sparsity, params = penalty("alpha", alpha, weights, scales, shape, 0.5)
+        sparsity, params = penalty("alpha", alpha, weights, sample, noise_share, scales)
         params["standardize"] = True
     else:
-        variance = float(np.median(scales.values)) ** 2
-        sparsity, params = penalty("alpha", alpha, weights, None, shape, 0.5 * variance)
+        units = 1.0 if alpha is not None else noise_share * np.outer(scales.values, scales.values)
+        sparsity, params = penalty("alpha", alpha, weights, sample, units)
     return Problem(likelihood + sparsity).reporting(**params)
 
 
@@ -106,7 +122,11 @@ def latent_graphical_lasso(
     alpha: float | None = None,
     beta: float | None = None,
     *,
+    weights: Any = None,
     standardize: bool | None = None,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     gaps: str = "pairwise",
     nodes: str = "columns",
     covariance: Any = None,
@@ -115,7 +135,7 @@ def latent_graphical_lasso(
     r"""Learn the conditional dependence that remains once a few hidden nodes are accounted for.
 
     .. math:: \min_{\Theta, R \succeq 0} \operatorname{tr}(C (\Theta - R)) - \log\det(\Theta - R)
-        + \alpha \sum_{i \ne j} |\Theta_{ij}| + \beta \operatorname{tr} R
+        + \alpha \sum_{i \ne j} c_{ij} |\Theta_{ij}| + \beta \operatorname{tr} R
 
     ``precision`` is that of the observed nodes, the difference. ``adjacency`` holds the partial
     correlations of the sparse part; ``variables`` holds the parts as "shift" and "low_rank".
@@ -125,141 +145,36 @@ def latent_graphical_lasso(
     X : array, DataFrame or sparse matrix
         One observation per row and one node per column.
     alpha : float
-        The penalty on edges. The default is 2 sqrt(log n / m), for n nodes and m samples, times
-        the variance that strong factors leave.
+        The penalty on edges. By default it is chosen as in ``graphical_lasso``.
     beta : float
-        The penalty on hidden nodes. The default is alpha plus 2 sqrt(n / m) times that variance.
+        The penalty on hidden nodes. For n nodes and m samples, the default is
+        2 sqrt(n / m) times the variance that strong factors leave, plus any alpha that you give.
     standardize : bool
         Penalise as if every node had variance 1. The default is to do so unless both are given.
-    gaps : str
-        "pairwise" estimates the covariance around gaps; "em" refines it in rounds.
-    nodes : str
-        Whether the nodes are the "columns" or the "rows".
-    covariance, n_samples
-        In place of X. The sample count is needed only for the default penalties.
+    weights, transform, whiten, outliers, gaps, nodes, covariance, n_samples
+        As in ``graphical_lasso``.
 
     References
     ----------
     Chandrasekaran, Parrilo and Willsky (2012), Latent variable graphical model selection via
     convex optimization.
     """
-    X = read_once(X, nodes)
-    likelihood = LatentLikelihood(X, covariance=covariance, n_samples=n_samples)
+    preparation = Preparation(transform, whiten, outliers)
+    sample = read_sample(X, covariance, n_samples, nodes, preparation, alpha is None)
+    likelihood, share = LatentLikelihood(sample), 1.0
     standardize = (alpha is None or beta is None) if standardize is None else standardize
     if alpha is None or beta is None:
-        # Noise in a correlation matrix reaches about these sizes, entry by entry and in norm.
-        m, n = sample_count(likelihood, "for the default penalties"), len(likelihood.covariance)
-        unit = 1.0 if standardize else float(np.median(deviations(likelihood).values)) ** 2
+        sample.counts("for the default penalties")
+        n, m = len(sample.covariance), sample.n_samples or 0
         # Strong factors take variance, and with it noise, from the part that the edges explain.
-        values = np.linalg.eigvalsh(correlations(likelihood.covariance.values))
-        unit *= max(values[values < 3 * (1 + np.sqrt(n / m)) ** 2].mean(), 0.01)
-        alpha = unit * 2 * np.sqrt(np.log(n) / m) if alpha is None else number(alpha, "alpha", 0)
-        # Hidden nodes must not pay their way by undoing what alpha takes from the edges.
-        beta = unit * 2 * np.sqrt(n / m) + alpha if beta is None else beta
+        values = np.linalg.eigvalsh(correlations(sample.covariance.values))
+        share = max(values[values < 3 * (1 + np.sqrt(n / m)) ** 2].mean(), 0.01)
+    if beta is None:
+        unit = share * (1 if standardize else np.median(np.diag(sample.covariance.values)))
+        # Noise in a correlation matrix reaches 2 sqrt(n / m) in norm. Nor may hidden nodes pay
+        # their way by undoing what a given alpha takes from the edges.
+        beta = unit * 2 * np.sqrt(n / m) + number(alpha or 0, "alpha", least=0)
     likelihood.beta, likelihood._is_standardized = number(beta, "beta", above=0), standardize
-    problem = scale_free_problem(likelihood, alpha, None, standardize)
+    problem = scale_free_problem(likelihood, sample, alpha, weights, standardize, share)
     problem = problem.subject_to(_ImpliedPrecisionSet()).reporting(beta=likelihood.beta)
-    return around_gaps(problem, X, gaps)
-
-
-class StrongestPairs(Constraint):
-    """Only the ``n_edges`` pairs of largest ``strength`` can be edges."""
-
-    formula = "W_ij = 0 but for the strongest partial correlations"
-    latex = r"W_{ij} = 0 \text{ but for the strongest partial correlations}"
-
-    def __init__(self, strength: PerNode, n_edges: Any) -> None:
-        self.strength, self.n_edges = strength, n_edges
-
-    def terms(self, graph: GraphSpace) -> Terms:
-        rows, cols = graph.support.pairs
-        sizes, room = (
-            graph.nodes.align(self.strength)[rows, cols],
-            np.zeros((len(graph.nodes),) * 2),
-        )
-        wanted = min(round(self.n_edges), sizes.size)
-        best = np.flatnonzero(
-            sizes >= (np.partition(sizes, -wanted)[-wanted] if wanted else np.inf)
-        )
-        kept = best[np.argsort(-sizes[best], kind="stable")[:wanted]]
-        room[rows[kept], cols[kept]] = np.inf
-        return [Term(Separable(lower=DensePairs(-room), upper=DensePairs(room)), graph.edges)]
-
-
-class _EdgeCount(GraphBic):
-    surcharge = 2.0  # nothing shrinks these edges, so a false one gains more than in a lasso
-
-    def _value(self, step: int) -> int:
-        return max(round((self.start + 12) * 1.08**step) - 12, 0)  # at least one edge per step
-
-    def remark(self, trials: Trials, value: float) -> None:
-        """The remark on penalties advises standardizing, which changes nothing here."""
-
-
-def _strengths(covariance: PerNode, m: int | None) -> tuple[Array, float]:
-    """Return the sizes of the partial correlations, and about what noise alone gives."""
-    n = len(covariance)
-    if m is None or m >= 3 * n:
-        return np.abs(partial_correlations(covariance)), ((m or np.inf) - n) ** -0.5
-    # With so few samples the inverse is mostly noise, if it exists. A ridge steadies it.
-    scaled = correlations(covariance.values)
-    ridge = (3 * n / m - 1) / 2 * np.median(np.linalg.eigvalsh(scaled)[-max(m - 1, 1) :])
-    sizes = np.abs(partial_correlations(replace(covariance, values=scaled + ridge * np.eye(n))))
-    return sizes, 1.5 * float(np.median(sizes))
-
-
-@recipe
-def covariance_selection(
-    X: Any = None,
-    n_edges: int | None = None,
-    *,
-    edges: Any = None,
-    gaps: str = "pairwise",
-    nodes: str = "columns",
-    covariance: Any = None,
-    n_samples: int | None = None,
-) -> Any:
-    r"""Keep the strongest partial correlations, or given edges, and refit the precision on them.
-
-    .. math:: \min_{\Theta \succ 0} \operatorname{tr}(C \Theta) - \log\det\Theta,
-        \quad \Theta_{ij} = 0 \text{ off the edges}
-
-    Parameters
-    ----------
-    X : array, DataFrame or sparse matrix
-        One observation per row and one node per column. With under three rows per column, a ridge
-        steadies the ranking.
-    n_edges : int
-        How many pairs to keep. By default it is chosen by the extended BIC.
-    edges : mask
-        The pairs to fit, as in ``AllowedEdges``, in place of a ranking.
-    gaps : str
-        "pairwise" estimates the covariance around gaps; "em" refines it in rounds.
-    nodes : str
-        Whether the nodes are the "columns" or the "rows".
-    covariance, n_samples
-        In place of X. The sample count is needed only to choose n_edges.
-
-    References
-    ----------
-    Dempster (1972), Covariance selection.
-    """
-    X = read_once(X, nodes)
-    likelihood = GaussianLikelihood(X, covariance=covariance, n_samples=n_samples)
-    problem, C = Problem(likelihood, [PrecisionSet()]), likelihood.covariance
-    deviations(likelihood)
-    if edges is not None:
-        if n_edges is not None:
-            raise InputError("Pass either n_edges or edges: each of them picks the pairs.")
-        return around_gaps(problem.subject_to(AllowedEdges(edges)).reporting(edges=edges), X, gaps)
-    sizes, noise = _strengths(C, likelihood.n_samples)
-    strength = replace(C, values=sizes, name="strength")
-    kept: Deferred | int
-    if n_edges is None:
-        m = sample_count(likelihood, "to choose n_edges")
-        start = np.count_nonzero(np.triu(sizes, 1) > 3.3 * noise)
-        kept = Deferred("n_edges", _EdgeCount(m, float(start)))
-    else:
-        kept = count(n_edges, "n_edges")
-        problem = problem.reporting(n_edges=kept)
-    return around_gaps(problem.subject_to(StrongestPairs(strength, kept)), X, gaps)
+    return around_gaps(problem, sample, gaps)

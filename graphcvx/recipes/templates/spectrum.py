@@ -109,7 +109,7 @@ def read_moments(
     data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
     require_dense_room(len(data.covariance), bytes_per_entry)
     if standardize:
-        data = data.standardized(deviations(data))
+        data = data.standardized(deviations(data.covariance))
     is_centred = standardize or data._mean is None
     mean = np.zeros(len(data.covariance)) if is_centred else data._mean.values  # type: ignore[union-attr]
     return Moments(data.covariance, mean, data.n_samples)

@@ -1,0 +1,123 @@
+"""How many independent Gaussian rows would measure each correlation as well as a table does."""
+
+from __future__ import annotations
+
+from math import ceil, floor
+
+import numpy as np
+
+from ..algebra.support import Array
+from .memory import autocorrelations, memory_inflation
+from .tails import tail_inflation, zero_filled
+
+#: Up to this factor on the variance of a correlation, memory leaves a pair half of its rows.
+SHORT_MEMORY = 2.0
+
+
+class Rows:
+    """The rows of standardized series. A value that all pairs share is one number."""
+
+    def __init__(self, series: Array) -> None:
+        self.series = series
+        self.overlaps, self.correlations = mean_products(series, series)
+        redundancy = _redundancy(self.correlations)
+        self.memory = _memory(series, redundancy)
+        # Sorting independent rows makes the key, and all columns that follow it, look like trends.
+        if np.ndim(self.memory) and (rest := _given_the_sort_key(series)) is not None:
+            left = _memory(rest, redundancy)
+            self.memory = left if np.max(between_nodes(left)) < SHORT_MEMORY else self.memory
+
+    def effective(self) -> Array | float:
+        """Return each pair's common rows, over what memory and heavy tails cost it."""
+        tails = tail_inflation(self.series, self.series, self.correlations, self.overlaps)
+        return self.overlaps / self.memory / tails
+
+
+def arc_rows(sources: Array, targets: Array) -> tuple[Array | float, Array | float]:
+    """Return the rows that each source has in common with each target, and the effective ones."""
+    overlaps, correlations = mean_products(sources, targets)
+    memory: Array | float = 1.0
+    if (lags := autocorrelations(targets, _redundancy(mean_products(targets, targets)[1]))).any():
+        own = autocorrelations(sources, _redundancy(mean_products(sources, sources)[1]))
+        memory = memory_inflation(own, lags)
+    return overlaps, overlaps / memory / tail_inflation(sources, targets, correlations, overlaps)
+
+
+def mean_products(first: Array, second: Array) -> tuple[Array | float, Array]:
+    """Return how many rows each pair has in common, and its mean product on them."""
+    seen = np.isfinite(first), np.isfinite(second)
+    overlaps: Array | float = float(seen[0][0].sum())
+    if not all((is_seen == seen[0][0]).all() for is_seen in seen):
+        overlaps = seen[0].astype(float) @ seen[1].T.astype(float)
+    left = zero_filled(first)[0]
+    right = left if second is first else zero_filled(second)[0]
+    return overlaps, left @ right.T / np.maximum(overlaps, 1)
+
+
+def _redundancy(correlations: Array) -> float:
+    return float(np.vdot(correlations, correlations)) / correlations.size
+
+
+def _memory(series: Array, redundancy: float) -> Array | float:
+    lags = autocorrelations(series, redundancy)
+    return memory_inflation(lags, lags)
+
+
+def _given_the_sort_key(series: Array) -> Array | None:
+    """Regress out the one column by which the table is sorted, if there is one."""
+    is_sorted = np.zeros(len(series), dtype=bool)
+    for direction in (np.less, np.greater):
+        is_sorted |= ~direction(series[:, 1:], series[:, :-1]).any(axis=1)
+    # Gaps could hide a turn, and a constant column sorts nothing.
+    is_sorted &= np.isfinite(series.sum(axis=1)) & (series[:, 0] != series[:, -1])
+    if is_sorted.sum() != 1:
+        return None
+    key, (values, counts) = series[is_sorted][0], zero_filled(series)
+    rest = series - np.outer(values @ key / counts, key)
+    rest[is_sorted] = 0.0
+    return standardized(rest)[0]
+
+
+def counted(
+    overlaps: Array | float, effective: Array | float, n_samples: int | None
+) -> tuple[int, Array | float]:
+    """Return the effective rows of an average pair, and each pair's own as a share of that.
+
+    A given ``n_samples`` replaces the first. If it counts every row, only gaps set pairs apart.
+    """
+    n_rows = max(ceil(np.mean(between_nodes(overlaps))), 1)
+    if np.array_equal(effective, overlaps) or (n_samples or 0) >= n_rows:
+        return n_samples or n_rows, overlaps / n_rows
+    n_effective = max(floor(np.mean(between_nodes(effective))), 1)
+    return n_samples or n_effective, effective / n_effective
+
+
+def z_scores(correlations: Array, counts: Array | float) -> Array:
+    """Return Fisher's z-scores, for the sizes of correlations with ``counts`` rows behind them."""
+    return np.arctanh(np.minimum(correlations, 1 - 1e-12)) * root_of_freedom(counts)
+
+
+def root_of_freedom(counts: Array | float) -> Array:
+    """Return one over the standard error of a correlation's inverse tanh."""
+    return np.sqrt(np.maximum(counts - 3, 1e-6))
+
+
+def between_nodes(values: Array | float) -> Array | float:
+    """Return the entries off the diagonal; one number stands for all."""
+    return values[~np.eye(len(values), dtype=bool)] if isinstance(values, np.ndarray) else values
+
+
+def standardized(values: Array) -> tuple[Array, Array, Array]:
+    """Return series of mean 0 and variance 1, with their means and deviations as columns.
+
+    A constant series becomes exactly 0.
+    """
+    top = np.fmax.reduce(values, axis=1, keepdims=True)
+    series = values - top
+    filled, counts = zero_filled(series)
+    rest = (filled.sum(axis=1) / counts)[:, None]
+    series -= rest
+    filled = zero_filled(series)[0]
+    deviations = np.sqrt(np.einsum("ij,ij->i", filled, filled) / counts)[:, None]
+    series /= np.where(deviations > 0, deviations, 1.0)
+    return series, top + rest, deviations

@@ -1,0 +1,188 @@
+"""Turns a real table into rows that are nearly independent and Gaussian."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..algebra.support import Array
+from ..errors import InputError
+from .effective_rows import SHORT_MEMORY, Rows, between_nodes, standardized
+from .memory import innovations
+from .numbers import choice, count
+from .signals import Signals
+from .tails import clipped, is_heavy, normal_scores, outlying_rows
+
+# A filter also amplifies measurement noise, and more so with each lag. So it is used only if memory
+# costs some pair half of its rows, and lengthened only while the average pair loses two thirds.
+_LONG_MEMORY = 3.0
+# Order 2 removes a cycle or a twice-summed series. Beyond 3, a smooth series turns into its noise.
+_HIGHEST_ORDER = 3
+# If this share of the columns is heavy, the table as a whole is on a skewed scale.
+_MANY_HEAVY = 0.25
+_FEWEST_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """The keywords ``transform``, ``whiten`` and ``outliers`` of a recipe."""
+
+    transform: str = "auto"
+    whiten: int | str = "auto"
+    outliers: str = "auto"
+
+    def __post_init__(self) -> None:
+        choice(self.transform, "transform", ("auto", "none", "ranks", "tails"))
+        choice(self.outliers, "outliers", ("auto", "keep", "drop"))
+        if self.whiten != "auto":
+            if isinstance(self.whiten, str):
+                raise InputError(f'whiten must be "auto" or a whole number, not {self.whiten!r}.')
+            count(self.whiten, "whiten")
+
+    def without_auto(self) -> Preparation:
+        """Return only what the caller asked for: "auto" does nothing beside a given penalty."""
+        return Preparation(**(vars(UNPREPARED) | self.requested))
+
+    @property
+    def drops(self) -> bool:
+        """Whoever gives the transform, such as "none", has said what becomes of the values."""
+        return self.outliers == "drop" or self.outliers == self.transform == "auto"
+
+    @property
+    def requested(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value != "auto"}
+
+
+UNPREPARED = Preparation("none", 0, "keep")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A table after its preparation."""
+
+    #: A row that was lost is all gaps, so that the others keep their places.
+    signals: Signals
+    means: Array
+    deviations: Array
+    rows: Rows
+    #: The keywords that repeat the preparation, and what it did in words.
+    done: Preparation
+    steps: list[str] = field(default_factory=list)
+
+
+def prepare(signals: Signals, asked: Preparation, shares_unit: bool = False) -> Prepared:
+    """Drop outlying rows, rank heavy columns, filter out the memory, and clip heavy residuals.
+
+    Each column then gets back its mean and deviation, so that estimates stay in the data's units
+    (Liu, Lafferty and Wasserman, 2009). If the model compares the columns' sizes, as it does if
+    ``shares_unit``, the filter's residuals are all scaled by one factor.
+    """
+    drops = asked.drops
+    first = last = _Tamed.of(signals.dense(), asked.transform, drops, normal_scores)
+    rows = Rows(first.series)
+    order = best_order(rows) if asked.whiten == "auto" else int(asked.whiten)
+    deviations = first.deviations
+    if order:
+        if (residuals := _filtered(first.series, order)) is None:
+            raise InputError(
+                f"whiten={order} needs {_FEWEST_ROWS} runs of {order + 1} rows without a gap in "
+                "every column. Pass a lower order, or whiten=0."
+            )
+        # Ranks would blow up residuals that are nearly 0, as those of a value that is held.
+        last = _Tamed.of(
+            residuals, "none" if asked.transform == "none" else "tails", drops, clipped
+        )
+        rows = Rows(last.series)
+        if shares_unit:
+            shrinkage = last.deviations[last.deviations > 0]
+            deviations = deviations * last.deviations / np.exp(np.log(shrinkage).mean())
+
+    n_ranked, is_clipped = int(first.is_tamed.sum()), bool(order and last.is_tamed.any())
+    n_dropped = first.n_dropped + (last.n_dropped if order else 0)
+    done = Preparation(
+        "ranks" if first.is_tamed.all() else "tails" if n_ranked or is_clipped else "none",
+        order,
+        "drop" if n_dropped else "keep",
+    )
+    moments = first.means.ravel(), deviations.ravel()
+    if done == UNPREPARED:
+        return Prepared(signals, *moments, rows, done)
+    values = first.means + deviations * last.series
+    steps = [f"{n_dropped:,} outlying row{'s' * (n_dropped > 1)} dropped"] * bool(n_dropped)
+    steps += [f"{n_ranked:,} {signals.axis}{'s' * (n_ranked > 1)} ranked"] * bool(n_ranked)
+    steps += [f"memory removed by an AR({order}) filter"] * bool(order)
+    steps += ["its heavy residuals clipped"] * is_clipped
+    prepared = replace(signals, values=values, has_gaps=bool(np.isnan(values).any()))
+    return Prepared(prepared, *moments, rows, done, steps)
+
+
+def summarized(
+    steps: list[str], n_effective: int | None = None, n_rows: int = 0
+) -> tuple[str, ...]:
+    """Say in a few words how a table was prepared, unless it was used much as it is."""
+    if n_effective is not None and n_effective < 0.95 * n_rows:
+        steps = [*steps, f"{n_effective:,} effective samples of {n_rows:,}"]
+    return (", ".join(steps),) * bool(steps)
+
+
+@dataclass(frozen=True)
+class _Tamed:
+    """Standardized series without their outlying rows, and with the heavy ones tamed."""
+
+    series: Array
+    means: Array
+    deviations: Array
+    is_tamed: Array
+    n_dropped: int
+
+    @classmethod
+    def of(
+        cls, values: Array, transform: str, drops: bool, tame: Callable[[Array], Array]
+    ) -> _Tamed:
+        series, means, deviations = standardized(values)
+        is_tamed, n_dropped = is_heavy(series), 0
+        # Rows that leave every column's tails light do no harm.
+        if drops and is_tamed.any() and (is_outlying := outlying_rows(series)).any():
+            kept = np.where(is_outlying, np.nan, values)
+            if np.array_equal(_varies(kept), _varies(values)):
+                series, means, deviations = standardized(kept)
+                is_tamed, n_dropped = is_heavy(series), int(is_outlying.sum())
+        if transform in ("none", "ranks") or is_tamed.mean() >= _MANY_HEAVY:
+            is_tamed[:] = transform != "none"
+        if is_tamed.any():
+            series[is_tamed] = standardized(tame(series[is_tamed]))[0]
+        return cls(series, means, deviations, is_tamed, n_dropped)
+
+
+def best_order(rows: Rows) -> int:
+    """Return the lowest order that leaves enough of the rows, or else the one that leaves most."""
+    worths = [_worth(rows)]
+    is_needed = np.max(between_nodes(rows.memory)) > SHORT_MEMORY
+    while is_needed and len(worths) <= _HIGHEST_ORDER:
+        if (residuals := _filtered(rows.series, len(worths))) is None:
+            break
+        filtered = Rows(standardized(residuals)[0])
+        worths.append(_worth(filtered))
+        is_needed = np.mean(between_nodes(filtered.memory)) > _LONG_MEMORY
+    return int(np.argmax(worths))
+
+
+def _worth(rows: Rows) -> float:
+    """Return the effective rows of the worst pair. Around gaps, each further lag costs some."""
+    return float(np.mean(rows.overlaps) / np.max(between_nodes(rows.memory)))
+
+
+def _filtered(series: Array, order: int) -> Array | None:
+    """Return the residuals of an autoregression, or None if some node would have too few."""
+    if series.shape[1] < order + _FEWEST_ROWS:
+        return None
+    residuals = innovations(series, order)
+    is_enough = np.isfinite(residuals).sum(axis=1).min() >= _FEWEST_ROWS
+    return residuals if is_enough and np.array_equal(_varies(residuals), _varies(series)) else None
+
+
+def _varies(values: Array) -> Array:
+    return np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)

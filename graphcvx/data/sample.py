@@ -1,0 +1,87 @@
+"""What a recipe estimates from: a covariance, and the number of rows behind each entry."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..algebra.support import Array
+from ..errors import InputError
+from ..reuse import reusable
+from . import statistics
+from .effective_rows import counted
+from .labels import PerNode, Role
+from .numbers import count
+from .preparation import UNPREPARED, Preparation, prepare, summarized
+from .signals import Signals, read_signals
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The moments of a table, after any preparation; or a covariance that the caller gave."""
+
+    covariance: PerNode
+    #: The effective number of rows of an average pair, if it is known.
+    n_samples: int | None
+    signals: Signals | None = None
+    mean: PerNode | None = None
+    #: Each pair's effective rows over ``n_samples``, unless all pairs have the same.
+    shares: Array | float = 1.0
+    #: The keywords that repeat the preparation, and what the summary says about it.
+    params: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def counts(self, purpose: str) -> PerNode | float:
+        """Return each pair's effective rows, which are needed for ``purpose``."""
+        if self.n_samples is None:
+            raise InputError(f"With covariance=, pass n_samples= too: it is needed {purpose}.")
+        counts = self.n_samples * self.shares
+        return replace(self.covariance, values=counts) if np.ndim(counts) else float(counts)
+
+
+@reusable
+def read_sample(
+    X: Any,
+    covariance: Any = None,
+    n_samples: int | None = None,
+    nodes: str = "columns",
+    preparation: Preparation = UNPREPARED,
+    is_choosing: bool = False,
+    shares_unit: bool = False,
+) -> Sample:
+    """Read the data or its covariance.
+
+    Only for a recipe that ``is_choosing`` a penalty or a test does "auto" act, and are the
+    effective rows counted.
+    """
+    n_samples = None if n_samples is None else count(n_samples, "n_samples", 1)
+    if statistics.only_one(X=X, covariance=covariance) == "covariance":
+        if preparation.without_auto() != UNPREPARED:
+            raise InputError("A covariance cannot be ranked or filtered. Pass the data itself.")
+        return Sample(statistics.read_covariance(covariance), n_samples)
+    signals, asked = read_signals(X, nodes), preparation.requested
+    preparation = preparation if is_choosing else preparation.without_auto()
+    if preparation == UNPREPARED and not is_choosing and n_samples is None:
+        C, mean = statistics.sample_moments(signals)
+        return Sample(C, statistics.usual_count(signals), signals, mean, params=asked)
+
+    statistics.require_room_for_covariance(signals)
+    prepared = prepare(signals, preparation, shares_unit)
+    rows, sizes = prepared.rows, prepared.deviations
+    values = rows.correlations * np.outer(sizes, sizes)
+    values = statistics.made_definite(values) if np.ndim(rows.overlaps) else values
+    m, shares = counted(rows.overlaps, rows.effective(), n_samples)
+    params = vars(prepared.done) if is_choosing else asked
+    return Sample(
+        PerNode(values, signals.labels, "covariance", Role.DATA, square=True),
+        m,
+        prepared.signals,
+        PerNode(prepared.means, signals.labels, "mean"),
+        shares,
+        params | {"n_samples": m} if is_choosing or n_samples else params,
+        summarized(
+            prepared.steps, m if is_choosing and not n_samples else None, signals.values.shape[1]
+        ),
+    )

@@ -1,0 +1,109 @@
+"""The preparation of series for the directed models."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...algebra.support import Array
+from ...data.effective_rows import (
+    Rows,
+    standardized,
+)
+from ...data.memory import common_filter
+from ...data.numbers import count
+from ...data.preparation import UNPREPARED, Preparation, best_order, prepare, summarized
+from ...data.series import Series
+from ...data.signals import Signals
+from ...errors import InputError
+from ...reuse import reusable
+from .residuals import Residuals
+
+
+@dataclass(frozen=True)
+class PreparedSeries:
+    """Tables after their preparation. A row that was lost is all gaps."""
+
+    data: Series
+    inputs: list[Array] | None
+    #: The keywords that repeat the preparation, and what the summary says about it.
+    params: dict[str, Any]
+    notes: tuple[str, ...] = ()
+    #: The share of the rows that an average arc is worth.
+    efficiency: float = 1.0
+    #: Flags the arcs that the data can support, by lag.
+    is_plausible: Array | bool = True
+
+    def without(self, keyword: str) -> dict[str, Any]:
+        """Return ``params`` for a recipe that lacks one of the keywords."""
+        return {name: value for name, value in self.params.items() if name != keyword}
+
+
+@reusable
+def prepared_series(
+    data: Series,
+    inputs: list[Array] | None,
+    asked: Preparation,
+    n_samples: int | None,
+    is_choosing: bool,
+    lags: range = range(1),
+    is_linear: bool = True,
+) -> PreparedSeries:
+    """Prepare the tables for regressions on their values at ``lags``, or on their inputs.
+
+    Ranks would bend the equations of a linear model, so there "auto" only drops outlying rows.
+    A filter leaves such equations as they are if it is the same for all series.
+    """
+    n_samples = None if n_samples is None else count(n_samples, "n_samples", 1)
+    settings = asked if is_choosing else asked.without_auto()
+    if not is_choosing and settings == UNPREPARED:
+        return PreparedSeries(data, inputs, asked.requested)
+    if is_linear and settings.transform == "auto":
+        settings = replace(
+            settings, transform="none", outliers="drop" if settings.drops else "keep"
+        )
+
+    # Rows of gaps between the tables keep every lag within its own.
+    sizes, room = [table.shape[1] for table in data.tables], max(lags[-1], 3)
+    room = room if settings.whiten == "auto" else max(room, int(settings.whiten))
+    values, driving = _joined(data.tables, room), inputs and _joined(inputs, room)
+    tamed = prepare(Signals(values, None, "X"), replace(settings, whiten=0))
+    values, done, steps = tamed.signals.values, tamed.done, tamed.steps
+
+    residuals = Residuals(values, driving, lags) if is_choosing or settings.whiten else None
+    order = settings.whiten
+    if order == "auto":
+        order = best_order(Rows(residuals.noise)) if residuals and residuals.is_inflated else 0
+    if residuals and (order := int(order)):
+        if min(sizes) <= order:
+            raise InputError(f"whiten={order} needs more rows than that in every table.")
+        values, driving = (common_filter(x, residuals.noise, order) for x in (values, driving))
+        residuals, done = Residuals(values, driving, lags), replace(done, whiten=order)
+        steps = [*steps, f"memory removed by an AR({order}) filter"]
+    if done != UNPREPARED:
+        deviations = replace(data.deviations, values=standardized(values)[2].ravel())
+        data = replace(data, tables=_parted(values, sizes, room), deviations=deviations)
+        inputs = inputs and _parted(driving, sizes, room)
+    if not (is_choosing and residuals):
+        return PreparedSeries(data, inputs, asked.requested, summarized(steps))
+    m, n_rows = residuals.n_samples(n_samples), sum(sizes) - lags[-1] * len(sizes)
+    return PreparedSeries(
+        data,
+        inputs,
+        vars(done) | {"n_samples": m},
+        summarized(steps, None if n_samples else m, n_rows),
+        m / residuals.n_rows,
+        # A correlation says nothing of a nonlinear effect.
+        residuals.plausible_arcs() if is_linear else True,
+    )
+
+
+def _joined(tables: list[Array], room: int) -> Array:
+    gaps = np.full((len(tables[0]), room), np.nan)
+    return np.hstack([part for table in tables for part in (table, gaps)])
+
+
+def _parted(values: Array, sizes: list[int], room: int) -> list[Array]:
+    return [part[:, :-room] for part in np.split(values, np.cumsum(np.add(sizes, room))[:-1], 1)]

@@ -1,0 +1,90 @@
+"""How many rows each arc of a directed model is worth, judged by the noise of its target."""
+
+from __future__ import annotations
+
+from math import ceil
+
+import numpy as np
+
+from ...algebra.support import Array
+from ...data.effective_rows import (
+    SHORT_MEMORY,
+    arc_rows,
+    between_nodes,
+    counted,
+    mean_products,
+    standardized,
+    z_scores,
+)
+from ...data.memory import innovations
+from ...data.series import usable
+from ...data.tails import zero_filled
+
+
+class Residuals:
+    """Regressions of the nodes on their ``inputs`` or, without any, on their values at ``lags``."""
+
+    def __init__(self, values: Array, inputs: Array | None, lags: range) -> None:
+        series = standardized(values)[0]
+        causes = series if inputs is None else standardized(inputs)[0]
+        own = innovations(series, lags[-1]) if lags[-1] else series
+        if inputs is not None:
+            products, counts = zero_filled(series * causes)
+            own = series - (products.sum(axis=1) / counts)[:, None] * causes
+        stack = usable(np.vstack([own, *(np.roll(causes, lag, axis=1) for lag in lags)]))
+        stack = standardized(stack)[0]
+        #: What each node's own past or own input leaves unexplained, and the sources at each lag.
+        self._own, *self._sources = np.split(stack, len(lags) + 1)
+        self._has_inputs, self.noise = inputs is not None, self._own
+        self._count()
+        if self.is_inflated and (self._has_inputs or lags[0]):
+            # The memory or the tails may be those of the causes, which do no harm.
+            self.noise = _held_out_residuals(self._own, stack[len(series) :])
+            self._count()
+
+    def _count(self) -> None:
+        pairs = [arc_rows(sources, self.noise) for sources in self._sources]
+        self._overlaps, self._effective = zip(*pairs, strict=True)
+        self.is_inflated = not all(np.array_equal(*pair) for pair in pairs)
+        #: The rows that an average arc has.
+        self.n_rows = max(ceil(np.mean(between_nodes(self._overlaps[0]))), 1)
+
+    def n_samples(self, given: int | None) -> int:
+        """Return the effective rows of an average arc, at the lag that has the fewest."""
+        pairs = zip(self._overlaps, self._effective, strict=True)
+        return min(counted(overlaps, effective, given)[0] for overlaps, effective in pairs)
+
+    def plausible_arcs(self) -> Array | bool:
+        """Flag all arcs but those that are worth under half the rows, and insignificant on them.
+
+        The BIC counts the same rows for every arc, so it would overrate these.
+        """
+        n, flags = len(self._own), []
+        if all(np.all(SHORT_MEMORY * rows > self.n_rows) for rows in self._effective):
+            return True
+        for sources, rows in zip(self._sources, self._effective, strict=True):
+            is_reliable = np.broadcast_to(SHORT_MEMORY * rows > self.n_rows, (n, n))
+            if self._has_inputs:  # every input is an instrument for all the arcs into a node
+                is_reliable = is_reliable.all(axis=0)
+            scores = z_scores(np.abs(mean_products(sources, self._own)[1]), rows)
+            is_significant = scores**2 > np.log(self.n_rows * n)
+            flags.append(is_reliable | is_significant | np.eye(n, dtype=bool))
+        return np.array(flags)
+
+
+def _held_out_residuals(targets: Array, features: Array) -> Array:
+    """Predict each half of the rows from a least-squares fit to the other, where that helps.
+
+    On its own rows, a fit would also explain away the trends and the spikes of pure noise.
+    """
+    Y, F = zero_filled(targets)[0], zero_filled(features)[0]
+    middle = Y.shape[1] // 2
+    residuals, halves = targets.copy(), (slice(middle), slice(middle, None))
+    if middle <= len(F):
+        return targets
+    for train, test in (halves, halves[::-1]):
+        # A ridge worth one row allows for features that are copies.
+        gram = F[:, train] @ F[:, train].T + np.eye(len(F))
+        residuals[:, test] -= np.linalg.solve(gram, F[:, train] @ Y[:, train].T).T @ F[:, test]
+    residuals, _, deviations = standardized(residuals)
+    return np.where(deviations < 1, residuals, targets)
