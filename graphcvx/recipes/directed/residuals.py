@@ -19,6 +19,9 @@ from ...data.effective_rows import (
 from ...data.memory import innovations
 from ...data.series import usable
 from ...data.tails import zero_filled
+from ...threads import slices
+
+_N_RUNS = 10
 
 
 class Residuals:
@@ -73,18 +76,21 @@ class Residuals:
 
 
 def _held_out_residuals(targets: Array, features: Array) -> Array:
-    """Predict each half of the rows from a least-squares fit to the other, where that helps.
+    """Predict each run of rows from a least-squares fit to the others, where that helps.
 
     On its own rows, a fit would also explain away the trends and the spikes of pure noise.
     """
     Y, F = zero_filled(targets)[0], zero_filled(features)[0]
-    middle = Y.shape[1] // 2
-    residuals, halves = targets.copy(), (slice(middle), slice(middle, None))
-    if middle <= len(F):
+    if Y.shape[1] <= 2 * len(F):
         return targets
-    for train, test in (halves, halves[::-1]):
-        # A ridge worth one row allows for features that are copies.
-        gram = F[:, train] @ F[:, train].T + np.eye(len(F))
-        residuals[:, test] -= np.linalg.solve(gram, F[:, train] @ Y[:, train].T).T @ F[:, test]
+    # A ridge worth one row allows for features that are copies.
+    gram, cross, residuals = F @ F.T + np.eye(len(F)), F @ Y.T, targets.copy()
+    for run in slices(Y.shape[1], ceil(Y.shape[1] / _N_RUNS)):
+        held = F[:, run]
+        slopes = np.linalg.solve(gram - held @ held.T, cross - held @ Y[:, run].T)
+        residuals[:, run] -= slopes.T @ held
     residuals, _, deviations = standardized(residuals)
-    return np.where(deviations < 1, residuals, targets)
+    # A fit that leaves a long memory behind may only have followed a drift, as any trends can.
+    products, counts = zero_filled(residuals[:, 1:] * residuals[:, :-1])
+    is_white = np.abs(products.sum(axis=1) / counts) < 0.5
+    return np.where((deviations < 1) & is_white[:, None], residuals, targets)
