@@ -3,24 +3,35 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
 from .functions import Function
 from .support import Array
+from .views import multiply
 
 
+@dataclass(frozen=True)
 class OfColumns(Function):
     """A sum over the columns. Steps and bounds are numbers, or one per column."""
 
-    _degree = 1
+    #: A factor on each column's term, or one for all.
+    factors: Any = field(default=1.0, kw_only=True, compare=False)
+    #: Doubling a column multiplies its term by 2 to this power.
+    degree: ClassVar[int] = 1
 
     @abstractmethod
     def prox_within(self, v: Array, step: Any, lower: Any, upper: Any) -> Array:
         """Return the prox of this function and of bounds on the entries together."""
+
+    def _scaled(self, x: Any) -> Any:
+        """Return the argument at which the plain sum has the value of this one."""
+        if np.ndim(self.factors) == 0 and self.factors == 1:
+            return x
+        return multiply(np.broadcast_to(self.factors ** (1 / self.degree), x.shape), x)
 
     def prox(self, v: Array, step: Any) -> Array:
         return self.prox_within(v, step, -np.inf, np.inf)
@@ -29,7 +40,7 @@ class OfColumns(Function):
         return float(np.abs(typical).max(initial=0.0)) or 1.0
 
     def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
-        return unit**self._degree * self.to_cvxpy(x)
+        return unit**self.degree * self.to_cvxpy(x)
 
 
 @dataclass(frozen=True)
@@ -37,14 +48,15 @@ class ColumnNorms(OfColumns):
     """The sum of the Euclidean norms of the columns."""
 
     def value(self, x: Array) -> float:
-        return float(np.linalg.norm(x, axis=0).sum())
+        return float(np.linalg.norm(self._scaled(x), axis=0).sum())
 
     def to_cvxpy(self, x: Any) -> Any:
         import cvxpy as cp
 
-        return cp.sum(cp.norm(x, 2, axis=0))
+        return cp.sum(cp.norm(self._scaled(x), 2, axis=0))
 
     def prox_within(self, v: Array, step: Any, lower: Any, upper: Any) -> Array:
+        step = step * self.factors
         if only_signs(lower) and only_signs(upper):
             v = np.clip(v, lower, upper)
             return v * (1 - step / np.maximum(np.linalg.norm(v, axis=0), step))
@@ -68,6 +80,7 @@ class ColumnVariation(_OfDifferences):
     consecutive: bool
 
     def value(self, x: Array) -> float:
+        x = self._scaled(x)
         if self.consecutive:
             return float(np.abs(np.diff(x, axis=0)).sum())
         below = np.arange(1, len(x))  # each step between sorted entries is crossed this often
@@ -76,13 +89,13 @@ class ColumnVariation(_OfDifferences):
     def to_cvxpy(self, x: Any) -> Any:
         import cvxpy as cp
 
-        return cp.sum(cp.abs(_differences(x.shape[0], self.consecutive) @ x))
+        return cp.sum(cp.abs(_differences(x.shape[0], self.consecutive) @ self._scaled(x)))
 
     def prox_within(self, v: Array, step: Any, lower: Any, upper: Any) -> Array:
         from .fusion import fuse_all, fuse_consecutive
 
         fused, fuse = np.empty(v.shape), fuse_consecutive if self.consecutive else fuse_all
-        fuse(np.ascontiguousarray(v), step + np.zeros(v.shape[1]), fused)
+        fuse(np.ascontiguousarray(v), step * self.factors + np.zeros(v.shape[1]), fused)
         return np.clip(fused, lower, upper, out=fused)
 
 
@@ -91,22 +104,23 @@ class ColumnSquares(_OfDifferences):
     """The sum of the squared differences within each column: of all pairs, or consecutive ones."""
 
     consecutive: bool
-    _degree = 2
+    degree = 2
 
     def value(self, x: Array) -> float:
+        x = self._scaled(x)
         steps = np.diff(x, axis=0) if self.consecutive else np.sqrt(len(x)) * (x - x.mean(axis=0))
         return float(np.einsum("ij,ij", steps, steps))
 
     def to_cvxpy(self, x: Any) -> Any:
         import cvxpy as cp
 
-        return cp.sum_squares(_differences(x.shape[0], self.consecutive) @ x)
+        return cp.sum_squares(_differences(x.shape[0], self.consecutive) @ self._scaled(x))
 
     def prox_within(self, v: Array, step: Any, lower: Any, upper: Any) -> Array:
         from .fusion import smooth
 
         smoothed, zeros = np.empty(v.shape), np.zeros(v.shape[1])
-        settings = (2 * step + zeros, lower + zeros, upper + zeros)
+        settings = (2 * step * self.factors + zeros, lower + zeros, upper + zeros)
         smooth(np.ascontiguousarray(v), *settings, self.consecutive, smoothed)
         return smoothed
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 from typing import Any, NoReturn
 
 import numpy as np
 
+from ..algebra.columns import OfColumns
 from ..algebra.directed_views import Coefficients, FirstLayer, StackedArcs
 from ..algebra.losses import GroupNorms
 from ..algebra.program import Term
@@ -79,9 +82,7 @@ class ArcSpace(GraphSpace):
         if isinstance(atom, SquaredFrobenius) and atom.of == "adjacency":
             return self._on_weights(True, quadratic=1.0)
         if isinstance(atom, PriorGraph):
-            prior = self.square(atom.graph)
-            terms = self._on_weights(True, quadratic=1.0, linear=-2.0 * prior)
-            return [*terms, Term(Separable(constant=np.sum(prior**2)), self.coefficients.entries)]
+            return self.changes(atom.graph, 1.0, 2)
         if isinstance(atom, EdgeBounds):
             sides = {"lower": atom.lower, "upper": atom.upper}
             bounds = {k: self.square(side) for k, side in sides.items() if side is not None}
@@ -110,11 +111,15 @@ class ArcSpace(GraphSpace):
         widths = np.broadcast_to(view.widths, view.used.shape)[view.used]
         return [Term(GroupNorms(listed, widths), view.entries)]
 
-    def changes(self, before: Any) -> Terms:
-        """Return the summed sizes of the differences between W and another graph."""
+    def changes(self, before: Any, factors: Any, degree: int) -> Terms:
+        """Return the weighted sum of a power of the differences between W and another graph."""
         centre = self.square(before)
-        terms = self._on_weights(True, absolute=1.0, centre=centre)
-        return [*terms, Term(Separable(constant=np.abs(centre).sum()), self.coefficients.entries)]
+        constant = Separable(constant=np.sum(factors * np.abs(centre) ** degree))
+        if degree == 1:
+            terms = self._on_weights(True, absolute=factors, centre=centre)
+        else:
+            terms = self._on_weights(True, quadratic=factors, linear=-2.0 * factors * centre)
+        return [*terms, Term(constant, self.coefficients.entries)]
 
     def square(self, setting: Any) -> Any:
         """Align a matrix and make it dense; a number passes through."""
@@ -132,9 +137,21 @@ class ArcSpace(GraphSpace):
         return [Term(Separable(**factors), self.coefficients.entries)]
 
 
-def coupling_terms(coupling: Any, graphs: Sequence[Any]) -> Terms:
+def coupling_factors(graph: GraphSpace, units: Array | None, degree: int) -> Array | float:
+    """Return the factors by which a coupling of this degree acts as on standardized data."""
+    if units is None:
+        return 1.0
+    if graph.directed:  # An arc scales as its target over its source, and its loss as the target.
+        return np.outer(units**degree, units ** (2 - degree))
+    return np.outer(units, units) ** degree  # A precision scales as one over both of its ends.
+
+
+def coupling_terms(coupling: Any, graphs: Sequence[Any], units: Array | None) -> Terms:
     """Lower a coupling, on the arcs if the graphs are regressions."""
     terms = coupling.terms(len(graphs))
+    if units is not None:
+        pairs = reduce(or_, (graph.support for graph in graphs)).pairs
+        terms = [_standardized(term, graphs[0], units, pairs) for term in terms]
     if not any(graph.directed for graph in graphs):
         return terms
     if not all(graph.directed for graph in graphs):
@@ -144,3 +161,11 @@ def coupling_terms(coupling: Any, graphs: Sequence[Any]) -> Terms:
         views = [replace(v, kept=v.kept & ~np.eye(len(v.kept), dtype=bool)) for v in views]
     stacked = StackedArcs(tuple(views))  # it lists both directions, so none counts twice
     return [replace(term, view=stacked, weight=term.weight / 2) for term in terms]
+
+
+def _standardized(term: Any, graph: GraphSpace, units: Array, pairs: tuple[Array, Array]) -> Term:
+    if not isinstance(term.function, OfColumns):  # a user's coupling says itself what it means
+        return term
+    factors = np.asarray(coupling_factors(graph, units, term.function.degree))
+    factors = factors.ravel() if graph.directed else factors[pairs]
+    return replace(term, function=replace(term.function, factors=factors))

@@ -68,6 +68,8 @@ class Atom:
 class GraphAtom(Atom, ABC):
     """An atom about one graph."""
 
+    _coupling_units: PerNode | None = None
+
     @abstractmethod
     def terms(self, graph: GraphSpace) -> Terms:
         """Lower to functions of linear views of ``graph``."""
@@ -75,6 +77,12 @@ class GraphAtom(Atom, ABC):
     def allowed_pairs(self, nodes: Nodes) -> Support:
         """Return the pairs that may be edges."""
         return Support.complete(len(nodes))
+
+    def standardizing_couplings(self, deviations: PerNode) -> Self:
+        """Return this atom, asking couplings to act as on the data over ``deviations``."""
+        atom = copy(self)
+        atom._coupling_units = deviations
+        return atom
 
     def required_pairs(self, nodes: Nodes) -> Support:
         """Return the pairs that must be edges, so that no mask can silently remove them."""

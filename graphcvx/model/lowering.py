@@ -8,8 +8,11 @@ from functools import cached_property, reduce
 from operator import and_, is_
 from typing import Any
 
+import numpy as np
+
 from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.space import Space
+from ..algebra.support import Array
 from ..atoms.arcs import coupling_terms
 from ..atoms.base import Constraint, Deferred, GraphAtom, Sum, Summand, Terms
 from ..atoms.graph import GraphSpace
@@ -120,15 +123,25 @@ class Lowering:
             self.pieces += [_piece(s, graph, False) for s in statement.objective.summands]
             self.pieces += [_piece(Summand(atom), graph, True) for atom in statement.restrictions]
         for summand in coupling.summands:
-            self.pieces.append(
-                Piece(summand, None, False, coupling_terms(summand.atom, self.graphs))
-            )
+            terms = coupling_terms(summand.atom, self.graphs, self.coupling_units)
+            self.pieces.append(Piece(summand, None, False, terms))
         blocks = {block: size for graph in self.graphs for block, size in graph.blocks.items()}
         self.space = Space(tuple(graph.pairs for graph in self.graphs), blocks)
 
     @property
     def nodes(self) -> Nodes:
         return self.graphs[0].nodes
+
+    @cached_property
+    def coupling_units(self) -> Array | None:
+        """Each node's mean deviation, if every graph asks for couplings on standardized data."""
+        logarithms = []
+        for statement, graph in zip(self.statements, self.graphs, strict=True):
+            own = [atom._coupling_units for atom in statement.atoms if atom._coupling_units]
+            if not own:
+                return None
+            logarithms.append(np.log(graph.nodes.align(own[0])))
+        return np.exp(np.mean(logarithms, axis=0))
 
     @property
     def placeholders(self) -> dict[Deferred, float]:

@@ -40,6 +40,9 @@ class _Solvable(ABC):
     def _fixed_params(self) -> dict[str, Any]:
         return dict(self._params)
 
+    def _with_own_reports(self, result: Result) -> Result:
+        return result
+
     def _search(self, solver: str, budget: Budget, warm_start: Result | None = None) -> Search:
         lowering = self._lower()
         return Search(lowering, solver, budget, starting_multipliers(warm_start, lowering))
@@ -96,7 +99,9 @@ class _Solvable(ABC):
             advice = failures.advice(lowering, search.values, self._keys)
             raise ConvergenceError(f"The solvers found no usable point. {advice}")
         search.remarks += self._notes
-        result = read_out(solution, search, self._keys, self._fixed_params())
+        result = self._with_own_reports(
+            read_out(solution, search, self._keys, self._fixed_params())
+        )
         if not result.converged:
             missed = f"{result.solver} stopped at a gap of {result.gap:.1e}, above tol={tol:g}."
             if not budget.is_limited:
@@ -271,6 +276,18 @@ class JointProblem(_Solvable):
 
     def _lower(self) -> Lowering:
         return Lowering([problem._statement for problem in self._problems.values()], self.coupling)
+
+    def _with_own_reports(self, result: Result) -> Result:
+        """Give each graph the settings and the notes of its own problem."""
+        graphs = {
+            key: replace(g, params={**p._params, **g.params}, notes=[*g.notes, *p._notes])
+            for (key, p), g in zip(self._problems.items(), result.graphs, strict=True)
+        }
+        notes = list(result.notes)
+        if noted := [(key, p._notes) for key, p in self._problems.items() if p._notes]:
+            more = f" (`graphs` has the notes of {len(noted) - 1} more)" * (len(noted) > 1)
+            notes.append(f"graph {noted[0][0]!r}: {', '.join(noted[0][1])}{more}")
+        return replace(result, notes=notes).with_graphs(graphs)
 
     def _fixed_params(self) -> dict[str, Any]:
         first, *others = (problem._params for problem in self._problems.values())

@@ -209,9 +209,7 @@ class Result(Pictures):
 
     def components(self) -> list[list[Hashable]]:
         """Return the labels in each component, the largest first. Directions are ignored."""
-        from scipy.sparse.csgraph import connected_components
-
-        n_components, which = connected_components(self.adjacency, directed=False)
+        n_components, which = self._components
         groups: list[list[Hashable]] = [[] for _ in range(n_components)]
         for label, component in zip(self.nodes, which.tolist(), strict=True):
             groups[component].append(label)
@@ -273,6 +271,8 @@ class Result(Pictures):
         density = sum(graph.adjacency.nnz for graph in self.graphs) / sum(sizes)
         loops = sum(np.count_nonzero(graph.adjacency.diagonal()) for graph in self.graphs)
         text += f" ({density:.1f} per node" + f"; self-loops: {loops:,}" * bool(loops) + ")"
+        if (n_components := max(graph._components[0] for graph in self.graphs)) > 1:
+            text += f", {'up to ' * bool(self._parts)}{n_components:,} components"
         if not np.isnan(self.gap):
             verdict = "solved" if self.converged else "NOT converged"
             text += f"; {verdict} by {self.solver}, gap {self.gap:.0e}"
@@ -281,6 +281,12 @@ class Result(Pictures):
 
     def __repr__(self) -> str:
         return f"<Result: {self.summary()}>"
+
+    @property
+    def _components(self) -> tuple[int, Array]:
+        from scipy.sparse.csgraph import connected_components
+
+        return connected_components(self.adjacency, directed=False)
 
     def _edge_list(self) -> tuple[Array, Array, Array]:
         once = self.adjacency if self.directed else sparse.triu(self.adjacency, 1, format="csr")

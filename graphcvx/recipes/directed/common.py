@@ -48,4 +48,5 @@ def arc_penalty(
             weights = Deferred(
                 "weights", ArcWeights(factor, float(pilot), scales, prepared.is_plausible)
             )
-    return ArcSparsity(weights, scales, is_grouped) * factor, params
+    atom = ArcSparsity(weights, scales, is_grouped)
+    return (atom.standardizing_couplings(deviations) if alpha is None else atom) * factor, params

@@ -54,12 +54,14 @@ def penalty(
     sample: Sample,
     units: Any = 1.0,
     scales: PerNode | None = None,
+    sizes: PerNode | None = None,
     **pilot: Any,
 ) -> tuple[Sum, dict[str, Any]]:
     """Return ``value * L1Sparsity(weights)`` and its params. What is None is chosen from the data.
 
     ``units`` is the penalty that offsets a correlation of 1: a number, or one per pair. With
-    ``scales``, the penalty is on standardized weights. ``pilot`` goes to ``SignificanceWeights``.
+    ``scales``, the penalty is on standardized weights. If it is chosen, couplings take ``sizes``
+    as the nodes' units. ``pilot`` goes to ``SignificanceWeights``.
     """
     params: dict[str, Any] = {} if weights is None else {"weights": weights}
     factor: Deferred | float
@@ -75,4 +77,6 @@ def penalty(
             rule = SignificanceWeights(factor, sample.counts("to choose"), units, **pilot)
             weights = Deferred("weights", rule)
     atom = L1Sparsity(weights) if scales is None else StandardizedSparsity(weights, scales)
+    if value is None and sizes is not None:
+        atom = atom.standardizing_couplings(sizes)
     return atom * factor, params

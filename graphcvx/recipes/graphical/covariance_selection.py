@@ -149,12 +149,13 @@ def covariance_selection(
     sample = read_sample(X, covariance, n_samples, nodes, preparation, is_choosing)
     likelihood, C = GaussianLikelihood(sample), sample.covariance
     problem = Problem(likelihood, [PrecisionSet()])
-    deviations(C)
+    scales = deviations(C)
     if is_choosing:
         sample.counts("to choose the edges")
         lasso = scale_free_problem(likelihood, sample, None, None, True).subject_to(PrecisionSet())
         chosen = Deferred("edges", _LassoEdges(lasso))
-        problem = problem.subject_to(ChosenPairs(chosen, Deferred("n_edges", _EdgeCount(chosen))))
+        pairs = ChosenPairs(chosen, Deferred("n_edges", _EdgeCount(chosen)))
+        problem = problem.subject_to(pairs.standardizing_couplings(scales))
     if edges is not None:
         problem = problem.subject_to(AllowedEdges(edges)).reporting(edges=edges)
     if n_edges is not None:

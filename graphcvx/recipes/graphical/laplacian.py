@@ -208,10 +208,11 @@ def _in_one_unit(
     C = likelihood.covariance
     units = distances_from_covariance(C.values) / 2 if value is None else np.ones(1)
     units = np.maximum(units, _NEAREST * units.mean())
+    size = replace(C, values=np.full(len(C), np.sqrt(units.mean())), square=False)
     # With self-loops, all correlations are positive, and at least the partial ones.
     ceilings = replace(C, values=correlations(C.values)) if has_loops and value is None else None
     sparsity, params = penalty(
-        name, value, weights, sample, units, ceilings=ceilings, pilot_share=_PILOT_SHARE
+        name, value, weights, sample, units, None, size, ceilings=ceilings, pilot_share=_PILOT_SHARE
     )
     params |= {"standardize": True} if standardize else {}
     return Problem(likelihood + sparsity).reporting(**params).noting(*notes)

@@ -127,5 +127,13 @@ def _regression_penalty(
 ) -> tuple[Sum, dict[str, Any]]:
     units = np.outer(scales.values, scales.values) if alpha is None else 1.0
     return penalty(
-        "alpha", alpha, weights, sample, units, deviations=scales, is_logistic=is_logistic
+        "alpha",
+        alpha,
+        weights,
+        sample,
+        units,
+        None,
+        None if is_logistic else scales,
+        deviations=scales,
+        is_logistic=is_logistic,
     )

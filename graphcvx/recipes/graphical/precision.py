@@ -98,11 +98,11 @@ def scale_free_problem(
     """
     scales = deviations(sample.covariance)
     if alpha is None if standardize is None else standardize:
-        sparsity, params = penalty("alpha", alpha, weights, sample, noise_share, scales)
+        sparsity, params = penalty("alpha", alpha, weights, sample, noise_share, scales, scales)
         params["standardize"] = True
     else:
         units = 1.0 if alpha is not None else noise_share * np.outer(scales.values, scales.values)
-        sparsity, params = penalty("alpha", alpha, weights, sample, units)
+        sparsity, params = penalty("alpha", alpha, weights, sample, units, sizes=scales)
     return Problem(likelihood + sparsity).reporting(**params)
 
 

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ...algebra.pairdata import pair_table
 from ...algebra.program import Term
 from ...algebra.separable import Separable
-from ...atoms.arcs import ArcSpace, OnArcs
+from ...algebra.support import Array
+from ...atoms.arcs import ArcSpace, OnArcs, coupling_factors
 from ...atoms.base import Deferred, Objective, Sum, Terms
 from ...atoms.couplings import FusedCoupling, SquaredCoupling
 from ...atoms.graph import GraphSpace
 from ...atoms.matrix import Reconstruction
-from ...atoms.objectives import PriorGraph, Smoothness
+from ...atoms.objectives import Smoothness
 from ...atoms.spectral_smoothness import SpectralSmoothness
 from ...data.labels import PerNode
 from ...data.numbers import choice, number
@@ -147,14 +149,18 @@ class Causal(Procedure):
             raise UnsupportedError("With causal=True there is one coupling: set it by coupling=.")
         last = opening = graphs[name]
         params = {**opening.params, **self._problem._fixed_params()}
+        both = [p.with_values(opening._chosen) for p in (first, *(p for _, p in rest[:1]))]
+        start = JointProblem(both, Sum((coupling,)))
+        units = start._lower().coupling_units
         if coupling.deferred:
-            both = [problem.with_values(opening._chosen) for problem in (first, rest[0][1])]
-            coupling = coupling.settled(solve(JointProblem(both, Sum((coupling,))))._chosen)
+            coupling = coupling.settled(solve(start)._chosen)
             params["strength"] = coupling.weight
-        tie = PriorGraph if isinstance(coupling.atom, SquaredCoupling) else _EdgeChanges
+        degree = 2 if isinstance(coupling.atom, SquaredCoupling) else 1
         for name, problem in rest:
-            tied = problem.with_values(opening._chosen) + coupling.weight * tie(_weights(last))
-            last = graphs[name] = solve(tied)
+            tie = _EdgeChanges(_weights(last), degree, units)
+            last = graphs[name] = solve(
+                problem.with_values(opening._chosen) + coupling.weight * tie
+            )
         whole = Result(
             None,
             opening.nodes,
@@ -170,16 +176,30 @@ class Causal(Procedure):
 
 
 class _EdgeChanges(OnArcs, Objective):
-    formula, latex = "||W - W0||_1", r"\|W - W_0\|_1"
+    """A coupling to a graph that is known. ``units`` are in the order of that graph's nodes."""
 
-    def __init__(self, graph: PerNode) -> None:
-        self.graph = graph
+    formula = "the coupling of W to the graph before"
+
+    def __init__(self, graph: PerNode, degree: int, units: Array | None) -> None:
+        self.graph, self._degree, self._units = graph, degree, units
 
     def terms(self, graph: GraphSpace) -> Terms:
+        units = self._units
+        if units is not None:
+            units = graph.nodes.align(replace(self.graph, values=units, square=False))
+        factors = coupling_factors(graph, units, self._degree)
         if isinstance(graph, ArcSpace):
-            return graph.changes(self.graph)
-        centre, size = graph.pair_values(self.graph, np.maximum), abs(self.graph.values).sum()
-        return [Term(Separable(absolute=2.0, centre=centre, constant=float(size)), graph.edges)]
+            return graph.changes(self.graph, factors, self._degree)
+        before = graph.nodes.align(self.graph)
+        constant = float((factors * abs(before) ** self._degree).sum())
+        both_ways = pair_table(factors, np.add) if np.ndim(factors) else 2.0
+        if self._degree == 1:
+            centre = pair_table(before, np.maximum)
+            form = Separable(absolute=both_ways, centre=centre, constant=constant)
+        else:
+            linear = pair_table(sparse.csr_array(-2 * factors * before), np.add)
+            form = Separable(quadratic=both_ways, linear=linear, constant=constant)
+        return [Term(form, graph.edges)]
 
 
 def _weights(result: Result) -> PerNode:

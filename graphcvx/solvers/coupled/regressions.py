@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -100,7 +100,9 @@ class _Splitting:
         if term := self._coupling:
             nodes, sources = np.nonzero(term.view.graphs[0].kept.T)
             steps = term.weight * self._steps[nodes, sources]
-            tied[:, nodes, sources] = term.function.prox(z[:, nodes, sources], steps)
+            factors = np.broadcast_to(term.function.factors, len(self.units) ** 2)
+            coupling = replace(term.function, factors=factors[sources * len(self.units) + nodes])
+            tied[:, nodes, sources] = coupling.prox(z[:, nodes, sources], steps)
         slopes = np.array([_gradient(*each) for each in zip(self._losses, tied, strict=True)])
         x = self._form.prox(2 * tied - z - self._steps * slopes, self._steps)
         return x, (x - tied) / self.units
