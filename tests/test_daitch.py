@@ -3,6 +3,7 @@
 import cvxpy as cp
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -71,9 +72,9 @@ def test_shift_rotation_scale_and_order_change_nothing(scale):
     assert_allclose(dense(moved)[::-1, ::-1], dense(daitch(X).solve()), atol=1e-4)
 
 
-def test_repeated_points_join_at_no_cost_and_an_outlier_keeps_an_edge():
+def test_unmerged_copies_join_at_no_cost_and_an_outlier_keeps_an_edge():
     X = points(20, 3)
-    assert daitch(np.repeat(X, 3, axis=1)).solve().objective < 1e-6
+    assert daitch(np.repeat(X, 3, axis=1), merge_copies=False).solve().objective < 1e-6
     X[:, 0] *= 1e6
     assert daitch(X).solve().degrees.min() > 1 - 1e-5
 
@@ -106,7 +107,7 @@ def test_the_pull_of_an_outlier_is_shared_along_a_line(distance):
 def test_repeated_points_beside_an_outlier_keep_modest_weights(kind, m):
     X = np.round(2 * points(80, m, 3))
     X[:, 0] = 2e5
-    result = daitch(X, kind).solve("proximal_newton")
+    result = daitch(X, kind, merge_copies=False).solve("proximal_newton")
     is_repeat = (X[:, :, None] == X[:, None]).all(axis=0)
     assert result.converged
     assert dense(result)[is_repeat].max() <= 80
@@ -119,6 +120,72 @@ def test_a_kink_at_the_graph_before_stays_on_its_solver(kind):
     problem = problem.subject_to(gc.EdgeBounds(upper=0.6))
     expected = problem.solve("cvxpy").objective
     assert problem.solve("proximal_newton").objective == pytest.approx(expected, rel=1e-4)
+
+
+def with_copies(X, sizes, jitter=0.0):
+    """Repeat the first points, and return the matrix that sums the copies' rows."""
+    source = np.r_[np.arange(X.shape[1]), np.repeat(np.arange(len(sizes)), np.subtract(sizes, 1))]
+    return X[:, source] + jitter * points(source.size, len(X), 9), np.eye(X.shape[1])[source].T
+
+
+def between_groups(result, groups):
+    W = groups @ dense(result) @ groups.T
+    return W - np.diag(W.diagonal())
+
+
+@pytest.mark.parametrize("kind", ["hard", "soft"])
+@pytest.mark.parametrize("jitter", [0, 1e-7])
+@pytest.mark.parametrize("sizes", [[3], [2, 5, 20], [3] * 40], ids=["one", "some", "all"])
+def test_copies_share_the_edges_of_the_distinct_points(sizes, jitter, kind):
+    X, g = points(40, 5), Graph(40)
+    bound = cp.sum_squares(cp.pos(1 - g.d)) <= 4 if kind == "soft" else g.d >= 1
+    solved(cp.sum_squares(X @ g.L), [*g.constraints, bound])
+    data, groups = with_copies(X, sizes, jitter)
+
+    result = daitch(data, kind).solve()
+
+    assert_allclose(between_groups(result, groups), g.W.value, atol=2e-3)
+    assert kind == "soft" or result.degrees.min() > 1 - 1e-5
+    assert (
+        f"{sum(sizes)} repeated or nearly repeated points count as {len(sizes)}" in result.notes[0]
+    )
+
+
+def test_copies_keep_their_labels_and_their_edges_in_any_order_and_unit():
+    frame = pd.DataFrame(with_copies(points(30, 8), [2, 4], 0.02)[0]).add_prefix("p")
+    result = daitch(frame).solve()
+    found = daitch(1e9 * frame.iloc[:, ::-1], **result.params).solve().to_frame()
+    assert_allclose(found.iloc[::-1, ::-1], expected := result.to_frame(), atol=1e-4)
+    assert expected.loc["p0", "p30"] == 0.5
+    assert_allclose(expected["p0"].drop(["p0", "p30"]), expected["p30"].drop(["p0", "p30"]))
+
+
+def test_a_crowd_of_copies_gets_few_edges():
+    X = points(30, 4)
+    data, groups = with_copies(X, [500])
+    result = daitch(data).solve()
+    assert result.n_edges < 3000
+    assert result.degrees.min() > 1 - 1e-5
+    assert nx.is_connected(result.to_networkx())
+    assert_allclose(between_groups(result, groups), dense(daitch(X).solve()), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["hard", "soft"])
+def test_with_added_atoms_copies_still_take_their_share_from_the_others(kind):
+    data, groups = with_copies(points(20, 5), [3] * 20)
+    problem = daitch(data, kind).subject_to(gc.ForbiddenEdges([(0, 20)]), gc.EdgeBounds(upper=0.3))
+    result = problem.solve()
+    assert result.solver == "proximal_newton"
+    assert result.objective == pytest.approx(problem.solve("cvxpy").objective, rel=1e-4)
+    assert result.adjacency[0, 20] == 0
+    assert between_groups(result, groups).sum(axis=1).min() > (0.999 if kind == "hard" else 0.68)
+
+
+def test_close_pairs_by_chance_and_far_clusters_are_not_copies():
+    clouds = [points(200, m, seed) for m in (1, 2, 3) for seed in range(10)]
+    clouds += [points(2, 20) @ points(200, 2), points(90, 2) + 1e4 * (np.arange(90) < 30)]
+    assert sum("SharedDegrees" in repr(daitch(X)) for X in clouds) <= 1
+    assert "SharedDegrees" not in repr(daitch(clouds[-1]))
 
 
 def test_the_loss_alone_gives_the_empty_graph():
