@@ -5,7 +5,8 @@ representations. IEEE Transactions on Signal Processing.
 
     minimise  ||X - Y||_F^2 + alpha tr(Y L Y') + beta ||L||_F^2   over Y and L with tr L = n
 
-The default alpha suits the graph. A larger one gives cleaner signals.
+The rounds smooth only slightly, which suits the graph. The signals are then denoised once more,
+with a strength that is chosen for their noise.
 """
 
 from functools import partial
@@ -26,10 +27,10 @@ for name, draw in FAMILIES.items():
         truth = draw(random_state=seed)
         clean = gc.simulate.smooth_signals(truth * 20 / truth.sum(), 100, random_state=seed + 10)
         X = clean + 0.5 * np.random.default_rng(seed + 20).standard_normal(clean.shape)
-        Y = gc.recipes.sigrep(X, alpha=0.2).solve().variables["signals"]
-        left = np.sum((Y - clean) ** 2) / np.sum((X - clean) ** 2)
-        scores.append((gc.metrics.f_score(gc.recipes.sigrep(X).solve(), truth), left))
+        graph = gc.recipes.sigrep(X).solve()
+        left = np.sum((graph.variables["signals"] - clean) ** 2) / np.sum((X - clean) ** 2)
+        scores.append((gc.metrics.f_score(graph, truth), left))
     score, left = np.mean(scores, axis=0)
-    print(f"{name}: mean F-score {score:.2f}; at alpha = 0.2, {left:.0%} of the noise is left")
+    print(f"{name}: mean F-score {score:.2f}; {left:.0%} of the noise's energy is left")
     assert score > 0.65
     assert left < 0.95

@@ -13,6 +13,7 @@ from ..data.numbers import count, number, numeric
 from ..errors import InputError
 from ..solvers.linear import series
 from ..solvers.linear.factoring import MOST_DENSE
+from ..tuning.noise import noise_range
 from .domain import Domain
 from .engines import choose_engine, filtered, largest_frequency
 from .kernels import Kernel, gains
@@ -120,7 +121,8 @@ class FilterBank:
 
         A coefficient c becomes c max(0, 1 - t^2 / c^2), where t is ``threshold`` times the
         standard deviation that white noise of size ``noise`` gives it. By default, ``noise`` is
-        estimated from the median size of the last band.
+        estimated from the median size of the last band, but is no more than the signals' principal
+        components allow.
         """
         signals, layout = read_signals(self._domain, x, nodes, copies=len(self) + 5)
         bands, norms = self._analyze(signals), self._atom_norms[:, None]
@@ -128,6 +130,7 @@ class FilterBank:
             is_heard = norms[-1, 0] > 1e-6 * norms.max()
             sizes = np.abs(bands[-1][:, is_heard]) / norms[-1][:, is_heard]
             noise = float(np.median(sizes)) / 0.6745 if sizes.size else 0.0
+            noise = min(noise, noise_range(signals).most ** 0.5)
         limits = number(threshold, "threshold", least=0) * number(noise, "noise", least=0) * norms
         for band, limit in zip(bands[1:], limits[1:], strict=True):
             ratios = np.divide(limit, band, out=np.ones(band.shape), where=np.abs(band) > limit)

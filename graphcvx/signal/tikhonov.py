@@ -13,13 +13,11 @@ from ..data.numbers import number
 from ..errors import InputError
 from ..solvers.linear.anchored import smoothest
 from ..solvers.linear.factoring import MOST_DENSE
-from .bank import FilterBank, probes
 from .domain import Domain
 from .engines import MOST_EXACT, filtered
 from .layout import read_signals
+from .strength import best_gamma
 
-#: The gammas that are tried, times the mean frequency.
-_STRENGTHS = np.geomspace(0.03, 100, 22)
 _SOLVER_COPIES = 10
 
 
@@ -78,7 +76,7 @@ def denoise(
     domain = Domain(graph, laplacian)
     power = _read_power(domain, power)
     signals, layout = read_signals(domain, x, nodes, copies=_SOLVER_COPIES)
-    gamma = _best_gamma(domain, signals, power) if gamma is None else gamma
+    gamma = best_gamma(domain, signals, power) if gamma is None else gamma
     gamma = number(gamma, "gamma", least=0)
     # A polynomial is the quicker for many signals, unless the filter is so strong that it is long.
     is_large = len(signals) >= 8 and domain.n > MOST_DENSE
@@ -96,9 +94,15 @@ def choose_gamma(
     laplacian: str = "combinatorial",
     nodes: str = "columns",
 ) -> float:
-    """Choose one ``gamma`` for all the signals by generalised cross-validation, for white noise."""
+    """Choose the ``gamma`` with the least estimated error for all the signals, under white noise.
+
+    The size of the noise comes from generalised cross-validation on the graph. From five signals
+    on, their principal components bound it, which also mends the estimate on a graph that was
+    learned from them. So pass all the signals that have the same noise together.
+    """
     domain = Domain(graph, laplacian)
-    return _best_gamma(domain, read_signals(domain, x, nodes)[0], _read_power(domain, power))
+    signals = read_signals(domain, x, nodes, copies=_SOLVER_COPIES)[0]
+    return best_gamma(domain, signals, _read_power(domain, power))
 
 
 def fill_gaps(
@@ -159,22 +163,3 @@ def _tol(power: float) -> float:
 
 def _kept(gamma: float, power: float, frequencies: Array) -> Array:
     return 1 / (1 + gamma * frequencies**power)
-
-
-def _best_gamma(domain: Domain, signals: Array, power: float) -> float:
-    """Minimise ||x - Hx||^2 / trace(I - H)^2 over the filters H (Golub, Heath and Wahba 1979)."""
-    if not domain.adjacency.nnz:
-        return 0.0
-    gammas = (_STRENGTHS / domain.diagonal.mean()) ** power
-    if domain.n <= MOST_DENSE:
-        frequencies, modes = domain.spectrum
-        removed = 1 - _kept(gammas[:, None], power, frequencies)
-        errors = removed**2 @ np.square(signals @ modes.T).sum(axis=0)
-        return float(gammas[np.argmin(errors / removed.sum(axis=1) ** 2)])
-    bank = FilterBank(domain, [partial(_kept, gamma, power) for gamma in gammas], None, 1e-4)
-    # A few hundred thousand values settle one number well enough.
-    some = signals[:: 1 + signals.size // 400_000]
-    errors = np.array([np.square(some - band).sum() for band in bank._analyze(some)])
-    blocks = probes(domain.n, 8 * (1 + 5000 // domain.n))
-    traces = domain.n - sum(np.einsum("jsi,si->j", bank._analyze(z), z) for z in blocks)
-    return float(gammas[np.argmin(errors / traces**2)])

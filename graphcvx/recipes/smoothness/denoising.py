@@ -17,6 +17,8 @@ from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
 from ...neighbors.points import Points
+from ...signal.domain import Domain
+from ...signal.strength import best_gamma
 from ...solvers.gradient.smoothing import smoothed
 
 _COPIES = 8
@@ -26,21 +28,33 @@ class Denoising(Procedure):
     """Minimises ||X - Y||**2 + strength * tr(Y L Y') + the rest of the graph step, in proportion.
 
     The step's first atom is the smoothness of ``signals``, which are ``raw`` or standardized.
-    Unless ``joint``, the values that fill gaps are kept from the graph.
+    Unless ``joint``, the values that fill gaps are kept from the graph. The signals that are
+    returned are denoised on the last graph with the strength ``gamma``, which is chosen if it is
+    None.
     """
 
     def __init__(
-        self, problem: Problem, raw: Signals, strength: float, n_rounds: int, joint: bool
+        self,
+        problem: Problem,
+        raw: Signals,
+        strength: float,
+        n_rounds: int,
+        joint: bool,
+        gamma: float | None,
     ) -> None:
         super().__init__(problem)
         self._raw, self._strength, self._joint = raw, strength, joint
         self._n_rounds = count(n_rounds, "n_rounds", 1)
+        self._gamma = gamma
 
     def _describe(self) -> str:
         fit = "the observed entries of X" if self._raw.has_gaps else "X"
+        how = "chosen for the noise" if self._gamma is None else f"of {self._gamma:g}"
+        last = f" The last Y is made with a strength {how}." * (self._gamma != self._strength)
         return (
             f"Up to {self._n_rounds} rounds. After each graph step, Y minimises its squared "
             f"distance to {fit} plus {self._strength:g} tr(Y L Y'), and stands for X in the next."
+            f"{last}"
         )
 
     def _graph_step(self, solve: Solve, problem: Problem) -> Result:
@@ -80,11 +94,16 @@ class Denoising(Procedure):
             if not step.converged:  # a step that was cut short is worse than the one before
                 result = replace(result, converged=False)
                 break
+        gamma, params = self._gamma, first.params
+        if gamma is None:
+            gamma = best_gamma(Domain(result.adjacency), np.where(np.isnan(X), Y, X).T)
+        if gamma != self._strength:
+            Y, params = smoothed(X, gamma * result.adjacency), {**params, "gamma": gamma}
         return rounds.finished(
             result,
             reason,
             objective=float(objective),
-            params=first.params,
+            params=params,
             notes=list(dict.fromkeys([*first.notes, *result.notes])),
             variables={**result.variables, "signals": rounds.like_data(self._raw, signals, Y)},
             _attacher=None,

@@ -18,14 +18,17 @@ from ..settings import recipe
 from .degree_models import at_most_one, if_set, log_degree, mean_degree, prepared
 from .denoising import Denoising
 
+_SLIGHT = 0.01
+
 
 @recipe
 def sigrep(
     X: Any,
-    alpha: float = 0.01,
+    alpha: float | None = None,
     beta: float | None = None,
     *,
     k: float | None = None,
+    gamma: float | None = None,
     gaps: str = "pairwise",
     n_rounds: int = 50,
     standardize: bool = False,
@@ -36,21 +39,24 @@ def sigrep(
     .. math:: \min_{Y, L} \; \|X - Y\|_F^2 + \alpha \operatorname{tr}(Y L Y^T) + \beta \|L\|_F^2 ,
         \quad \operatorname{tr} L = n
 
-    The answer is a local optimum, in which nodes may be isolated. ``variables["signals"]`` is Y,
-    laid out like X and with any gaps filled.
+    The answer is a local optimum, in which nodes may be isolated. ``variables["signals"]`` is
+    :math:`X (I + \gamma L)^{-1}`, laid out like X and with any gaps filled.
 
     Parameters
     ----------
     X : array, DataFrame or sparse matrix
         One observation per row and one node per column.
     alpha : float
-        Strength of the denoising. The default, the authors' own, is slight and suits the graph;
-        for cleaner signals, try 0.1 to 1.
+        Strength of the denoising in the rounds. The default is the authors' 0.01, since a graph
+        that is learned from strongly smoothed signals reinforces its own errors.
     beta : float
         Weight of the squared Laplacian. A larger beta / alpha is denser. The default is sparser
         the more the nearest neighbours stand out, down to log(n) - 1 neighbours per node.
     k : float
         Mean number of neighbours in the first round, in place of beta.
+    gamma : float
+        Strength of the denoising of the signals that are returned; it does not affect the graph.
+        The default is alpha if that is given, and otherwise suits the noise found in the data.
     gaps : str
         "pairwise" learns the graph from observed entries alone. "joint" lets the filled values
         count too, as the formula does; they tend to confirm the graph that filled them.
@@ -74,7 +80,7 @@ def sigrep(
     """
     at_most_one(k=k, beta=beta)
     raw = read_signals(X, nodes)
-    n, alpha = len(raw), number(alpha, "alpha", above=0)
+    n, (alpha, gamma) = len(raw), _strengths(alpha, gamma)
     is_joint = choice(gaps, "gaps", ("pairwise", "joint")) == "joint"
     params = {"alpha": alpha, "gaps": gaps, "n_rounds": n_rounds, **if_set(standardize=standardize)}
     weight: Deferred | float
@@ -87,7 +93,7 @@ def sigrep(
     smoothness = Smoothness(prepared(raw, nodes, standardize))
     objective = alpha * smoothness + weight * SquaredFrobenius(of="laplacian")
     problem = Problem(objective, [LaplacianSet(trace=n)]).reporting(**params)
-    return Denoising(problem, raw, alpha, n_rounds, is_joint)
+    return Denoising(problem, raw, alpha, n_rounds, is_joint, gamma)
 
 
 @recipe
@@ -96,8 +102,9 @@ def fill_gaps(
     k: float | None = None,
     *,
     theta: float | None = None,
-    alpha: float = 0.01,
-    gaps: str = "joint",
+    alpha: float | None = None,
+    gamma: float | None = None,
+    gaps: str = "pairwise",
     n_rounds: int = 50,
     standardize: bool = False,
     nodes: str = "columns",
@@ -109,7 +116,8 @@ def fill_gaps(
 
     O marks the observed entries. No node is isolated, so each has neighbours to be filled from.
     ``variables["signals"]`` is Y, laid out like X. If the graph is all that is wanted,
-    ``log_degree`` on the data with its gaps is faster, and usually finds more of the true edges.
+    ``log_degree`` on the data with its gaps is faster. The observed entries are denoised too: to
+    keep them as they are, pass a tiny gamma.
 
     Parameters
     ----------
@@ -120,21 +128,30 @@ def fill_gaps(
     theta : float
         Factor on the distances, in place of k. Larger is sparser.
     alpha : float
-        Strength of the denoising. A small one leaves the observed entries nearly as they are.
+        Strength of the denoising in the rounds. The default is 0.01.
+    gamma : float
+        Strength of the denoising of the signals that are returned; it does not affect the graph.
+        The default is alpha if that is given, and otherwise suits the noise found in the data.
     gaps : str
-        "joint" lets the filled values shape the graph, as the formula does. "pairwise" learns it
-        from observed entries alone.
+        "pairwise" learns the graph from observed entries alone. "joint" lets the filled values
+        count too, as the formula does; they tend to confirm the graph that filled them.
     n_rounds : int
         The most rounds. They end sooner if the objective settles.
     standardize : bool
-        Give every node mean 0 and variance 1 first, which helps if their levels differ.
-        The signals come back in the data's units.
+        Give every node mean 0 and variance 1 first, which helps if their levels differ and the
+        gaps are scattered. The signals come back in the data's units.
     nodes : str
         Whether the nodes are the "columns" or the "rows".
     """
-    raw, alpha = read_signals(X, nodes), number(alpha, "alpha", above=0)
+    raw, (alpha, gamma) = read_signals(X, nodes), _strengths(alpha, gamma)
     is_joint = choice(gaps, "gaps", ("pairwise", "joint")) == "joint"
     theta = None if theta is None else number(theta, "theta", above=0)
     problem = log_degree(raw, k, theta=theta, standardize=standardize)
     problem = problem.reporting(alpha=alpha, gaps=gaps, n_rounds=n_rounds)
-    return Denoising(problem, raw, alpha, n_rounds, is_joint)
+    return Denoising(problem, raw, alpha, n_rounds, is_joint, gamma)
+
+
+def _strengths(alpha: float | None, gamma: float | None) -> tuple[float, float | None]:
+    """Return the strength of the rounds, and that of the signals unless it is to be chosen."""
+    alpha = None if alpha is None else number(alpha, "alpha", above=0)
+    return alpha or _SLIGHT, alpha if gamma is None else number(gamma, "gamma", above=0)

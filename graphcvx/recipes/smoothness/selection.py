@@ -79,7 +79,7 @@ def edge_selection(
     if method == "relaxation":
         return Selection(Problem(RelaxedSmoothness(signals, gamma), [budget]).reporting(**params))
     problem = Problem(gamma * Smoothness(signals), [budget]).reporting(**params, n_rounds=n_rounds)
-    return AlternatingSelection(problem, raw, gamma, n_rounds, joint=False)
+    return AlternatingSelection(problem, raw, gamma, n_rounds, joint=False, gamma=gamma)
 
 
 _HOW = (

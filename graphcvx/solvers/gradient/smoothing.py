@@ -8,7 +8,7 @@ from scipy import sparse
 from ...algebra.support import Array
 from ...threads import for_slices, stop_if_abandoned
 
-_MOST_DENSE_NODES = 400
+_MOST_DENSE_NODES, _MOST_DENSE_FOR_MANY = 400, 1000
 _ENTRIES_AT_ONCE, _LEAST_COLUMNS = 2**16, 8
 _RESIDUAL = 1e-10
 
@@ -30,7 +30,7 @@ def smoothed(values: Array, adjacency: sparse.csr_array) -> Array:
         component = connected_components(adjacency, directed=False)[1]
         members = sparse.csr_array((np.ones(n), (component, np.arange(n))))
         seen |= (members @ seen == 0)[component]
-    elif n <= _MOST_DENSE_NODES:
+    elif n <= max(_MOST_DENSE_NODES, min(m, _MOST_DENSE_FOR_MANY)):
         return offsets + np.linalg.inv(np.diag(1 + degrees) - adjacency.toarray()) @ right
 
     def solve(part: slice) -> None:
