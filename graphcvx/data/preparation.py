@@ -19,8 +19,8 @@ from .tails import clipped, is_heavy, normal_scores, outlying_rows
 # A filter also amplifies measurement noise, and more so with each lag. So it is used only if memory
 # costs some pair half of its rows, and lengthened only while the average pair loses two thirds.
 _LONG_MEMORY = 3.0
-# Order 2 removes a cycle or a twice-summed series. Beyond 3, a smooth series turns into its noise.
-_HIGHEST_ORDER = 3
+#: Order 2 removes a cycle or a twice-summed series. Beyond 3, a smooth series turns into its noise.
+HIGHEST_ORDER = 3
 # If this share of the columns is heavy, the table as a whole is on a skewed scale.
 _MANY_HEAVY = 0.25
 _FEWEST_ROWS = 3
@@ -37,10 +37,10 @@ class Preparation:
     def __post_init__(self) -> None:
         choice(self.transform, "transform", ("auto", "none", "ranks", "tails"))
         choice(self.outliers, "outliers", ("auto", "keep", "drop"))
-        if self.whiten != "auto":
-            if isinstance(self.whiten, str):
-                raise InputError(f'whiten must be "auto" or a whole number, not {self.whiten!r}.')
+        if not isinstance(self.whiten, str):
             count(self.whiten, "whiten")
+        elif self.whiten != "auto":
+            raise InputError(f'whiten must be "auto" or a whole number, not {self.whiten!r}.')
 
     def without_auto(self) -> Preparation:
         """Return only what the caller asked for: "auto" does nothing beside a given penalty."""
@@ -161,7 +161,7 @@ def best_order(rows: Rows) -> int:
     """Return the lowest order that leaves enough of the rows, or else the one that leaves most."""
     worths = [_worth(rows)]
     is_needed = np.max(between_nodes(rows.memory)) > SHORT_MEMORY
-    while is_needed and len(worths) <= _HIGHEST_ORDER:
+    while is_needed and len(worths) <= HIGHEST_ORDER:
         if (residuals := _filtered(rows.series, len(worths))) is None:
             break
         filtered = Rows(standardized(residuals)[0])

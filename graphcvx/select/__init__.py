@@ -1,6 +1,7 @@
 """Which penalty, and which edges to trust: for any recipe, or any function that acts like one."""
 
-from .paths import edge_count, extended_bic, path
+from .information import extended_bic
+from .paths import edge_count, path
 from .reports import Choice, Comparison, Path, Stability
 from .resampling import stability
 from .validation import cross_validate

@@ -13,20 +13,23 @@ from ..model.result import Result
 from ..model.search import Trials
 from ..solvers.base import Budget
 from ..tuning.bic import ExtendedBic
+from ..tuning.significance import NoiseLevel
 from .method import Method
 from .sweep import Sweep
 from .tables import Tables
 
-_ROOM = 1.5  # edges in a half, for each edge that the BIC keeps on all the data
+_ROOM = 1.5  # edges in a half, for each edge that the recipe keeps on all the data
+_PENALTY_RULES = (ExtendedBic, NoiseLevel)
 
 
 def calibrated(
-    method: Method, X: Any, tables: Tables, half: Array, param: str | None, n_edges: int | None
+    method: Method, tables: Tables, half: Array, param: str | None, n_edges: int | None
 ) -> Method:
     """Fix the density on one half, since a penalty's effect depends on the number of rows."""
+    X = tables.X
     target = None if n_edges is None else count(n_edges, "n_edges", least=1)
     if param is None and not method.unset and _open_penalty(method.problem(X)):
-        # On half of the data, the BIC would drop many edges that it keeps on all of it.
+        # On half of the data, the recipe would drop many edges that it keeps on all of it.
         if target is None:
             whole = method.solve(X)
             target = max(round(_ROOM * whole.n_edges), _sparse_count(whole, 1))
@@ -54,15 +57,15 @@ def _sparse_count(result: Result, per_node: int) -> int:
 
 
 def _open_penalty(problem: Any) -> Deferred | None:
-    """Return the coefficient that the problem leaves to the BIC, if there is one."""
+    """Return the coefficient that the problem chooses, if there is one."""
     summands = problem.objective.summands if isinstance(problem, Problem) else ()
     factors = (summand.deferred for summand in summands if summand.deferred)
-    return next((factor for factor in factors if isinstance(factor.rule, ExtendedBic)), None)
+    return next((factor for factor in factors if isinstance(factor.rule, _PENALTY_RULES)), None)
 
 
 @dataclass(frozen=True)
 class _FixedPenalty:
-    """A recipe whose penalty is a multiple of the BIC's first guess. Its pilot fit stays."""
+    """A recipe whose penalty is a multiple of its rule's first guess. Its pilot fit stays."""
 
     recipe: Any
 

@@ -11,6 +11,7 @@ from typing import Any, Self
 from .. import recipes
 from ..data.labels import named
 from ..data.numbers import choice, count
+from ..data.preparation import UNPREPARED, Preparation
 from ..errors import GraphCVXError, InputError
 from ..model.problem import JointProblem, Problem
 from ..model.result import Result
@@ -118,10 +119,17 @@ class Method:
 
     def as_when_choosing(self, X: Any) -> Self:
         """Keep the modes that the recipe is in when it chooses its penalty itself."""
-        modes = [name for name in ("standardize", "method") if name in self.parameters]
-        modes = [name for name in modes if self.setting(name) is None]
+        idle = {"standardize": False, "method": None, **vars(UNPREPARED)}
+        modes = [x for x in idle if x in self.parameters and _is_open(self.setting(x))]
         reported = self.reported(X) if modes else {}
-        return self.having(**{name: reported[name] for name in modes if reported.get(name)})
+        return self.having(**{x: reported[x] for x in modes if reported.get(x, idle[x]) != idle[x]})
+
+    @property
+    def preparation(self) -> Preparation:
+        """What the settings ask to be done to the data, before a covariance is taken from it."""
+        if not {"covariance", "whiten"} <= set(self.parameters):
+            return UNPREPARED
+        return Preparation(**{name: self.setting(name) for name in vars(UNPREPARED)}).without_auto()
 
     def having(self, **settings: Any) -> Self:
         return replace(self, settings={**self.settings, **settings})
@@ -181,6 +189,10 @@ class Method:
     def _require(self, name: str) -> None:
         if not any(p.kind == p.VAR_KEYWORD for p in self.parameters.values()):
             choice(name, f"A parameter of {self.name}", [*self.parameters, STRONGEST])
+
+
+def _is_open(setting: Any) -> bool:
+    return setting is None or (isinstance(setting, str) and setting == "auto")
 
 
 @reusable

@@ -1,26 +1,21 @@
-"""Fits along a parameter, and the choices that need no resampling."""
+"""Fits along a parameter, and the value that gives a number of edges."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ..data.numbers import count, number
-from ..data.statistics import read_covariance
-from ..errors import InputError
+from ..data.numbers import count
 from ..model.result import Result
 from ..runtime import require_memory
-from .likelihood import bic
-from .method import Method, bare
+from .method import Method
 from .reports import Choice, Path
 from .running import along
 from .sweep import Sweep, values_for
-from .tables import Part, Tables
 
 
 def path(
@@ -87,36 +82,6 @@ def edge_count(
     return Choice(table, param, "n_edges", best, graph, notes)
 
 
-def extended_bic(
-    recipe: Any,
-    X: Any,
-    param: str | None = None,
-    values: Any = None,
-    *,
-    gamma: float = 0.5,
-    n_values: int = 20,
-    solve: dict[str, Any] | None = None,
-    **settings: Any,
-) -> Choice:
-    r"""Pick the value with the lowest extended BIC (Foygel and Drton, 2010).
-
-    .. math:: -2 \log L + |E| (\log m + 4 \gamma \log n)
-
-    There are m observations, n nodes and :math:`|E|` edges. A larger ``gamma`` gives a sparser
-    graph, and 0 is the plain BIC. For a recipe without a Gaussian likelihood, L is that of each
-    node's regression on its neighbours. The other arguments are those of ``path``.
-    """
-    gamma, method = number(gamma, "gamma", least=0), Method.of(recipe, settings, solve)
-    data, repeats = (X, 1.0) if X is not None else _rows_with_covariance(method)
-    method, values = values_for(method, X, param, values, n_values)
-    scorer = _Scorer(Tables(method.at(values[0]), data).take(), gamma, repeats)
-    results, scores = zip(*along(method, X, values, scorer), strict=True)
-    table, best = table_of(method, values, results, bic=scores), int(np.argmin(scores))
-    _, its_bare, graph = scorer.best
-    graph = graph if its_bare is results[best] else method.at(values[best]).solve(X)
-    return chosen(method, graph, table, "bic", best, values)
-
-
 def table_of(method: Method, values: Sequence[Any], results: Sequence[Result], **more: Any) -> Any:
     import pandas as pd
 
@@ -149,31 +114,3 @@ def _if_room(n_values: int, result: Result) -> Result:
     remedy = "Use fewer values, or extended_bic or cross_validate, which keep one."
     require_memory(3 * n_values * dense, f"Keeping {n_values} results", remedy)
     return result
-
-
-@dataclass
-class _Scorer:
-    """Gives each result's bare graphs and BIC. Of those that it sees, it keeps the best whole."""
-
-    whole: Part
-    gamma: float
-    repeats: float
-    best: tuple[float, Any, Any] = (np.inf, None, None)
-
-    def __call__(self, result: Result) -> tuple[Result, float]:
-        graphs, score = bare(result), bic(result, self.whole, self.gamma, self.repeats)
-        if score < self.best[0]:
-            self.best = score, graphs, result
-        return graphs, score
-
-
-def _rows_with_covariance(method: Method) -> tuple[Any, float]:
-    """Return rows whose covariance is the given one, and the observations that each stands for."""
-    if method.setting("covariance") is None or "n_samples" not in method.settings:
-        raise InputError("The BIC needs the data X, or covariance= and n_samples=.")
-    covariance = read_covariance(method.setting("covariance")).values
-    values, vectors = np.linalg.eigh(covariance)
-    root = (vectors * np.sqrt(len(values) * np.maximum(values, 0))).T
-    rows = np.vstack([root, -root])
-    repeats = count(method.settings["n_samples"], "n_samples", least=1) / len(rows)
-    return rows if method.nodes == "columns" else rows.T, repeats

@@ -92,6 +92,8 @@ class Stability(Report):
         The least frequency of a stable edge; infinite if no frequency is safe.
     expected_false : float
         A bound on the expected number of false edges in ``graph``.
+    block_size : int or None
+        The length of the runs of observations that stayed together; None with ``groups``.
     """
 
     graph: Result
@@ -99,11 +101,14 @@ class Stability(Report):
     threshold: float
     expected_false: float
     n_resamples: int
+    block_size: int | None = None
 
     def summary(self) -> str:
         seen = f"{len(self):,} edges found in {self.n_resamples} resamples"
+        seen += f" of blocks of {self.block_size}" * ((self.block_size or 1) > 1)
         if self.threshold > 1:
-            return f"None of the {seen} is safe. Raise fdr, or ask for sparser fits by n_edges=."
+            advice = "Raise fdr or n_resamples, or ask for sparser fits by n_edges=."
+            return f"None of the {seen} is safe. {advice}"
         return (
             f"{self.graph.n_edges:,} of the {seen} are stable (frequency {self.threshold:.0%} or "
             f"more); at most {self.expected_false:.2g} are expected to be false"

@@ -50,11 +50,12 @@ def stability(
     ----------
     recipe, X, solve, **settings
         As in ``path``. What the recipe chooses from the data, it chooses anew in each half.
-        A penalty that the BIC would choose is set a little lower, as the threshold removes noise.
+        A penalty that it would choose is set a little lower, as the threshold removes noise.
     groups : one label per observation
         Observations with one label, such as a subject's, stay in one half.
     block_size : int
-        Runs of this many consecutive observations stay in one half. Use it for time series.
+        Runs of this many consecutive observations stay in one half. By default it is 1, unless
+        the rows have memory: then it is five times the rows that are worth one independent row.
     n_resamples : int
         How many halves to fit. They come in pairs, so it must be even.
     fdr : float
@@ -88,8 +89,9 @@ def stability(
     with method.reuse().next_fit():
         samples = Samples(method, X, groups, block_size)
         halves = [half for _ in range(n_resamples // 2) for half in samples.halves(rng)]
+        X = samples.tables.X
         with saying_where("On half of the observations"):
-            method = calibrated(method, X, samples.tables, halves[0], param, n_edges)
+            method = calibrated(samples.tables.method, samples.tables, halves[0], param, n_edges)
         allowed = _allowed_share(method.problem(X))
     job, tasks, n_nodes = (method, samples.tables), enumerate(halves, 1), samples.tables.n_nodes
     started = time.process_time()
@@ -119,7 +121,9 @@ def stability(
     table["weight"] = np.concatenate([_at_edges(*pair) for pair in pairs])
     table["stable"] = found >= threshold
     table = table.sort_values("frequency", ascending=False, kind="stable", ignore_index=True)
-    return Stability(table, graph, frequencies, threshold, expected, n_resamples)
+    return Stability(
+        table, graph, frequencies, threshold, expected, n_resamples, samples.block_size
+    )
 
 
 def _fit(job: tuple[Method, Tables], task: tuple[int, Array]) -> Result:

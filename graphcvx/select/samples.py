@@ -15,6 +15,9 @@ from .method import Method
 from .tables import Tables
 
 _USUAL_BLOCKS = 20
+# Under an AR(1) memory, blocks of five times its variance factor hold nine tenths of that variance.
+_MEMORIES_PER_BLOCK = 5
+_FEWEST_BLOCKS = 10  # they can be halved in 126 ways
 
 
 class Samples:
@@ -26,17 +29,25 @@ class Samples:
         self._kind = "groups" if groups is not None else "blocks" if block_size else "observations"
         # Unless told otherwise, folds are unbroken runs, which is safe for a time series too.
         self._in_runs = groups is None and block_size is None
+        #: The length of the blocks, and how far training rows keep from a default fold.
+        self.block_size: int | None = None
+        self._margin = 0
         if groups is not None:
             if block_size is not None:
                 raise InputError("Pass either groups or block_size: each says what stays together.")
             self._unit = self._groups = _read_groups(
-                groups, X, tables.given, int(method.nodes == "rows")
+                groups, tables.X, tables.given, int(method.nodes == "rows")
             )
         else:
             run = 1 if block_size is None else count(block_size, "block_size", least=1)
             if tables.lags and block_size is None:
                 run, self._kind = max(sum(sizes) // _USUAL_BLOCKS, 4 * tables.lags), "blocks"
                 run = min(run, max(min(sizes) // 5, tables.lags + 1))
+            elif block_size is None and (memory := tables.dependence.of_memory) > 1:
+                longest = max(min(sizes) // _FEWEST_BLOCKS, 1)
+                run, self._kind = min(round(_MEMORIES_PER_BLOCK * memory), longest), "blocks"
+                self._margin = min(round(memory), longest // 2)
+            self.block_size = run
             is_first = np.zeros(len(tables), bool)
             for rows in tables.rows:
                 is_first[rows[::run]] = True
@@ -75,7 +86,11 @@ class Samples:
                 places * n_folds // max(units.size, 1) if self._in_runs else places % n_folds
             )
         held_out = (fold[self._unit] == k for k in range(n_folds))
-        return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in held_out]
+        return [(np.flatnonzero(~self._near(test)), np.flatnonzero(test)) for test in held_out]
+
+    def _near(self, is_held_out: Array) -> Array:
+        """Flag the held-out rows, and those close enough to give them away (Racine, 2000)."""
+        return np.convolve(is_held_out, np.ones(2 * self._margin + 1), "same") > 0
 
     def halves(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return two random halves with no unit in common."""

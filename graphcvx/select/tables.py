@@ -14,6 +14,7 @@ from scipy import sparse
 from ..algebra.support import Array
 from ..data.labels import Nodes
 from ..data.numbers import count, is_a
+from ..data.preparation import UNPREPARED, prepare
 from ..data.series import delayed, is_several
 from ..data.signals import read_signals
 from ..data.windows import split
@@ -21,6 +22,7 @@ from ..errors import InputError
 from ..reuse import reusable
 from ..runtime import require_memory
 from ..threads import slices
+from .dependence import Dependence, dependence
 from .method import Method
 
 
@@ -59,12 +61,20 @@ class Part:
 
 
 class Tables:
-    """Numbers the observations, and knows the ``rows`` of each table, window or batch."""
+    """Numbers the observations, and knows the ``rows`` of each table, window or batch.
+
+    If the settings ask for a preparation, it is done here, once. Graphs are then scored on the
+    rows that they describe, and no filter runs across the cuts between folds.
+    """
 
     def __init__(self, method: Method, X: Any) -> None:
         if X is None:
             raise InputError("Resampling needs the data X, not a statistic of it.")
-        self.method, self._X, self._axis = method, X, int(method.nodes == "rows")
+        self._is_lost: Any = False
+        if method.preparation != UNPREPARED:
+            X, self._is_lost = _prepared(X, method)
+            method = method.having(**vars(UNPREPARED))
+        self.method, self.X, self._axis = method, X, int(method.nodes == "rows")
         self._keys = list(X) if isinstance(X, Mapping) else None
         reported = method.reported(X)
         is_layered = getattr(X, "ndim", 2) == 3 and "n_layers" in reported
@@ -84,10 +94,15 @@ class Tables:
     def __len__(self) -> int:
         return self._size
 
+    @cached_property
+    def dependence(self) -> Dependence:
+        return dependence([_flat(table) for table in self.given], self.method.nodes)
+
     def take(self, chosen: Array | None = None, method: Method | None = None) -> Part:
         """Return the ``chosen`` observations, in their order. No lag reaches over a missing one."""
         is_chosen = np.zeros(len(self), bool)
         is_chosen[slice(None) if chosen is None else chosen] = True
+        is_chosen &= np.logical_not(self._is_lost)
         pieces = [rows[is_chosen[rows]] for rows in self.rows]
         if self.lags and self._keys is None:  # a window has to stay one table
             runs = (np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) for rows in pieces)
@@ -125,7 +140,7 @@ class Tables:
 
     def _cut(self) -> dict[str, None]:
         """Fix the windows or batches on the whole data, so that every resample has the same."""
-        setting, X = self.method.setting, self._X
+        setting, X = self.method.setting, self.X
         if size := setting("batch_size"):
             size = count(size, "batch_size", least=1)
             self.rows = [rows[part] for rows in self.rows for part in slices(rows.size, size)]
@@ -154,6 +169,15 @@ def longest_lag(params: Mapping[str, Any]) -> int:
     """Return how many steps of the past a recipe's settings reach back."""
     lag = params.get("order", params.get("lags"))
     return lag if isinstance(lag, int) else 0
+
+
+def _prepared(X: Any, method: Method) -> tuple[Any, Array]:
+    """Return the prepared table in the form of ``X``, and flag the rows that it lost."""
+    values = prepare(read_signals(X, method.nodes), method.preparation).signals.dense()
+    table = values.T if method.nodes == "columns" else values
+    if is_a(X, "pandas", "DataFrame"):
+        table = type(X)(table, X.index, X.columns)
+    return table, np.isnan(values).all(axis=0)
 
 
 def _flat(table: Any) -> Any:

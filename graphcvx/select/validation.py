@@ -50,7 +50,8 @@ def cross_validate(
     recipe, X, param, values, n_values, solve, **settings
         As in ``path``. X may also be a list or a dict of tables.
     cv : int, scikit-learn splitter, or pairs of training and test positions
-        A number of folds cuts the rows into unbroken runs, without shuffling.
+        A number of folds cuts the rows into unbroken runs, without shuffling. If the rows have
+        memory, the training rows keep a margin of that length from the test rows.
     groups : one label per observation
         Observations with one label, such as a subject's, stay in one fold.
     block_size : int

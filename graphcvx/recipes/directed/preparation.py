@@ -14,7 +14,14 @@ from ...data.effective_rows import (
 )
 from ...data.memory import common_filter
 from ...data.numbers import count
-from ...data.preparation import UNPREPARED, Preparation, best_order, prepare, summarized
+from ...data.preparation import (
+    HIGHEST_ORDER,
+    UNPREPARED,
+    Preparation,
+    best_order,
+    prepare,
+    summarized,
+)
 from ...data.series import Series
 from ...data.signals import Signals
 from ...errors import InputError
@@ -65,9 +72,12 @@ def prepared_series(
             settings, transform="none", outliers="drop" if settings.drops else "keep"
         )
 
+    sizes = [table.shape[1] for table in data.tables]
+    longest = HIGHEST_ORDER if settings.whiten == "auto" else int(settings.whiten)
+    if settings.whiten != "auto" and min(sizes) <= longest + 1:
+        raise InputError(f"whiten={longest} leaves under 2 rows of a table. Pass a lower order.")
     # Rows of gaps between the tables keep every lag within its own.
-    sizes, room = [table.shape[1] for table in data.tables], max(lags[-1], 3)
-    room = room if settings.whiten == "auto" else max(room, int(settings.whiten))
+    room = max(lags[-1], longest, 1)
     values, driving = _joined(data.tables, room), inputs and _joined(inputs, room)
     tamed = prepare(Signals(values, None, "X"), replace(settings, whiten=0))
     values, done, steps = tamed.signals.values, tamed.done, tamed.steps
@@ -76,9 +86,8 @@ def prepared_series(
     order = settings.whiten
     if order == "auto":
         order = best_order(Rows(residuals.noise)) if residuals and residuals.is_inflated else 0
+        order = order if min(sizes) > order + 1 else 0
     if residuals and (order := int(order)):
-        if min(sizes) <= order:
-            raise InputError(f"whiten={order} needs more rows than that in every table.")
         values, driving = (common_filter(x, residuals.noise, order) for x in (values, driving))
         residuals, done = Residuals(values, driving, lags), replace(done, whiten=order)
         steps = [*steps, f"memory removed by an AR({order}) filter"]
