@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..algebra.program import OpaqueTerm, Term
+from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.support import Support
 from ..data.labels import Nodes, PerNode
 from ..data.numbers import number
@@ -83,6 +83,17 @@ class GraphAtom(Atom, ABC):
 
 class Constraint(GraphAtom):
     """Base of the atoms that restrict the graph."""
+
+
+class AdaptiveConstraint(Constraint):
+    """A recipe's constraint that takes its bounds from the rest of the problem, as extended."""
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return []
+
+    @abstractmethod
+    def terms_beside(self, rest: Program, graph: int) -> list[Term]:
+        """Lower, given the program of all the other atoms."""
 
 
 @dataclass(frozen=True)

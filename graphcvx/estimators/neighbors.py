@@ -27,7 +27,7 @@ class NeighborGraph(
     ----------
     k : float
         Mean number of neighbours. Among too few points, all the others.
-    metric, search, standardize
+    metric, search, connect, standardize
         As in the recipe.
 
     Attributes
@@ -46,17 +46,17 @@ class NeighborGraph(
         *,
         metric: str = "euclidean",
         search: str = "auto",
+        connect: int | None = None,
         standardize: bool = False,
     ) -> None:
         self.k, self.metric, self.search, self.standardize = k, metric, search, standardize
+        self.connect = connect
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the graph of the rows. ``y`` is ignored."""
         points = _unlabelled(checked(self, X, is_fit=True, fewest_columns=1))
         k = min(number(self.k, "k", above=0), points.shape[0] - 1)
-        self.graph_ = neighbor_graph(
-            points, k, metric=self.metric, search=self.search, standardize=self.standardize
-        ).solve()
+        self.graph_ = neighbor_graph(points, **{**self.get_params(), "k": k}).solve()
         self._marks, self._n_features_out = _fingerprints(points), points.shape[0]
         self._order = np.argsort(self._marks, kind="stable")
         return self

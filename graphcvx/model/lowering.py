@@ -11,7 +11,7 @@ from typing import Any
 from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.space import Space
 from ..atoms.arcs import coupling_terms
-from ..atoms.base import Constraint, Deferred, GraphAtom, Sum, Summand, Terms
+from ..atoms.base import AdaptiveConstraint, Constraint, Deferred, GraphAtom, Sum, Summand, Terms
 from ..atoms.graph import GraphSpace
 from ..atoms.sets import AdjacencySet, GraphSet
 from ..data.labels import Nodes, PerNode, Role, named
@@ -148,7 +148,14 @@ class Lowering:
                     raise Infeasible(Finding(text, tuple(e[0] for e in lost.pairs), piece.graph))
         terms = [term for piece in pieces for term in piece.weighted_terms(values)]
         opaque = tuple(term for term in terms if isinstance(term, OpaqueTerm))
-        return Program(space, tuple(term for term in terms if isinstance(term, Term)), opaque)
+        rest = Program(space, tuple(term for term in terms if isinstance(term, Term)), opaque)
+        adapted = [
+            replace(term, source=piece.source)
+            for piece in pieces
+            if isinstance(piece.summand.atom, AdaptiveConstraint) and piece.graph is not None
+            for term in piece.summand.atom.terms_beside(rest, piece.graph)
+        ]
+        return replace(rest, terms=(*rest.terms, *adapted)) if adapted else rest
 
     def _supports(self, pieces: list[Piece]) -> tuple[Any, ...]:
         return tuple(

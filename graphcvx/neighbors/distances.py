@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +15,9 @@ from ..threads import Watch, unwatched
 from .finder import Finder
 from .points import Points
 
-SCALE_NEIGHBOURS = 10
+#: Local scales, from the ascending squared distances to the nearest distinct points. If any points
+#: repeat, it is also told how many lie within a distance of 0, and then within each of those.
+ScaleRule = Callable[[Array, Array | None], Array]
 
 
 class Distances(PairData):
@@ -24,9 +27,9 @@ class Distances(PairData):
         self.points, self.search = points, search
 
     @classmethod
-    def of(cls, points: Points, search: str) -> Distances:
+    def of(cls, points: Points, search: str, *settings: Any) -> Distances:
         """Return the table. Along a path, each fit gets the pairs that the one before found."""
-        return _table(cls, points.values, points.gaps, points.scales, search)
+        return _table(cls, points.values, points.gaps, points.scales, search, *settings)
 
     @cached_property
     def finder(self) -> Finder:
@@ -56,48 +59,63 @@ class Distances(PairData):
 class LocalDistances(Distances):
     """Squared distances over s_i s_j; s_i**2 is their mean to the 10 nearest distinct points."""
 
+    #: How many distinct neighbours of a point it takes to set its scale.
+    n_nearest = 10
+
     def __init__(self, points: Points, search: str = "auto") -> None:
         super().__init__(points, search)
-        self._plain = Distances(points, search)
-        self._scales: Array | None = None
-        self._guess: Array | None = None
+        self.plain = Distances(points, search)
+        self.rule: ScaleRule = mean_scales
+        # The scales and the pairs that cost nothing, by whether they are only a guess.
+        self._found: dict[bool, tuple[Array, Support]] = {}
 
     @cached_property
     def finder(self) -> Finder:
-        return self._plain.finder
+        return self.plain.finder
 
     def scales(self, watch: Watch = unwatched) -> Array:
-        if self._scales is None:
-            self._scales = local_scales(self.finder.nearest(SCALE_NEIGHBOURS, watch)[1])
-        return self._scales
+        if False not in self._found:
+            self._found[False] = self._read(*self.finder.nearest(self.n_nearest, watch))
+        return self._found[False][0]
 
     def guessed_scales(self, watch: Watch) -> Array | None:
         if not self.finder.may_guess:
             return None
-        if self._guess is None:
-            nearest = self.finder.nearest(SCALE_NEIGHBOURS, watch, is_guess=True)[1]
-            if not np.all(np.isfinite(nearest) & (nearest > 0)):
-                return None  # a mean over fewer could still rise
-            self._guess = local_scales(nearest)
-        return self._guess
+        if True not in self._found:
+            others, distances = self.finder.nearest(self.n_nearest, watch, is_guess=True)
+            if not np.all(np.isfinite(distances) & (distances > 0)):
+                return None  # a scale from fewer neighbours could still rise
+            self._found[True] = self._read(others, distances)
+        return self._found[True][0]
 
     def at(self, support: Support) -> Array:
         if self not in support.memo:
-            support.memo[self] = self.scaled(support, self.scales())
+            self.scales()
+            support.memo[self] = self.scaled(support, is_guess=False)
         return support.memo[self]
 
-    def scaled(self, support: Support, scales: Array) -> Array:
-        (rows, cols), inverse = support.pairs, 1 / scales
-        return self._plain.at(support) * inverse[rows] * inverse[cols]
+    def scaled(self, support: Support, is_guess: bool) -> Array:
+        (rows, cols), (scales, free) = support.pairs, self._found[is_guess]
+        inverse = 1 / scales
+        values = self.plain.at(support) * inverse[rows] * inverse[cols]
+        if len(free):
+            values[support.locate(free)[0]] = 0.0
+        return values
+
+    def _read(self, others: Array, distances: Array) -> tuple[Array, Support]:
+        """Return the scales, and the pairs that cost nothing."""
+        return self.rule(distances, None), ~Support.complete(len(distances))
 
 
-@reusable
-def _table(kind: type[Distances], values: Any, gaps: bool, scales: Any, search: str) -> Distances:
-    return kind(Points(values, gaps, scales), search)
-
-
-def local_scales(nearest: Array) -> Array:
+def mean_scales(nearest: Array, so_far: Array | None) -> Array:
     """Return the root of each row's mean, over its positive finite entries."""
     found = np.isfinite(nearest) & (nearest > 0)
     means = np.where(found, nearest, 0.0).sum(axis=1) / np.maximum(found.sum(axis=1), 1)
     return np.sqrt(np.where(means > 0, means, means.max() or 1.0))
+
+
+@reusable
+def _table(
+    kind: type[Distances], values: Any, gaps: bool, scales: Any, *settings: Any
+) -> Distances:
+    return kind(Points(values, gaps, scales), *settings)

@@ -96,7 +96,7 @@ class Finder:
         Where there are fewer, the rows are padded with -1 and infinity. A guess puts off the scan
         that proves them, and the first ``cover`` then does both in one.
         """
-        self.add_likely(count + 6, watch)
+        self.add_likely(count + 5, watch)
         distances, positions = lowest_pairs(self._pairs, self._pairs.memo[self._key], count)
         if not self.has_everything and count > self._n_nearest:
             radii = np.where(self.twins.leader == np.arange(len(distances)), distances[:, -1], 0.0)

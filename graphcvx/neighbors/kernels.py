@@ -122,3 +122,48 @@ def table_keys(n: int, ranks: Array, members: Array, out: Array) -> int:
                 out[count] = min(i, j) * n + max(i, j)
                 count += 1
     return count
+
+
+@kernel
+def nearest_pairs(
+    nodes: Array,
+    others: Array,
+    distances: Array,
+    beyond: Array,
+    scales: Array,
+    ends: Array,
+    costs: Array,
+) -> int:
+    """List once each pair that is nearer than ``beyond`` for an end, with its scaled distance."""
+    count = 0
+    for i in nodes:
+        for rank in range(others.shape[1]):
+            j, distance = others[i, rank], distances[i, rank]
+            if distance < beyond[i] and (i < j or not distance < beyond[j]):
+                ends[count, 0], ends[count, 1] = i, j
+                costs[count] = distance / scales[i] / scales[j]
+                count += 1
+    return count
+
+
+@kernel
+def _root(parents: Array, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@kernel
+def flag_forest(ends: Array, costs: Array, parents: Array, out: Array) -> None:
+    """Flag the pairs of every minimum spanning forest, by Kruskal's method. ``costs`` ascend."""
+    first = 0
+    for k in range(costs.size):
+        out[k] = _root(parents, ends[k, 0]) != _root(parents, ends[k, 1])
+        # Pairs of equal cost are all judged before any of them is added.
+        if k + 1 == costs.size or costs[k + 1] != costs[k]:
+            for tied in range(first, k + 1):
+                if out[tied]:
+                    a, b = _root(parents, ends[tied, 0]), _root(parents, ends[tied, 1])
+                    parents[max(a, b)] = min(a, b)
+            first = k + 1

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from ..algebra.support import Array, Support
@@ -30,6 +32,11 @@ class Twins:
     @property
     def any(self) -> bool:
         return self.leaders.size < self.leader.size
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The size of each point's group."""
+        return self._sizes[self.leader]
 
     @property
     def n_in_crowds(self) -> int:

@@ -8,12 +8,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..algebra.pairdata import PairData
+from ..algebra.pairdata import PairData, extent, without_exceptions
 from ..algebra.program import Program
 from ..algebra.separable import Separable
 from ..algebra.support import Array
 from ..algebra.views import edges, total_weight
 from ..model.search import Trials
+from ..neighbors.distances import LocalDistances
 from ..neighbors.lowest import lowest_pairs
 from ..solvers.base import Solution
 from ..solvers.separable.pool import pool_of
@@ -110,9 +111,9 @@ class _MeanDegree(ABC):
         for graph in trials.graphs:
             support = solution.point.space.supports[graph]
             is_edge = edges(graph).apply(solution.point) != 0
-            twins = support.node_sums(
-                1.0 * (is_edge & (distances_of(program, graph).at(support) == 0))
-            )
+            table = distances_of(program, graph)
+            table = table.plain if isinstance(table, LocalDistances) else table
+            twins = support.node_sums(1.0 * (is_edge & (table.at(support) == 0)))
             degrees.append((2 * is_edge.sum() - np.maximum(twins - self.k, 0).sum()) / support.n)
         return float(np.mean(degrees))
 
@@ -161,6 +162,29 @@ class ThetaForDegree(_MeanDegree):
         power = min(max(-slope, 0.3), 1.5)
         ratios = np.minimum(usable, usable[-1 - usable.size // 100]) / np.median(usable)
         return float(min(np.log(np.mean(ratios**power)) / power, _MOST_SKEW))
+
+
+class ThetaUnderCap(ThetaForDegree):
+    """The same, where the weights have a cap in proportion to 1 / theta."""
+
+    _slope = -0.4
+
+    def _thresholds(self, nearest: Array, program: Program, graph: int) -> Array:
+        # With the distance z of a node's last pair and t = 1 / theta**2, its degree is balanced if
+        # sum_j min(cap t, z - z_j) = t / z. Newton's method falls to that t from the uncapped one.
+        cap = extent(without_exceptions(program.form(edges(graph)).upper))[0]
+        typical = np.median(nearest, axis=0)
+        gains = np.maximum(typical[:, None] - typical, 0)
+        t = typical * gains.sum(axis=1)
+        for _ in range(8):
+            is_capped = gains > cap * t[:, None]
+            spare = 1 / typical - np.where(is_capped, cap, 0.0).sum(axis=1)
+            t = np.where(is_capped, 0.0, gains).sum(axis=1) / spare
+        # Where the cap alone calls for more neighbours, the median says nothing.
+        return t[None] ** -0.5
+
+    def _skew(self, thresholds: Array, slope: float) -> float:
+        return 0.0
 
 
 class AlphaForDegree(_MeanDegree):

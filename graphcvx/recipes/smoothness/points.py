@@ -3,37 +3,98 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from math import ceil
 from typing import Any
 
-from ...atoms.base import Deferred
+import numpy as np
+
+from ...algebra.pairdata import extreme, summands
+from ...algebra.program import Program, Term
+from ...algebra.separable import Separable
+from ...algebra.views import Degrees, edges, total_weight
+from ...atoms.base import AdaptiveConstraint, Deferred
 from ...atoms.objectives import LogDegree, Smoothness, SquaredFrobenius
-from ...data.numbers import choice, number
+from ...data.numbers import choice, count, number
 from ...data.signals import read_signals
+from ...errors import InputError
 from ...model.problem import Problem
+from ...neighbors.connected import ConnectedDistances
 from ...neighbors.distances import Distances, LocalDistances
 from ...neighbors.points import Points
-from ...tuning.degree import ThetaForDegree
+from ...tuning.degree import ThetaForDegree, ThetaUnderCap
 from ..settings import recipe
 from .degree_models import at_most_one, mean_degree
+
+# The cap, in mean weights. Uncapped weights on a plane fall evenly from 2 to 0, so a cap of 2 would
+# leave near copies most of their degree. At 1 the problem is a matching, on which the ascent is slow.
+_CAP = 1.5
+# A spanning tree alone has a mean degree of 2, and leaves no room for a smaller k than this.
+_LEAST_CONNECTED = 3
 
 
 class LocalSmoothness(Smoothness):
     """``Smoothness`` with each squared distance divided by the local scales of its two ends."""
 
-    formula = "sum_{i<j} W_ij ||x_i - x_j||^2 / (s_i s_j)"
-    latex = r"\textstyle\sum_{i \lt j} W_{ij} \|x_i - x_j\|^2 / (s_i s_j)"
-
-    def __init__(self, points: Any, metric: str, search: str) -> None:
+    def __init__(self, points: Any, metric: str, search: str, connect: int) -> None:
         super().__init__(points, search=search)
-        self.metric = choice(metric, "metric", ("euclidean", "cosine"))
+        self.metric, self._connect = choice(metric, "metric", ("euclidean", "cosine")), connect
         if metric == "cosine":
             lengths = Points(points.values, points.has_gaps).lengths()
             points.refuse(lengths == 0, "only zeros", "It has no direction for metric='cosine'.")
 
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        pairs = "i<j, off the forest" if self._connect else "i<j"
+        return f"sum_{{{pairs}}} W_ij ||x_i - x_j||^2 / (s_i s_j)"
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        pairs = r"i \lt j" + r",\ \text{off the forest}" * bool(self._connect)
+        return rf"\textstyle\sum_{{{pairs}}} W_{{ij}} \|x_i - x_j\|^2 / (s_i s_j)"
+
     def _distances(self, points: Points) -> Distances:
         if self.metric == "cosine":
             points = replace(points, scales=1 / points.lengths())
+        if self._connect:
+            return ConnectedDistances.of(points, self._search, self._connect)
         return LocalDistances.of(points, self._search)
+
+
+class WeightCap(AdaptiveConstraint):
+    """No edge carries more than 1.5 / k of the usual degree, so a few cannot satisfy a node.
+
+    The usual degree is that of a node whose last edge is at a scaled distance of 1. It is 1 / theta
+    unless other atoms change it. The cap gives way to lower bounds.
+    """
+
+    def __init__(self, k: int) -> None:
+        self.k = k
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        return f"W_ij <= {_CAP / self.k:.3g} * (the usual degree)"
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        return rf"W_{{ij}} \le {_CAP / self.k:.3g} \cdot \text{{the usual degree}}"
+
+    def terms_beside(self, rest: Program, graph: int) -> list[Term]:
+        edge, degree, total = (rest.form(view(graph)) for view in (edges, Degrees, total_weight))
+        pairs, (constant, tables) = rest.space.supports[graph], summands(edge.linear)
+        cost = constant + sum(factor for factor, z in tables if isinstance(z, LocalDistances))
+        # At the last edge, the multipliers of the two degrees add up to the cost.
+        is_uniform = not any(np.ndim(value) for value in vars(degree).values())
+        multipliers = np.full(1 if is_uniform else pairs.n, cost / 2)
+        usual = np.median(degree.minimiser(-multipliers))
+        usual = np.clip(usual, total.lower / pairs.n, total.upper / pairs.n)
+        # Under a mask, fewer than k pairs may have to supply a lower bound.
+        needed = total.lower / max(2 * len(pairs), 1)
+        if degree.has("lower"):
+            needed = max(needed, np.max(degree.lower / np.maximum(pairs.node_sums(1.0), 1)))
+        cap = _CAP * float(max(usual / self.k, needed))
+        if not 0 < cap < np.inf:
+            return []
+        return [Term(Separable(upper=extreme(np.maximum, cap, edge.lower)), edges(graph))]
 
 
 @recipe
@@ -44,13 +105,16 @@ def neighbor_graph(
     metric: str = "euclidean",
     search: str = "auto",
     theta: float | None = None,
+    connect: int | None = None,
     standardize: bool = False,
 ) -> Problem:
     r"""Learn a nearest-neighbour graph of points that adapts to their local density.
 
     This is ``log_degree`` on the distances :math:`\|x_i - x_j\|^2 / (s_i s_j)`, where
-    :math:`s_i^2` is the mean squared distance to the 10 nearest distinct points. The result's
-    ``adjacency`` is a precomputed affinity for scikit-learn, and ``attach`` joins new points.
+    :math:`s_i` is the distance to the k-th nearest point. So that near copies form no islands,
+    each weight is capped at 1.5 / (k theta), and the minimum spanning forest of the
+    k-nearest-neighbour graph costs nothing. The result's ``adjacency`` is a precomputed affinity
+    for scikit-learn, and ``attach`` joins new points.
 
     Parameters
     ----------
@@ -65,6 +129,11 @@ def neighbor_graph(
         "auto" is exact unless that would take over a minute or so.
     theta : float
         Factor on the scaled distances. Larger is sparser. This is what k chooses.
+    connect : int
+        The k of the scales, the cap and the forest: the graph joins whatever the graph of so many
+        nearest neighbours joins. With 0 there is no cap or forest, and :math:`s_i^2` is the mean
+        squared distance to the 10 nearest distinct points. The default is k, rounded up; it is 0
+        if k is under 3, or theta is given.
     standardize : bool
         Give every point mean 0 and variance 1 first, which compares them by correlation.
 
@@ -78,15 +147,20 @@ def neighbor_graph(
     params: dict[str, Any] = {} if metric == "euclidean" else {"metric": metric}
     if standardize:
         signals, params["standardize"] = signals.standardized(), True
-    scale: Deferred | float
+    n = len(signals)
     if theta is None:
-        n = len(signals)
-        scale = Deferred(
-            "theta", ThetaForDegree(mean_degree(min(10, n - 1) if k is None else k, n))
-        )
-    else:
+        k = mean_degree(min(10, n - 1) if k is None else k, n)
+    if connect is None:
+        connect = ceil(k) if k is not None and k >= _LEAST_CONNECTED else 0
+    elif connect is True:
+        raise InputError("connect is a number of neighbours. Leave it out to have k used.")
+    if connect := count(int(connect) if connect is False else connect, "connect"):
+        connect = params["connect"] = min(connect, n - 1)
+    scale: Deferred | float
+    if k is None:
         scale = params["theta"] = number(theta, "theta", least=0)
-    smoothness = LocalSmoothness(signals, metric, search)
-    return Problem(2 * smoothness * scale + LogDegree() + SquaredFrobenius() / 2).reporting(
-        **params
-    )
+    else:
+        scale = Deferred("theta", (ThetaUnderCap if connect else ThetaForDegree)(k))
+    smoothness = LocalSmoothness(signals, metric, search, connect)
+    objective = 2 * smoothness * scale + LogDegree() + SquaredFrobenius() / 2
+    return Problem(objective, [WeightCap(connect)] if connect else []).reporting(**params)

@@ -12,12 +12,41 @@ from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.support import Array
 from ...algebra.views import Degrees, edges, total_weight
-from ...neighbors.distances import SCALE_NEIGHBOURS, Distances, LocalDistances, local_scales
+from ...neighbors.distances import Distances, LocalDistances, ScaleRule
 from ...neighbors.points import Points
 from ...threads import in_threads, slices
 from ..base import Solution
 
 _DISTANCES_PER_TASK = 2**24
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The local scales of the old points, and how a new point gets one."""
+
+    scales: Array
+    #: The size of each group of identical points at its first member, and 0 at the others.
+    sizes: Array
+    n_nearest: int
+    rule: ScaleRule
+
+    @classmethod
+    def of(cls, table: LocalDistances) -> Scaling:
+        sizes = np.bincount(table.finder.twins.leader, minlength=len(table.points))
+        return cls(table.scales(), sizes, table.n_nearest, table.rule)
+
+    def of_new(self, distances: Array) -> tuple[Array, Array]:
+        """Return the scale of each row's point, and its nearest old points."""
+        from ...neighbors.kernels import keep_lowest_in_rows
+
+        nearest = np.full((len(distances), self.n_nearest + 1), np.inf)
+        shifts = np.zeros(len(distances)), np.where(self.sizes > 0, 0.0, np.inf)
+        owners, others = np.arange(len(distances)), np.zeros(nearest.shape, np.int32)
+        keep_lowest_in_rows(distances, *shifts, owners, 0, nearest, others)
+        # A point that repeats an old one is no neighbour of it, and gets the same scale.
+        repeats, counts = nearest[:, :1] == 0, np.cumsum(self.sizes[others], axis=1)
+        so_far = np.where(repeats, counts - 1, counts - self.sizes[others])
+        return self.rule(np.where(repeats, nearest[:, 1:], nearest[:, :-1]), so_far), others
 
 
 @dataclass(frozen=True)
@@ -30,8 +59,7 @@ class Attachment:
     credit: Array
     edge: Separable
     degree: Separable
-    #: With local scaling: the old scales, and flags on the points that repeat another.
-    local: tuple[Array, Array] | None
+    local: Scaling | None
 
     @classmethod
     def of(cls, program: Program, solution: Solution) -> Attachment | None:
@@ -52,9 +80,7 @@ class Attachment:
             and isinstance(table := parts[0][1], Distances)
         ):
             return None
-        local = None
-        if isinstance(table, LocalDistances):
-            local = table.scales(), table.finder.twins.leader != np.arange(program.space.n)
+        local = Scaling.of(table) if isinstance(table, LocalDistances) else None
         credit = (
             solution.multipliers[Degrees()] + 2 * solution.multipliers[total_weight()] - constant
         )
@@ -67,16 +93,18 @@ class Attachment:
         new = new if old.scales is None else replace(new, scales=1 / new.lengths())
 
         tables = self.edge.table(), float(self.degree.linear), self.degree.table()
-        by_column = np.full(n, self.slope) / (1.0 if self.local is None else self.local[0])
+        by_column = np.full(n, self.slope) / (1.0 if self.local is None else self.local.scales)
 
         def attach(part: slice) -> sparse.csr_array:
             which = np.arange(part.start, part.stop)
             tile, by_row = np.empty((which.size, n)), np.ones(which.size)
             for block in slices(n, max(256, 2**16 // max(which.size, old.dimension // 8))):
                 tile[:, block] = new.tile(which, np.arange(block.start, block.stop), old)
+            likely = np.empty((which.size, 0), np.int32)
             if self.local is not None:
-                by_row /= self._new_scales(tile, self.local[1])
-            counts, columns = attach_rows(tile, by_row, by_column, self.credit, *tables)
+                scales, likely = self.local.of_new(tile)
+                by_row /= scales
+            counts, columns = attach_rows(tile, likely, by_row, by_column, self.credit, *tables)
             surplus, cols = (
                 np.concatenate([row[:count] for row, count in zip(x, counts, strict=True)])
                 for x in (tile, columns)
@@ -89,14 +117,3 @@ class Attachment:
         # Few rows keep the tile in the cache; enough of them repay reading the old points.
         step = min(max(64, old.dimension // 2), 512, _DISTANCES_PER_TASK // n)
         return sparse.vstack(list(in_threads(attach, slices(len(new), step))), format="csr")
-
-    @staticmethod
-    def _new_scales(distances: Array, is_repeat: Array) -> Array:
-        from ...neighbors.kernels import keep_lowest_in_rows
-
-        nearest = np.full((len(distances), SCALE_NEIGHBOURS + 1), np.inf)
-        shifts = np.zeros(len(distances)), np.where(is_repeat, np.inf, 0.0)
-        owners, unused = np.arange(len(distances)), np.empty(nearest.shape, np.int32)
-        keep_lowest_in_rows(distances, *shifts, owners, 0, nearest, unused)
-        # A point that repeats an old one is no neighbour of it.
-        return local_scales(np.where(nearest[:, :1] == 0, nearest[:, 1:], nearest[:, :-1]))

@@ -79,9 +79,9 @@ class DistancePool(Pool):
             self._special |= exceptions(coefficient, allowed.n)
         # Local scales need a scan of their own, unless a guess serves until the first one here.
         self._may_guess = may_guess and not (budget.is_limited or len(self._special))
-        self._read_scales()
         barred = np.quantile((~allowed).node_sums(1.0), 0.99) if not allowed.is_complete else 0
         self._finder.add_likely(count + int(min(barred, 200)), budget.watch)
+        self._read_scales()
         self._source: Support | None = None
         self._relist()
         self.is_exact = self._finder.has_everything and not self._finder.twins.n_in_crowds
@@ -162,7 +162,7 @@ class DistancePool(Pool):
             listed = copy(listed)
             vars(listed)["memo"] = {
                 **listed.memo,
-                self._table: self._table.scaled(self._source, self._scales),
+                self._table: self._table.scaled(self._source, is_guess=True),
             }
         if len(self._special):
             listed = listed | self._special

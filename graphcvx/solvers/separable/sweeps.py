@@ -199,6 +199,7 @@ def sweep(
 @kernel
 def attach_rows(
     distances: Array,
+    likely: Array,
     by_row: Array,
     by_column: Array,
     credit: Array,
@@ -209,7 +210,7 @@ def attach_rows(
     """Balance each row's new node, whose pairs cost its distances times two factors.
 
     The pairs that may have weight move to the front of their row, as their surplus. Returns their
-    counts and their columns.
+    counts and their columns. ``likely`` has some columns of each row to begin with.
     """
     counts, columns = np.zeros(len(distances), np.int64), np.empty(distances.shape, np.int32)
     kept, zero = np.empty(credit.size), np.int64(0)
@@ -219,6 +220,9 @@ def attach_rows(
         best, count = row.max(), 0
         # More pairs can only lower the price, so the best alone show which others may count.
         depth = math.inf if max(edge_table[0, LOWER], node_table[0, LOWER]) > 0 else 0.0
+        if edge_table[0, UPPER] < math.inf:  # under a cap, one pair alone would rule out no other
+            for j in likely[r]:
+                depth = max(depth, best - row[j] if row[j] > -math.inf else 0.0)
         for _ in range(2):
             count = 0
             for j in range(row.size):

@@ -1,0 +1,67 @@
+"""Locally scaled distances in which a spanning forest of the nearest neighbours costs nothing."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from ..algebra.support import Array, Support
+from .distances import LocalDistances
+from .points import Points
+
+# Distances that agree to this share are equal but for round-off.
+_TIE = 1e-9
+
+
+class ConnectedDistances(LocalDistances):
+    """Squared distances over s_i s_j, where s_i is the distance to the k-th nearest point.
+
+    They are 0 on the minimum spanning forest of the k-nearest-neighbour graph. Under a barrier on
+    the degrees, a pair that costs nothing is an edge, so the optimum joins what that graph joins.
+    The finder lists these pairs when it finds the scales, so a scan need not look for them.
+    """
+
+    def __init__(self, points: Points, search: str, k: int) -> None:
+        super().__init__(points, search)
+        # One more neighbour shows whether the k-th is tied.
+        self.n_nearest, self.rule = k + 1, partial(rank_scales, k)
+
+    def _read(self, others: Array, distances: Array) -> tuple[Array, Support]:
+        from .kernels import flag_forest, nearest_pairs
+
+        twins, n, so_far = self.finder.twins, len(distances), None
+        if twins.any:
+            so_far = np.cumsum(np.c_[twins.sizes - 1, twins.sizes[others]], axis=1)
+        scales = self.rule(distances, so_far)
+        # Pairs that tie for the last place are all left out, so that the points' order has no say.
+        beyond = (1 - _TIE) * _at_rank(self.n_nearest, distances, so_far)
+        ends, costs = np.empty((others.size, 2), np.int32), np.empty(others.size, np.float32)
+        count = nearest_pairs(twins.leaders, others, distances, beyond, scales, ends, costs)
+        # Single precision makes equal what differs by round-off, and leaves room for the position.
+        order = costs[:count].view(np.uint32).astype(np.uint64) << np.uint64(32)
+        order |= np.arange(count, dtype=np.uint64)
+        order.sort()
+        ends, is_kept = ends.take(order.astype(np.uint32), axis=0), np.empty(count, bool)
+        flag_forest(ends, order >> np.uint64(32), np.arange(n, dtype=np.int32), is_kept)
+        forest = Support.of(n, *ends[is_kept].T)
+        return scales, twins.expand(forest, np.zeros(len(forest)))[0] if twins.any else forest
+
+
+def rank_scales(rank: int, nearest: Array, so_far: Array | None) -> Array:
+    """Return each point's distance to its ``rank``-th nearest, or the closest to that it has."""
+    squares = _at_rank(rank, nearest, so_far)
+    # Fewer points may be in reach, or the nearest may all be its twins.
+    few = np.isinf(squares)
+    squares[few] = np.where(np.isfinite(nearest[few]), nearest[few], 0.0).max(axis=1)
+    squares = np.where(squares > 0, squares, np.nan_to_num(nearest[:, 0], posinf=0.0))
+    return np.sqrt(np.where(squares > 0, squares, squares.max() or 1.0))
+
+
+def _at_rank(rank: int, nearest: Array, so_far: Array | None) -> Array:
+    """Return the squared distance to the ``rank``-th nearest point, counting repeated ones."""
+    if so_far is None:
+        is_listed = rank <= nearest.shape[1]
+        return nearest[:, rank - 1].copy() if is_listed else np.full(len(nearest), np.inf)
+    padded = np.pad(nearest, ((0, 0), (1, 1)), constant_values=(0.0, np.inf))
+    return padded[np.arange(len(nearest)), (so_far < rank).sum(axis=1)]
