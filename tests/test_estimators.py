@@ -13,6 +13,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import kneighbors_graph
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
@@ -94,7 +95,15 @@ def test_a_learners_settings_clone_print_and_reach_through_a_pipeline(chain):
 def test_the_neighbour_graph_feeds_clustering_and_classifiers():
     X, y = make_moons(400, noise=0.07, random_state=0)
     clustering = SpectralClustering(2, affinity="precomputed", random_state=0)
-    assert adjusted_rand_score(y, make_pipeline(NeighborGraph(), clustering).fit_predict(X)) > 0.95
+
+    def score(step):
+        return adjusted_rand_score(y, make_pipeline(step, clustering).fit_predict(X))
+
+    assert score(NeighborGraph(connect=0)) > 0.95
+    # The 10 nearest neighbours join these moons, so the default graph does too.
+    nearest = kneighbors_graph(X, 10)
+    rival = adjusted_rand_score(y, clustering.fit_predict(nearest + nearest.T))
+    assert score(NeighborGraph()) >= rival > 0.8
     pipeline = make_pipeline(NeighborGraph(), LogisticRegression())
     assert GridSearchCV(pipeline, {"neighborgraph__k": [5, 10]}, cv=2).fit(X, y).best_score_ > 0.95
 

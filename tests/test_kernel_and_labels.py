@@ -61,7 +61,8 @@ def test_scores_solve_the_harmonic_equations():
     labels = np.r_[np.arange(9) % 3, np.full(71, -1)]
     L = np.diag(W.sum(axis=1)) - W
     expected = np.linalg.solve(L[9:, 9:], W[9:, :9] @ np.eye(3)[labels[:9]])
-    assert_allclose(propagate_labels(W, labels, return_scores=True)[1][9:], expected, atol=1e-8)
+    scores = propagate_labels(W, labels, return_scores=True, method="harmonic")[1]
+    assert_allclose(scores[9:], expected, atol=1e-8)
 
 
 def test_a_cluster_that_hangs_by_a_thread_gets_that_threads_class():

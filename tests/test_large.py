@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.spatial.distance import cdist
+from scipy.cluster.hierarchy import cophenet, linkage
+from scipy.spatial.distance import cdist, squareform
 
 import graphcvx as gc
 from graphcvx import runtime
@@ -96,11 +97,31 @@ def scaled_distances(points):
     return Z / np.outer(scales, scales)
 
 
+def connected_distances(points, k=10):
+    """Scale by the k-th neighbour, and zero the minimum spanning forests of the k-NN graph."""
+    Z = all_distances(points)
+    np.fill_diagonal(Z, 0)
+    nearest = np.partition(Z, (k, k + 1), axis=1)
+    first = np.where(Z > 0, Z, np.inf).min(axis=1)
+    scales = np.sqrt(np.where(nearest[:, k] > 0, nearest[:, k], first))
+    is_near = (1 - 1e-9) * nearest[:, k + 1] > Z
+    is_near |= is_near.T | (Z == 0)
+    Z /= np.outer(scales, scales)
+    # A pair is in some such forest if no path of cheaper pairs joins its ends.
+    joined_at = cophenet(linkage(squareform(np.where(is_near, Z, 1e30), checks=False), "single"))
+    return np.where(is_near & (squareform(joined_at) >= (1 - 1e-9) * Z), 0.0, Z)
+
+
+def cap_of(result):
+    k = result.params.get("connect")
+    return 1.4 * (1 / result.params["theta"] + 0.1) / k if k else np.inf
+
+
 def assert_optimal(result, Z):
     """No pair left out would enter, and every edge has the weight that its degrees imply."""
-    W, prices = dense(result), 1 / result.degrees
+    W, prices, cap = dense(result), 1 / result.degrees, cap_of(result)
     credit = prices[:, None] + prices
-    surplus = credit - 2 * result.params["theta"] * Z - 2 * W
+    surplus = np.minimum(credit - 2 * result.params["theta"] * Z, 2 * cap) - 2 * W
     np.fill_diagonal(surplus, 0)
     assert not W.diagonal().any()
     assert (surplus / credit).max() < 1e-4
@@ -113,9 +134,26 @@ def test_exact_means_that_no_pair_left_out_would_enter(kind, local):
     points = KINDS[kind](np.random.default_rng(1))
     result = (neighbor_graph(points) if local else log_degree(points, nodes="rows")).solve()
     assert result.exact
-    assert_optimal(result, scaled_distances(points) if local else all_distances(points))
+    assert_optimal(result, connected_distances(points) if local else all_distances(points))
     if kind not in ("grid", "cube", "a fortieth identical"):
         assert result.degrees.size * 9.5 <= result.adjacency.nnz <= result.degrees.size * 10.5
+
+
+@pytest.mark.parametrize("kind", ["plane", "manifold", "triples"])
+def test_without_connect_the_model_has_mean_scales_and_no_cap(kind):
+    points = KINDS[kind](np.random.default_rng(1))
+    result = neighbor_graph(points, connect=0).solve()
+    assert_optimal(result, scaled_distances(points))
+    given = neighbor_graph(points, theta=result.params["theta"]).solve()
+    assert abs(given.adjacency - result.adjacency).max() < 1e-5
+
+
+@pytest.mark.parametrize(("kind", "k"), [("manifold", 3), ("triples", 40), ("plane", 120)])
+def test_the_scales_and_the_forest_follow_k(kind, k):
+    points = KINDS[kind](np.random.default_rng(2))
+    result = neighbor_graph(points, k).solve()
+    assert result.adjacency.nnz / len(points) == pytest.approx(k, rel=0.05)
+    assert_optimal(result, connected_distances(points, k))
 
 
 @pytest.mark.parametrize(("m", "k"), [(3, 2), (3, 120), (20, 2), (20, 120)])
@@ -137,7 +175,7 @@ def test_the_ascent_resolves_every_weight_whatever_the_ratio_of_scales(n_scales,
 
 @pytest.mark.parametrize("kind", ["flat spectrum", "far clusters", "unequal clusters"])
 def test_a_processor_without_products_of_bytes_finds_the_same_graph(kind, monkeypatch):
-    problem = neighbor_graph(KINDS[kind](np.random.default_rng(14)), theta=1.5)
+    problem = neighbor_graph(KINDS[kind](np.random.default_rng(14)), theta=1.5, connect=10)
     expected = problem.solve().adjacency
     monkeypatch.setattr(simd, "has_byte_products", lambda: False)
     assert abs(problem.solve().adjacency - expected).max() < 1e-9
@@ -148,7 +186,7 @@ def test_cosine_is_euclidean_on_unit_rows():
     points = manifold(rng, 1500, 60)
     unit = points / np.linalg.norm(points, axis=1, keepdims=True)
     result = neighbor_graph(points * rng.lognormal(size=(1500, 1)), metric="cosine").solve()
-    assert_optimal(result, scaled_distances(unit))
+    assert_optimal(result, connected_distances(unit))
     with pytest.raises(gc.InputError, match="only zeros in row 1"):
         neighbor_graph([[1, 2], [0, 0], [2, 1]], metric="cosine")
 
@@ -274,23 +312,27 @@ def test_an_interrupt_during_the_search_stops_it_and_leaves_blas_as_it_was():
     assert threadpool_info() == before
 
 
-@pytest.mark.parametrize("local", [False, True])
+@pytest.mark.parametrize("connect", [None, 0, 10], ids=["log_degree", "plain", "connected"])
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
-def test_attached_points_are_optimal_at_the_old_prices(local, convert):
+def test_attached_points_are_optimal_at_the_old_prices(connect, convert):
     points = manifold(np.random.default_rng(12), 1100, 10)
     old, new = points[:1000], np.vstack([points[1000:], points[:1], points[:1] + 1e3])
-    result = (
-        neighbor_graph(convert(old)) if local else log_degree(convert(old), nodes="rows")
-    ).solve()
+    if connect is None:
+        result = log_degree(convert(old), nodes="rows").solve()
+    else:
+        result = neighbor_graph(convert(old), connect=connect).solve()
 
     W = pickle.loads(pickle.dumps(result)).attach(convert(new)).toarray()
 
     Z = all_distances(new, old)
-    if local:
+    if connect:
+        tenth = [np.sort(np.where(z > 0, z, np.inf))[:, 9] for z in (Z, all_distances(old))]
+        Z /= np.sqrt(np.outer(*tenth))
+    elif connect == 0:
         everyone = slice(None)
         Z /= np.outer(local_scales(Z, everyone), local_scales(all_distances(old), everyone))
     credit = 1 / W.sum(axis=1)[:, None] + 1 / result.degrees
-    expected = np.maximum(credit - 2 * result.params["theta"] * Z, 0) / 2
+    expected = np.clip(credit / 2 - result.params["theta"] * Z, 0, cap_of(result))
     assert_allclose(W[:-1], expected[:-1], atol=1e-5)
     assert credit[-1, W[-1].argmax()] == pytest.approx(
         2 * result.params["theta"] * Z[-1, W[-1].argmax()], rel=1e-2

@@ -135,7 +135,7 @@ def test_propagation_solves_its_equations(W):
     def scores(**options):
         return sg.propagate_labels(W, labels, return_scores=True, **options)[1]
 
-    harmonic = scores()
+    harmonic = scores(method="harmonic")
     assert harmonic.min() >= 0
     assert_near(harmonic.sum(axis=1), np.ones(len(L)), 1e-8)
     assert_near(harmonic[9:], np.linalg.solve(L[9:, 9:], -L[9:] @ Y), 1e-8)
@@ -148,7 +148,7 @@ def test_flat_scores_from_lopsided_labels_still_tell_the_classes():
     truth = np.arange(1500) % 3
     W = gc.recipes.neighbor_graph(noise(1500, 10) + 3 * np.eye(10)[truth]).solve().adjacency
     labels = np.where((np.arange(1500) < 6) | ((np.arange(1500) < 30) & (truth == 0)), truth, -1)
-    plain, scores = sg.propagate_labels(W, labels, return_scores=True)
+    plain, scores = sg.propagate_labels(W, labels, return_scores=True, method="harmonic")
     found = sg.propagate_labels(W, labels, center=True)
     assert plain.tolist() == scores.argmax(axis=1).tolist()
     assert np.mean(found != truth) < 0.15 < 0.5 < np.mean(plain != truth)
@@ -160,7 +160,9 @@ def test_flat_scores_from_lopsided_labels_still_tell_the_classes():
 
 def test_scores_that_are_the_same_everywhere_go_to_the_largest():
     labels = np.r_[-1, 0, 1, 1, np.full(4997, -1)]
-    assert set(sg.propagate_labels(nx.star_graph(5000), labels, center=True)[labels < 0]) == {1}
+    for center in (False, True):
+        found = sg.propagate_labels(nx.star_graph(5000), labels, center=center)
+        assert set(found[labels < 0]) == {1}
 
 
 def test_spreading_predicts_as_scikit_learn_does():
@@ -176,7 +178,7 @@ def test_a_small_alpha_still_gives_far_nodes_the_nearer_class():
     assert found.tolist() == [0] * 200 + [1] * 200
 
 
-@pytest.mark.parametrize("method", ["harmonic", "soft", "spreading", "wavelets"])
+@pytest.mark.parametrize("method", ["balanced", "harmonic", "soft", "spreading", "wavelets"])
 def test_isolated_nodes_keep_their_label_or_stay_without(method):
     graph = nx.Graph({"a": "b", "c": "d", "p": "", "q": "", "x": "y"})
     labels = {"a": "cat", "d": "dog", "p": "dog"}

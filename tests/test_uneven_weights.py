@@ -41,7 +41,7 @@ def first_met(W, n_known):
 @pytest.mark.parametrize(("dimension", "sharpness"), [(2, 10), (2, 100), (8, 30), (8, 300)])
 def test_a_narrow_kernel_gives_the_chances_of_a_random_walk(n, dimension, sharpness):
     W = narrow_kernel(n, dimension, sharpness)
-    scores = sg.propagate_labels(W, np.r_[:4, np.full(n - 4, -1)], return_scores=True)[1]
+    scores = sg.propagate_labels(W, np.r_[:4, np.full(n - 4, -1)], -1, True, method="harmonic")[1]
     assert_near(scores, np.nan_to_num(first_met(W, 4)), 1e-7)
 
 

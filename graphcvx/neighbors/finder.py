@@ -33,7 +33,8 @@ class Finder:
         self._points, self._search, self._key, n = points, search, memo_key, len(points)
         self.twins = Twins(points, thin_crowds=search != "exact")
         self.skips_proof = search == "approximate"
-        self.count = 0  # how many likely neighbours each point has been given
+        # How many likely neighbours each point has been given, and how many of them are distinct.
+        self.count = self._n_distinct = 0
         # The list of pairs of leaders. It holds every pair within the reach of these radii.
         self._pairs, self._covered = ~Support.complete(n), np.full(n, -np.inf)
         self._pairs.memo[memo_key] = np.empty(0)
@@ -82,11 +83,14 @@ class Finder:
             self._listed.memo[self._key] = distances
         return self._listed
 
-    def add_likely(self, count: int, watch: Watch) -> None:
-        """List about ``count`` likely neighbours of each point."""
-        if count > self.count and not self.has_everything:
-            self.count, leaders = min(count, len(self._points) - 1), self.twins.leaders
-            distinct = min(max(int(count / self.twins.mean_size), min(count, 12)), leaders.size - 1)
+    def add_likely(self, count: int, watch: Watch, fewest: int = 0) -> None:
+        """List about ``count`` likely neighbours of each point, and ``fewest`` distinct ones."""
+        leaders = self.twins.leaders
+        fewest = min(fewest, leaders.size - 1)
+        if (count > self.count or fewest > self._n_distinct) and not self.has_everything:
+            self.count = min(max(count, self.count), len(self._points) - 1)
+            distinct = max(int(count / self.twins.mean_size), min(count, 12), fewest)
+            self._n_distinct = distinct = min(distinct, leaders.size - 1)
             require_pair_room(leaders.size * distinct)
             self._add(self._index.likely(distinct, watch).keys)
 
@@ -96,7 +100,7 @@ class Finder:
         Where there are fewer, the rows are padded with -1 and infinity. A guess puts off the scan
         that proves them, and the first ``cover`` then does both in one.
         """
-        self.add_likely(count + 5, watch)
+        self.add_likely(count + 5, watch, fewest=count + 1)
         distances, positions = lowest_pairs(self._pairs, self._pairs.memo[self._key], count)
         if not self.has_everything and count > self._n_nearest:
             radii = np.where(self.twins.leader == np.arange(len(distances)), distances[:, -1], 0.0)

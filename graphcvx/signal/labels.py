@@ -20,7 +20,7 @@ from .domain import Domain
 from .layout import check_room
 from .tikhonov import fitted
 
-_METHODS = {"harmonic": None, "soft": "gamma", "spreading": "alpha"}
+_METHODS = {"balanced": None, "harmonic": None, "soft": "gamma", "spreading": "alpha"}
 
 
 def propagate_labels(
@@ -29,7 +29,7 @@ def propagate_labels(
     unlabelled: Any = -1,
     return_scores: bool = False,
     *,
-    method: str = "harmonic",
+    method: str = "balanced",
     gamma: float | None = None,
     alpha: float | None = None,
     center: bool = False,
@@ -46,9 +46,11 @@ def propagate_labels(
         may leave nodes out, and gives a Series back.
     return_scores : bool
         Also return the scores F: one row per node, one column per class in order. The largest wins.
-    method : {"harmonic", "soft", "spreading"}
+    method : {"balanced", "harmonic", "soft", "spreading"}
         With Y the one-hot labels, "harmonic" minimises tr(F'LF) and keeps the known labels (Zhu,
         Ghahramani and Lafferty 2003): F is the chance that a random walk meets a class first.
+        From few labels, the class with the best-connected ones wins everywhere. "balanced" undoes
+        that by rescaling each class's harmonic scores, and tends to "harmonic" with many labels.
         The others may overrule a label. "soft" minimises the squared error at the labelled nodes
         plus gamma tr(F'LF). "spreading" is (1 - alpha) inv(I - alpha D^-1/2 W D^-1/2) Y (Zhou et
         al. 2004).
@@ -57,8 +59,8 @@ def propagate_labels(
     alpha : float, optional
         For "spreading", between 0 and 1. By default, 0.99.
     center : bool
-        For "harmonic" and "soft": where the scores are nearly constant, as from very few labels,
-        measure each class against its mean score. It suits classes of about equal size.
+        Subtract part of each class's mean score before choosing. It suits "soft" with very few
+        labels, and takes the place of the rescaling in "balanced".
 
     Examples
     --------
@@ -83,23 +85,58 @@ def propagate_labels(
             gamma = 1 / (domain.degrees.mean() or 1.0) if method == "soft" else 0.0
         scores = fitted(domain, known.one_hot, known.is_known, number(gamma, "gamma", least=0))
     scores = np.fmax(scores, 0.0)
-    predicted, scores = known.decide(scores, _bias(domain, scores) if center else 0)
+    if method == "balanced" and not center:
+        scores = _balanced(_Components(domain), scores, known.is_known)
+    predicted, scores = known.decide(scores, _bias(_Components(domain), scores) if center else 0)
     return (predicted, scores) if return_scores else predicted
 
 
-def _bias(domain: Domain, scores: Array) -> Array:
-    """Return the part of harmonic scores that says nothing about a node.
+class _Components:
+    """Statistics of scores on each component of the graph, as a column for each."""
 
-    From few labels, a walk forgets where it began. The scores are then nearly constant, and the
-    class with the best-connected labels would win everywhere (Calder et al. 2020). So the flatter
-    they are on a component, the more of their means is taken off.
+    def __init__(self, domain: Domain) -> None:
+        self.of_node = components(domain.adjacency)[0]
+        self.sizes = np.bincount(self.of_node)
+
+    def means(self, rows: Array) -> Array:
+        if self.sizes.size == 1:
+            return rows.mean(axis=1, keepdims=True)
+        return np.array([np.bincount(self.of_node, row) for row in rows]) / self.sizes
+
+    def by_node(self, columns: Array) -> Array:
+        return columns if self.sizes.size == 1 else columns.take(self.of_node, axis=1)
+
+    def flatness(self, scores: Array, means: Array) -> Array:
+        """Return 1 less the scores' variance, as a share of that of one-hot scores."""
+        purity = self.means(np.einsum("ki,ki->i", scores, scores)[None])[0]
+        return np.maximum(1 - purity, 0) / (1 + 1e-6 - np.einsum("kc,kc->c", means, means))
+
+
+def _balanced(parts: _Components, scores: Array, is_known: Array) -> Array:
+    """Rescale harmonic scores by class mass normalisation (Zhu et al. 2003), as far as is needed.
+
+    From few labels, a walk forgets where it began (Calder et al. 2020). The scores are then flat,
+    and a class's mass, its mean score, tells how well connected its labels are, not its size.
     """
-    component = components(domain.adjacency)[0]
-    sizes = np.bincount(component)
-    means = np.array([np.bincount(component, row) for row in scores]) / sizes
-    purity = np.bincount(component, np.einsum("ki,ki->i", scores, scores)) / sizes
-    flatness = np.maximum(1 - purity, 0) / (1 + 1e-6 - np.einsum("kc,kc->c", means, means))
-    return (flatness**4 * means).take(component, axis=1)
+    masses = parts.means(scores)
+    flatness, n_classes = parts.flatness(scores, masses), np.count_nonzero(masses, axis=0)
+    n_labels = np.bincount(parts.of_node[is_known], minlength=parts.sizes.size)
+    # The masses deserve trust if the scores vary, and each class has several labels.
+    doubt = 1 - (1 - flatness**2) * (1 - n_classes / np.maximum(n_labels, 1))
+    factors = np.where(masses > 0, masses, 1.0) ** -doubt
+    # That treats the classes as equally large. The nodes that each then wins estimate its size,
+    # which counts for as much as the scores vary.
+    winners = (scores * parts.by_node(factors)).argmax(axis=0)
+    won = np.bincount(winners * parts.sizes.size + parts.of_node, minlength=masses.size)
+    factors *= np.maximum(won, 1).reshape(masses.shape) ** (doubt * (1 - flatness))
+    scores = scores * parts.by_node(factors)
+    return scores / np.maximum(scores.sum(axis=0), 1e-300)
+
+
+def _bias(parts: _Components, scores: Array) -> Array:
+    """Return the part of the scores that says nothing about a node: the flatter, the more."""
+    means = parts.means(scores)
+    return parts.by_node(parts.flatness(scores, means) ** 4 * means)
 
 
 def _spread(domain: Domain, known: KnownLabels, alpha: float) -> Array:

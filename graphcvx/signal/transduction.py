@@ -75,17 +75,10 @@ def transduce(
     domain = graph._domain if isinstance(graph, FilterBank) else Domain(graph)
     known, tol = KnownLabels(domain, labels, unlabelled), number(tol, "tol", above=0)
     places = np.flatnonzero(known.is_known)
-    bank = graph if isinstance(graph, FilterBank) else _bank_reaching(domain, places)
-    if len(bank) < 2:
-        raise InputError("The bank needs a low-pass band and at least one more, as in wavelets().")
-    check_room(len(bank), places.size, domain.n, remedy="Use propagate_labels(), or fewer labels.")
-    smooth, atoms = (
-        np.empty((places.size, domain.n)),
-        np.empty((domain.n, len(bank) - 1, places.size)),
-    )
-    for some in slices(places.size, 32):
-        bands = bank._analyze(domain.impulses(places[some]))
-        smooth[some], atoms[..., some] = bands[0], bands[1:].transpose(2, 0, 1)
+    if isinstance(graph, FilterBank):
+        bank, (smooth, atoms) = graph, _atoms(graph, places)
+    else:
+        bank, smooth, atoms = _default_bank(domain, places, len(known.classes))
     gram, targets = smooth @ smooth.T, 2 * known.one_hot[:, places] - 1
     ridge = number(0.1 * gram.diagonal().mean() if ridge is None else ridge, "ridge", above=0)
     # The low-pass coefficients have a closed form, which leaves a weighted error.
@@ -113,8 +106,29 @@ def transduce(
     return result
 
 
-def _bank_reaching(domain: Domain, places: Array) -> FilterBank:
-    """Widen the atoms until they reach most nodes. Their radius grows as the root of the span."""
+def _atoms(bank: FilterBank, places: Array) -> tuple[Array, Array]:
+    """Return the low-pass atoms of some nodes as rows, and their wavelets by node and band."""
+    if len(bank) < 2:
+        raise InputError("The bank needs a low-pass band and at least one more, as in wavelets().")
+    n = bank._domain.n
+    check_room(len(bank), places.size, n, remedy="Use propagate_labels(), or fewer labels.")
+    smooth, atoms = np.empty((places.size, n)), np.empty((n, len(bank) - 1, places.size))
+    for some in slices(places.size, 32):
+        bands = bank._analyze(bank._domain.impulses(places[some]))
+        smooth[some], atoms[..., some] = bands[0], bands[1:].transpose(2, 0, 1)
+    return smooth, atoms
+
+
+def _default_bank(domain: Domain, places: Array, n_classes: int) -> tuple[FilterBank, Array, Array]:
+    """Make the atoms wide enough to reach most nodes, but narrow enough to tell classes apart."""
     hops = domain.hops_from(places)
+    # The atoms' radius grows as the root of the span.
     span = np.clip(2.5 * np.quantile(hops[hops >= 0], 0.9) ** 2, 20, 1e5)
-    return standard_bank(domain, 5, None, spline, span, 1e-3)
+    while True:
+        bank = standard_bank(domain, 5, None, spline, span, 1e-3)
+        smooth, atoms = _atoms(bank, places)
+        # An atom's sum is the gain at frequency 0. This estimates how many frequencies pass.
+        n_passed = domain.n * np.mean(np.square(smooth).sum(axis=1) / smooth.sum(axis=1) ** 2)
+        if n_passed >= n_classes or span < 4:
+            return bank, smooth, atoms
+        span /= 1.5

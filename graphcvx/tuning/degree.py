@@ -32,6 +32,7 @@ class _MeanDegree(ABC):
     k: float
     #: The usual slope of one logarithm against the other.
     _slope: ClassVar[float]
+    _longest_step: ClassVar[float] = np.inf
     #: In a joint problem, k counts the neighbours of the coupled graph.
     sees_coupling: ClassVar[bool] = True
 
@@ -138,7 +139,7 @@ class _MeanDegree(ABC):
         recedes = abs(degree - target) > abs(earlier - target) + 0.2 * target
         if is_flat and (recedes or moved > 40 or (target < degree < densest and moved > 1)):
             return None
-        reach = max(2 * moved, 2.0)
+        reach = min(max(2 * moved, 2.0), self._longest_step)
         step = (
             needed / slope if not is_flat else np.sign(needed / self._slope) * max(3 * moved, 0.1)
         )
@@ -165,16 +166,18 @@ class ThetaForDegree(_MeanDegree):
 
 
 class ThetaUnderCap(ThetaForDegree):
-    """The same, where the weights have a cap in proportion to 1 / theta."""
+    """The same, where the weights have a cap about in proportion to 1 / theta."""
 
     _slope = -0.4
+    _longest_step = 1.0  # far too large a theta is slow to solve
 
     def _thresholds(self, nearest: Array, program: Program, graph: int) -> Array:
         # With the distance z of a node's last pair and t = 1 / theta**2, its degree is balanced if
         # sum_j min(cap t, z - z_j) = t / z. Newton's method falls to that t from the uncapped one.
         cap = extent(without_exceptions(program.form(edges(graph)).upper))[0]
         typical = np.median(nearest, axis=0)
-        gains = np.maximum(typical[:, None] - typical, 0)
+        gains = typical[:, None] - typical
+        gains = np.where(gains > 1e-9, gains, 0.0)  # ties differ by round-off
         t = typical * gains.sum(axis=1)
         for _ in range(8):
             is_capped = gains > cap * t[:, None]
@@ -184,7 +187,8 @@ class ThetaUnderCap(ThetaForDegree):
         return t[None] ** -0.5
 
     def _skew(self, thresholds: Array, slope: float) -> float:
-        return 0.0
+        # The neighbours' multipliers vary, which adds edges. Real points need 8% to 30% more.
+        return 0.12
 
 
 class AlphaForDegree(_MeanDegree):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...algebra.pairdata import extreme, summands
+from ...algebra.pairdata import extent, extreme, summands
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
 from ...algebra.views import Degrees, edges, total_weight
@@ -25,9 +25,12 @@ from ...tuning.degree import ThetaForDegree, ThetaUnderCap
 from ..settings import recipe
 from .degree_models import at_most_one, mean_degree
 
-# The cap, in mean weights. Uncapped weights on a plane fall evenly from 2 to 0, so a cap of 2 would
-# leave near copies most of their degree. At 1 the problem is a matching, on which the ascent is slow.
-_CAP = 1.5
+# The cap, in mean weights. Uncapped weights on a plane fall evenly from 2 to 0, so a cap near 2
+# leaves near copies most of their degree. At 1 the problem is a matching, which is slow to solve.
+_CAP = 1.4
+# Among tied distances, no theta gives fewer edges than the cap calls for. So it loosens as theta
+# grows, and has doubled at this value. Without ties, theta is about 0.5 to 3.
+_LOOSE_THETA = 10
 # A spanning tree alone has a mean degree of 2, and leaves no room for a smaller k than this.
 _LEAST_CONNECTED = 3
 
@@ -61,9 +64,9 @@ class LocalSmoothness(Smoothness):
 
 
 class WeightCap(AdaptiveConstraint):
-    """No edge carries more than 1.5 / k of the usual degree, so a few cannot satisfy a node.
+    """No edge carries more than 1.4 (1 + theta / 10) / k of the usual degree.
 
-    The usual degree is that of a node whose last edge is at a scaled distance of 1. It is 1 / theta
+    That is the degree of a node whose last edge is at a scaled distance of 1. It is 1 / theta,
     unless other atoms change it. The cap gives way to lower bounds.
     """
 
@@ -72,11 +75,12 @@ class WeightCap(AdaptiveConstraint):
 
     @property
     def formula(self) -> str:  # type: ignore[override]
-        return f"W_ij <= {_CAP / self.k:.3g} * (the usual degree)"
+        return f"W_ij <= {_CAP / self.k:.3g} (1 + theta / {_LOOSE_THETA}) (the usual degree)"
 
     @property
     def latex(self) -> str:  # type: ignore[override]
-        return rf"W_{{ij}} \le {_CAP / self.k:.3g} \cdot \text{{the usual degree}}"
+        share = rf"{_CAP / self.k:.3g} (1 + \theta / {_LOOSE_THETA})"
+        return rf"W_{{ij}} \le {share} \cdot \text{{the usual degree}}"
 
     def terms_beside(self, rest: Program, graph: int) -> list[Term]:
         edge, degree, total = (rest.form(view(graph)) for view in (edges, Degrees, total_weight))
@@ -87,13 +91,16 @@ class WeightCap(AdaptiveConstraint):
         multipliers = np.full(1 if is_uniform else pairs.n, cost / 2)
         usual = np.median(degree.minimiser(-multipliers))
         usual = np.clip(usual, total.lower / pairs.n, total.upper / pairs.n)
+        quadratic = extent(edge.quadratic)[1]
+        if not (0 < usual < np.inf and cost > 0 and quadratic > 0):
+            return []
+        # This is theta itself, in a form that holds when other atoms set the degrees.
+        theta = np.sqrt(cost / 2 / usual / quadratic)
         # Under a mask, fewer than k pairs may have to supply a lower bound.
         needed = total.lower / max(2 * len(pairs), 1)
         if degree.has("lower"):
             needed = max(needed, np.max(degree.lower / np.maximum(pairs.node_sums(1.0), 1)))
-        cap = _CAP * float(max(usual / self.k, needed))
-        if not 0 < cap < np.inf:
-            return []
+        cap = _CAP * float(max(usual * (1 + theta / _LOOSE_THETA) / self.k, needed))
         return [Term(Separable(upper=extreme(np.maximum, cap, edge.lower)), edges(graph))]
 
 
@@ -112,7 +119,7 @@ def neighbor_graph(
 
     This is ``log_degree`` on the distances :math:`\|x_i - x_j\|^2 / (s_i s_j)`, where
     :math:`s_i` is the distance to the k-th nearest point. So that near copies form no islands,
-    each weight is capped at 1.5 / (k theta), and the minimum spanning forest of the
+    each weight is capped at 1.4 (1 / theta + 0.1) / k, and the minimum spanning forest of the
     k-nearest-neighbour graph costs nothing. The result's ``adjacency`` is a precomputed affinity
     for scikit-learn, and ``attach`` joins new points.
 

@@ -109,6 +109,10 @@ class DistancePool(Pool):
             return False
         radii = (credit - self._floor / 2) / self._slope
         radii += 1e-9 * np.abs(radii)
+        # Surplus far beyond the cap on a weight says nothing of how far the multipliers may move.
+        usual = _usual(self._edge)
+        quadratic, cap = extent(usual.quadratic)[1], extent(usual.upper)[1]
+        surplus = np.minimum(surplus, 4 * quadratic * cap) if quadratic and cap > 0 else surplus
         margins = _MARGIN * np.maximum(surplus, 0) / self._slope + 1e-4 * np.abs(radii)
         is_covered = finder.cover(Reach(radii, self._scales), margins, self._budget.watch)
         self.is_exact = is_covered and not finder.skips_proof and not finder.twins.n_in_crowds
