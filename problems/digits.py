@@ -4,8 +4,9 @@ Kalofolias and Perraudin (2019), Large scale graph learning from smooth signals.
 Zhu, Ghahramani and Lafferty (2003), Semi-supervised learning using Gaussian fields and harmonic
 functions. ICML.
 
-    neighbor_graph:  minimise  2 theta sum w_ij z_ij / (s_i s_j) - sum_i log d_i + ||w||^2
-    propagation:     minimise  tr(F' L F)  with F fixed at the labelled nodes
+    neighbor_graph:  minimise  2 theta sum w_ij z_ij / (s_i s_j) - sum_i log d_i + ||w||^2,
+                     with a cap on w, and z = 0 on a spanning forest of the nearest neighbours
+    propagation:     minimise  tr(F' L F)  with F fixed at the labelled nodes; rescale each class
 
 All graphs have about 10 neighbours per node. A node that no label reaches counts as an error.
 """

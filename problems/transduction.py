@@ -9,7 +9,8 @@ Zhou, Bousquet, Lal, Weston and Schoelkopf (2004), Learning with local and globa
     ridge:      minimise  ||M(y - Fb)||^2 + alpha ||b||^2 + gamma b'F'LFb
 
 M keeps the labelled nodes. Every method that uses the graph should beat plain ridge. Transduction
-comes close to propagation here, without beating it.
+comes close to propagation here. Its low-pass part does the work: a penalty so large that all
+wavelets vanish gives about the same error.
 """
 
 import numpy as np
@@ -30,9 +31,10 @@ methods = {
     "plain ridge": lambda labels: by_ridge(labels, 0.0),
     "ridge on the graph": lambda labels: by_ridge(labels, 0.1),
     "wavelet transduction": lambda labels: gc.signal.transduce(graph, labels).labels,
+    "its low-pass part alone": lambda labels: gc.signal.transduce(graph, labels, alpha=1e9).labels,
     **{
         f"propagation, {m}": lambda labels, m=m: gc.signal.propagate_labels(graph, labels, method=m)
-        for m in ("harmonic", "soft", "spreading")
+        for m in ("balanced", "harmonic", "soft", "spreading")
     },
 }
 errors = dict.fromkeys(methods, 0.0)

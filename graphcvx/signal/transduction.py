@@ -61,10 +61,12 @@ def transduce(
 
         sum over labelled i of (y_i - f_i)^2 + alpha sum_i ||b[1:, i]|| + ridge ||b[0]||^2
 
+    The smooth part does most of the classifying, and ``propagate_labels`` is usually more accurate.
+
     Parameters
     ----------
     graph : a graph, or a ``FilterBank`` on one whose first band is low-pass
-        A graph gets the standard wavelets, made wide enough to reach most nodes from a label.
+        A graph gets the standard wavelets, at a width that suits the labels and the classes.
     labels, unlabelled
         As in ``propagate_labels``.
     alpha : float, optional
