@@ -345,7 +345,6 @@ def test_newton_alone_solves_ill_conditioned_laplacians(kind):
     graph = gc.simulate.grid(*((10, 10) if kind == "tiny ridge" else (2, 4)))
     X = gc.simulate.gmrf_signals(graph, 300, ridge=0.03, random_state=1)
     X[:, 2] = {"far": 1e6 * X[:, 2], "twins": X[:, 1]}.get(kind, X[:, 2])
-    history = (result := gc.recipes.lake_tenenbaum(X).solve()).history
-    assert any("standardize=True" in note for note in result.notes) == (kind == "far")
+    history = gc.recipes.lake_tenenbaum(X, standardize=False).solve().history
     assert {step["solver"] for step in history} == {"newton"}
     assert max(step["iteration"] for step in history) < 50

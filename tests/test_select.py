@@ -4,6 +4,7 @@ import subprocess
 import sys
 from functools import partial
 
+import cvxpy as cp
 import joblib
 import matplotlib.pyplot as plt
 import numpy as np
@@ -19,6 +20,7 @@ from graphcvx.recipes import causal_graph_process, log_degree
 from graphcvx.reuse import Reuse
 from graphcvx.select import cross_validate, edge_count, extended_bic, path, stability
 
+from .plain import solved
 from .recipe_data import ARCS, example
 
 LASSO, TRUTH = gc.recipes.graphical_lasso, gc.simulate.path(12)
@@ -170,7 +172,9 @@ def test_a_recipe_that_ranks_all_pairs_is_cut_to_its_strongest(chain):
 def test_the_extended_bic_is_the_published_formula(chain):
     (m, n), C, expected = chain.shape, np.cov(chain.T, bias=True), []
     for alpha in ALPHAS:
-        covariance, precision = graphical_lasso(C, alpha, **TIGHT)
+        precision, refit = graphical_lasso(C, alpha, **TIGHT)[1], cp.Variable((n, n), PSD=True)
+        solved(cp.trace(C @ refit) - cp.log_det(refit), [refit[precision == 0] == 0])
+        covariance = np.linalg.inv(refit.value)
         fit = stats.multivariate_normal(chain.mean(axis=0), covariance).logpdf(chain).sum()
         price = np.log(m) + 4 * 0.3 * np.log(n)
         expected.append(-2 * fit + np.count_nonzero(np.triu(precision, 1)) * price)

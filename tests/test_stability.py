@@ -79,6 +79,8 @@ def test_groups_stop_repeated_measurements_from_making_noise_look_stable():
     rng = np.random.default_rng(0)
     subjects = np.arange(400) // 10
     X = rng.standard_normal((40, 30))[subjects] + 0.2 * rng.standard_normal((400, 30))
+    order = rng.permutation(400)  # in runs, the repeats would show as memory
+    X, subjects = X[order], subjects[order]
     naive, sound = (stability(LASSO, X, g, n_edges=20).graph for g in (None, subjects))
     assert naive.n_edges >= 3
     assert sound.n_edges == 0

@@ -141,6 +141,8 @@ def coupling_factors(graph: GraphSpace, units: Array | None, degree: int) -> Arr
     """Return the factors by which a coupling of this degree acts as on standardized data."""
     if units is None:
         return 1.0
+    if np.ndim(units) == 0:  # The weights have no unit, and the loss is in squares of the data's.
+        return float(units) ** 2
     if graph.directed:  # An arc scales as its target over its source, and its loss as the target.
         return np.outer(units**degree, units ** (2 - degree))
     return np.outer(units, units) ** degree  # A precision scales as one over both of its ends.
@@ -150,8 +152,7 @@ def coupling_terms(coupling: Any, graphs: Sequence[Any], units: Array | None) ->
     """Lower a coupling, on the arcs if the graphs are regressions."""
     terms = coupling.terms(len(graphs))
     if units is not None:
-        pairs = reduce(or_, (graph.support for graph in graphs)).pairs
-        terms = [_standardized(term, graphs[0], units, pairs) for term in terms]
+        terms = [_standardized(term, graphs, units) for term in terms]
     if not any(graph.directed for graph in graphs):
         return terms
     if not all(graph.directed for graph in graphs):
@@ -163,9 +164,12 @@ def coupling_terms(coupling: Any, graphs: Sequence[Any], units: Array | None) ->
     return [replace(term, view=stacked, weight=term.weight / 2) for term in terms]
 
 
-def _standardized(term: Any, graph: GraphSpace, units: Array, pairs: tuple[Array, Array]) -> Term:
+def _standardized(term: Any, graphs: Sequence[GraphSpace], units: Array) -> Term:
     if not isinstance(term.function, OfColumns):  # a user's coupling says itself what it means
         return term
-    factors = np.asarray(coupling_factors(graph, units, term.function.degree))
-    factors = factors.ravel() if graph.directed else factors[pairs]
-    return replace(term, function=replace(term.function, factors=factors))
+    factors = coupling_factors(graphs[0], units, term.function.degree)
+    if not isinstance(factors, np.ndarray):
+        return replace(term, weight=term.weight * factors)
+    if not graphs[0].directed:
+        factors = factors[reduce(or_, (graph.support for graph in graphs)).pairs]
+    return replace(term, function=replace(term.function, factors=factors.ravel()))

@@ -78,10 +78,13 @@ class GraphAtom(Atom, ABC):
         """Return the pairs that may be edges."""
         return Support.complete(len(nodes))
 
-    def standardizing_couplings(self, deviations: PerNode) -> Self:
-        """Return this atom, asking couplings to act as on the data over ``deviations``."""
+    def standardizing_couplings(self, units: PerNode) -> Self:
+        """Return this atom, asking couplings to act as they would on standardized data.
+
+        ``units`` holds each node's deviation or, if the weights have no unit, the signals.
+        """
         atom = copy(self)
-        atom._coupling_units = deviations
+        atom._coupling_units = units
         return atom
 
     def required_pairs(self, nodes: Nodes) -> Support:

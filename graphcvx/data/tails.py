@@ -73,8 +73,8 @@ def tail_inflation(
     observed = left.sum(axis=0) @ right.sum(axis=0) - np.vdot(left, right)
     shared = observed / max(gaussian.sum() - np.trace(gaussian), 1.0)
     # On Gaussian rows, the factor's standard error is under 2 sqrt(mean r^2 / m).
-    redundancy = max(np.mean(correlations**2), 1 / len(first))
-    if shared < 1 + 6 * np.sqrt(redundancy / max(np.mean(overlaps), 1)):
+    redundancy = max(float(np.mean(correlations**2)), 1 / len(first))
+    if shared < 1 + 6 * np.sqrt(redundancy / max(float(np.mean(overlaps)), 1)):
         shared = 1.0
     rows = is_heavy(first)
     cols = rows if second is first else is_heavy(second)

@@ -18,6 +18,7 @@ from ..atoms.base import AdaptiveConstraint, Constraint, Deferred, GraphAtom, Su
 from ..atoms.graph import GraphSpace
 from ..atoms.sets import AdjacencySet, GraphSet
 from ..data.labels import Nodes, PerNode, Role, named
+from ..data.signals import Signals
 from ..errors import InputError
 from ..solvers.base import Finding, Infeasible
 
@@ -134,13 +135,16 @@ class Lowering:
 
     @cached_property
     def coupling_units(self) -> Array | None:
-        """Each node's mean deviation, if every graph asks for couplings on standardized data."""
+        """The data's deviation, or each node's, if every graph asks for standardized couplings."""
         logarithms = []
         for statement, graph in zip(self.statements, self.graphs, strict=True):
-            own = [atom._coupling_units for atom in statement.atoms if atom._coupling_units]
-            if not own:
+            units = next((a._coupling_units for a in statement.atoms if a._coupling_units), None)
+            if units is None:
                 return None
-            logarithms.append(np.log(graph.nodes.align(own[0])))
+            sizes = _spread(units) if isinstance(units, Signals) else graph.nodes.align(units)
+            logarithms.append(np.log(sizes))
+        if len({np.ndim(x) for x in logarithms}) > 1:
+            return None
         return np.exp(np.mean(logarithms, axis=0))
 
     @property
@@ -183,6 +187,13 @@ class Lowering:
             )
             for graph in self.graphs
         )
+
+
+def _spread(signals: Signals) -> float:
+    """Return the root of the variance among the nodes, in an average observation."""
+    values = signals.dense()
+    values = values[:, np.isfinite(values).any(axis=0)]
+    return float(np.sqrt(np.nanvar(values, axis=0).mean())) or 1.0
 
 
 def _piece(summand: Summand, graph: GraphSpace, is_constraint: bool) -> Piece:

@@ -31,7 +31,7 @@ def dependence(tables: list[Any], nodes: str) -> Dependence:
         )
         factors.append((memory, overlaps / effective if effective else 1.0))
         sizes.append(values.shape[1])
-    return Dependence(*np.average(factors, axis=0, weights=sizes).tolist())
+    return Dependence(*np.average(np.array(factors), axis=0, weights=sizes).tolist())
 
 
 def _some_nodes(values: Any) -> Any:

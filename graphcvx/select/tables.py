@@ -171,7 +171,7 @@ def longest_lag(params: Mapping[str, Any]) -> int:
     return lag if isinstance(lag, int) else 0
 
 
-def _prepared(X: Any, method: Method) -> tuple[Any, Array]:
+def _prepared(X: Any, method: Method) -> tuple[Any, Any]:
     """Return the prepared table in the form of ``X``, and flag the rows that it lost."""
     values = prepare(read_signals(X, method.nodes), method.preparation).signals.dense()
     table = values.T if method.nodes == "columns" else values

@@ -16,8 +16,9 @@ from ..algebra.support import Array, Support
 from ..atoms.arcs import ArcSpace
 from ..atoms.base import Deferred
 from ..atoms.graph import GraphSpace
-from ..data.effective_rows import between_nodes, root_of_freedom, z_scores
+from ..data.effective_rows import root_of_freedom, z_scores
 from ..data.labels import PerNode
+from ..data.statistics import correlations
 from ..model.search import ChosenOnce, Trials
 
 _FALSE_DISCOVERY_RATE = 0.1
@@ -58,49 +59,60 @@ class SignificanceWeights(ChosenOnce):
     """Chooses each pair's share of ``penalty``."""
 
     penalty: Deferred
+    covariance: PerNode
     #: Each pair's effective rows.
     counts: PerNode | float
     #: The penalty that would offset a correlation of 1, for each pair.
     units: PerNode | float
+    #: Whether edges are all that can explain a correlation. Hidden nodes could too.
+    explains_correlations: bool = True
+    #: Whether an edge implies a correlation at least its size. Where the diagonal is tied to the
+    #: degrees, unequal variances would otherwise force edges between unrelated nodes.
+    needs_correlation: bool = False
+    #: How much of the usual penalty the pilot gets.
+    pilot_share: float = 1.0
     #: For regressions, each node's deviation, and whether the nodes are spins.
     deviations: PerNode | None = None
     is_logistic: bool = False
-    #: If the nodes' variances can force edges too, the correlations, which no edge may exceed.
-    ceilings: PerNode | None = None
-    #: How much of the usual penalty the pilot gets.
-    pilot_share: float = 1.0
 
     def __str__(self) -> str:
         return "each pair's significance in a pilot fit"
 
-    def first_guess(self, trials: Trials) -> PerNode:
+    def first_guess(self, trials: Trials) -> Any:
         graph = trials.search.lowering.graphs[trials.graphs[0]]
         nodes, n, factor = graph.nodes, len(graph.nodes), self.penalty.rule.value
         counts, units = nodes.align(self.counts), nodes.align(self.units)
+        marginal = correlations(nodes.align(self.covariance))
 
-        def setting(penalties: Array) -> PerNode:
+        def as_weights(penalties: Array) -> Any:
             weights = penalties * units / factor + np.zeros((n, n))
             np.fill_diagonal(weights, 0.0)
             return PerNode(weights, nodes.labels, "weights", square=True)
 
-        shrinkage = self.pilot_share * noise_level(n, counts)
-        light = np.maximum(shrinkage, self.pilot_share * _SMALLEST_EFFECT)
-        pilot = trials.solve(setting(light), also={self.penalty: factor})
-        edges, shrunk = ~Support.complete(n), np.empty(0)
+        noise = self.pilot_share * noise_level(n, counts)
+        light = np.maximum(noise, self.pilot_share * _SMALLEST_EFFECT)
+        pilot = trials.solve(as_weights(light), also={self.penalty: factor})
+        edges, sizes = ~Support.complete(n), np.empty(0)
         if pilot is not None:
-            edges, shrunk = _without_negligible(*self._edges(pilot.point, graph))
-        # An edge has lost the pilot's penalty from its size. Any other pair is as large as noise.
-        sizes = edges.matrix(shrunk).toarray()
-        sizes = np.minimum(np.where(sizes > 0, sizes + light, shrinkage), 1.0)
-        edge_counts = counts[edges.pairs] if np.ndim(counts) else counts
-        critical = _critical_scores(edges, z_scores(sizes[edges.pairs], edge_counts), graph.support)
+            edges, sizes = self._edges(pilot.point, graph)
+        if self.needs_correlation:
+            sizes = np.clip(marginal[edges.pairs], 0, sizes)
+        edges, sizes = _without_negligible(edges, sizes)
+        sizes = np.minimum(sizes + _at(light, edges), 1.0)  # what the pilot's penalty took
+        if self.explains_correlations:
+            sizes = _with_best_partners(edges, sizes, np.abs(marginal[edges.pairs]))
+
+        critical = _critical_scores(edges, z_scores(sizes, _at(counts, edges)), graph.support)
         thresholds = np.tanh(np.minimum.outer(critical, critical) / root_of_freedom(counts))
         thresholds = np.maximum(thresholds, _SMALLEST_EFFECT)
-        penalties = thresholds * (thresholds / sizes) ** _STEEPNESS
-        if self.ceilings is not None:
-            penalties[nodes.align(self.ceilings) < thresholds] = np.inf
-        usual = np.median(between_nodes(thresholds))
-        return setting(np.clip(penalties, _LIGHTEST * usual, _HEAVIEST * usual))
+        # A pair that the pilot left out is taken to be as large as noise.
+        all_sizes = edges.matrix(sizes).toarray()
+        all_sizes = np.where(all_sizes > 0, all_sizes, np.minimum(noise, 1.0))
+        penalties = thresholds * (thresholds / all_sizes) ** _STEEPNESS
+        if self.needs_correlation:
+            penalties[marginal < thresholds] = np.inf
+        usual = thresholds.mean()
+        return as_weights(np.clip(penalties, _LIGHTEST * usual, _HEAVIEST * usual))
 
     def _edges(self, point: Point, graph: GraphSpace) -> tuple[Support, Array]:
         """Return the edges, and the sizes of their partial correlations."""
@@ -115,19 +127,35 @@ class SignificanceWeights(ChosenOnce):
         pairs = point.space.supports[graph.index].subset(weights != 0)
         diagonal = (graph.diagonal if graph.diagonal_kind == "free" else graph.degrees).apply(point)
         roots, (rows, cols) = np.sqrt(np.abs(diagonal)), pairs.pairs
-        sizes = np.abs(weights[weights != 0]) / roots[rows] / roots[cols]
-        if self.ceilings is not None:
-            sizes = np.clip(graph.nodes.align(self.ceilings)[pairs.pairs], 0, sizes)
-        return pairs, sizes
+        return pairs, np.abs(weights[weights != 0]) / roots[rows] / roots[cols]
+
+
+def _at(values: Array | float, pairs: Support) -> Array | float:
+    return values[pairs.pairs] if np.ndim(values) else values  # type: ignore[index]
+
+
+def _largest_at_ends(pairs: Support, values: Array) -> Array:
+    """Return, for each pair, the lesser of the largest values at its two ends."""
+    largest = np.zeros(pairs.n)
+    for end in pairs.pairs:
+        np.maximum.at(largest, end, values)
+    return np.minimum(*(largest[end] for end in pairs.pairs))
 
 
 def _without_negligible(pairs: Support, sizes: Array) -> tuple[Support, Array]:
     """Drop the pairs that are negligible beside the strongest at both of their ends."""
-    strongest = np.zeros(pairs.n)
-    for end in pairs.pairs:
-        np.maximum.at(strongest, end, sizes)
-    is_kept = sizes >= _NEGLIGIBLE * np.minimum(*(strongest[end] for end in pairs.pairs))
+    is_kept = sizes > _NEGLIGIBLE * _largest_at_ends(pairs, sizes)
     return pairs.subset(is_kept), sizes[is_kept]
+
+
+def _with_best_partners(pairs: Support, sizes: Array, marginal: Array) -> Array:
+    """Raise the size of each node's most correlated edge to that correlation.
+
+    Among many nodes that are alike, the pilot spreads a strong dependence over edges that are each
+    insignificant. Yet one of them must carry it, as it does in the tree of Chow and Liu (1968).
+    """
+    is_best = marginal >= (1 - 1e-9) * _largest_at_ends(pairs, marginal)
+    return np.maximum(sizes, is_best * marginal)
 
 
 def _critical_scores(pairs: Support, scores: Array, allowed: Support) -> Array:

@@ -78,7 +78,8 @@ def prepared_series(
         raise InputError(f"whiten={longest} leaves under 2 rows of a table. Pass a lower order.")
     # Rows of gaps between the tables keep every lag within its own.
     room = max(lags[-1], longest, 1)
-    values, driving = _joined(data.tables, room), inputs and _joined(inputs, room)
+    values = _joined(data.tables, room)
+    driving: Any = inputs and _joined(inputs, room)
     tamed = prepare(Signals(values, None, "X"), replace(settings, whiten=0))
     values, done, steps = tamed.signals.values, tamed.done, tamed.steps
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from math import ceil
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,7 @@ class Residuals:
         if all(np.all(SHORT_MEMORY * rows > self.n_rows) for rows in self._effective):
             return True
         for sources, rows in zip(self._sources, self._effective, strict=True):
-            is_reliable = np.broadcast_to(SHORT_MEMORY * rows > self.n_rows, (n, n))
+            is_reliable: Any = np.broadcast_to(SHORT_MEMORY * rows > self.n_rows, (n, n))
             if self._has_inputs:  # every input is an instrument for all the arcs into a node
                 is_reliable = is_reliable.all(axis=0)
             scores = z_scores(np.abs(mean_products(sources, self._own)[1]), rows)

@@ -52,16 +52,16 @@ def penalty(
     value: float | None,
     weights: Any,
     sample: Sample,
-    units: Any = 1.0,
+    units: Any,
     scales: PerNode | None = None,
-    sizes: PerNode | None = None,
+    *,
+    coupling_units: PerNode | None,
     **pilot: Any,
 ) -> tuple[Sum, dict[str, Any]]:
     """Return ``value * L1Sparsity(weights)`` and its params. What is None is chosen from the data.
 
     ``units`` is the penalty that offsets a correlation of 1: a number, or one per pair. With
-    ``scales``, the penalty is on standardized weights. If it is chosen, couplings take ``sizes``
-    as the nodes' units. ``pilot`` goes to ``SignificanceWeights``.
+    ``scales``, the penalty is on standardized weights. ``pilot`` goes to ``SignificanceWeights``.
     """
     params: dict[str, Any] = {} if weights is None else {"weights": weights}
     factor: Deferred | float
@@ -70,13 +70,14 @@ def penalty(
     elif (m := sample.n_samples) is None:
         raise InputError(f"With covariance=, pass {name}=, or n_samples= to have it chosen.")
     else:
-        level = float(noise_level(len(sample.covariance), m) * np.mean(units))
+        C = sample.covariance
+        level = float(noise_level(len(C), m) * np.mean(units))
         factor = Deferred(name, NoiseLevel(level) if weights is None else ExtendedBic(m, level))
         if weights is None:
-            units = replace(sample.covariance, values=units) if np.ndim(units) else units
-            rule = SignificanceWeights(factor, sample.counts("to choose"), units, **pilot)
+            units = replace(C, values=units) if np.ndim(units) else units
+            rule = SignificanceWeights(factor, C, sample.counts(f"for {name}"), units, **pilot)
             weights = Deferred("weights", rule)
     atom = L1Sparsity(weights) if scales is None else StandardizedSparsity(weights, scales)
-    if value is None and sizes is not None:
-        atom = atom.standardizing_couplings(sizes)
+    if value is None and coupling_units is not None:
+        atom = atom.standardizing_couplings(coupling_units)
     return atom * factor, params

@@ -17,7 +17,7 @@ from ...atoms.sets import GraphSet, LaplacianSet
 from ...data.numbers import choice
 from ...data.preparation import Preparation
 from ...data.sample import Sample, read_sample
-from ...data.statistics import correlations, distances_from_covariance
+from ...data.statistics import distances_from_covariance
 from ...model.problem import Problem
 from ..settings import recipe
 from .common import deviations, penalty
@@ -204,15 +204,20 @@ def _in_one_unit(
             notes = [f"standardized, as {odd!r} seems to be in another unit"]
     if standardize or not sizes.any():  # some node must vary
         likelihood = likelihood.standardized(deviations(sample.covariance))
-    # An edge is judged by the variance of its ends' difference, whose noise is in proportion to it.
     C = likelihood.covariance
+    # An edge is judged by the variance of its ends' difference, whose noise is in proportion to it.
     units = distances_from_covariance(C.values) / 2 if value is None else np.ones(1)
     units = np.maximum(units, _NEAREST * units.mean())
-    size = replace(C, values=np.full(len(C), np.sqrt(units.mean())), square=False)
-    # With self-loops, all correlations are positive, and at least the partial ones.
-    ceilings = replace(C, values=correlations(C.values)) if has_loops and value is None else None
     sparsity, params = penalty(
-        name, value, weights, sample, units, None, size, ceilings=ceilings, pilot_share=_PILOT_SHARE
+        name,
+        value,
+        weights,
+        sample,
+        units,
+        coupling_units=replace(C, values=np.full(len(C), np.sqrt(units.mean())), square=False),
+        pilot_share=_PILOT_SHARE,
+        explains_correlations=has_loops,
+        needs_correlation=has_loops,
     )
     params |= {"standardize": True} if standardize else {}
     return Problem(likelihood + sparsity).reporting(**params).noting(*notes)

@@ -132,8 +132,7 @@ def _regression_penalty(
         weights,
         sample,
         units,
-        None,
-        None if is_logistic else scales,
+        coupling_units=None if is_logistic else scales,
         deviations=scales,
         is_logistic=is_logistic,
     )

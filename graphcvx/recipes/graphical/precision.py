@@ -97,12 +97,21 @@ def scale_free_problem(
     ``noise_share`` is the share of each variance that is left for the edges to explain.
     """
     scales = deviations(sample.covariance)
-    if alpha is None if standardize is None else standardize:
-        sparsity, params = penalty("alpha", alpha, weights, sample, noise_share, scales, scales)
-        params["standardize"] = True
-    else:
-        units = 1.0 if alpha is not None else noise_share * np.outer(scales.values, scales.values)
-        sparsity, params = penalty("alpha", alpha, weights, sample, units, sizes=scales)
+    is_standardized = alpha is None if standardize is None else standardize
+    units: Any = noise_share
+    if alpha is None and not is_standardized:
+        units = noise_share * np.outer(scales.values, scales.values)
+    sparsity, params = penalty(
+        "alpha",
+        alpha,
+        weights,
+        sample,
+        units,
+        scales if is_standardized else None,
+        coupling_units=scales,
+        explains_correlations=not isinstance(likelihood, LatentLikelihood),
+    )
+    params |= {"standardize": True} if is_standardized else {}
     return Problem(likelihood + sparsity).reporting(**params)
 
 

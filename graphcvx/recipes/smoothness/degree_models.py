@@ -154,6 +154,9 @@ def l2_degree(
     weight: Deferred | float
     if alpha is None:
         weight = Deferred("alpha", AlphaForDegree(mean_degree(k, n)))
+        smoothness = (
+            smoothness if X is None else smoothness.standardizing_couplings(smoothness.data)
+        )
     else:
         weight = params["alpha"] = number(alpha, "alpha", least=0)
     objective = 2 * smoothness + weight * SquaredFrobenius(of="laplacian")

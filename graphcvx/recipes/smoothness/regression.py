@@ -79,6 +79,7 @@ def graph_regression(
     else:
         weight = params["beta"] = number(beta, "beta", least=0)
     smoothness = Smoothness(signals) if s == 1 else PowerSmoothness(signals, s)
+    smoothness = smoothness.standardizing_couplings(signals) if beta is None else smoothness
     objective = smoothness + weight * SquaredFrobenius(of=penalty)
     problem = Problem(objective, [LaplacianSet(trace=n)]).reporting(**params)
     return problem if 1 <= s <= 2 else LocalDescent(problem)

@@ -184,15 +184,15 @@ class _EdgeChanges(OnArcs, Objective):
         self.graph, self._degree, self._units = graph, degree, units
 
     def terms(self, graph: GraphSpace) -> Terms:
-        units = self._units
-        if units is not None:
+        units: Any = self._units
+        if np.ndim(units):
             units = graph.nodes.align(replace(self.graph, values=units, square=False))
         factors = coupling_factors(graph, units, self._degree)
         if isinstance(graph, ArcSpace):
             return graph.changes(self.graph, factors, self._degree)
         before = graph.nodes.align(self.graph)
         constant = float((factors * abs(before) ** self._degree).sum())
-        both_ways = pair_table(factors, np.add) if np.ndim(factors) else 2.0
+        both_ways = pair_table(factors, np.add) if np.ndim(factors) else 2.0 * factors
         if self._degree == 1:
             centre = pair_table(before, np.maximum)
             form = Separable(absolute=both_ways, centre=centre, constant=constant)
