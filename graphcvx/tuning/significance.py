@@ -8,6 +8,7 @@ its threshold is hardly shrunk, and one well below it stays out.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
