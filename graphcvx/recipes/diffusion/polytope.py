@@ -7,18 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from ...algebra.support import Array
 from ...atoms.base import Summand
 from ...atoms.objectives import L1Sparsity, PriorGraph
 from ...atoms.polytope import DiffusionSet, DiffusionTrace, diffusion_variables
+from ...data.labels import Nodes
 from ...data.numbers import choice
 from ...model import rounds
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
-from ...solvers.spectra.roots import sparse_root
+from ...solvers.base import Budget
+from ...solvers.spectra.roots import lazy_root
 from ...threads import blas_for
 from ..settings import recipe
-from ..templates.spectrum import Spectrum, doubts, read_spectrum, relative_gaps
+from ..templates.comparison import Comparison
+from ..templates.spectrum import UNRELATED, Spectrum, read_spectrum
 from .common import on_own_edges
 
 _TWO_SIGNS = (
@@ -29,9 +33,6 @@ _SAMPLED = (
     "sampled eigenvectors are taken as exact, so the weights are only a rough ranking: "
     "leave objective out to allow for their error"
 )
-_MISFIT = "no sparse diffusion was found that fits, so expect wrong edges: more samples may help"
-_BIPARTITE = "the graph is bipartite or nearly so, and any symmetry leaves its edges unidentified"
-_UNRELATED = "no node is related to any other beyond chance, so the edges may be noise"
 _LAZY_STEPS = 10
 
 
@@ -83,9 +84,8 @@ def diffusion_polytope(
         X, covariance=covariance, n_samples=n_samples, standardize=standardize, nodes=nodes
     )
     if objective is None and spectrum.n_samples:
-        return SparseDiffusion(spectrum, standardize)
-    assert spectrum.eigenvalues is not None
-    notes = doubts(relative_gaps(spectrum.eigenvalues), spectrum.n_samples)
+        return SparseDiffusion(spectrum.with_sides(), standardize)
+    notes = spectrum.doubts()
     leading = spectrum.templates.values[:, 0]
     if min(leading.max(), -leading.min()) > 1e-9:  # Perron and Frobenius
         notes.append(_TWO_SIGNS)
@@ -112,21 +112,37 @@ class SparseDiffusion(Procedure):
 
     def _run(self, solve: Solve) -> tuple[Result, str]:
         spectrum, (_, *added) = self._spectrum, self._problem.objective.summands
-        assert spectrum.eigenvalues is not None and spectrum.n_samples
-        with blas_for(len(V := spectrum.templates.values)):
-            root = sparse_root(spectrum.eigenvalues, V, spectrum.n_samples, solve.budget)
+        with blas_for(len(spectrum.templates)):
+            shift, notes = _searched(spectrum, solve.budget)
         reason = rounds.OUT_OF_TIME if solve.budget.seconds_left <= 0 else "the search ended"
-        found = replace(self._empty, values=root.shift - np.diag(root.shift.diagonal()))
-        notes = [_MISFIT] * root.is_poor + [_BIPARTITE] * root.is_bipartite
-        notes += [_UNRELATED] * bool(spectrum.unlinked(by_chance=True).all())
+        found = replace(self._empty, values=shift - np.diag(shift.diagonal()))
         problem = self._problem.with_summands([Summand(PriorGraph(found)), *added]).noting(*notes)
         result = on_own_edges(problem, found, solve)
 
         nodes = problem._statement.nodes()
-        V, T = nodes.align(spectrum.templates), nodes.align(replace(found, values=root.shift))
+        V, T = nodes.align(spectrum.templates), nodes.align(replace(found, values=shift))
         leading = np.abs(V[:, 0])
         for _ in range(_LAZY_STEPS):  # sampling has mixed it with the far end of the spectrum
             leading = (leading + T @ leading) / 2
         more = diffusion_variables(result.adjacency.toarray(), T.diagonal(), leading)
         more["eigenvalues"] = (more["shift"] @ V * V).sum(axis=0)
         return rounds.finished(result, reason, variables={**result.variables, **more})
+
+
+def _searched(spectrum: Spectrum, budget: Budget) -> tuple[Array, list[str]]:
+    """Return the T that best explains the covariance, lazy or without loops, and the notes on it."""
+    n = len(spectrum.templates)
+    if spectrum.is_unrelated():
+        return np.eye(n), [UNRELATED]
+    nodes = Nodes.among([spectrum.templates])
+    comparison = Comparison(spectrum, nodes, ~np.eye(n, dtype=bool), budget)
+    lazy, is_admissible = lazy_root(comparison.covariance)
+    if is_admissible:
+        comparison.add(lazy)
+    comparison.add_roots()
+    if not (is_admissible or comparison.best.fits):
+        comparison.add(lazy)
+    T = comparison.best.shift
+    T = T - min(T.diagonal().min(), 0) * np.eye(n)
+    doubts = [] if spectrum.across is None else spectrum.doubts()
+    return T / (np.linalg.eigvalsh(T)[-1] or 1.0), comparison.notes() or doubts

@@ -64,6 +64,8 @@ def graph_set(shift: str, scale: str, spectrum: Spectrum) -> list[Constraint]:
         is_first = np.arange(n) == 0
         return [DegreeBounds(1.0 * is_first, np.where(is_first, 1.0, np.inf))]
     unlinked = spectrum.unlinked(by_chance=scale == "linked")
+    if scale == "linked" and spectrum.is_unrelated():
+        return []
     if unlinked.all() or not unlinked.any():
         return [DegreeBounds(lower=1.0)]
     return [DegreeBounds(lower=1.0 - unlinked)]
@@ -81,6 +83,8 @@ def clues(spectrum: Spectrum, weights: Array | None, scale: str, **more: Any) ->
         gaps = gaps[np.ix_(order, order)] / max(gaps.max(), 1.0)
     is_linked = ~spectrum.unlinked(by_chance=scale == "linked")
     attached = replace(V, values=is_linked | (not is_linked.any()))
+    if spectrum.covariance is not None and order.size == len(V):
+        more["spectrum"] = spectrum
     return Clues(_columns(spectrum, order), gaps, spectrum.n_samples, attached, **more)
 
 

@@ -17,6 +17,8 @@ from ...model.procedure import Solve
 from ...solvers.base import LAST_POINT
 from ...solvers.templates.pursuit import Proposal, Pursuit
 from ...solvers.templates.sampling import SampledBasis
+from .comparison import Comparison
+from .spectrum import Spectrum
 from .tolerance import Fit, best_fit, sensitivity
 
 _MOST_REFITS = 12
@@ -39,6 +41,8 @@ class Clues(NamedTuple):
     needs_draft: bool = False
     #: Keeps the graph from vanishing, if no constraint does.
     least_degree: float = 0.0
+    #: The whole covariance, if it is known.
+    spectrum: Spectrum | None = None
 
 
 class Pruner:
@@ -52,6 +56,7 @@ class Pruner:
         self._allowed, self._required = np.zeros((2, n, n), bool)
         self._allowed[self._space.supports[0].pairs] = True
         self._allowed |= self._allowed.T
+        self.notes: list[str] = []
         for atom in graph.constraints:
             self._required[atom.required_pairs(self.nodes).pairs] = True
 
@@ -62,6 +67,22 @@ class Pruner:
         return Pursuit(
             SampledBasis(V, gaps, clues.n_samples), *graph, self._share, self._solve.budget
         )
+
+    def compared(self, proposal: Proposal) -> Proposal:
+        """Put a doubtful proposal against the graphs that an even filter would imply."""
+        spectrum, S = self._clues.spectrum, proposal.matrix
+        if spectrum is None:
+            return proposal
+        is_as_asked = self._clues.is_laplacian or not S.diagonal().any()
+        if spectrum.across is None and proposal.is_sound and is_as_asked:
+            return proposal
+        comparison = Comparison(spectrum, self.nodes, self._allowed, self._solve.budget)
+        own = comparison.add(S)
+        comparison.add_roots()
+        self.notes = comparison.notes()
+        if (best := comparison.best) is own:
+            return proposal
+        return Proposal(best.score, best.fits, best.shift, best.shift)
 
     def refitted(self, proposal: Proposal) -> Fit | None:
         """Fit the proposed edges, and more where the constraints need them."""
@@ -113,7 +134,7 @@ class Pruner:
 def proposals(pruners: list[Pruner], drafts: list[list[Array]], likeness: Array) -> list[Proposal]:
     """Propose each graph's edges. ``likeness`` is the strength that couples each two graphs."""
     pursuits = [pruner.pursuit() for pruner in pruners]
-    found = list(map(Pursuit.best, pursuits, drafts))
+    found = list(map(Pruner.compared, pruners, map(Pursuit.best, pursuits, drafts)))
     for k in np.flatnonzero(likeness.any(axis=1)):
         partners = [(a, each.matrix) for a, each in zip(likeness[k], found, strict=True) if a]
         # A pair needs less evidence if the other graphs have it, and more if they do not.

@@ -154,6 +154,7 @@ class Sharpened(Procedure):
         last = self._joined(list(map(self._on_edges, graphs, fits, pruners)))
         if max(map(Pruner.misfit, pruners, fits)) > _POOR:
             last = last.noting("the graph fits the templates poorly, so they may not identify it")
+        last = last.noting(*(note for pruner in pruners for note in pruner.notes))
         n = len(pruners[0].nodes)
         if any(f.residual and np.count_nonzero(f.adjacency) > n * max(10, n / 4) for f in fits):
             last = last.noting(_STILL_DENSE)

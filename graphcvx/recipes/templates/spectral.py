@@ -16,7 +16,7 @@ from ...solvers.templates.sampling import NEARLY_EXACT, has_one_sign
 from ..settings import recipe
 from . import parts
 from .sharpened import Sharpened
-from .spectrum import Spectrum, doubts, read_spectrum, relative_gaps
+from .spectrum import UNRELATED, Spectrum, doubts, read_spectrum
 from .tolerance import ROOM, NearSmallest
 
 N_ROUNDS, PRUNE = 3, 0.15
@@ -118,7 +118,10 @@ def spectral_templates(
     if scale is not None and shift != "adjacency":
         raise InputError(f"The {shift} Laplacian has a scale of its own. Leave scale out.")
     prune = PRUNE * (is_tuned and is_sparse) if prune is None else number(prune, "prune", 0, 1)
-    freedom = 0 if shift == "combinatorial" else degrees_of_freedom(spectrum.templates)
+    if prune and not n_rounds:
+        spectrum = spectrum.with_sides()
+    has_freedom = shift != "combinatorial" and spectrum.across is None
+    freedom = degrees_of_freedom(spectrum.templates) if has_freedom else 0
     if n_rounds is None:
         n_rounds = N_ROUNDS * (is_sparse and (is_tuned or is_flat) and not prune)
     elif count(n_rounds, "n_rounds") and not is_sparse:
@@ -188,15 +191,15 @@ def _notes(
     spectrum: Spectrum, bound: SpectralTemplate, shift: str, freedom: int, is_tilted: bool
 ) -> list[str]:
     """Say where the templates do not identify the graph."""
-    gaps = bound.weights if spectrum.eigenvalues is None else relative_gaps(spectrum.eigenvalues)
-    notes = doubts(gaps, spectrum.n_samples)
+    if spectrum.is_unrelated():
+        return [UNRELATED]
+    is_known = spectrum.eigenvalues is not None
+    notes = spectrum.doubts() if is_known else doubts(bound.weights, spectrum.n_samples)
     V = spectrum.templates.values
     if shift != "adjacency" and V.shape[1] == len(V) and not has_one_sign(V).any():
         notes.append("no template has entries of one sign, so a Laplacian may not suit this data")
     if shift == "combinatorial" and not is_tilted:
         notes.append("the complete graph fits any templates, and nothing here rules it out")
-    elif spectrum.unlinked(by_chance=False).all():
-        notes.append("no node is related to any other, so the templates suggest no edge")
     elif shift == "combinatorial":
         notes += ["few templates may not identify the graph"] * (2 * V.shape[1] < len(V))
     elif freedom > 1:

@@ -16,6 +16,8 @@ from ...data.signals import read_signals
 from ...data.statistics import correlations, only_one
 from ...errors import InputError
 from ...runtime import require_memory
+from ...solvers.spectra.sides import two_sides
+from ...solvers.templates.sampling import NEARLY_EXACT
 from ...solvers.templates.solver import BYTES_PER_ENTRY
 from ..graphical.common import deviations
 
@@ -24,6 +26,9 @@ _TIED = 1e-9
 # The share of pairs of templates that may mix, before wrong edges become common.
 _MOST_BLURRED = 0.08
 _EIGH_BYTES = 64
+# How often each of two tests takes unrelated nodes for related ones.
+_LEVEL = 0.005
+UNRELATED = "no node is related to any other beyond chance, so the data support no edge"
 
 
 class Moments(NamedTuple):
@@ -40,6 +45,39 @@ class Spectrum:
     eigenvalues: Array | None = None
     n_samples: int | None = None
     covariance: PerNode | None = None
+    #: Flags the pairs that can be edges, if the covariance shows two sides.
+    across: PerNode | None = None
+
+    def with_sides(self) -> Spectrum:
+        """Give two uncorrelated sides the eigenvectors of a bipartite graph, if they match."""
+        C, V = self.covariance, self.templates
+        if C is None or V.values.shape != C.values.shape:
+            return self
+        if (sides := two_sides(C.values, self.n_samples or NEARLY_EXACT)) is None:
+            return self
+        templates, across = replace(V, values=sides.V), replace(C, values=sides.possible)
+        return replace(self, templates=templates, eigenvalues=sides.variances, across=across)
+
+    def doubts(self) -> list[str]:
+        """Say why the templates may not identify the graph."""
+        values = self.eigenvalues
+        if values is not None and self.across is not None:  # whose ties the search resolves
+            values = values[:-1][np.diff(values) == 0]
+            values = values[values > _TIED * values[0]]
+            return doubts(relative_gaps(values), self.n_samples) if self.n_samples else []
+        return doubts(None if values is None else relative_gaps(values), self.n_samples)
+
+    def is_unrelated(self) -> bool:
+        """Tell whether chance explains the correlations: both their sum of squares and the largest."""
+        if self.covariance is None or not self.n_samples or len(self.covariance) < 2:
+            return bool(self.unlinked(by_chance=False).all())
+        from scipy.special import betainc, chdtrc
+
+        pairs, m = np.triu_indices(len(self.covariance), 1), max(self.n_samples, 3)
+        squares = np.minimum(correlations(self.covariance.values)[pairs] ** 2, 1)
+        of_sum = chdtrc(squares.size, (m - 1) * squares.sum())
+        of_largest = squares.size * betainc(m / 2 - 1, 0.5, 1 - squares.max())
+        return bool(min(of_sum, of_largest) > _LEVEL)
 
     def leading(self, k: int) -> Spectrum:
         """Keep the first ``k`` templates."""

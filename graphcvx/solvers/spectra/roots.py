@@ -1,4 +1,4 @@
-"""A sparse diffusion matrix T from a sampled covariance, which is a mean of even powers of T.
+"""A sparse matrix T from a sampled covariance that rises with T squared, as a diffusion's does.
 
 The covariance gives the sizes of T's eigenvalues but not their signs, and sampling mixes the
 eigenvectors of eigenvalues that are alike in size. Both are left to a search, which is not convex.
@@ -6,106 +6,161 @@ eigenvectors of eigenvalues that are alike in size. Both are left to a search, w
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...algebra.strength import WEAK, above_noise, strong_edges
 from ...algebra.support import Array
 from ..base import Budget
-
-# Levels of misfit. After a sound fit no other start is tried.
-_EXACT, _SOUND, _POOR = 0.05, 0.17, 0.25
-# For each start: the power of the variances that gives the sizes, the trust in the eigenvectors,
-# and the length of a step.
-_STARTS = ((0.5, 3.0, 0.35), (0.4, 3.0, 0.6), (0.6, 6.0, 0.35), (0.3, 2.0, 0.6))
-_MOST_STEPS, _NEAR, _POLISHES = 100, 0.3, 5
-# On fewer nodes wrong graphs come near too, so no search ends early. On more, time counts.
-_FEW, _MANY = 25, 200
+from .explained import Candidate, LogCovariance, ranked
 
 
-class Root(NamedTuple):
-    """A sparse T of spectral radius 1, and the share of the dense estimate that it leaves out."""
+class _Settings(NamedTuple):
+    #: The power of the variances that gives the sizes of the eigenvalues.
+    power: float
+    #: The trust in the eigenvectors.
+    trust: float
+    #: The length of a step. Long ones leave a wrong graph sooner, and settle less well.
+    pace: float
+    #: The distance between the graph and the root at which the search ends.
+    near: float
 
-    shift: Array
-    misfit: float
-    is_bipartite: bool = False
 
-    @property
-    def is_poor(self) -> bool:
-        return self.misfit > (_SOUND if _is_dense(self.shift) else _POOR)
+_SETTINGS = (
+    _Settings(0.5, 3.0, 0.35, 0.3),
+    _Settings(0.4, 3.0, 0.6, 0.15),
+    _Settings(0.3, 3.0, 1.0, 0.1),
+    _Settings(0.5, 6.0, 1.0, 0.2),
+)
+_MOST_STEPS = 100
+# A denser graph can fit two sides too, and then a random start finds the sparsest about one time
+# in three.
+_RANDOM_STARTS = 8
+# On more nodes than this, time counts: the precision is single, and the first fit is taken.
+_MANY = 200
 
 
-def sparse_root(variances: Array, V: Array, n_samples: int, budget: Budget) -> Root:
-    """Return the best fit, given falling variances: a lazy diffusion, or one without loops."""
-    n, variances = len(V), np.maximum(variances / variances[0], 1e-12)
-    best, is_admissible = lazy_root(variances, V, n_samples)
-    if _is_dense(best.shift):  # it fits whatever the graph is, as with a star, so others may try
-        best, is_admissible = best._replace(misfit=max(best.misfit, _EXACT)), False
-    apart = ((variances[:, None] - variances) / (variances[:, None] + variances)) ** 2
-    apart *= n_samples / n
-    signal = (variances - 0.9 * variances[-1]) / (1 - 0.9 * variances[-1])
-    for power, trust, pace in () if is_admissible else _STARTS:
-        dense = _search(V, signal**power, 1 / (1 + trust * apart), pace, budget)
-        found = _polished(dense, V, 1 / (1 + 0.2 * apart))
-        best = min(best, found, key=lambda root: root.misfit)
-        if (best.misfit <= _SOUND and n > _FEW) or budget.seconds_left <= 0:
+def even_roots(
+    covariance: LogCovariance, allowed: Array, budget: Budget, n_starts: int = len(_SETTINGS)
+) -> list[Candidate]:
+    """Return the graphs without self-loops that the searches end in, the best first."""
+    V, n = covariance.V, len(allowed)
+    search, found = _Search(covariance, allowed, budget), []
+    for k, settings in enumerate(_SETTINGS[:n_starts]):
+        # The first start has the leading eigenvector, and the second joins nodes that have like
+        # shares of each eigenvector (Umeyama, 1988). Neither depends on the unknown signs.
+        sizes = search.sizes(settings) if k % 2 else np.arange(n) == 0
+        found = ranked([*found, search.run((np.abs(V) * sizes) @ np.abs(V).T, settings)])
+        if _is_final(found[0]) or budget.seconds_left <= 0:
             break
-    return best
+    return found
 
 
-def lazy_root(variances: Array, V: Array, n_samples: int) -> tuple[Root, bool]:
+def two_sided_roots(covariance: LogCovariance, allowed: Array, budget: Budget) -> list[Candidate]:
+    """Do the same for a bipartite graph, and also seek other graphs that fit as well."""
+    V, n, rng = covariance.V, len(allowed), np.random.default_rng(0)
+    search, found = _Search(covariance, allowed, budget), []
+    for k in range(2 + _RANDOM_STARTS):
+        settings = _SETTINGS[k if k < 2 else 2 + k % 2]
+        sizes = search.sizes(settings)
+        left, right = (np.abs(V),) * 2 if k < 2 else (V * rng.choice([-1, 1], n), V)
+        start = np.abs((left * sizes) @ right.T) * allowed
+        start *= np.linalg.norm(sizes) / (np.linalg.norm(start) or 1.0)
+        found = ranked([*found, search.run(start, settings)])
+        is_tree = np.count_nonzero(found[0].edges) < n  # so no connected graph is sparser
+        if (_is_final(found[0]) and (is_tree or n > _MANY)) or budget.seconds_left <= 0:
+            break
+    mirrored = search.mirror_starts(found[0].shift) if budget.seconds_left > 0 else []
+    return ranked([*found, *(search.run(start, _SETTINGS[1]) for start in mirrored)])
+
+
+def lazy_root(covariance: LogCovariance) -> tuple[Array, bool]:
     """Take T - I as a multiple of the logarithm, as after many short steps.
 
     Also tell whether sampling explains the negative entries of that.
     """
+    variances, V, n_samples = covariance.variances, covariance.V, covariance.n_samples
     raised = variances + 0.1 * (np.median(variances) + variances.sum() / n_samples)
     logs = np.log(raised / raised[-1])
     dense = _hollow((V * logs) @ V.T)
     W, noise = _sparse(dense), np.sum(variances / raised) ** 2 / n_samples
-    misfit = np.sqrt(max(np.sum((dense - W) ** 2) - noise, 0.0) / (np.sum(dense**2) or 1.0))
     is_admissible = bool(np.sum(dense[dense < 0] ** 2) <= 0.75 * noise)
     W *= strong_edges(W, 0.4)  # the logarithm of other filters has light edges over two steps
-    return _root(W + np.diag(V**2 @ logs), misfit), is_admissible
+    return W + np.diag(V**2 @ logs), is_admissible
 
 
-def _search(V: Array, sizes: Array, mixing: Array, pace: float, budget: Budget) -> Array:
-    """Seek a matrix that is both a graph and a root, by Douglas and Rachford's reflections."""
-    if len(V) > _MANY:
-        V, sizes, mixing = (each.astype(np.float32) for each in (V, sizes, mixing))
-    best = state = np.abs(np.outer(V[:, 0], V[:, 0]))
-    least = np.inf
-    for step in range(_MOST_STEPS):
-        graph = _hollow(state)
-        graph *= graph > WEAK * graph.max(axis=1).mean()
-        root = _nearest_root(2 * graph - state, V, sizes, mixing)
-        state = state + pace * (root - graph)
-        if (distance := float(np.linalg.norm(root - graph) / np.linalg.norm(root))) < least:
-            best, least = root, distance
-        if (least <= _NEAR and len(V) > _FEW) or not budget.watch("signs", step / _MOST_STEPS):
-            break
-    return best.astype(float)
+def may_be_square(S: Array) -> bool:
+    """Tell whether these edges could join the second neighbours of some graph.
+
+    Each such edge lies in a triangle, but for one at each node that has just two neighbours.
+    """
+    edges = (_hollow(S) > 0).astype(np.float32)
+    return bool(np.count_nonzero(edges * (edges @ edges == 0)) <= 2 * len(S))
 
 
-def _polished(dense: Array, V: Array, mixing: Array) -> Root:
-    """Take the sizes from the graph found, since the numbers of steps are unknown."""
-    for _ in range(_POLISHES):
-        if not (W := _sparse(dense)).any():
-            return Root(W, np.inf)
-        sizes = np.sort(np.abs(np.linalg.eigvalsh(W)))[::-1]
-        dense = _nearest_root(W, V, sizes / sizes[0], mixing)
-    W = _sparse(dense)
-    # Only the pairs without an edge can show a misfit.
-    return _root(W, np.linalg.norm(dense - W) / np.linalg.norm(dense) / np.mean(W == 0) ** 0.5)
+class _Search:
+    """Seeks a matrix that is both a graph and a root, by Douglas and Rachford's reflections."""
+
+    def __init__(self, covariance: LogCovariance, allowed: Array, budget: Budget) -> None:
+        self._covariance, self._allowed, self._budget = covariance, allowed, budget
+        self._type = np.float32 if len(allowed) > _MANY else np.float64
+        variances = covariance.variances.astype(self._type)
+        self._V = covariance.V.astype(self._type)
+        self._apart = ((variances[:, None] - variances) / (variances[:, None] + variances)) ** 2
+        self._apart *= covariance.n_samples / len(allowed)
+        self._signal = (variances - 0.9 * variances[-1]) / (1 - 0.9 * variances[-1])
+
+    def sizes(self, settings: _Settings) -> Array:
+        return self._signal**settings.power
+
+    def run(self, start: Array, settings: _Settings) -> Candidate:
+        best = state = start.astype(self._type)
+        least, sizes, mixing = np.inf, self.sizes(settings), self._mixing(settings)
+        for step in range(_MOST_STEPS):
+            graph = state * self._allowed
+            graph *= graph > WEAK * graph.max(axis=1).mean()
+            root = _nearest_root(2 * graph - state, self._V, sizes, mixing)
+            state = state + settings.pace * (root - graph)
+            if (distance := np.linalg.norm(root - graph) / (np.linalg.norm(root) + 1e-30)) < least:
+                best, least = root, distance
+            if least <= settings.near or not self._budget.watch("signs", step / _MOST_STEPS):
+                break
+        return self._covariance.fitted(_sparse(best), self._allowed, self._budget, is_even=True)
+
+    def mirror_starts(self, T: Array) -> list[Array]:
+        """Return roots in which a node has the edges of the one that is most like it.
+
+        A symmetry that is applied to one side alone gives another graph with the same covariance.
+        """
+        mixing, edges = self._mixing(_SETTINGS[1]), (T > 0).astype(self._type)
+        profiles = self._V**2 * self._signal @ (mixing / mixing.sum(axis=0))
+        sides = self._allowed.astype(self._type)
+        distances = _distances(profiles) / ((profiles**2).sum(axis=1) + 1e-30)
+        # Twins, which have the same neighbours, trade places without changing the graph.
+        distances[(_distances(edges) < 0.5) | (sides @ sides.T == 0)] = np.inf
+        starts = []
+        for _ in range(2):
+            i, j = np.unravel_index(distances.argmin(), T.shape)
+            if np.isfinite(distances[i, j]):
+                seed = 0.01 * T  # decides only where the two nodes have no say
+                seed[[i, j]] = T[[j, i]]
+                starts += [_nearest_root(seed + seed.T, self._V, self.sizes(_SETTINGS[1]), mixing)]
+            distances[[i, j]] = distances[:, [i, j]] = np.inf
+        return starts
+
+    def _mixing(self, settings: _Settings) -> Array:
+        return 1 / (1 + settings.trust * self._apart)
 
 
-def _root(T: Array, misfit: Any) -> Root:
-    least, most = np.linalg.eigvalsh(T)[[0, -1]]
-    return Root(T / (most or 1.0), float(misfit), bool(least < -0.99 * most))
+def _is_final(found: Candidate) -> bool:
+    # A dense graph fits whatever the truth is, and graphs with a symmetry share eigenvectors.
+    return found.fits and found.is_simple and not found.is_dense
 
 
-def _is_dense(T: Array) -> bool:
-    return bool(3 * np.count_nonzero(_hollow(T)) > 2 * len(T) * (len(T) - 1))
+def _distances(rows: Array) -> Array:
+    products = rows @ rows.T
+    return products.diagonal()[:, None] + products.diagonal() - 2 * products
 
 
 def _hollow(matrix: Array) -> Array:

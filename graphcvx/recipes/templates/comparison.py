@@ -1,0 +1,67 @@
+"""Compares candidate graphs by how well they explain the covariance, and says what is left open."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...algebra.support import Array
+from ...data.labels import Nodes
+from ...solvers.base import Budget
+from ...solvers.spectra.explained import Candidate, LogCovariance, n_undecided, ranked
+from ...solvers.spectra.roots import even_roots, may_be_square, two_sided_roots
+from ...solvers.templates.sampling import NEARLY_EXACT, has_one_sign
+from .spectrum import Spectrum
+
+# A graph that leaves more than this share of the covariance unexplained is seldom near the truth.
+_POOR = 0.05
+
+
+class Comparison:
+    """Under an even filter, such as a diffusion, the covariance is a function of S squared.
+
+    So the graph of second neighbours has the templates too, and is the easier to find. It explains
+    the covariance no better than S does, and has more weights.
+    """
+
+    def __init__(self, spectrum: Spectrum, nodes: Nodes, allowed: Array, budget: Budget) -> None:
+        assert spectrum.eigenvalues is not None
+        V, m = nodes.align(spectrum.templates), spectrum.n_samples or NEARLY_EXACT
+        self.covariance = LogCovariance(spectrum.eigenvalues, V, m)
+        self._across = None if spectrum.across is None else nodes.align(spectrum.across) > 0
+        self._allowed, self._budget = allowed, budget
+        self._found: list[Candidate] = []
+
+    @property
+    def best(self) -> Candidate:
+        return self._found[0]
+
+    def add(self, start: Array) -> Candidate:
+        """Fit a graph that was found in another way, and let it compete."""
+        candidate = self.covariance.fitted(start, self._allowed, self._budget)
+        self._found = ranked([*self._found, candidate])
+        return candidate
+
+    def add_roots(self, **effort: int) -> None:
+        """Search for graphs under an even filter, unless the best so far cannot be a square."""
+        if self._across is not None:
+            found = two_sided_roots(self.covariance, self._allowed & self._across, self._budget)
+        elif self._found and self.best.fits and not may_be_square(self.best.shift):
+            return
+        else:
+            found = even_roots(self.covariance, self._allowed, self._budget, **effort)
+        self._found = ranked([*self._found, *found])
+
+    def notes(self) -> list[str]:
+        best = self.best
+        if not best.fits and best.unexplained > _POOR:
+            return [
+                f"no sparse graph was found that explains the covariance (the best leaves "
+                f"{min(best.unexplained, 1):.0%} of it), so expect wrong edges: the data may not be "
+                "filtered white noise, and graphical_lasso does not assume that"
+            ]
+        if n_open := n_undecided(self._found):
+            return [
+                f"the data cannot decide {n_open:,} of these edges: another graph explains the "
+                "covariance as well, and an edge that you know can settle it (see ForbiddenEdges)"
+            ]
+        return []
