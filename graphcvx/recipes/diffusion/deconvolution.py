@@ -16,13 +16,17 @@ from ...data.statistics import only_one
 from ...errors import InputError
 from ...model.procedure import Procedure
 from ..settings import recipe
-from ..templates.spectral import PRUNE
+from ..templates.spectral import PRUNE, spectral_templates
 from ..templates.spectrum import read_moments, relative_gaps, require_dense_room
 from ..templates.tolerance import NearSmallest
 from .closed_form import chosen_scale, closed_form, to_unit_range
 from .common import AfterEstimate, absolute_gaps, refuse_unused, template_step
 
 _PRUNE, _BYTES_PER_ENTRY = 0.4, 80
+_UNCHANGED = (
+    "nothing was deconvolved: a network with a constant diagonal fits its own templates exactly, "
+    "so it is the answer at the least tolerance, 0; leave published and tolerance out"
+)
 
 
 @recipe
@@ -114,7 +118,8 @@ def network_deconvolution(
     if method == "templates":
         refuse_unused(method, radius=radius, scale=scale)
         gaps = relative_gaps(values) if graph is None else absolute_gaps(values)
-        return _by_templates(G, vectors, gaps, n_samples, params, settings)
+        is_covariance = graph is None and not rescale
+        return _by_templates(G, vectors, gaps, n_samples, is_covariance, params, settings)
     refuse_unused(method, **settings | {"prune": None})
     if prune is None:
         prune = _PRUNE * (radius is None and scale is None and not rescale)
@@ -127,11 +132,18 @@ def _by_templates(
     V: Array,
     gaps: Array,
     n_samples: int | None,
+    is_covariance: bool,
     params: dict[str, Any],
     settings: dict[str, Any],
 ) -> Procedure:
     given, notes = dict(settings), []
-    if np.ptp(G.values.diagonal()) <= 1e-9 * np.abs(G.values).max() and not given["published"]:
+    is_rough = np.ptp(G.values.diagonal()) <= 1e-9 * np.abs(G.values).max()
+    is_exact = (
+        given["published"] if given["tolerance"] is None else np.array_equal(given["tolerance"], 0)
+    )
+    if is_rough and is_exact and np.triu(G.values, 1).min() >= 0:
+        notes.append(_UNCHANGED)
+    if is_rough and not given["published"]:
         # G itself fits templates whose diagonal was cleared, and the complete graph nearly does.
         # The answer lies between, and the error is a bias, which no gap between eigenvalues cures.
         gaps, overlaps = 1.0 * (gaps > 0), V.sum(axis=0)
@@ -142,7 +154,11 @@ def _by_templates(
             given |= {name: value for name, value in defaults.items() if given[name] is None}
             notes.append("the network's diagonal is constant, so its templates are taken as rough")
     text = "Takes the eigenvectors of the observed network as templates."
-    step = template_step(V, G.labels, gaps, n_samples, given)
+    if is_covariance and not (is_rough or given["published"]):
+        given = {name: value for name, value in given.items() if value is not None}
+        step = spectral_templates(covariance=G, n_samples=n_samples, weights="gaps", **given)
+    else:
+        step = template_step(V, G.labels, gaps, n_samples, given)
     return AfterEstimate(step, text, params | settings, {}, tuple(notes))
 
 

@@ -22,7 +22,7 @@ from ...solvers.spectra.roots import lazy_root
 from ...threads import blas_for
 from ..settings import recipe
 from ..templates.comparison import Comparison
-from ..templates.spectrum import UNRELATED, Spectrum, read_spectrum
+from ..templates.spectrum import TWO_SIDED, UNRELATED, Spectrum, read_spectrum
 from .common import on_own_edges
 
 _TWO_SIGNS = (
@@ -87,7 +87,9 @@ def diffusion_polytope(
         return SparseDiffusion(spectrum.with_sides(), standardize)
     notes = spectrum.doubts()
     leading = spectrum.templates.values[:, 0]
-    if min(leading.max(), -leading.min()) > 1e-9:  # Perron and Frobenius
+    if spectrum.with_sides() is not spectrum:
+        notes.append(TWO_SIDED)
+    elif min(leading.max(), -leading.min()) > 1e-9:  # Perron and Frobenius
         notes.append(_TWO_SIGNS)
     elif spectrum.n_samples:
         notes.append(_SAMPLED)
@@ -140,9 +142,11 @@ def _searched(spectrum: Spectrum, budget: Budget) -> tuple[Array, list[str]]:
     if is_admissible:
         comparison.add(lazy)
     comparison.add_roots()
-    if not (is_admissible or comparison.best.fits):
+    may_be_lazy = is_admissible or not comparison.best.fits
+    if may_be_lazy and not is_admissible:
         comparison.add(lazy)
-    T = comparison.best.shift
+    # The fit of a wrong model takes true edges for noise, so then the logarithm is the better guess.
+    T = lazy if may_be_lazy and comparison.best.is_poor else comparison.best.shift
     T = T - min(T.diagonal().min(), 0) * np.eye(n)
     doubts = [] if spectrum.across is None else spectrum.doubts()
     return T / (np.linalg.eigvalsh(T)[-1] or 1.0), comparison.notes() or doubts

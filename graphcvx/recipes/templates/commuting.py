@@ -23,7 +23,7 @@ from ..settings import recipe
 from . import parts
 from .sharpened import Sharpened
 from .spectral import PRUNE, spectral_templates
-from .spectrum import UNRELATED, read_spectrum, relative_gaps, require_dense_room
+from .spectrum import TWO_SIDED, UNRELATED, read_spectrum, relative_gaps, require_dense_room
 from .tolerance import NearSmallest
 
 
@@ -89,7 +89,9 @@ def log_spect(
     settings = {"alpha": alpha, "prune": prune} | ({"standardize": True} if standardize else {})
     settings |= {} if tolerance is None else {"tolerance": bound.tolerance}
     problem = Problem(L1Sparsity() + alpha * LogDegree(), [bound]).reporting(**settings)
-    spectrum = spectrum.with_sides() if prune else spectrum
+    sided = spectrum.with_sides()
+    problem = problem.noting(*[TWO_SIDED] * (sided is not spectrum and not prune))
+    spectrum = sided if prune else spectrum
     problem = problem.noting(*[UNRELATED] if spectrum.is_unrelated() else spectrum.doubts())
     needs_draft = has_exact_fit and spectrum.across is None
     clues = parts.clues(spectrum, None, "all", needs_draft=needs_draft, least_degree=alpha)

@@ -9,11 +9,10 @@ from ...data.labels import Nodes
 from ...solvers.base import Budget
 from ...solvers.spectra.explained import Candidate, LogCovariance, n_undecided, ranked
 from ...solvers.spectra.roots import even_roots, may_be_square, two_sided_roots
-from ...solvers.templates.sampling import NEARLY_EXACT, has_one_sign
+from ...solvers.templates.sampling import NEARLY_EXACT
 from .spectrum import Spectrum
 
-# A graph that leaves more than this share of the covariance unexplained is seldom near the truth.
-_POOR = 0.05
+OTHER_MODELS = "if the data are not filtered white noise, try graphical_lasso or m_matrix"
 
 
 class Comparison:
@@ -41,23 +40,22 @@ class Comparison:
         self._found = ranked([*self._found, candidate])
         return candidate
 
-    def add_roots(self, **effort: int) -> None:
+    def add_roots(self) -> None:
         """Search for graphs under an even filter, unless the best so far cannot be a square."""
+        has_fit = bool(self._found) and self.best.fits
         if self._across is not None:
             found = two_sided_roots(self.covariance, self._allowed & self._across, self._budget)
-        elif self._found and self.best.fits and not may_be_square(self.best.shift):
+        elif has_fit and not may_be_square(self.best.shift):
             return
         else:
-            found = even_roots(self.covariance, self._allowed, self._budget, **effort)
+            found = even_roots(self.covariance, self._allowed, self._budget, is_brief=has_fit)
         self._found = ranked([*self._found, *found])
 
     def notes(self) -> list[str]:
-        best = self.best
-        if not best.fits and best.unexplained > _POOR:
+        if self.best.is_poor:
             return [
                 f"no sparse graph was found that explains the covariance (the best leaves "
-                f"{min(best.unexplained, 1):.0%} of it), so expect wrong edges: the data may not be "
-                "filtered white noise, and graphical_lasso does not assume that"
+                f"{min(self.best.unexplained, 1):.0%} of it), so expect wrong edges: {OTHER_MODELS}"
             ]
         if n_open := n_undecided(self._found):
             return [

@@ -71,7 +71,9 @@ def graph_set(shift: str, scale: str, spectrum: Spectrum) -> list[Constraint]:
     return [DegreeBounds(lower=1.0 - unlinked)]
 
 
-def clues(spectrum: Spectrum, weights: Array | None, scale: str, **more: Any) -> Clues:
+def clues(
+    spectrum: Spectrum, weights: Array | None, scale: str, is_empty: bool = False, **more: Any
+) -> Clues:
     """Say what to choose the edges by. Without eigenvalues, ``weights`` stand in for their gaps."""
     V, values = spectrum.templates, spectrum.eigenvalues
     order = _by_frequency(spectrum, None)
@@ -82,7 +84,7 @@ def clues(spectrum: Spectrum, weights: Array | None, scale: str, **more: Any) ->
         order = gaps[gaps.sum(axis=1).argmax()].argsort(kind="stable")  # from one end to the other
         gaps = gaps[np.ix_(order, order)] / max(gaps.max(), 1.0)
     is_linked = ~spectrum.unlinked(by_chance=scale == "linked")
-    attached = replace(V, values=is_linked | (not is_linked.any()))
+    attached = replace(V, values=(is_linked | (not is_linked.any())) & (not is_empty))
     if spectrum.covariance is not None and order.size == len(V):
         more["spectrum"] = spectrum
     return Clues(_columns(spectrum, order), gaps, spectrum.n_samples, attached, **more)

@@ -15,6 +15,7 @@ from ...data.labels import Nodes, PerNode
 from ...model.problem import Problem
 from ...model.procedure import Solve
 from ...solvers.base import LAST_POINT
+from ...solvers.spectra.roots import may_have_root
 from ...solvers.templates.pursuit import Proposal, Pursuit
 from ...solvers.templates.sampling import SampledBasis
 from .comparison import Comparison
@@ -57,6 +58,7 @@ class Pruner:
         self._allowed[self._space.supports[0].pairs] = True
         self._allowed |= self._allowed.T
         self.notes: list[str] = []
+        self.is_empty = not self._attached.any()
         for atom in graph.constraints:
             self._required[atom.required_pairs(self.nodes).pairs] = True
 
@@ -71,22 +73,27 @@ class Pruner:
     def compared(self, proposal: Proposal) -> Proposal:
         """Put a doubtful proposal against the graphs that an even filter would imply."""
         spectrum, S = self._clues.spectrum, proposal.matrix
-        if spectrum is None:
+        if spectrum is None or self.is_empty:
             return proposal
-        is_as_asked = self._clues.is_laplacian or not S.diagonal().any()
-        if spectrum.across is None and proposal.is_sound and is_as_asked:
+        # A square has a diagonal, which goes unseen only if all nodes are alike in degree.
+        degrees = S.sum(axis=1)
+        is_doubtful = S.diagonal().any() or degrees.std() < 0.1 * degrees.mean()
+        is_doubtful |= not proposal.is_sound
+        if spectrum.across is None and not (
+            is_doubtful and may_have_root(spectrum.eigenvalues, spectrum.templates.values)
+        ):
             return proposal
         comparison = Comparison(spectrum, self.nodes, self._allowed, self._solve.budget)
         own = comparison.add(S)
         comparison.add_roots()
         self.notes = comparison.notes()
-        if (best := comparison.best) is own:
+        if (best := comparison.best) is own or best.is_poor or not best.is_simple:
             return proposal
         return Proposal(best.score, best.fits, best.shift, best.shift)
 
     def refitted(self, proposal: Proposal) -> Fit | None:
         """Fit the proposed edges, and more where the constraints need them."""
-        weights = np.where(self._allowed, proposal.matrix, 0.0)
+        weights = np.where(self._allowed & (not self.is_empty), proposal.matrix, 0.0)
         return self._pruned(weights, proposal.evidence, weights > 0, np.inf)
 
     def thinned(self, draft: Array) -> Fit | None:
@@ -98,7 +105,7 @@ class Pruner:
     def misfit(self, fit: Fit) -> float:
         """Return the residual, over that of an unrelated graph of the same size."""
         unrelated = np.linalg.norm(fit.adjacency) * self.sensitivity / len(fit.adjacency)
-        return float(fit.residual / unrelated)
+        return float(fit.residual / (unrelated or np.inf))
 
     def _pruned(self, weights: Array, evidence: Array, sure: Array, clear: float) -> Fit | None:
         sure = sure | sure.T | self._required | self._required.T

@@ -15,6 +15,7 @@ from ...model.procedure import Procedure, Solve
 from ...model.readout import read_out
 from ...model.result import Result
 from ...model.rounds import OUT_OF_ROUNDS
+from .comparison import OTHER_MODELS
 from .pruning import Clues, Pruner, labelled, only, proposals, starting_at
 from .tolerance import ROOM, Fit, best_fit, rough
 
@@ -22,6 +23,7 @@ from .tolerance import ROOM, Fit, best_fit, rough
 _DELTA = 0.03
 # Above this ``Pruner.misfit``, the residual is not all noise.
 _POOR = 0.6
+_POOR_FIT = f"the graph fits the templates poorly, so they may not identify it: {OTHER_MODELS}"
 _STILL_DENSE = (
     "over a quarter of all pairs survive pruning: if the graph is sparse, it was not identified"
 )
@@ -78,7 +80,12 @@ class Sharpened(Procedure):
 
     def _has_drafts(self) -> bool:
         is_wanted = any(clues.needs_draft for clues in self._clues)
-        return bool(self._n_rounds or not self._prune or is_wanted or self._has_added_terms())
+        return not self._prune or is_wanted or self._drafts_choose()
+
+    def _drafts_choose(self) -> bool:
+        """Added terms have their say through the drafts, but no draft finds a two-sided graph."""
+        is_two_sided = any(c.spectrum and c.spectrum.across is not None for c in self._clues)
+        return bool(self._n_rounds) or (self._has_added_terms() and not is_two_sided)
 
     def _has_added_terms(self) -> bool:
         return self._n_terms() > self._n_own_terms
@@ -134,15 +141,18 @@ class Sharpened(Procedure):
         pruners = [
             Pruner(*each, self._prune, solve) for each in zip(graphs, self._clues, strict=True)
         ]
-        if (
-            self._n_rounds or self._has_added_terms()
-        ):  # which have their say only through the drafts
+        if self._drafts_choose():
             found = map(Pruner.thinned, pruners, [draft for (draft,) in drafts])
         else:
             found = map(Pruner.refitted, pruners, proposals(pruners, drafts, self._likeness))
-        fits = [fit for fit in found if fit and fit.adjacency.any()]
+        fits = [
+            fit
+            for fit, pruner in zip(found, pruners, strict=True)
+            if fit and (fit.adjacency.any() or pruner.is_empty)
+        ]
         given = [_bound(graph).tolerance for graph in graphs]
-        if len(fits) < len(graphs):  # the constraints leave no edge, or contradict each other
+        if len(fits) < len(graphs) or all(pruner.is_empty for pruner in pruners):
+            # The data or the constraints leave no edge, or the constraints contradict each other.
             return solve(self._joined(graphs))
         tolerances = [
             ROOM * fit.residual if isinstance(tolerance, Deferred) else tolerance
@@ -152,9 +162,9 @@ class Sharpened(Procedure):
         if not self._has_drafts() and np.greater([f.residual for f in fits], tolerances).any():
             self._with_tolerances(graphs, solve)
         last = self._joined(list(map(self._on_edges, graphs, fits, pruners)))
-        if max(map(Pruner.misfit, pruners, fits)) > _POOR:
-            last = last.noting("the graph fits the templates poorly, so they may not identify it")
-        last = last.noting(*(note for pruner in pruners for note in pruner.notes))
+        for key, pruner, fit in zip(self._problem._keys or [None], pruners, fits, strict=True):
+            notes = pruner.notes or [_POOR_FIT] * (pruner.misfit(fit) > _POOR)
+            last = last.noting(*(f"in graph {key!r}, " * (len(fits) > 1) + note for note in notes))
         n = len(pruners[0].nodes)
         if any(f.residual and np.count_nonzero(f.adjacency) > n * max(10, n / 4) for f in fits):
             last = last.noting(_STILL_DENSE)

@@ -16,7 +16,7 @@ from ...solvers.templates.sampling import NEARLY_EXACT, has_one_sign
 from ..settings import recipe
 from . import parts
 from .sharpened import Sharpened
-from .spectrum import UNRELATED, Spectrum, doubts, read_spectrum
+from .spectrum import TWO_SIDED, UNRELATED, Spectrum, doubts, read_spectrum
 from .tolerance import ROOM, NearSmallest
 
 N_ROUNDS, PRUNE = 3, 0.15
@@ -118,8 +118,9 @@ def spectral_templates(
     if scale is not None and shift != "adjacency":
         raise InputError(f"The {shift} Laplacian has a scale of its own. Leave scale out.")
     prune = PRUNE * (is_tuned and is_sparse) if prune is None else number(prune, "prune", 0, 1)
-    if prune and not n_rounds:
-        spectrum = spectrum.with_sides()
+    sided = spectrum.with_sides()
+    is_unsearched = sided is not spectrum and not (prune and not n_rounds)
+    spectrum = spectrum if is_unsearched else sided
     has_freedom = shift != "combinatorial" and spectrum.across is None
     freedom = degrees_of_freedom(spectrum.templates) if has_freedom else 0
     if n_rounds is None:
@@ -151,9 +152,11 @@ def spectral_templates(
     options = {"published": published, "n_templates": n_templates, "standardize": standardize}
     problem = problem.reporting(**settings, **{k: v for k, v in options.items() if v})
     problem = problem.noting(*_notes(spectrum, bound, shift, freedom, is_flat or low_pass))
+    problem = problem.noting(*[TWO_SIDED] * is_unsearched)
     if not (n_rounds or prune):
         return problem
     more = {"is_laplacian": shift == "combinatorial", "needs_draft": bool(freedom or low_pass)}
+    more["is_empty"] = len(constraints) == 1 + low_pass  # no constraint sets a scale
     return Sharpened(
         problem, n_rounds, prune, [parts.clues(spectrum, bound.weights, fixed, **more)]
     )

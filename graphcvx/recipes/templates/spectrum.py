@@ -28,7 +28,11 @@ _MOST_BLURRED = 0.08
 _EIGH_BYTES = 64
 # How often each of two tests takes unrelated nodes for related ones.
 _LEVEL = 0.005
-UNRELATED = "no node is related to any other beyond chance, so the data support no edge"
+UNRELATED = "no node is related to any other beyond chance, so the data support no graph"
+TWO_SIDED = (
+    "the nodes form two uncorrelated sides with equal eigenvalues, as on a bipartite graph, whose "
+    "edges this program cannot identify: the recipe's default, a search from samples, can"
+)
 
 
 class Moments(NamedTuple):

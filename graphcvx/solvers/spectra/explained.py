@@ -20,6 +20,8 @@ _MOST_DEGREE, _MOST_STEPS, _CG_STEPS = 10, 12, 8
 _ROUGHNESS = 1e-4
 # Rows that mix several filters have up to about this many times the error of Gaussian rows.
 _DISPERSION = 3.0
+# A graph that leaves more than this share of the covariance unexplained is seldom near the truth.
+_POOR = 0.1
 
 
 class Candidate(NamedTuple):
@@ -39,6 +41,10 @@ class Candidate(NamedTuple):
         return self.excess <= _DISPERSION
 
     @property
+    def is_poor(self) -> bool:
+        return self.unexplained > _POOR
+
+    @property
     def edges(self) -> Array:
         return np.triu(self.shift, 1) > 0
 
@@ -48,17 +54,19 @@ class Candidate(NamedTuple):
 
 
 def ranked(candidates: list[Candidate]) -> list[Candidate]:
-    return sorted(candidates, key=lambda each: each.score)
+    """Put first those that explain the covariance, by their score; then the others, by their fit."""
+    return sorted(candidates, key=lambda each: (max(each.unexplained, _POOR), each.score))
 
 
 def n_undecided(candidates: list[Candidate]) -> int:
-    """Count the edges of the first that some other graph, which fits as well, has elsewhere."""
+    """Count the edges of the first that a graph as sparse, which fits as well, has elsewhere."""
     best, undecided = candidates[0], np.zeros(candidates[0].shift.shape, bool)
     for other in candidates[1:]:
         lost, gained = best.edges & ~other.edges, other.edges & ~best.edges
         # Each weight that is fitted lowers the deviance by a chi-squared of variance 2.
         margin = 3 * np.sqrt(2 * np.count_nonzero(lost | gained))
-        if other.fits and gained.any() and other.score <= best.score + margin:
+        is_as_sparse = 0 < np.count_nonzero(gained) <= np.count_nonzero(lost) + 1
+        if other.fits and is_as_sparse and other.score <= best.score + margin:
             undecided |= lost
     return int(np.count_nonzero(undecided))
 

@@ -37,22 +37,23 @@ _MOST_STEPS = 100
 # A denser graph can fit two sides too, and then a random start finds the sparsest about one time
 # in three.
 _RANDOM_STARTS = 8
-# On more nodes than this, time counts: the precision is single, and the first fit is taken.
-_MANY = 200
+# On fewer nodes wrong graphs fit too, so every start is tried. On more, time counts: the precision
+# is single, and the first fit is taken.
+_FEW, _MANY = 25, 200
 
 
 def even_roots(
-    covariance: LogCovariance, allowed: Array, budget: Budget, n_starts: int = len(_SETTINGS)
+    covariance: LogCovariance, allowed: Array, budget: Budget, is_brief: bool
 ) -> list[Candidate]:
     """Return the graphs without self-loops that the searches end in, the best first."""
     V, n = covariance.V, len(allowed)
     search, found = _Search(covariance, allowed, budget), []
-    for k, settings in enumerate(_SETTINGS[:n_starts]):
+    for k, settings in enumerate(_SETTINGS[:2] if is_brief else _SETTINGS):
         # The first start has the leading eigenvector, and the second joins nodes that have like
         # shares of each eigenvector (Umeyama, 1988). Neither depends on the unknown signs.
         sizes = search.sizes(settings) if k % 2 else np.arange(n) == 0
         found = ranked([*found, search.run((np.abs(V) * sizes) @ np.abs(V).T, settings)])
-        if _is_final(found[0]) or budget.seconds_left <= 0:
+        if (_is_final(found[0]) and n > _FEW) or budget.seconds_left <= 0:
             break
     return found
 
@@ -90,13 +91,23 @@ def lazy_root(covariance: LogCovariance) -> tuple[Array, bool]:
     return W + np.diag(V**2 @ logs), is_admissible
 
 
+def may_have_root(variances: Array, V: Array) -> bool:
+    """Tell whether a vector of one sign has about the largest variance (Perron and Frobenius).
+
+    The leading eigenvector itself may have both signs, where its eigenvalue is nearly tied.
+    """
+    above = variances - variances.mean()
+    return bool((np.abs(V[:, 0]) @ V) ** 2 @ above >= 0.9 * above[0])
+
+
 def may_be_square(S: Array) -> bool:
     """Tell whether these edges could join the second neighbours of some graph.
 
     Each such edge lies in a triangle, but for one at each node that has just two neighbours.
+    A forest is the square of bipartite graphs alone, which ``two_sides`` recognises.
     """
     edges = (_hollow(S) > 0).astype(np.float32)
-    return bool(np.count_nonzero(edges * (edges @ edges == 0)) <= 2 * len(S))
+    return bool(np.count_nonzero(edges * (edges @ edges == 0)) <= 2 * len(S) <= edges.sum())
 
 
 class _Search:

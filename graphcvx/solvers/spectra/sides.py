@@ -29,7 +29,7 @@ class Sides(NamedTuple):
 
 
 def two_sides(C: Array, n_samples: float) -> Sides | None:
-    """Pair the uncorrelated groups of nodes by their eigenvalues. Return None if none match."""
+    """Pair the uncorrelated groups of nodes by their eigenvalues. Return None if few match."""
     groups = _uncorrelated_groups(C, n_samples)
     if len(groups) in (1, len(C)):
         return None
@@ -48,7 +48,8 @@ def two_sides(C: Array, n_samples: float) -> Sides | None:
             values[a][:k] = values[b][:] = (values[a][:k] + values[b]) / 2
             u, v = vectors[a][:, :k], vectors[b]
             u[:], v[:] = (u + v) / 2**0.5, (u - v) / 2**0.5
-    if (partner == np.arange(len(groups))).all():
+    n_paired = sum(len(group) for k, group in enumerate(groups) if partner[k] != k)
+    if 2 * n_paired <= len(C):  # weak correlations leave small groups, and some match by chance
         return None
     possible = np.zeros(C.shape, bool)
     for group, other in zip(groups, partner, strict=True):
@@ -76,4 +77,6 @@ def _distance(more: Array, fewer: Array) -> float:
     if (further := more[len(fewer) :]).size:
         fewer = np.r_[fewer, np.full(further.size, min(further.mean(), fewer[-1]))]
     ridge = 0.1 * more.mean() + 1e-300
-    return float(np.sqrt(np.mean(np.log((more + ridge) / (np.maximum(fewer, 0) + ridge)) ** 2)))
+    first, second = np.log(np.maximum([more, fewer], 0) + ridge)
+    distance = float(np.sqrt(np.mean((first - second) ** 2)))
+    return distance if distance <= first.std() / 4 else np.inf  # any two flat spectra are alike
