@@ -116,6 +116,24 @@ class Sampled(Job):
         return f"mean F {1 - self.error(answer):.3f}"
 
 
+class Bipartite(Sampled):
+    """Weighted paths, trees and grids, whose two sides a diffusion leaves uncorrelated."""
+
+    def __init__(self, recipe):
+        self.recipe = recipe
+        self.title = (
+            f"`{recipe}`, data alone, 30 weighted paths, trees and grids of 30 nodes, "
+            "20,000 diffused samples"
+        )
+
+    def prepare(self):
+        draw, rng = gc.simulate, np.random.default_rng(4000)
+        drawn = {"weights": (0.5, 1.5), "random_state": rng}
+        shapes = (draw.path, [30]), (draw.barabasi_albert, [30, 1]), (draw.grid, [5, 6])
+        self.truths = [shape(*sizes, **drawn) for shape, sizes in 10 * shapes]
+        self.data = [draw.diffused_signals(W, 20_000, random_state=rng) for W in self.truths]
+
+
 SMALL, LARGE = ((3, None), (10, 0.4)), ((10, 0.4), (200, 0.03))
 JOBS = [
     Product(*SMALL, None, 50),
@@ -126,6 +144,8 @@ JOBS = [
     Polytope(100),
     Sampled("diffusion_polytope", "diffused_signals", 50, 500),
     Sampled("diffusion_polytope", "diffused_signals", 500, 25_000, 1),
+    Bipartite("diffusion_polytope"),
+    Bipartite("spectral_templates"),
     Sampled("network_deconvolution", "gmrf_signals", 50, 2000),
     Sampled("bandlimited", "bandlimited_signals", 50, 500, noise=0.05, bandwidth=25),
 ]

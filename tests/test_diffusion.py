@@ -147,7 +147,8 @@ def test_the_search_finds_a_star_and_a_complete_graph(n):
 
 def test_the_search_owns_up_to_white_noise_and_to_a_dense_guess():
     white = np.random.default_rng(0).standard_normal((500, 12))
-    assert "may be noise" in diffusion_polytope(white).solve().summary()
+    result = diffusion_polytope(white).solve()
+    assert not result.n_edges and "support no graph" in result.summary()
     X = gc.simulate.diffused_signals(graph(1, 30, 0.8), 5000, random_state=3)
     assert "expect wrong edges" in diffusion_polytope(X).solve().summary()
 
@@ -249,6 +250,9 @@ def test_deconvolution_finds_more_contacts_than_mutual_information(real_data):
     )
     assert contacts(information.to_numpy(), 53) == pytest.approx(0.79, abs=0.01)
     assert contacts(closed, 53) > 0.9
+    published = network_deconvolution(graph=information, method="templates", published=True).solve()
+    assert relative_error(published, information.to_numpy()) < 1e-9
+    assert "nothing was deconvolved" in published.summary()
     for method in ("closed_form", "templates"):
         found = network_deconvolution(graph=information, method=method).solve()
         assert contacts(found.adjacency.toarray(), 25) > 0.9

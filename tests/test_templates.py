@@ -321,7 +321,7 @@ def test_notes_say_when_the_data_cannot_identify_the_graph():
     assert "too few" in spectral_templates(DATA[:40]).solve().notes[0]
     assert "too few" in spectral_templates(DATA[:8]).solve().notes[0]
     path = gc.simulate.path(6).toarray()  # its eigenvalues come in pairs that an even filter merges
-    assert "tied" in spectral_templates(covariance=path @ path + np.eye(6)).solve().notes[0]
+    assert "tied" in spectral_templates(None, 0.1, covariance=path @ path).solve().notes[0]
     assert "degrees of freedom" in spectral_templates(templates=templates_of(path)).solve().notes[0]
 
 

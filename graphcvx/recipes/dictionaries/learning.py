@@ -27,6 +27,7 @@ from ...solvers.gradient.dictionary import DictionaryLoss, Fit
 from ...solvers.gradient.steps import Descent, Proximal
 from ...threads import blas_for
 from ..diffusion.common import restricted
+from ..templates.spectrum import UNRELATED, is_unrelated
 from .background import background_of
 from .start import first_weights, likeliest
 
@@ -96,6 +97,8 @@ class DictionaryLearning(Procedure):
         X = np.ascontiguousarray(signals.dense().T)
         background, notes = background_of(X, self._kernels[0], self._center)
         with blas_for(n):
+            centred = X - X.mean(axis=0)
+            notes += [UNRELATED] * is_unrelated(centred.T @ centred, m)
             loss = DictionaryLoss(
                 X - background, Support.complete(n), self._kernels[0], solve.budget, **self._coding
             )

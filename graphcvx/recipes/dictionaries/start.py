@@ -32,7 +32,7 @@ def first_weights(
     elif isinstance(loss.kernels, HeatKernels):
         # On an even graph all atoms overlap, and the codes are dense and slow to find.
         energies, V = np.linalg.eigh(X.T @ X)
-        matrix = lazy_root(np.maximum(energies[::-1], 0), V[:, ::-1], len(X))[0].shift
+        matrix = lazy_root(np.maximum(energies[::-1], 0), V[:, ::-1], len(X))[0]
     weights = matrix[support.pairs]
     return weights * (n / 2 / (weights.sum() or 1.0))
 

@@ -20,7 +20,7 @@ from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
 from ..settings import recipe
-from ..templates.spectrum import read_moments
+from ..templates.spectrum import UNRELATED, is_unrelated, read_moments
 from ..templates.tolerance import ROOM, best_fit
 from .common import restricted
 
@@ -119,6 +119,7 @@ def bandlimited(
         Smoothness(covariance=moments, n_samples=m or 1) + mu * SquaredFrobenius(of="laplacian"),
         [LaplacianSet(trace=n)],
     )
+    problem = problem.noting(*[UNRELATED] * bool(m and is_unrelated(C.values, m)))
     if not 0 < k < n - 1:
         return problem.reporting(**params)
     U = replace(C, values=np.c_[np.full(n, n**-0.5), directions[:, :k]], name="U", square=False)

@@ -22,6 +22,7 @@ from ...solvers.spectra.roots import lazy_root
 from ...threads import blas_for
 from ..settings import recipe
 from ..templates.comparison import Comparison
+from ..templates.pruning import allowed_pairs
 from ..templates.spectrum import TWO_SIDED, UNRELATED, Spectrum, read_spectrum
 from .common import on_own_edges
 
@@ -57,7 +58,7 @@ def diffusion_polytope(
 
     That program takes the eigenvectors as exact, and from samples gives nearly every pair some
     weight. So from samples the default is a search for a sparse T, which allows for their error
-    and also uses the covariance's eigenvalues.
+    and keeps the T that best explains the covariance. It also recovers bipartite graphs.
 
     Parameters
     ----------
@@ -114,15 +115,16 @@ class SparseDiffusion(Procedure):
 
     def _run(self, solve: Solve) -> tuple[Result, str]:
         spectrum, (_, *added) = self._spectrum, self._problem.objective.summands
-        with blas_for(len(spectrum.templates)):
-            shift, notes = _searched(spectrum, solve.budget)
+        lowering = self._problem._lower()
+        nodes = lowering.nodes
+        with blas_for(len(nodes)):
+            T, notes = _searched(spectrum, nodes, allowed_pairs(lowering), solve.budget)
         reason = rounds.OUT_OF_TIME if solve.budget.seconds_left <= 0 else "the search ended"
-        found = replace(self._empty, values=shift - np.diag(shift.diagonal()))
+        found = replace(self._empty, values=T - np.diag(T.diagonal()), labels=nodes.labels)
         problem = self._problem.with_summands([Summand(PriorGraph(found)), *added]).noting(*notes)
         result = on_own_edges(problem, found, solve)
 
-        nodes = problem._statement.nodes()
-        V, T = nodes.align(spectrum.templates), nodes.align(replace(found, values=shift))
+        V = nodes.align(spectrum.templates)
         leading = np.abs(V[:, 0])
         for _ in range(_LAZY_STEPS):  # sampling has mixed it with the far end of the spectrum
             leading = (leading + T @ leading) / 2
@@ -131,22 +133,23 @@ class SparseDiffusion(Procedure):
         return rounds.finished(result, reason, variables={**result.variables, **more})
 
 
-def _searched(spectrum: Spectrum, budget: Budget) -> tuple[Array, list[str]]:
-    """Return the T that best explains the covariance, lazy or without loops, and the notes on it."""
-    n = len(spectrum.templates)
+def _searched(
+    spectrum: Spectrum, nodes: Nodes, allowed: Array, budget: Budget
+) -> tuple[Array, list[str]]:
+    """Return the T that best explains the covariance, lazy or without loops, and notes on it."""
+    n = len(nodes)
     if spectrum.is_unrelated():
         return np.eye(n), [UNRELATED]
-    nodes = Nodes.among([spectrum.templates])
-    comparison = Comparison(spectrum, nodes, ~np.eye(n, dtype=bool), budget)
-    lazy, is_admissible = lazy_root(comparison.covariance)
+    comparison = Comparison(spectrum, nodes, allowed, budget)
+    known = comparison.covariance
+    lazy, is_admissible = lazy_root(known.variances, known.V, known.n_samples)
     if is_admissible:
         comparison.add(lazy)
     comparison.add_roots()
     may_be_lazy = is_admissible or not comparison.best.fits
     if may_be_lazy and not is_admissible:
         comparison.add(lazy)
-    # The fit of a wrong model takes true edges for noise, so then the logarithm is the better guess.
+    # The fit of a wrong model takes true edges for noise, so then the logarithm does better.
     T = lazy if may_be_lazy and comparison.best.is_poor else comparison.best.shift
     T = T - min(T.diagonal().min(), 0) * np.eye(n)
-    doubts = [] if spectrum.across is None else spectrum.doubts()
-    return T / (np.linalg.eigvalsh(T)[-1] or 1.0), comparison.notes() or doubts
+    return T / (np.linalg.eigvalsh(T)[-1] or 1.0), comparison.notes()

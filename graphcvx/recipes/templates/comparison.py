@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from ...algebra.support import Array
 from ...data.labels import Nodes
 from ...solvers.base import Budget
 from ...solvers.spectra.explained import Candidate, LogCovariance, n_undecided, ranked
 from ...solvers.spectra.roots import even_roots, may_be_square, two_sided_roots
 from ...solvers.templates.sampling import NEARLY_EXACT
-from .spectrum import Spectrum
+from .spectrum import Spectrum, doubts, relative_gaps
 
 OTHER_MODELS = "if the data are not filtered white noise, try graphical_lasso or m_matrix"
 
@@ -60,6 +58,10 @@ class Comparison:
         if n_open := n_undecided(self._found):
             return [
                 f"the data cannot decide {n_open:,} of these edges: another graph explains the "
-                "covariance as well, and an edge that you know can settle it (see ForbiddenEdges)"
+                "covariance as well; ForbiddenEdges, with pairs known to be no edges, can settle it"
             ]
-        return []
+        if self._across is None:
+            return []
+        variances = self.covariance.variances
+        shared = variances[1:][(variances[1:] == variances[:-1]) & (variances[1:] > 1e-9)]
+        return doubts(relative_gaps(shared), int(self.covariance.n_samples)) if shared.size else []

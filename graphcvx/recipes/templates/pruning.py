@@ -12,6 +12,7 @@ from ...algebra.support import Array
 from ...algebra.views import View, edges
 from ...atoms.constraints import AllowedEdges
 from ...data.labels import Nodes, PerNode
+from ...model.lowering import Lowering
 from ...model.problem import Problem
 from ...model.procedure import Solve
 from ...solvers.base import LAST_POINT
@@ -54,9 +55,7 @@ class Pruner:
         lowering = graph._lower()
         self.nodes, self._space, n = lowering.nodes, lowering.space, len(lowering.nodes)
         self.sensitivity, self._attached = sensitivity(lowering), self.nodes.align(clues.attached)
-        self._allowed, self._required = np.zeros((2, n, n), bool)
-        self._allowed[self._space.supports[0].pairs] = True
-        self._allowed |= self._allowed.T
+        self._allowed, self._required = allowed_pairs(lowering), np.zeros((n, n), bool)
         self.notes: list[str] = []
         self.is_empty = not self._attached.any()
         for atom in graph.constraints:
@@ -149,6 +148,13 @@ def proposals(pruners: list[Pruner], drafts: list[list[Array]], likeness: Array)
         starts = [found[k].matrix, np.sum([a * matrix for a, matrix in partners], axis=0)]
         found[k] = pursuits[k].polished(starts, np.sqrt(1 + np.clip(votes, -1, 0.5) / 2))
     return found
+
+
+def allowed_pairs(lowering: Lowering) -> Array:
+    """Flag the pairs that the masks leave."""
+    allowed = np.zeros((len(lowering.nodes),) * 2, bool)
+    allowed[lowering.space.supports[0].pairs] = True
+    return allowed | allowed.T
 
 
 def starting_at(zero: Point, adjacencies: list[Array]) -> Mapping[View, Any]:

@@ -51,7 +51,9 @@ def spectral_templates(
 
     White noise through any filter of the shift S has a covariance with the eigenvectors V of S.
     With data alone, a search chooses the edges that stand above the noise, and their weights
-    minimise a weighted residual. With a tolerance, this is the one convex program above.
+    minimise a weighted residual. Where several graphs have the templates, as under a diffusion,
+    it takes the sparsest that explains the covariance. With a tolerance, this is the one convex
+    program above.
 
     Parameters
     ----------
@@ -131,6 +133,8 @@ def spectral_templates(
     fixed = fixed if scale is None else choice(scale, "scale", parts.SCALES)
 
     null = None if shift == "adjacency" else parts.null_template(spectrum, shift)
+    if shift == "normalized" and null is not None and prune:
+        spectrum = spectrum.with_even_null(null)
     bound = SpectralTemplate(
         spectrum.templates,
         0.0 if tolerance is None else tolerance,

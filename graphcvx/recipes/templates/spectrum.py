@@ -27,8 +27,11 @@ _TIED = 1e-9
 _MOST_BLURRED = 0.08
 _EIGH_BYTES = 64
 # How often each of two tests takes unrelated nodes for related ones.
-_LEVEL = 0.005
-UNRELATED = "no node is related to any other beyond chance, so the data support no graph"
+_LEVEL = 0.001
+UNRELATED = (
+    "the data support no graph: no node is related to any other, or the samples are too few to "
+    "tell that from chance"
+)
 TWO_SIDED = (
     "the nodes form two uncorrelated sides with equal eigenvalues, as on a bipartite graph, whose "
     "edges this program cannot identify: the recipe's default, a search from samples, can"
@@ -62,26 +65,33 @@ class Spectrum:
         templates, across = replace(V, values=sides.V), replace(C, values=sides.possible)
         return replace(self, templates=templates, eigenvalues=sides.variances, across=across)
 
+    def with_even_null(self, null: int) -> Spectrum:
+        """Turn a template, among those that sampling has mixed it with, to be as even as it can.
+
+        On a long graph the smoothest eigenvalues are nearly tied. Their mixture vanishes on a part
+        of the graph, where it would not hold the scale of a normalized Laplacian.
+        """
+        if self.eigenvalues is None or not self.n_samples:
+            return self
+        V = self.templates.values
+        mixed = relative_gaps(self.eigenvalues)[null] < 2 / np.sqrt(self.n_samples)
+        mirror = V.sum(axis=0) * mixed
+        mirror /= np.linalg.norm(mirror) or 1.0
+        mirror[null] += np.copysign(1, mirror[null])  # Householder's reflection
+        turned = V - np.outer(V @ mirror, 2 * mirror / (mirror @ mirror))
+        return replace(self, templates=replace(self.templates, values=turned))
+
     def doubts(self) -> list[str]:
         """Say why the templates may not identify the graph."""
-        values = self.eigenvalues
-        if values is not None and self.across is not None:  # whose ties the search resolves
-            values = values[:-1][np.diff(values) == 0]
-            values = values[values > _TIED * values[0]]
-            return doubts(relative_gaps(values), self.n_samples) if self.n_samples else []
-        return doubts(None if values is None else relative_gaps(values), self.n_samples)
+        if self.eigenvalues is None or self.across is not None:  # the search resolves those ties
+            return []
+        return doubts(relative_gaps(self.eigenvalues), self.n_samples)
 
     def is_unrelated(self) -> bool:
-        """Tell whether chance explains the correlations: both their sum of squares and the largest."""
-        if self.covariance is None or not self.n_samples or len(self.covariance) < 2:
+        """Tell whether no node is related to any other: exactly, or but for sampling error."""
+        if self.covariance is None or not self.n_samples:
             return bool(self.unlinked(by_chance=False).all())
-        from scipy.special import betainc, chdtrc
-
-        pairs, m = np.triu_indices(len(self.covariance), 1), max(self.n_samples, 3)
-        squares = np.minimum(correlations(self.covariance.values)[pairs] ** 2, 1)
-        of_sum = chdtrc(squares.size, (m - 1) * squares.sum())
-        of_largest = squares.size * betainc(m / 2 - 1, 0.5, 1 - squares.max())
-        return bool(min(of_sum, of_largest) > _LEVEL)
+        return is_unrelated(self.covariance.values, self.n_samples)
 
     def leading(self, k: int) -> Spectrum:
         """Keep the first ``k`` templates."""
@@ -155,6 +165,18 @@ def read_moments(
     is_centred = standardize or data._mean is None
     mean = np.zeros(len(data.covariance)) if is_centred else data._mean.values  # type: ignore[union-attr]
     return Moments(data.covariance, mean, data.n_samples)
+
+
+def is_unrelated(C: Array, n_samples: int) -> bool:
+    """Tell whether chance explains the largest correlation, and the sum of their squares."""
+    from scipy.special import betainc, chdtrc
+
+    squares, m = np.minimum(correlations(C)[np.triu_indices(len(C), 1)] ** 2, 1), max(n_samples, 3)
+    if not squares.size:
+        return True
+    of_sum = chdtrc(squares.size, (m - 1) * squares.sum())
+    of_largest = squares.size * betainc(m / 2 - 1, 0.5, 1 - squares.max())
+    return bool(min(of_sum, of_largest) > _LEVEL)
 
 
 def require_dense_room(n: int, bytes_per_entry: int = _EIGH_BYTES) -> None:

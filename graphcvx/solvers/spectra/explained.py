@@ -54,7 +54,7 @@ class Candidate(NamedTuple):
 
 
 def ranked(candidates: list[Candidate]) -> list[Candidate]:
-    """Put first those that explain the covariance, by their score; then the others, by their fit."""
+    """Put those that explain the covariance first, by score; then the others, by fit."""
     return sorted(candidates, key=lambda each: (max(each.unexplained, _POOR), each.score))
 
 

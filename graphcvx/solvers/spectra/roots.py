@@ -76,12 +76,11 @@ def two_sided_roots(covariance: LogCovariance, allowed: Array, budget: Budget) -
     return ranked([*found, *(search.run(start, _SETTINGS[1]) for start in mirrored)])
 
 
-def lazy_root(covariance: LogCovariance) -> tuple[Array, bool]:
+def lazy_root(variances: Array, V: Array, n_samples: float) -> tuple[Array, bool]:
     """Take T - I as a multiple of the logarithm, as after many short steps.
 
     Also tell whether sampling explains the negative entries of that.
     """
-    variances, V, n_samples = covariance.variances, covariance.V, covariance.n_samples
     raised = variances + 0.1 * (np.median(variances) + variances.sum() / n_samples)
     logs = np.log(raised / raised[-1])
     dense = _hollow((V * logs) @ V.T)
