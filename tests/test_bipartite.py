@@ -108,10 +108,12 @@ def test_one_forbidden_pair_settles_a_symmetry(recipe):
     assert f_score(result, W) == 1 and not result.notes
 
 
-def test_two_like_components_are_not_taken_for_two_sides():
+@both
+@pytest.mark.parametrize("shift", ["adjacency", "laplacian"])
+def test_two_like_components_are_not_taken_for_two_sides(recipe, shift):
     W = block_diag(*[weighted(nx.petersen_graph())] * 2)
-    X = gc.simulate.stationary_signals(W, 20_000, random_state=0)
-    assert f_score(spectral_templates(X).solve(), W) == 1
+    X = gc.simulate.stationary_signals(W, 20_000, shift=shift, random_state=0)
+    assert f_score(recipe(X).solve(), W) == 1
 
 
 def test_the_convex_programs_say_that_they_cannot_recover_two_sides():

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...algebra.strength import FEW_NODES
 from ...algebra.support import Array
 from ...atoms.base import Summand
 from ...atoms.objectives import L1Sparsity, PriorGraph
@@ -34,6 +35,7 @@ _SAMPLED = (
     "sampled eigenvectors are taken as exact, so the weights are only a rough ranking: "
     "leave objective out to allow for their error"
 )
+_DENSE = "most pairs are edges, and so dense a graph fits any covariance: expect wrong edges"
 _LAZY_STEPS = 10
 
 
@@ -151,5 +153,6 @@ def _searched(
         comparison.add(lazy)
     # The fit of a wrong model takes true edges for noise, so then the logarithm does better.
     T = lazy if may_be_lazy and comparison.best.is_poor else comparison.best.shift
+    notes = comparison.notes() or [_DENSE] * (comparison.best.is_dense and n > FEW_NODES)
     T = T - min(T.diagonal().min(), 0) * np.eye(n)
-    return T / (np.linalg.eigvalsh(T)[-1] or 1.0), comparison.notes()
+    return T / (np.linalg.eigvalsh(T)[-1] or 1.0), notes

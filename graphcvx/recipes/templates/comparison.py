@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from math import inf
+
 from ...algebra.support import Array
 from ...data.labels import Nodes
 from ...solvers.base import Budget
 from ...solvers.spectra.explained import Candidate, LogCovariance, n_undecided, ranked
-from ...solvers.spectra.roots import even_roots, may_be_square, two_sided_roots
+from ...solvers.spectra.roots import even_roots, lazy_root, may_be_square, two_sided_roots
 from ...solvers.templates.sampling import NEARLY_EXACT
 from .spectrum import Spectrum, doubts, relative_gaps
 
@@ -42,12 +44,18 @@ class Comparison:
         """Search for graphs under an even filter, unless the best so far cannot be a square."""
         has_fit = bool(self._found) and self.best.fits
         if self._across is not None:
-            found = two_sided_roots(self.covariance, self._allowed & self._across, self._budget)
-        elif has_fit and not may_be_square(self.best.shift):
-            return
-        else:
+            self._add_two_sided(self._allowed & self._across)
+        elif not has_fit or may_be_square(self.best.shift):
             found = even_roots(self.covariance, self._allowed, self._budget, is_brief=has_fit)
-        self._found = ranked([*self._found, *found])
+            self._found = ranked([*self._found, *found])
+
+    def _add_two_sided(self, allowed: Array) -> None:
+        known = self.covariance
+        apart = self.add(lazy_root(known.variances, known.V, known.n_samples)[0])
+        found = ranked([*self._found, *two_sided_roots(known, allowed, self._budget)])
+        # Two like components look two-sided too, with each edge and each self-loop drawn across.
+        too_many = apart.n_edges + len(allowed) / 2 if apart.fits else inf
+        self._found = [each for each in found if each.n_edges < too_many]
 
     def notes(self) -> list[str]:
         if self.best.is_poor:

@@ -72,7 +72,7 @@ class Pruner:
     def compared(self, proposal: Proposal) -> Proposal:
         """Put a doubtful proposal against the graphs that an even filter would imply."""
         spectrum, S = self._clues.spectrum, proposal.matrix
-        if spectrum is None or self.is_empty:
+        if spectrum is None or spectrum.eigenvalues is None or self.is_empty:
             return proposal
         # A square has a diagonal, which goes unseen only if all nodes are alike in degree.
         degrees = S.sum(axis=1)

@@ -17,7 +17,7 @@ from ...data.statistics import correlations, only_one
 from ...errors import InputError
 from ...runtime import require_memory
 from ...solvers.spectra.sides import two_sides
-from ...solvers.templates.sampling import NEARLY_EXACT
+from ...solvers.templates.sampling import NEARLY_EXACT, has_one_sign
 from ...solvers.templates.solver import BYTES_PER_ENTRY
 from ..graphical.common import deviations
 
@@ -79,6 +79,8 @@ class Spectrum:
         mirror /= np.linalg.norm(mirror) or 1.0
         mirror[null] += np.copysign(1, mirror[null])  # Householder's reflection
         turned = V - np.outer(V @ mirror, 2 * mirror / (mirror @ mirror))
+        if not has_one_sign(turned[:, null]):  # so no Laplacian has it, mixed or not
+            return self
         return replace(self, templates=replace(self.templates, values=turned))
 
     def doubts(self) -> list[str]:

@@ -49,8 +49,12 @@ class Candidate(NamedTuple):
         return np.triu(self.shift, 1) > 0
 
     @property
+    def n_edges(self) -> int:
+        return int(np.count_nonzero(self.edges))
+
+    @property
     def is_dense(self) -> bool:
-        return 3 * np.count_nonzero(self.edges) > len(self.shift) * (len(self.shift) - 1)
+        return 3 * self.n_edges > len(self.shift) * (len(self.shift) - 1)
 
 
 def ranked(candidates: list[Candidate]) -> list[Candidate]:

@@ -47,7 +47,8 @@ def even_roots(
 ) -> list[Candidate]:
     """Return the graphs without self-loops that the searches end in, the best first."""
     V, n = covariance.V, len(allowed)
-    search, found = _Search(covariance, allowed, budget), []
+    search = _Search(covariance, allowed, budget)
+    found: list[Candidate] = []
     for k, settings in enumerate(_SETTINGS[:2] if is_brief else _SETTINGS):
         # The first start has the leading eigenvector, and the second joins nodes that have like
         # shares of each eigenvector (Umeyama, 1988). Neither depends on the unknown signs.
@@ -61,7 +62,8 @@ def even_roots(
 def two_sided_roots(covariance: LogCovariance, allowed: Array, budget: Budget) -> list[Candidate]:
     """Do the same for a bipartite graph, and also seek other graphs that fit as well."""
     V, n, rng = covariance.V, len(allowed), np.random.default_rng(0)
-    search, found = _Search(covariance, allowed, budget), []
+    search = _Search(covariance, allowed, budget)
+    found: list[Candidate] = []
     for k in range(2 + _RANDOM_STARTS):
         settings = _SETTINGS[k if k < 2 else 2 + k % 2]
         sizes = search.sizes(settings)
@@ -69,7 +71,7 @@ def two_sided_roots(covariance: LogCovariance, allowed: Array, budget: Budget) -
         start = np.abs((left * sizes) @ right.T) * allowed
         start *= np.linalg.norm(sizes) / (np.linalg.norm(start) or 1.0)
         found = ranked([*found, search.run(start, settings)])
-        is_tree = np.count_nonzero(found[0].edges) < n  # so no connected graph is sparser
+        is_tree = found[0].n_edges < n  # so no connected graph is sparser
         if (_is_final(found[0]) and (is_tree or n > _MANY)) or budget.seconds_left <= 0:
             break
     mirrored = search.mirror_starts(found[0].shift) if budget.seconds_left > 0 else []
@@ -145,7 +147,7 @@ class _Search:
         """
         mixing, edges = self._mixing(_SETTINGS[1]), (T > 0).astype(self._type)
         profiles = self._V**2 * self._signal @ (mixing / mixing.sum(axis=0))
-        sides = self._allowed.astype(self._type)
+        sides = 1.0 * self._allowed
         distances = _distances(profiles) / ((profiles**2).sum(axis=1) + 1e-30)
         # Twins, which have the same neighbours, trade places without changing the graph.
         distances[(_distances(edges) < 0.5) | (sides @ sides.T == 0)] = np.inf
