@@ -116,6 +116,11 @@ def test_two_like_components_are_not_taken_for_two_sides(recipe, shift):
     assert f_score(recipe(X).solve(), W) == 1
 
 
+@both
+def test_a_graph_with_as_many_edges_as_correlated_pairs_is_not_claimed(recipe):
+    assert "cannot decide" in recipe(diffused(weighted(nx.cycle_graph(6)))).solve().summary()
+
+
 def test_the_convex_programs_say_that_they_cannot_recover_two_sides():
     X = diffused(GRID)
     for problem in (

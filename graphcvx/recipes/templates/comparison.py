@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from math import inf
+import numpy as np
 
 from ...algebra.support import Array
 from ...data.labels import Nodes
 from ...solvers.base import Budget
 from ...solvers.spectra.explained import Candidate, LogCovariance, n_undecided, ranked
 from ...solvers.spectra.roots import even_roots, lazy_root, may_be_square, two_sided_roots
+from ...solvers.spectra.sides import ALIKE
 from ...solvers.templates.sampling import NEARLY_EXACT
 from .spectrum import Spectrum, doubts, relative_gaps
 
@@ -29,6 +30,7 @@ class Comparison:
         self._across = None if spectrum.across is None else nodes.align(spectrum.across) > 0
         self._allowed, self._budget = allowed, budget
         self._found: list[Candidate] = []
+        self._is_either = False
 
     @property
     def best(self) -> Candidate:
@@ -53,9 +55,11 @@ class Comparison:
         known = self.covariance
         apart = self.add(lazy_root(known.variances, known.V, known.n_samples)[0])
         found = ranked([*self._found, *two_sided_roots(known, allowed, self._budget)])
-        # Two like components look two-sided too, with each edge and each self-loop drawn across.
-        too_many = apart.n_edges + len(allowed) / 2 if apart.fits else inf
-        self._found = [each for each in found if each.n_edges < too_many]
+        variances = np.sort(known.V**2 @ known.variances)
+        spread = np.abs(np.diff(variances)[::2]) / (variances[1::2] + 1e-300)
+        is_mirrored = len(allowed) % 2 == 0 and spread.max() <= ALIKE / known.n_samples**0.5
+        self._found = [c for c in found if not (is_mirrored and _is_drawn_across(c, apart))]
+        self._is_either = found[0] is not self.best and not self.best.edges[allowed].any()
 
     def notes(self) -> list[str]:
         if self.best.is_poor:
@@ -70,6 +74,29 @@ class Comparison:
             ]
         if self._across is None:
             return []
+        if self._is_either:
+            return [
+                "the data cannot decide between these two like components and a denser bipartite "
+                "graph across them; ForbiddenEdges, with pairs known to be no edges, can settle it"
+            ]
+        if self.best.n_edges >= np.count_nonzero(np.triu(~self._across, 1)):
+            return [
+                "the data cannot decide the graph: it has as many edges as there are correlated "
+                "pairs, so others fit as well"
+            ]
         variances = self.covariance.variances
         shared = variances[1:][(variances[1:] == variances[:-1]) & (variances[1:] > 1e-9)]
         return doubts(relative_gaps(shared), int(self.covariance.n_samples)) if shared.size else []
+
+
+def _is_drawn_across(root: Candidate, apart: Candidate) -> bool:
+    """Tell whether a bipartite graph is just two like components, with their edges drawn across.
+
+    Their self-loops then become further edges. A true root has no more second neighbours than the
+    graph ``apart``, which was fitted within the sides, has edges.
+    """
+    if not apart.fits or root.n_edges <= apart.n_edges:
+        return False
+    edges = 1.0 * (root.edges | root.edges.T)
+    n_second = np.count_nonzero(np.triu(edges @ edges, 1))
+    return root.n_edges >= apart.n_edges + len(edges) / 2 or bool(n_second > 1.5 * apart.n_edges)

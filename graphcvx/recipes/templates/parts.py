@@ -64,7 +64,7 @@ def graph_set(shift: str, scale: str, spectrum: Spectrum) -> list[Constraint]:
         is_first = np.arange(n) == 0
         return [DegreeBounds(1.0 * is_first, np.where(is_first, 1.0, np.inf))]
     unlinked = spectrum.unlinked(by_chance=scale == "linked")
-    if scale == "linked" and spectrum.is_unrelated():
+    if scale == "linked" and spectrum.covariance is not None and spectrum.is_unrelated():
         return []
     if unlinked.all() or not unlinked.any():
         return [DegreeBounds(lower=1.0)]

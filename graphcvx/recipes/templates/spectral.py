@@ -143,7 +143,8 @@ def spectral_templates(
     )
     rule = _rule(shift, published, spectrum, freedom, _null_weight(bound))
     bound = bound.within(Deferred("tolerance", rule)) if tolerance is None else bound
-    constraints = [bound, *parts.graph_set(shift, fixed, spectrum)]
+    graph_set = parts.graph_set(shift, fixed, spectrum)
+    constraints = [bound, *graph_set]
     constraints += [parts.low_pass_order(shift, spectrum, null, lag)] if low_pass else []
     lean = is_flat or (shift == "normalized" and n_rounds > 0 and not published)
     problem = Problem(parts.cost(objective, shift, spectrum, null, lean), constraints)
@@ -160,7 +161,7 @@ def spectral_templates(
     if not (n_rounds or prune):
         return problem
     more = {"is_laplacian": shift == "combinatorial", "needs_draft": bool(freedom or low_pass)}
-    more["is_empty"] = len(constraints) == 1 + low_pass  # no constraint sets a scale
+    more["is_empty"] = not graph_set  # so nothing sets a scale
     return Sharpened(
         problem, n_rounds, prune, [parts.clues(spectrum, bound.weights, fixed, **more)]
     )
@@ -198,7 +199,7 @@ def _notes(
     spectrum: Spectrum, bound: SpectralTemplate, shift: str, freedom: int, is_tilted: bool
 ) -> list[str]:
     """Say where the templates do not identify the graph."""
-    if spectrum.is_unrelated():
+    if spectrum.covariance is not None and spectrum.is_unrelated():
         return [UNRELATED]
     is_known = spectrum.eigenvalues is not None
     notes = spectrum.doubts() if is_known else doubts(bound.weights, spectrum.n_samples)
@@ -207,6 +208,8 @@ def _notes(
         notes.append("no template has entries of one sign, so a Laplacian may not suit this data")
     if shift == "combinatorial" and not is_tilted:
         notes.append("the complete graph fits any templates, and nothing here rules it out")
+    elif spectrum.is_unrelated():
+        notes.append("no node is related to any other, so the templates suggest no edge")
     elif shift == "combinatorial":
         notes += ["few templates may not identify the graph"] * (2 * V.shape[1] < len(V))
     elif freedom > 1:

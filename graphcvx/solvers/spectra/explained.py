@@ -65,12 +65,13 @@ def ranked(candidates: list[Candidate]) -> list[Candidate]:
 def n_undecided(candidates: list[Candidate]) -> int:
     """Count the edges of the first that a graph as sparse, which fits as well, has elsewhere."""
     best, undecided = candidates[0], np.zeros(candidates[0].shift.shape, bool)
+    n_weights = np.count_nonzero(np.triu(best.shift))
     for other in candidates[1:]:
         lost, gained = best.edges & ~other.edges, other.edges & ~best.edges
         # Each weight that is fitted lowers the deviance by a chi-squared of variance 2.
         margin = 3 * np.sqrt(2 * np.count_nonzero(lost | gained))
-        is_as_sparse = 0 < np.count_nonzero(gained) <= np.count_nonzero(lost) + 1
-        if other.fits and is_as_sparse and other.score <= best.score + margin:
+        is_as_sparse = np.count_nonzero(np.triu(other.shift)) <= n_weights + 1
+        if other.fits and is_as_sparse and gained.any() and other.score <= best.score + margin:
             undecided |= lost
     return int(np.count_nonzero(undecided))
 

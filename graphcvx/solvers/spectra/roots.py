@@ -74,6 +74,7 @@ def two_sided_roots(covariance: LogCovariance, allowed: Array, budget: Budget) -
         is_tree = found[0].n_edges < n  # so no connected graph is sparser
         if (_is_final(found[0]) and (is_tree or n > _MANY)) or budget.seconds_left <= 0:
             break
+    found[0] = search.thinned(found[0])
     mirrored = search.mirror_starts(found[0].shift) if budget.seconds_left > 0 else []
     return ranked([*found, *(search.run(start, _SETTINGS[1]) for start in mirrored)])
 
@@ -139,6 +140,19 @@ class _Search:
             if least <= settings.near or not self._budget.watch("signs", step / _MOST_STEPS):
                 break
         return self._covariance.fitted(_sparse(best), self._allowed, self._budget, is_even=True)
+
+    def thinned(self, found: Candidate) -> Candidate:
+        """Drop the weak edges, or else the lightest, for as long as that improves the score.
+
+        Light edges can make up for a filter that is a little off, so each alone seems needed.
+        """
+        while found.n_edges >= len(T := found.shift) and self._budget.seconds_left > 0:
+            start = T * (strong_edges(T) & (T[T > 0].min() < T))
+            thinner = self._covariance.fitted(start, self._allowed, self._budget, is_even=True)
+            if thinner.n_edges >= found.n_edges or ranked([found, thinner])[0] is found:
+                break
+            found = thinner
+        return found
 
     def mirror_starts(self, T: Array) -> list[Array]:
         """Return roots in which a node has the edges of the one that is most like it.

@@ -14,9 +14,9 @@ from scipy.sparse import csr_array
 
 from ...algebra.support import Array
 
-# Two equal eigenvalues differ by 2 / sqrt(m) of their size in Gaussian rows. This allows four times
-# as much, as the root mean square over a side.
-_ALIKE = 8.0
+#: Two equal variances differ by 2 / sqrt(m) of their size in Gaussian rows. This allows four times
+#: as much.
+ALIKE = 8.0
 
 
 class Sides(NamedTuple):
@@ -43,7 +43,7 @@ def two_sides(C: Array, n_samples: float) -> Sides | None:
     pairs = ((a, b) for a, b in combinations(range(len(groups)), 2) if a < n_large)
     partner = np.arange(len(groups))
     for distance, a, b in sorted((_distance(values[a], values[b]), a, b) for a, b in pairs):
-        if distance <= _ALIKE / n_samples**0.5 and partner[a] == a and partner[b] == b:
+        if distance <= ALIKE / n_samples**0.5 and partner[a] == a and partner[b] == b:
             partner[[a, b]], k = (b, a), len(groups[b])
             values[a][:k] = values[b][:] = (values[a][:k] + values[b]) / 2
             u, v = vectors[a][:, :k], vectors[b]
