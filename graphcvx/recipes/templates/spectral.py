@@ -16,7 +16,7 @@ from ...solvers.templates.sampling import NEARLY_EXACT, has_one_sign
 from ..settings import recipe
 from . import parts
 from .sharpened import Sharpened
-from .spectrum import Spectrum, doubts, read_spectrum, relative_gaps
+from .spectrum import TWO_SIDED, UNRELATED, Spectrum, doubts, read_spectrum
 from .tolerance import ROOM, NearSmallest
 
 N_ROUNDS, PRUNE = 3, 0.15
@@ -51,7 +51,9 @@ def spectral_templates(
 
     White noise through any filter of the shift S has a covariance with the eigenvectors V of S.
     With data alone, a search chooses the edges that stand above the noise, and their weights
-    minimise a weighted residual. With a tolerance, this is the one convex program above.
+    minimise a weighted residual. Where several graphs have the templates, as under a diffusion,
+    it takes the sparsest that explains the covariance. With a tolerance, this is the one convex
+    program above.
 
     Parameters
     ----------
@@ -118,7 +120,11 @@ def spectral_templates(
     if scale is not None and shift != "adjacency":
         raise InputError(f"The {shift} Laplacian has a scale of its own. Leave scale out.")
     prune = PRUNE * (is_tuned and is_sparse) if prune is None else number(prune, "prune", 0, 1)
-    freedom = 0 if shift == "combinatorial" else degrees_of_freedom(spectrum.templates)
+    sided = spectrum.with_sides()
+    is_unsearched = sided is not spectrum and not (prune and not n_rounds)
+    spectrum = spectrum if is_unsearched else sided
+    has_freedom = shift != "combinatorial" and spectrum.across is None
+    freedom = degrees_of_freedom(spectrum.templates) if has_freedom else 0
     if n_rounds is None:
         n_rounds = N_ROUNDS * (is_sparse and (is_tuned or is_flat) and not prune)
     elif count(n_rounds, "n_rounds") and not is_sparse:
@@ -127,6 +133,8 @@ def spectral_templates(
     fixed = fixed if scale is None else choice(scale, "scale", parts.SCALES)
 
     null = None if shift == "adjacency" else parts.null_template(spectrum, shift)
+    if shift == "normalized" and null is not None and prune:
+        spectrum = spectrum.with_even_null(null)
     bound = SpectralTemplate(
         spectrum.templates,
         0.0 if tolerance is None else tolerance,
@@ -135,7 +143,8 @@ def spectral_templates(
     )
     rule = _rule(shift, published, spectrum, freedom, _null_weight(bound))
     bound = bound.within(Deferred("tolerance", rule)) if tolerance is None else bound
-    constraints = [bound, *parts.graph_set(shift, fixed, spectrum)]
+    graph_set = parts.graph_set(shift, fixed, spectrum)
+    constraints = [bound, *graph_set]
     constraints += [parts.low_pass_order(shift, spectrum, null, lag)] if low_pass else []
     lean = is_flat or (shift == "normalized" and n_rounds > 0 and not published)
     problem = Problem(parts.cost(objective, shift, spectrum, null, lean), constraints)
@@ -148,9 +157,11 @@ def spectral_templates(
     options = {"published": published, "n_templates": n_templates, "standardize": standardize}
     problem = problem.reporting(**settings, **{k: v for k, v in options.items() if v})
     problem = problem.noting(*_notes(spectrum, bound, shift, freedom, is_flat or low_pass))
+    problem = problem.noting(*[TWO_SIDED] * is_unsearched)
     if not (n_rounds or prune):
         return problem
     more = {"is_laplacian": shift == "combinatorial", "needs_draft": bool(freedom or low_pass)}
+    more["is_empty"] = not graph_set  # so nothing sets a scale
     return Sharpened(
         problem, n_rounds, prune, [parts.clues(spectrum, bound.weights, fixed, **more)]
     )
@@ -188,14 +199,16 @@ def _notes(
     spectrum: Spectrum, bound: SpectralTemplate, shift: str, freedom: int, is_tilted: bool
 ) -> list[str]:
     """Say where the templates do not identify the graph."""
-    gaps = bound.weights if spectrum.eigenvalues is None else relative_gaps(spectrum.eigenvalues)
-    notes = doubts(gaps, spectrum.n_samples)
+    if spectrum.covariance is not None and spectrum.is_unrelated():
+        return [UNRELATED]
+    is_known = spectrum.eigenvalues is not None
+    notes = spectrum.doubts() if is_known else doubts(bound.weights, spectrum.n_samples)
     V = spectrum.templates.values
     if shift != "adjacency" and V.shape[1] == len(V) and not has_one_sign(V).any():
         notes.append("no template has entries of one sign, so a Laplacian may not suit this data")
     if shift == "combinatorial" and not is_tilted:
         notes.append("the complete graph fits any templates, and nothing here rules it out")
-    elif spectrum.unlinked(by_chance=False).all():
+    elif spectrum.is_unrelated():
         notes.append("no node is related to any other, so the templates suggest no edge")
     elif shift == "combinatorial":
         notes += ["few templates may not identify the graph"] * (2 * V.shape[1] < len(V))
