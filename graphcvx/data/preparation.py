@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from ..algebra.support import Array
 from ..errors import InputError
 from .effective_rows import SHORT_MEMORY, Rows, between_nodes, standardized
-from .memory import innovations
+from .memory import common_filter, innovations
 from .numbers import choice, count
 from .signals import Signals
 from .tails import clipped, is_heavy, normal_scores, outlying_rows
@@ -59,6 +60,14 @@ class Preparation:
 UNPREPARED = Preparation("none", 0, "keep")
 
 
+class Model(Enum):
+    """How much of the data's form a model relies on, so that the preparation must keep it."""
+
+    SCALE_FREE = "nothing but the order of each column's values"
+    ONE_UNIT = "also the columns' relative sizes"
+    LINEAR = "also the linear relations among the columns"
+
+
 @dataclass(frozen=True)
 class Prepared:
     """A table after its preparation."""
@@ -73,20 +82,22 @@ class Prepared:
     steps: list[str] = field(default_factory=list)
 
 
-def prepare(signals: Signals, asked: Preparation, shares_unit: bool = False) -> Prepared:
+def prepare(signals: Signals, asked: Preparation, model: Model = Model.SCALE_FREE) -> Prepared:
     """Drop outlying rows, rank heavy columns, filter out the memory, and clip heavy residuals.
 
     Each column then gets back its mean and deviation, so that estimates stay in the data's units
-    (Liu, Lafferty and Wasserman, 2009). If the model compares the columns' sizes, as it does if
-    ``shares_unit``, the filter's residuals are all scaled by one factor.
+    (Liu, Lafferty and Wasserman, 2009). If the model compares the columns' sizes, the filter's
+    residuals are all scaled by one factor instead. For a linear model, all columns share one
+    filter, and "auto" ranks none.
     """
-    drops = asked.drops
+    drops, is_linear = asked.drops, model == Model.LINEAR
+    asked = replace(asked, transform="none") if is_linear and asked.transform == "auto" else asked
     first = last = _Tamed.of(signals.dense(), asked.transform, drops, normal_scores)
     rows = Rows(first.series)
-    order = best_order(rows) if asked.whiten == "auto" else int(asked.whiten)
+    order = best_order(rows, is_linear) if asked.whiten == "auto" else int(asked.whiten)
     deviations = first.deviations
     if order:
-        if (residuals := _filtered(first.series, order)) is None:
+        if (residuals := _filtered(first.series, order, is_linear)) is None:
             raise InputError(
                 f"whiten={order} needs {_FEWEST_ROWS} runs of {order + 1} rows without a gap in "
                 "every column. Pass a lower order, or whiten=0."
@@ -96,7 +107,7 @@ def prepare(signals: Signals, asked: Preparation, shares_unit: bool = False) -> 
             residuals, "none" if asked.transform == "none" else "tails", drops, clipped
         )
         rows = Rows(last.series)
-        if shares_unit:
+        if model != Model.SCALE_FREE:
             shrinkage = last.deviations[last.deviations > 0]
             deviations = deviations * last.deviations / np.exp(np.log(shrinkage).mean())
 
@@ -123,7 +134,7 @@ def summarized(
     steps: list[str], n_effective: int | None = None, n_rows: int = 0
 ) -> tuple[str, ...]:
     """Say in a few words how a table was prepared, unless it was used much as it is."""
-    if n_effective is not None and n_effective < 0.95 * n_rows:
+    if n_effective is not None and n_effective < 2 / 3 * n_rows:
         steps = [*steps, f"{n_effective:,} effective samples of {n_rows:,}"]
     return (", ".join(steps),) * bool(steps)
 
@@ -157,12 +168,12 @@ class _Tamed:
         return cls(series, means, deviations, is_tamed, n_dropped)
 
 
-def best_order(rows: Rows) -> int:
+def best_order(rows: Rows, is_common: bool) -> int:
     """Return the lowest order that leaves enough of the rows, or else the one that leaves most."""
     worths = [_worth(rows)]
     is_needed = np.max(between_nodes(rows.memory)) > SHORT_MEMORY
     while is_needed and len(worths) <= HIGHEST_ORDER:
-        if (residuals := _filtered(rows.series, len(worths))) is None:
+        if (residuals := _filtered(rows.series, len(worths), is_common)) is None:
             break
         filtered = Rows(standardized(residuals)[0])
         worths.append(_worth(filtered))
@@ -175,11 +186,11 @@ def _worth(rows: Rows) -> float:
     return float(np.mean(rows.overlaps) / np.max(between_nodes(rows.memory)))
 
 
-def _filtered(series: Array, order: int) -> Array | None:
+def _filtered(series: Array, order: int, is_common: bool) -> Array | None:
     """Return the residuals of an autoregression, or None if some node would have too few."""
     if series.shape[1] < order + _FEWEST_ROWS:
         return None
-    residuals = innovations(series, order)
+    residuals = common_filter(series, series, order) if is_common else innovations(series, order)
     is_enough = np.isfinite(residuals).sum(axis=1).min() >= _FEWEST_ROWS
     return residuals if is_enough and np.array_equal(_varies(residuals), _varies(series)) else None
 

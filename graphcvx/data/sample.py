@@ -14,7 +14,7 @@ from . import statistics
 from .effective_rows import counted
 from .labels import PerNode, Role
 from .numbers import count
-from .preparation import UNPREPARED, Preparation, prepare, summarized
+from .preparation import UNPREPARED, Model, Preparation, prepare, summarized
 from .signals import Signals, read_signals
 
 
@@ -49,7 +49,7 @@ def read_sample(
     nodes: str = "columns",
     preparation: Preparation = UNPREPARED,
     is_choosing: bool = False,
-    shares_unit: bool = False,
+    model: Model = Model.SCALE_FREE,
 ) -> Sample:
     """Read the data or its covariance.
 
@@ -68,7 +68,7 @@ def read_sample(
         return Sample(C, statistics.usual_count(signals), signals, mean, params=asked)
 
     statistics.require_room_for_covariance(signals)
-    prepared = prepare(signals, preparation, shares_unit)
+    prepared = prepare(signals, preparation, model)
     rows, sizes = prepared.rows, prepared.deviations
     values = rows.correlations * np.outer(sizes, sizes)
     values = statistics.made_definite(values) if np.ndim(rows.overlaps) else values

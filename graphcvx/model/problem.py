@@ -28,6 +28,8 @@ from .search import Search
 from .typesetting import joint_latex, statement_latex
 from .warm_start import starting_multipliers
 
+_MOST_NOTED = 3  # graphs whose notes fit in a summary
+
 
 class _Solvable(ABC):
     _keys: list[Hashable] | None = None
@@ -284,9 +286,10 @@ class JointProblem(_Solvable):
             for (key, p), g in zip(self._problems.items(), result.graphs, strict=True)
         }
         notes = list(result.notes)
-        if noted := [(key, p._notes) for key, p in self._problems.items() if p._notes]:
-            more = f" (`graphs` has the notes of {len(noted) - 1} more)" * (len(noted) > 1)
-            notes.append(f"graph {noted[0][0]!r}: {', '.join(noted[0][1])}{more}")
+        noted = [(key, p._notes) for key, p in self._problems.items() if p._notes]
+        notes += [f"in graph {key!r}, {note}" for key, own in noted[:_MOST_NOTED] for note in own]
+        if (n_more := len(noted) - _MOST_NOTED) > 0:
+            notes.append(f"{n_more:,} more of the graphs have notes of their own")
         return replace(result, notes=notes).with_graphs(graphs)
 
     def _fixed_params(self) -> dict[str, Any]:

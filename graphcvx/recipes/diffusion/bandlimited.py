@@ -15,6 +15,7 @@ from ...atoms.objectives import Smoothness, SquaredFrobenius
 from ...atoms.sets import LaplacianSet
 from ...atoms.templates import SpectralTemplate
 from ...data.numbers import choice, count, number
+from ...data.preparation import Preparation
 from ...errors import InfeasibleError, InputError
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
@@ -38,6 +39,9 @@ def bandlimited(
     cost: str = "total_variation",
     prune: float | None = None,
     standardize: bool = False,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     nodes: str = "columns",
     covariance: Any = None,
     n_samples: int | None = None,
@@ -68,6 +72,8 @@ def bandlimited(
         tolerance is given.
     standardize : bool
         Give every node mean 0 and variance 1 first.
+    transform, whiten, outliers
+        As in ``spectral_templates``.
     nodes : str
         Whether the nodes are the "columns" or the "rows".
     covariance, n_samples
@@ -78,7 +84,13 @@ def bandlimited(
     Sardellitti, Barbarossa and Di Lorenzo (2019), Graph topology inference based on sparsifying
     transform learning.
     """
-    C, mean, m = read_moments(X, covariance, n_samples, nodes, standardize, _BYTES_PER_ENTRY)
+    preparation, is_choosing = (
+        Preparation(transform, whiten, outliers),
+        mu is None and tolerance is None,
+    )
+    C, mean, m, done, notes = read_moments(
+        X, covariance, n_samples, nodes, standardize, preparation, is_choosing, _BYTES_PER_ENTRY
+    )
     n = len(C)
     varying = np.linalg.qr(np.ones((n, 1)), mode="complete").Q[:, 1:]
     mean = (mean - mean.mean()) @ varying
@@ -95,7 +107,7 @@ def bandlimited(
             f"constant. Pass bandwidth={rank + 1} or less, or more samples."
         )
     if prune is None:
-        prune = WEAK * (mu is None and tolerance is None)
+        prune = WEAK * is_choosing
     is_noisy = k < rank or (m is not None and rank >= m - 1 and k < n - 1)
     if tolerance is None and is_noisy and m is None:
         raise InputError("With covariance=, pass tolerance=, or n_samples= to have it chosen.")
@@ -111,6 +123,7 @@ def bandlimited(
         "cost": cost,
         "prune": number(prune, "prune", 0, 1),
         "standardize": standardize,
+        **done,
     }
 
     kept = slice(k if cost == "estimated_signal" else n)
@@ -119,7 +132,7 @@ def bandlimited(
         Smoothness(covariance=moments, n_samples=m or 1) + mu * SquaredFrobenius(of="laplacian"),
         [LaplacianSet(trace=n)],
     )
-    problem = problem.noting(*[UNRELATED] * bool(m and is_unrelated(C.values, m)))
+    problem = problem.noting(*notes, *[UNRELATED] * bool(m and is_unrelated(C.values, m)))
     if not 0 < k < n - 1:
         return problem.reporting(**params)
     U = replace(C, values=np.c_[np.full(n, n**-0.5), directions[:, :k]], name="U", square=False)

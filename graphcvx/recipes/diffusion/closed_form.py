@@ -22,7 +22,12 @@ from .common import on_own_edges
 
 
 def closed_form(
-    G: PerNode, values: Array, V: Array, n_samples: int | None, params: dict[str, Any]
+    G: PerNode,
+    values: Array,
+    V: Array,
+    n_samples: int | None,
+    params: dict[str, Any],
+    notes: list[str],
 ) -> Procedure:
     n, c = len(V), params["scale"]
     S = (V * (values / (c + values))) @ V.T
@@ -40,15 +45,17 @@ def closed_form(
             variances = (np.outer(M.diagonal(), M.diagonal()) + M**2) / n_samples
             sizes *= sizes > chance_level(n) * np.sqrt(variances)
         W *= strong_edges(sizes, params["prune"])
-    return Deconvolved(replace(G, values=W, name="direct"), replace(G, values=S), params)
+    return Deconvolved(replace(G, values=W, name="direct"), replace(G, values=S), params, notes)
 
 
 class Deconvolved(Procedure):
     """The graph step is the nearest graph to the closed form."""
 
-    def __init__(self, direct: PerNode, shift: PerNode, params: dict[str, Any]) -> None:
+    def __init__(
+        self, direct: PerNode, shift: PerNode, params: dict[str, Any], notes: list[str]
+    ) -> None:
         self._direct, self._shift, self._is_pruned = direct, shift, bool(params["prune"])
-        self._plain = Problem(PriorGraph(direct), [SignedSet()]).reporting(**params)
+        self._plain = Problem(PriorGraph(direct), [SignedSet()]).reporting(**params).noting(*notes)
         super().__init__(self._plain)
 
     def _describe(self) -> str:
@@ -63,6 +70,7 @@ class Deconvolved(Procedure):
                 objective=0.0,
                 gap=0.0,
                 solver="closed_form",
+                notes=list(self._plain._notes),
                 params=dict(self._plain._fixed_params()),
             )
         elif self._is_pruned:

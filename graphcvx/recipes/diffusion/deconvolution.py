@@ -12,6 +12,7 @@ from ...atoms.base import Deferred
 from ...data.graphs import read_graph, symmetrized
 from ...data.labels import Nodes, PerNode, Role
 from ...data.numbers import choice, densified, number, numeric
+from ...data.preparation import UNPREPARED, Model, Preparation
 from ...data.statistics import only_one
 from ...errors import InputError
 from ...model.procedure import Procedure
@@ -43,8 +44,12 @@ def network_deconvolution(
     prune: float | None = None,
     published: bool = False,
     standardize: bool | None = None,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     nodes: str = "columns",
     covariance: Any = None,
+    n_samples: int | None = None,
 ) -> Procedure:
     r"""Remove the indirect paths from an observed network, or from the data's correlations.
 
@@ -77,10 +82,12 @@ def network_deconvolution(
     standardize : bool
         Whether G holds the correlations of X, or its covariances. By default the closed form takes
         the first, and the template form the second, which alone keep the graph's eigenvectors.
+    transform, whiten, outliers
+        As in ``graphical_lasso`` for the closed form, and ``spectral_templates`` for the other.
     nodes : str
         Whether the nodes are the "columns" or the "rows".
-    covariance : square matrix
-        In place of X.
+    covariance, n_samples
+        As in ``graphical_lasso``. The sample count tells how much noise explains.
 
     References
     ----------
@@ -98,11 +105,29 @@ def network_deconvolution(
     choice(method, "method", ("closed_form", "templates"))
     standardize = method == "closed_form" if standardize is None else standardize
     params: dict[str, Any] = {"method": method, "rescale": rescale, "standardize": standardize}
+    preparation, notes = Preparation(transform, whiten, outliers), list[str]()
     if only_one(X=X, graph=graph, covariance=covariance) == "graph":
-        G, n_samples = _read_network(graph, rescale), None
+        if preparation.without_auto() != UNPREPARED or n_samples is not None:
+            raise InputError("graph= has no rows to prepare or to count. Pass the data itself.")
+        G = _read_network(graph, rescale)
     else:
         _refuse_network(X)
-        C, _, n_samples = read_moments(X, covariance, None, nodes, standardize, _BYTES_PER_ENTRY)
+        is_choosing = all(x is None for x in (radius, scale, tolerance)) and not (
+            rescale or published
+        )
+        model = Model.SCALE_FREE if method == "closed_form" else Model.LINEAR
+        C, _, n_samples, done, steps = read_moments(
+            X,
+            covariance,
+            n_samples,
+            nodes,
+            standardize,
+            preparation,
+            is_choosing,
+            _BYTES_PER_ENTRY,
+            model,
+        )
+        params, notes = params | done, list(steps)
         values = C.values - np.diag(C.values.diagonal()) * (method == "closed_form")
         G = _read_network(replace(C, values=values), rescale)
     values, vectors = np.linalg.eigh(G.values)
@@ -119,12 +144,12 @@ def network_deconvolution(
         refuse_unused(method, radius=radius, scale=scale)
         gaps = relative_gaps(values) if graph is None else absolute_gaps(values)
         is_covariance = graph is None and not rescale
-        return _by_templates(G, vectors, gaps, n_samples, is_covariance, params, settings)
+        return _by_templates(G, vectors, gaps, n_samples, is_covariance, params, settings, notes)
     refuse_unused(method, **settings | {"prune": None})
     if prune is None:
         prune = _PRUNE * (radius is None and scale is None and not rescale)
     params |= {"scale": chosen_scale(values, radius, scale), "prune": number(prune, "prune", 0, 1)}
-    return closed_form(G, values, vectors, n_samples, params)
+    return closed_form(G, values, vectors, n_samples, params, notes)
 
 
 def _by_templates(
@@ -135,8 +160,9 @@ def _by_templates(
     is_covariance: bool,
     params: dict[str, Any],
     settings: dict[str, Any],
+    notes: list[str],
 ) -> Procedure:
-    given, notes = dict(settings), []
+    given = dict(settings)
     is_rough = np.ptp(G.values.diagonal()) <= 1e-9 * np.abs(G.values).max()
     is_exact = (
         given["published"] if given["tolerance"] is None else np.array_equal(given["tolerance"], 0)

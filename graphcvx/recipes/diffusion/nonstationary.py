@@ -13,6 +13,7 @@ from ...algebra.spectral import is_definite
 from ...algebra.support import Array
 from ...data.labels import Nodes, PerNode, named
 from ...data.numbers import choice
+from ...data.preparation import UNPREPARED, Preparation
 from ...data.series import is_several
 from ...data.signals import Signals, read_signals
 from ...data.statistics import correlations, only_one, read_covariance
@@ -22,7 +23,7 @@ from ...runtime import require_memory
 from ...solvers.base import Budget
 from ...solvers.spectra import filters
 from ..settings import recipe
-from ..templates.spectrum import read_moments, relative_gaps, require_dense_room
+from ..templates.spectrum import Moments, read_moments, relative_gaps, require_dense_room
 from .common import AfterEstimate, absolute_gaps, template_step
 from .postponed import Postponed
 
@@ -48,6 +49,9 @@ def nonstationary(
     prune: float | None = None,
     published: bool = False,
     standardize: bool = False,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     nodes: str = "columns",
     covariance: Any = None,
     n_samples: int | None = None,
@@ -75,6 +79,8 @@ def nonstationary(
         the eigenvalues of H.
     standardize : bool
         Give every node mean 0 and variance 1 first, in the inputs and in the outputs.
+    transform, whiten, outliers
+        As in ``spectral_templates``.
     nodes : str
         Whether the nodes are the "columns" or the "rows".
     covariance, n_samples
@@ -95,7 +101,12 @@ def nonstationary(
     }
     given = only_one(X=X, covariance=covariance)
     outputs = _experiments(X if given == "X" else covariance, given)
+    preparation = Preparation(transform, whiten, outliers)
     if inputs is not None or method == "paired":
+        if preparation.without_auto() != UNPREPARED:
+            raise InputError(
+                "Paired data is used as it is. Leave transform, whiten and outliers out."
+            )
         is_paired = inputs is not None and X is not None and input_covariance is None
         if not is_paired or method not in ("auto", "paired"):
             raise InputError(
@@ -105,17 +116,51 @@ def nonstationary(
         pairs = outputs, _matched(inputs, "inputs", outputs)
         return _on_filter(*_paired(*pairs, nodes, standardize), "paired", params, settings)
 
-    tables = ((x, None) if given == "X" else (None, x) for x in outputs.values())
-    moments = [read_moments(x, C, n_samples, nodes, standardize) for x, C in tables]
+    tables = [(x, None) if given == "X" else (None, x) for x in outputs.values()]
+    is_choosing = tolerance is None and not published
+    moments = _prepared_alike(tables, n_samples, nodes, standardize, preparation, is_choosing)
+    params |= moments[0].params
     order = Nodes.among([moment.covariance for moment in moments])
     C = np.array([order.align(moment.covariance) for moment in moments])
     sources = _input_covariances(input_covariance, outputs, order, standardize)
     n_samples = sum(moment.n_samples or 0 for moment in moments) or None
     like = replace(moments[0].covariance, labels=order.labels)
     tells_signs = _tells_signs(sources, method)
-    make = partial(_from_covariances, sources, C, like, n_samples, tells_signs, params, settings)
+    make = partial(
+        _from_covariances,
+        sources,
+        C,
+        like,
+        n_samples,
+        tells_signs,
+        params,
+        settings,
+        moments[0].notes,
+    )
     # Inputs of one shape give the filter in closed form. Others take many steps.
     return Postponed(make) if tells_signs else make(Budget())
+
+
+def _prepared_alike(
+    tables: list[tuple[Any, Any]],
+    n_samples: int | None,
+    nodes: str,
+    standardize: bool,
+    preparation: Preparation,
+    is_choosing: bool,
+) -> list[Moments]:
+    """Give all experiments the fullest preparation that any needs, and their mean count of rows."""
+
+    def read(m: int | None, asked: Preparation) -> list[Moments]:
+        return [read_moments(x, C, m, nodes, standardize, asked, is_choosing) for x, C in tables]
+
+    moments = read(n_samples, preparation)
+    own = [x.params for x in moments]
+    if all(params == own[0] for params in own):
+        return moments
+    drops = any(params["outliers"] == "drop" for params in own)
+    order, m = max(x["whiten"] for x in own), sum(x["n_samples"] for x in own) // len(own)
+    return read(m, replace(preparation, whiten=order, outliers="drop" if drops else "keep"))
 
 
 def _on_filter(
@@ -228,10 +273,11 @@ def _from_covariances(
     tells_signs: bool,
     params: dict[str, Any],
     settings: dict[str, Any],
+    notes: tuple[str, ...],
     budget: Budget,
 ) -> Procedure:
     method, auto = params["method"], filters.likeliest if tells_signs else filters.definite
     estimate = auto if method == "auto" else getattr(filters, method)
     H = replace(like, values=estimate(inputs, outputs, budget))
-    notes = (_SEMIDEFINITE,) * (method == "auto" and not tells_signs)
+    notes += (_SEMIDEFINITE,) * (method == "auto" and not tells_signs)
     return _on_filter(H, n_samples, method, params, settings, notes)

@@ -14,6 +14,7 @@ from ...atoms.objectives import L1Sparsity, PriorGraph
 from ...atoms.polytope import DiffusionSet, DiffusionTrace, diffusion_variables
 from ...data.labels import Nodes
 from ...data.numbers import choice
+from ...data.preparation import Preparation
 from ...model import rounds
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
@@ -45,6 +46,9 @@ def diffusion_polytope(
     objective: str | None = None,
     *,
     standardize: bool = False,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     nodes: str = "columns",
     covariance: Any = None,
     n_samples: int | None = None,
@@ -71,6 +75,8 @@ def diffusion_polytope(
         entries of T. The default for a covariance without n_samples is "simple".
     standardize : bool
         Give every node mean 0 and variance 1 first.
+    transform, whiten, outliers
+        As in ``spectral_templates``.
     nodes : str
         Whether the nodes are the "columns" or the "rows".
     covariance, n_samples
@@ -84,11 +90,17 @@ def diffusion_polytope(
     if objective is not None:
         choice(objective, "objective", ("simple", "sparse"))
     spectrum = read_spectrum(
-        X, covariance=covariance, n_samples=n_samples, standardize=standardize, nodes=nodes
+        X,
+        covariance=covariance,
+        n_samples=n_samples,
+        standardize=standardize,
+        nodes=nodes,
+        preparation=Preparation(transform, whiten, outliers),
+        is_choosing=objective is None,
     )
     if objective is None and spectrum.n_samples:
         return SparseDiffusion(spectrum.with_sides(), standardize)
-    notes = spectrum.doubts()
+    notes = [*spectrum.notes, *spectrum.doubts()]
     leading = spectrum.templates.values[:, 0]
     if spectrum.with_sides() is not spectrum:
         notes.append(TWO_SIDED)
@@ -98,7 +110,9 @@ def diffusion_polytope(
         notes.append(_SAMPLED)
     cost = DiffusionTrace() + L1Sparsity() if objective == "sparse" else DiffusionTrace()
     problem = Problem(cost, [DiffusionSet(spectrum.templates)]).noting(*notes)
-    return problem.reporting(objective=objective or "simple", standardize=standardize)
+    return problem.reporting(
+        objective=objective or "simple", standardize=standardize, **spectrum.params
+    )
 
 
 class SparseDiffusion(Procedure):
@@ -107,7 +121,8 @@ class SparseDiffusion(Procedure):
     def __init__(self, spectrum: Spectrum, standardize: bool) -> None:
         self._spectrum, V = spectrum, spectrum.templates
         self._empty = replace(V, values=np.zeros(V.values.shape), name="T", square=True)
-        super().__init__(Problem(PriorGraph(self._empty)).reporting(standardize=standardize))
+        problem = Problem(PriorGraph(self._empty)).noting(*spectrum.notes)
+        super().__init__(problem.reporting(standardize=standardize, **spectrum.params))
 
     def _describe(self) -> str:
         return (

@@ -14,13 +14,14 @@ from ...atoms.templates import TemplateDistance
 from ...data.labels import PerNode, Role
 from ...data.layers import Layered, read_layered, unfoldings
 from ...data.numbers import choice, number
+from ...data.preparation import Preparation
 from ...data.signals import Signals
 from ...errors import InputError
 from ...model.problem import Problem
 from ...solvers.spectra import kronecker
 from ..settings import recipe
 from ..smoothness.degree_models import l2_degree
-from ..templates.spectrum import read_moments, relative_gaps
+from ..templates.spectrum import Moments, read_moments, relative_gaps
 from .common import Step, refuse_unused, template_step
 from .factors import FACTORS, Findings, ProductGraph
 
@@ -54,6 +55,9 @@ def product_graph(
     k: float | tuple[float, float] | None = None,
     alpha: float | tuple[float, float] | None = None,
     standardize: bool = False,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     nodes: str = "columns",
     covariance: Any = None,
     n_samples: int | None = None,
@@ -85,6 +89,8 @@ def product_graph(
         For "pgl", as in ``l2_degree``.
     standardize : bool
         Give every node of every layer mean 0 and variance 1 first.
+    transform, whiten, outliers
+        As in ``spectral_templates``.
     nodes : str
         Whether the nodes of a table are its "columns" or its "rows".
     covariance, n_samples
@@ -100,7 +106,9 @@ def product_graph(
     layout = read_layered(X, covariance, n_layers, nodes)
     params = {"n_layers": layout.shape[0], "method": method, "standardize": standardize}
     settings = {"tolerance": tolerance, "n_rounds": n_rounds, "prune": prune, "rho": rho}
+    preparation = Preparation(transform, whiten, outliers)
     if method == "pgl":
+        refuse_unused(method, **preparation.requested)
         refuse_unused(method, refine=refine or None, **settings)
         each = _per_factor({"k": k, "alpha": alpha})
         data = _unfolded_data(layout, n_samples, standardize)
@@ -109,18 +117,23 @@ def product_graph(
         return ProductGraph(dict(zip(FACTORS, steps, strict=True)), layout, findings, params)
 
     refuse_unused(method, k=k, alpha=alpha)
-    C, m = _covariance(layout, n_samples, standardize)
+    is_choosing = tolerance is None
+    C, (_, _, m, done, notes) = _covariance(
+        layout, n_samples, standardize, preparation, is_choosing
+    )
+    params |= done
     if method == "flatten":
         refuse_unused(method, refine=refine or None)
         variances, V = np.linalg.eigh(kronecker.flattened(C))
         step = _step(V, layout.data.labels, np.maximum(variances, 0), m, settings)
         central = kronecker.most_one_signed(V).reshape(layout.shape)
         sums = [total / np.linalg.norm(total) for total in (central.sum(1), central.sum(0))]
-        findings = Findings(_TEXTS[method], centrality=(sums[0], sums[1]))
+        findings = Findings(_TEXTS[method], centrality=(sums[0], sums[1]), notes=notes)
         return ProductGraph({"whole": step}, layout, findings, params | settings)
 
     params["refine"] = refine = method == "nkd" if refine is None else refine
     bases, spectra, findings = _eigenvectors(C, m, method, refine)
+    findings = replace(findings, notes=(*notes, *findings.notes))
     factors = zip(bases, (layout.layers, layout.nodes), spectra, _per_factor(settings), strict=True)
     # A sample counts once for each member of the other factor.
     steps = [
@@ -131,14 +144,14 @@ def product_graph(
 
 
 def _covariance(
-    layout: Layered, n_samples: int | None, standardize: bool
-) -> tuple[Array, int | None]:
-    """Return the covariance, of shape (layers, nodes, layers, nodes), and the sample count."""
+    layout: Layered, n_samples: int | None, standardize: bool, *how: Any
+) -> tuple[Array, Moments]:
+    """Return the covariance, of shape (layers, nodes, layers, nodes), beside the other moments."""
     X, given = (layout.data, None) if isinstance(layout.data, Signals) else (None, layout.data)
-    C, _, m = read_moments(X, given, n_samples, "columns", standardize)
-    if not C.values.any():
+    moments = read_moments(X, given, n_samples, "columns", standardize, *how)
+    if not (C := moments.covariance).values.any():
         raise InputError(f"{layout.data.name} does not vary, so it says nothing of the graphs.")
-    return C.values.reshape(layout.shape * 2), m
+    return C.values.reshape(layout.shape * 2), moments
 
 
 def _unfolded_data(layout: Layered, n_samples: int | None, standardize: bool) -> list[Any]:
@@ -146,7 +159,8 @@ def _unfolded_data(layout: Layered, n_samples: int | None, standardize: bool) ->
     if isinstance(signals := layout.data, Signals):
         signals = signals.standardized() if standardize else signals
         return [{"X": table} for table in unfoldings(signals, layout)]
-    C, m = _covariance(layout, n_samples, standardize)
+    C, moments = _covariance(layout, n_samples, standardize)
+    m = moments.n_samples
     return [
         {"covariance": replace(layout.data, values=values, labels=labels), "n_samples": m or 1}
         for values, labels in zip(

@@ -17,6 +17,7 @@ from ...data.numbers import count
 from ...data.preparation import (
     HIGHEST_ORDER,
     UNPREPARED,
+    Model,
     Preparation,
     best_order,
     prepare,
@@ -67,11 +68,6 @@ def prepared_series(
     settings = asked if is_choosing else asked.without_auto()
     if not is_choosing and settings == UNPREPARED:
         return PreparedSeries(data, inputs, asked.requested)
-    if is_linear and settings.transform == "auto":
-        settings = replace(
-            settings, transform="none", outliers="drop" if settings.drops else "keep"
-        )
-
     sizes = [table.shape[1] for table in data.tables]
     longest = HIGHEST_ORDER if settings.whiten == "auto" else int(settings.whiten)
     if settings.whiten != "auto" and min(sizes) <= longest + 1:
@@ -80,13 +76,16 @@ def prepared_series(
     room = max(lags[-1], longest, 1)
     values = _joined(data.tables, room)
     driving: Any = inputs and _joined(inputs, room)
-    tamed = prepare(Signals(values, None, "X"), replace(settings, whiten=0))
+    model = Model.LINEAR if is_linear else Model.SCALE_FREE
+    tamed = prepare(Signals(values, None, "X"), replace(settings, whiten=0), model)
     values, done, steps = tamed.signals.values, tamed.done, tamed.steps
 
     residuals = Residuals(values, driving, lags) if is_choosing or settings.whiten else None
     order = settings.whiten
     if order == "auto":
-        order = best_order(Rows(residuals.noise)) if residuals and residuals.is_inflated else 0
+        order = (
+            best_order(Rows(residuals.noise), True) if residuals and residuals.is_inflated else 0
+        )
         order = order if min(sizes) > order + 1 else 0
     if residuals and (order := int(order)):
         values, driving = (common_filter(x, residuals.noise, order) for x in (values, driving))

@@ -15,7 +15,7 @@ from ...atoms.graph import GraphSpace
 from ...atoms.likelihood import GaussianLikelihood
 from ...atoms.sets import GraphSet, LaplacianSet
 from ...data.numbers import choice
-from ...data.preparation import Preparation
+from ...data.preparation import Model, Preparation
 from ...data.sample import Sample, read_sample
 from ...data.statistics import distances_from_covariance
 from ...model.problem import Problem
@@ -79,10 +79,10 @@ def laplacian_mle(
     constraints.
     """
     choice(kind, "kind", ("combinatorial", "generalized", "diagonally_dominant"))
-    shares_unit = kind != "generalized"
+    model = Model.SCALE_FREE if kind == "generalized" else Model.ONE_UNIT
     preparation = Preparation(transform, whiten, outliers)
-    sample = read_sample(X, covariance, n_samples, nodes, preparation, alpha is None, shares_unit)
-    if shares_unit:
+    sample = read_sample(X, covariance, n_samples, nodes, preparation, alpha is None, model)
+    if model == Model.ONE_UNIT:
         problem = _in_one_unit(
             sample, "alpha", alpha, weights, standardize, kind != "combinatorial"
         )
@@ -181,7 +181,7 @@ def lake_tenenbaum(
     Lake and Tenenbaum (2010), Discovering structure by learning sparse graphs.
     """
     preparation = Preparation(transform, whiten, outliers)
-    sample = read_sample(X, covariance, n_samples, nodes, preparation, beta is None, True)
+    sample = read_sample(X, covariance, n_samples, nodes, preparation, beta is None, Model.ONE_UNIT)
     problem = _in_one_unit(sample, "beta", beta, weights, standardize, has_loops=True)
     return around_gaps(problem.subject_to(RidgeLaplacianSet()), sample, gaps)
 

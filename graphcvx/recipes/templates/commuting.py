@@ -12,6 +12,7 @@ from ...atoms.couplings import FusedCoupling
 from ...atoms.objectives import L1Sparsity, LogDegree
 from ...atoms.templates import CommutatorBound
 from ...data.numbers import number
+from ...data.preparation import Preparation
 from ...data.series import is_several
 from ...data.signals import read_signals
 from ...data.statistics import only_one
@@ -35,6 +36,9 @@ def log_spect(
     alpha: float = 1.0,
     prune: float | None = None,
     standardize: bool = False,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     nodes: str = "columns",
     covariance: Any = None,
     n_samples: int | None = None,
@@ -60,6 +64,8 @@ def log_spect(
         The default is 0.15, or 0 if a tolerance is given.
     standardize : bool
         Use the correlations as C. That changes the eigenvectors, so it is off by default.
+    transform, whiten, outliers
+        As in ``spectral_templates``.
     nodes : str
         Whether the nodes are the "columns" or the "rows".
     covariance, n_samples
@@ -71,7 +77,13 @@ def log_spect(
     recovery guarantees.
     """
     spectrum = read_spectrum(
-        X, covariance=covariance, n_samples=n_samples, standardize=standardize, nodes=nodes
+        X,
+        covariance=covariance,
+        n_samples=n_samples,
+        standardize=standardize,
+        nodes=nodes,
+        preparation=Preparation(transform, whiten, outliers),
+        is_choosing=tolerance is None,
     )
     assert spectrum.eigenvalues is not None
     alpha = number(alpha, "alpha", above=0)
@@ -89,6 +101,7 @@ def log_spect(
     settings = {"alpha": alpha, "prune": prune} | ({"standardize": True} if standardize else {})
     settings |= {} if tolerance is None else {"tolerance": bound.tolerance}
     problem = Problem(L1Sparsity() + alpha * LogDegree(), [bound]).reporting(**settings)
+    problem = problem.reporting(**spectrum.params).noting(*spectrum.notes)
     sided = spectrum.with_sides()
     problem = problem.noting(*[TWO_SIDED] * (sided is not spectrum and not prune))
     spectrum = sided if prune else spectrum
@@ -110,6 +123,9 @@ def joint_templates(
     n_rounds: int | None = None,
     prune: float | None = None,
     standardize: bool = False,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     nodes: str = "columns",
     covariance: Any = None,
     n_samples: int | Any = None,
@@ -136,7 +152,7 @@ def joint_templates(
         Couple "all" pairs of graphs, or "consecutive" ones.
     weights : str
         As in spectral_templates. It is "commutator" if a tolerance is given, and else "gaps".
-    scale, n_rounds, prune, standardize, nodes
+    scale, n_rounds, prune, standardize, transform, whiten, outliers, nodes
         As in spectral_templates, for every graph.
     covariance, n_samples
         In place of X: one covariance per graph, and one sample count for all or for each.
@@ -157,9 +173,12 @@ def joint_templates(
         "n_rounds": n_rounds,
         "prune": prune,
         "standardize": standardize,
+        "transform": transform,
+        "whiten": whiten,
+        "outliers": outliers,
         "nodes": nodes,
     }
-    problems, procedures, notes = {}, [], []
+    problems, procedures = {}, []
     for key, table in tables.items():
         try:
             if source == "X":
@@ -172,10 +191,9 @@ def joint_templates(
             raise InputError(f"In graph {key!r}: {error}") from None
         procedures += [alone] * isinstance(alone, Sharpened)
         problems[key] = alone.problem if isinstance(alone, Sharpened) else alone
-        notes += [f"in graph {key!r}, {note}" for note in problems[key]._notes]
     n_partners = max(1, len(tables) - 1 if pairs == "all" else min(2, len(tables) - 1))
     strength = 1 / n_partners if strength is None else number(strength, "strength", least=0)
-    joint = JointProblem(problems, strength * FusedCoupling(pairs)).noting(*notes)
+    joint = JointProblem(problems, strength * FusedCoupling(pairs))
     joint = joint.reporting(strength=strength, pairs=pairs)
     joint = joint if tolerance is None else joint.reporting(tolerance=tolerance)
     if not procedures:

@@ -9,6 +9,7 @@ import numpy as np
 from ...atoms.base import Deferred
 from ...atoms.templates import SpectralTemplate
 from ...data.numbers import choice, count, number
+from ...data.preparation import Preparation
 from ...errors import InputError
 from ...model.problem import Problem
 from ...recovery import degrees_of_freedom
@@ -38,6 +39,9 @@ def spectral_templates(
     low_pass: bool = False,
     lag: int = 1,
     standardize: bool = False,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     nodes: str = "columns",
     covariance: Any = None,
     n_samples: int | None = None,
@@ -89,6 +93,9 @@ def spectral_templates(
         With low_pass, order only the eigenvalues that are this many places apart.
     standardize : bool
         Give every node variance 1 first. That changes the eigenvectors, so it is off by default.
+    transform, whiten, outliers
+        As in ``graphical_lasso``, where the tolerance is chosen. But "auto" ranks no column, and
+        all columns share one filter, since anything else would change the eigenvectors.
     nodes : str
         Whether the nodes are the "columns" or the "rows".
     covariance, n_samples
@@ -109,6 +116,8 @@ def spectral_templates(
         n_samples=n_samples,
         standardize=standardize,
         nodes=nodes,
+        preparation=Preparation(transform, whiten, outliers),
+        is_choosing=tolerance is None and not published,
     )
     spectrum = spectrum if n_templates is None else spectrum.leading(n_templates)
     choice(shift, "shift", parts.SHIFTS), choice(objective, "objective", parts.OBJECTIVES)
@@ -156,6 +165,7 @@ def spectral_templates(
     settings |= {"low_pass": True, "lag": lag} if low_pass else {}
     options = {"published": published, "n_templates": n_templates, "standardize": standardize}
     problem = problem.reporting(**settings, **{k: v for k, v in options.items() if v})
+    problem = problem.reporting(**spectrum.params).noting(*spectrum.notes)
     problem = problem.noting(*_notes(spectrum, bound, shift, freedom, is_flat or low_pass))
     problem = problem.noting(*[TWO_SIDED] * is_unsearched)
     if not (n_rounds or prune):

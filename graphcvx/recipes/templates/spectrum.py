@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from ...atoms.likelihood import GaussianLikelihood
 from ...atoms.templates import read_templates
 from ...data.labels import PerNode
 from ...data.numbers import count, numeric
+from ...data.preparation import UNPREPARED, Model, Preparation
+from ...data.sample import read_sample
 from ...data.signals import read_signals
 from ...data.statistics import correlations, only_one
 from ...errors import InputError
@@ -42,6 +44,9 @@ class Moments(NamedTuple):
     covariance: PerNode
     mean: Array
     n_samples: int | None
+    #: The keywords that repeat the preparation, and what the summary says about it.
+    params: dict[str, Any]
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,10 @@ class Spectrum:
             return bool(self.unlinked(by_chance=False).all())
         return is_unrelated(self.covariance.values, self.n_samples)
 
+    #: As in ``Moments``.
+    params: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
     def leading(self, k: int) -> Spectrum:
         """Keep the first ``k`` templates."""
         k = count(k, "n_templates", 1, self.templates.values.shape[1])
@@ -123,11 +132,15 @@ def read_spectrum(
     n_samples: int | None = None,
     standardize: bool = False,
     nodes: str = "columns",
+    preparation: Preparation = UNPREPARED,
+    is_choosing: bool = False,
 ) -> Spectrum:
     """Take the templates from exactly one of the data, its covariance, or ``templates``."""
     if only_one(X=X, covariance=covariance, templates=templates) == "templates":
         if standardize:
             raise InputError("templates= cannot be standardized. Pass the data or covariance=.")
+        if preparation.without_auto() != UNPREPARED:
+            raise InputError("templates= cannot be ranked or filtered. Pass the data itself.")
         V, m = read_templates(templates, "templates"), n_samples
         require_dense_room(len(V), BYTES_PER_ENTRY)
         m = None if m is None else count(m, "n_samples", 1)
@@ -141,12 +154,14 @@ def read_spectrum(
         return Spectrum(V, values, m)
     if eigenvalues is not None:
         raise InputError("eigenvalues= goes with templates=. Leave it out.")
-    C, _, m = read_moments(X, covariance, n_samples, nodes, standardize, BYTES_PER_ENTRY)
+    C, _, m, params, notes = read_moments(
+        X, covariance, n_samples, nodes, standardize, preparation, is_choosing, BYTES_PER_ENTRY
+    )
     values, vectors = np.linalg.eigh(C.values)
     if values[-1] <= 0:
         raise InputError("Every node is constant, so the data has no templates.")
     V = replace(C, values=vectors[:, ::-1], name="templates", square=False)
-    return Spectrum(V, values[::-1], m, C)
+    return Spectrum(V, values[::-1], m, C, params=params, notes=notes)
 
 
 def read_moments(
@@ -155,18 +170,22 @@ def read_moments(
     n_samples: int | None,
     nodes: str,
     standardize: bool,
+    preparation: Preparation = UNPREPARED,
+    is_choosing: bool = False,
     bytes_per_entry: int = _EIGH_BYTES,
+    model: Model = Model.LINEAR,
 ) -> Moments:
     """Read data or its covariance. The mean is 0 unless it is known."""
     signals = None if X is None else read_signals(X, nodes)
     require_dense_room(len(signals or ()), bytes_per_entry)
-    data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
+    sample = read_sample(signals, covariance, n_samples, nodes, preparation, is_choosing, model)
+    data = GaussianLikelihood(sample)
     require_dense_room(len(data.covariance), bytes_per_entry)
     if standardize:
         data = data.standardized(deviations(data.covariance))
     is_centred = standardize or data._mean is None
     mean = np.zeros(len(data.covariance)) if is_centred else data._mean.values  # type: ignore[union-attr]
-    return Moments(data.covariance, mean, data.n_samples)
+    return Moments(data.covariance, mean, data.n_samples, sample.params, sample.notes)
 
 
 def is_unrelated(C: Array, n_samples: int) -> bool:
