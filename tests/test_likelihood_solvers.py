@@ -283,12 +283,19 @@ def test_any_warm_start_ends_at_the_same_graph(recipe, solver, earlier_results):
     assert again.history[-1]["iteration"] < cold.history[-1]["iteration"] / 2
 
 
+def latent_at_the_noise_level(X):
+    """One penalty for all pairs: 2 sqrt(log n / m), times the variance that factors leave."""
+    (m, n), values = X.shape, np.linalg.eigvalsh(np.corrcoef(X.T))
+    left = values[values < 3 * (1 + np.sqrt(n / m)) ** 2].mean()
+    return latent_graphical_lasso(X, 2 * left * np.sqrt(np.log(n) / m))
+
+
 @pytest.mark.parametrize(
     ("recipe", "coupling", "most_steps"),
     [
         (lambda X: graphical_lasso(X, 20 / len(X)), gc.GroupCoupling(), 50),
         (lambda X: graphical_lasso(X, 20 / len(X)), gc.SquaredCoupling(), 80),
-        (latent_graphical_lasso, gc.GroupCoupling(), 150),
+        (latent_at_the_noise_level, gc.GroupCoupling(), 150),
     ],
 )
 def test_unlike_groups_converge_in_few_steps(recipe, coupling, most_steps):
@@ -334,7 +341,7 @@ def test_the_gap_of_a_rough_sweep_bounds_its_error(n, tol):
 def test_hidden_nodes_by_turns_agree_with_the_splitting(strength, extra):
     rng = np.random.default_rng(strength)
     X = chain(rng, 200, 12, 0.6) + strength * rng.standard_normal((200, 1)) * rng.normal(size=12)
-    problem = latent_graphical_lasso(X).subject_to(*extra)
+    problem = latent_at_the_noise_level(X).subject_to(*extra)
     result, expected = problem.solve(), problem.solve("admm")
     assert result.solver == "hidden_nodes"
     assert_allclose(result.precision, expected.precision, atol=1e-4)

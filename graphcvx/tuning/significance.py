@@ -31,6 +31,10 @@ _SMALLEST_EFFECT = 0.05
 _NEGLIGIBLE = 0.1
 # The pilot's penalty over sqrt(log n / m). At 1 it would already lose edges that the test keeps.
 _PILOT = 0.75
+# Under a tied diagonal a penalty makes the pilot denser, so it gets next to none.
+_TIED_PILOT = 0.02
+# There an edge also shows in the variances of its ends, which doubles its Fisher information.
+_TIED_GAIN = 2**0.5
 # The adaptive lasso's exponent: a pair at twice its threshold is shrunk by 3% of its size.
 _STEEPNESS = 4
 # Lighter penalties leave copies of a column all but unbounded, and heavier ones stall Clarabel.
@@ -67,11 +71,11 @@ class SignificanceWeights(ChosenOnce):
     units: PerNode | float
     #: Whether edges are all that can explain a correlation. Hidden nodes could too.
     explains_correlations: bool = True
-    #: Whether an edge implies a correlation at least its size. Where the diagonal is tied to the
-    #: degrees, unequal variances would otherwise force edges between unrelated nodes.
+    #: Whether the precision's diagonal is tied to the degrees, as a Laplacian's is.
+    is_tied: bool = False
+    #: Whether an edge implies a correlation. Under a tied diagonal, unequal variances would
+    #: otherwise force edges between unrelated nodes.
     needs_correlation: bool = False
-    #: How much of the usual penalty the pilot gets.
-    pilot_share: float = 1.0
     #: For regressions, each node's deviation, and whether the nodes are spins.
     deviations: PerNode | None = None
     is_logistic: bool = False
@@ -90,12 +94,14 @@ class SignificanceWeights(ChosenOnce):
             np.fill_diagonal(weights, 0.0)
             return PerNode(weights, nodes.labels, "weights", square=True)
 
-        noise = self.pilot_share * noise_level(n, counts)
-        light = np.maximum(noise, self.pilot_share * _SMALLEST_EFFECT)
+        share = _TIED_PILOT if self.is_tied else 1.0
+        noise = share * noise_level(n, counts)
+        light = np.maximum(noise, share * _SMALLEST_EFFECT)
         pilot = trials.solve(as_weights(light), also={self.penalty: factor})
         edges, sizes = ~Support.complete(n), np.empty(0)
         if pilot is not None:
             edges, sizes = self._edges(pilot.point, graph)
+        sizes = sizes * (_TIED_GAIN if self.is_tied else 1)
         if self.needs_correlation:
             sizes = np.clip(marginal[edges.pairs], 0, sizes)
         edges, sizes = _without_negligible(edges, sizes)
@@ -111,7 +117,7 @@ class SignificanceWeights(ChosenOnce):
         all_sizes = np.where(all_sizes > 0, all_sizes, np.minimum(noise, 1.0))
         penalties = thresholds * (thresholds / all_sizes) ** _STEEPNESS
         if self.needs_correlation:
-            penalties[marginal < thresholds] = np.inf
+            penalties[_TIED_GAIN * marginal < thresholds] = np.inf
         usual = thresholds.mean()
         return as_weights(np.clip(penalties, _LIGHTEST * usual, _HEAVIEST * usual))
 

@@ -24,8 +24,6 @@ from .common import deviations, penalty
 from .gaps import around_gaps
 from .precision import scale_free_problem
 
-# Where the diagonal is tied to the degrees, a penalty would make the pilot fit denser.
-_PILOT_SHARE = 0.02
 # Copies of a column are at distance 0, where their edge would have no penalty and no optimum.
 _NEAREST = 0.01
 # Units differ by powers of ten. A node with a hundred times the usual variance, on the other hand,
@@ -215,7 +213,7 @@ def _in_one_unit(
         sample,
         units,
         coupling_units=replace(C, values=np.full(len(C), np.sqrt(units.mean())), square=False),
-        pilot_share=_PILOT_SHARE,
+        is_tied=True,
         explains_correlations=has_loops,
         needs_correlation=has_loops,
     )
