@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from math import ceil, floor
 
 import numpy as np
@@ -15,17 +16,35 @@ SHORT_MEMORY = 2.0
 
 
 class Rows:
-    """The rows of standardized series. A value that all pairs share is one number."""
+    """The rows of standardized series. A value that all pairs share is one number.
+
+    ``overlaps`` counts each pair's common rows, and ``correlations`` holds its mean product.
+    """
 
     def __init__(self, series: Array) -> None:
         self.series = series
-        self.overlaps, self.correlations = mean_products(series, series)
-        redundancy = _redundancy(self.correlations)
-        self.memory = _memory(series, redundancy)
+
+    @cached_property
+    def _products(self) -> tuple[Array | float, Array]:
+        return mean_products(self.series, self.series)
+
+    overlaps = property(lambda self: self._products[0])
+    correlations = property(lambda self: self._products[1])
+
+    @cached_property
+    def autocorrelations(self) -> Array:
+        return autocorrelations(self.series, _redundancy(self.correlations))
+
+    @cached_property
+    def memory(self) -> Array | float:
+        """The factor by which memory raises the variance of each pair's correlation."""
+        memory = memory_inflation(self.autocorrelations, self.autocorrelations)
         # Sorting independent rows makes the key, and all columns that follow it, look like trends.
-        if np.ndim(self.memory) and (rest := _given_the_sort_key(series)) is not None:
-            left = _memory(rest, redundancy)
-            self.memory = left if np.max(between_nodes(left)) < SHORT_MEMORY else self.memory
+        if np.ndim(memory) and (rest := _given_the_sort_key(self.series)) is not None:
+            lags = autocorrelations(rest, _redundancy(self.correlations))
+            if np.max(between_nodes(left := memory_inflation(lags, lags))) < SHORT_MEMORY:
+                return left
+        return memory
 
     def effective(self) -> Array | float:
         """Return each pair's common rows, over what memory and heavy tails cost it."""
@@ -33,34 +52,21 @@ class Rows:
         return self.overlaps / self.memory / tails
 
 
-def arc_rows(sources: Array, targets: Array) -> tuple[Array | float, Array | float]:
-    """Return the rows that each source has in common with each target, and the effective ones."""
-    overlaps, correlations = mean_products(sources, targets)
-    memory: Array | float = 1.0
-    if (lags := autocorrelations(targets, _redundancy(mean_products(targets, targets)[1]))).any():
-        own = autocorrelations(sources, _redundancy(mean_products(sources, sources)[1]))
-        memory = memory_inflation(own, lags)
-    return overlaps, overlaps / memory / tail_inflation(sources, targets, correlations, overlaps)
-
-
 def mean_products(first: Array, second: Array) -> tuple[Array | float, Array]:
     """Return how many rows each pair has in common, and its mean product on them."""
-    seen = np.isfinite(first), np.isfinite(second)
-    overlaps: Array | float = float(seen[0][0].sum())
-    if not all((is_seen == seen[0][0]).all() for is_seen in seen):
-        overlaps = seen[0].astype(float) @ seen[1].T.astype(float)
     left = zero_filled(first)[0]
     right = left if second is first else zero_filled(second)[0]
+    overlaps: Array | float = float(first.shape[1])
+    if left is not first or right is not second:
+        seen = np.isfinite(first), np.isfinite(second)
+        overlaps = float(seen[0][0].sum())
+        if not all((is_seen == seen[0][0]).all() for is_seen in seen):
+            overlaps = seen[0].astype(float) @ seen[1].T.astype(float)
     return overlaps, left @ right.T / np.maximum(overlaps, 1)
 
 
 def _redundancy(correlations: Array) -> float:
     return float(np.vdot(correlations, correlations)) / correlations.size
-
-
-def _memory(series: Array, redundancy: float) -> Array | float:
-    lags = autocorrelations(series, redundancy)
-    return memory_inflation(lags, lags)
 
 
 def _given_the_sort_key(series: Array) -> Array | None:

@@ -23,12 +23,12 @@ def autocorrelations(series: Array, redundancy: float) -> Array:
     from scipy import fft
     from scipy.special import chdtri
 
-    values, m = zero_filled(series)[0], series.shape[1]
+    (values, n_seen), m = zero_filled(series), series.shape[1]
     n_lags = int(min(2 * np.sqrt(m), m / 4))
     size = fft.next_fast_len(m + n_lags, real=True)
 
     def lagged_sums(x: Array) -> Array:
-        spectrum = fft.rfft(x.astype(np.float32), size)
+        spectrum = fft.rfft(x.astype(np.float32, copy=False), size)
         spectrum *= spectrum.conj()
         return fft.irfft(spectrum, size)[:, : n_lags + 1].astype(float)
 
@@ -40,7 +40,7 @@ def autocorrelations(series: Array, redundancy: float) -> Array:
     chance = chdtri(freedom, _FALSE_ALARM / max(n_lags, 1)) / freedom
     is_real = np.mean(counts * means**2, axis=0) > chance
     # Two rows that are a lag apart matter only as often as both are seen.
-    shares = counts / np.maximum(np.isfinite(series).sum(axis=1, keepdims=True), 1)
+    shares = counts / np.reshape(n_seen, (-1, 1))
     return means * shares * is_real
 
 

@@ -33,18 +33,21 @@ class Moments:
         """Summarise series given in rows; without ``center``, their mean is taken to be 0."""
         mean = np.zeros(len(values))
         if center:  # Shifting by a sample first leaves a constant series at exactly 0.
-            mean = values[:, 0] + (values - values[:, :1]).mean(axis=1)
-            values = values - mean[:, None]
+            first, values = values[:, 0], values - values[:, :1]
+            values -= (rest := values.mean(axis=1, keepdims=True))
+            mean = first + rest[:, 0]
         return cls(values.shape[1], mean, _mean_products(values))
 
     @classmethod
     def pooled(cls, tables: list[Array], center: bool) -> Moments:
         """Summarise tables as one, from their ``usable`` samples."""
-        values = usable(np.hstack(tables) if len(tables) > 1 else tables[0])
-        is_gap = np.isnan(values)
+        values = np.hstack(tables) if len(tables) > 1 else tables[0]
+        if not np.isnan(values.sum()):
+            return cls.of(values, center)
+        is_gap = np.isnan(values := usable(values))
         is_complete = ~is_gap.any(axis=0)
         if is_complete.any() and (is_complete | is_gap.all(axis=0)).all():
-            return cls.of(values if is_complete.all() else values[:, is_complete], center)
+            return cls.of(values[:, is_complete], center)
         if np.isnan(values).all(axis=1).any():
             raise InputError("A node has only gaps at the times that a lag needs. Drop it.")
         signals = Signals(values, None, "X", has_gaps=True)
@@ -108,9 +111,8 @@ def usable(values: Array) -> Array:
 
     Pairwise covariances disagree slightly, which a close fit would mistake for effects.
     """
-    is_gap = np.isnan(values)
-    is_complete = ~is_gap.any(axis=0)
-    if is_complete.all() or 2 * is_complete.sum() < np.sum(~is_gap.all(axis=0)):
+    is_complete = ~np.isnan(values.sum(axis=0))
+    if is_complete.all() or 2 * is_complete.sum() < np.sum(~np.isnan(values).all(axis=0)):
         return values
     return np.where(is_complete, values, np.nan)
 

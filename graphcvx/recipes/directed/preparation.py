@@ -9,7 +9,6 @@ import numpy as np
 
 from ...algebra.support import Array
 from ...data.effective_rows import (
-    Rows,
     standardized,
 )
 from ...data.memory import common_filter
@@ -80,16 +79,18 @@ def prepared_series(
     tamed = prepare(Signals(values, None, "X"), replace(settings, whiten=0), model)
     values, done, steps = tamed.signals.values, tamed.done, tamed.steps
 
-    residuals = Residuals(values, driving, lags) if is_choosing or settings.whiten else None
+    is_needed = is_choosing or settings.whiten
+    residuals = Residuals(tamed.rows.series, driving, lags) if is_needed else None
     order = settings.whiten
     if order == "auto":
-        order = (
-            best_order(Rows(residuals.noise), True) if residuals and residuals.is_inflated else 0
-        )
+        order = best_order(residuals.noise, True) if residuals and residuals.is_inflated else 0
         order = order if min(sizes) > order + 1 else 0
     if residuals and (order := int(order)):
-        values, driving = (common_filter(x, residuals.noise, order) for x in (values, driving))
-        residuals, done = Residuals(values, driving, lags), replace(done, whiten=order)
+        values, driving = (
+            common_filter(x, residuals.noise.series, order) for x in (values, driving)
+        )
+        residuals = Residuals(standardized(values)[0], driving, lags)
+        done = replace(done, whiten=order)
         steps = [*steps, f"memory removed by an AR({order}) filter"]
     if done != UNPREPARED:
         deviations = replace(data.deviations, values=standardized(values)[2].ravel())

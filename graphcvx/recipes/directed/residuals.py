@@ -10,46 +10,55 @@ import numpy as np
 from ...algebra.support import Array
 from ...data.effective_rows import (
     SHORT_MEMORY,
-    arc_rows,
+    Rows,
     between_nodes,
     counted,
     mean_products,
     standardized,
     z_scores,
 )
-from ...data.memory import innovations
+from ...data.memory import innovations, memory_inflation
 from ...data.series import usable
-from ...data.tails import zero_filled
+from ...data.tails import tail_inflation, zero_filled
 from ...threads import slices
 
 _N_RUNS = 10
 
 
 class Residuals:
-    """Regressions of the nodes on their ``inputs`` or, without any, on their values at ``lags``."""
+    """Regressions of standardized series on their ``inputs``, or else on their ``lags``."""
 
-    def __init__(self, values: Array, inputs: Array | None, lags: range) -> None:
-        series = standardized(values)[0]
+    def __init__(self, series: Array, inputs: Array | None, lags: range) -> None:
         causes = series if inputs is None else standardized(inputs)[0]
         own = innovations(series, lags[-1]) if lags[-1] else series
         if inputs is not None:
             products, counts = zero_filled(series * causes)
             own = series - (products.sum(axis=1) / counts)[:, None] * causes
-        stack = usable(np.vstack([own, *(np.roll(causes, lag, axis=1) for lag in lags)]))
-        stack = standardized(stack)[0]
+        # Counts need few digits, and single precision halves the time of the passes that follow.
+        own, causes = own.astype(np.float32), causes.astype(np.float32)
+        kept = np.flatnonzero(~np.isnan(own).all(axis=0))
+        parts = (causes.take(kept - lag, axis=1) for lag in lags)
+        stack = usable(np.vstack([standardized(own.take(kept, axis=1))[0], *parts]))
         #: What each node's own past or own input leaves unexplained, and the sources at each lag.
         self._own, *self._sources = np.split(stack, len(lags) + 1)
-        self._has_inputs, self.noise = inputs is not None, self._own
-        self._count()
+        self._has_inputs, self._causes = inputs is not None, Rows(self._sources[0])
+        self._count(self._own)
         if self.is_inflated and (self._has_inputs or lags[0]):
             # The memory or the tails may be those of the causes, which do no harm.
-            self.noise = _held_out_residuals(self._own, stack[len(series) :])
-            self._count()
+            self._count(_held_out_residuals(self._own, stack[len(series) :]))
 
-    def _count(self) -> None:
-        pairs = [arc_rows(sources, self.noise) for sources in self._sources]
-        self._overlaps, self._effective = zip(*pairs, strict=True)
-        self.is_inflated = not all(np.array_equal(*pair) for pair in pairs)
+    def _count(self, noise: Array) -> None:
+        self.noise = Rows(noise)
+        memory: Array | float = 1.0
+        if self.noise.autocorrelations.any():
+            memory = memory_inflation(self._causes.autocorrelations, self.noise.autocorrelations)
+        self._overlaps, self._effective = [], []
+        for sources in self._sources:
+            overlaps, correlations = mean_products(sources, noise)
+            tails = tail_inflation(sources, noise, correlations, overlaps)
+            self._overlaps.append(overlaps)
+            self._effective.append(overlaps / memory / tails)
+        self.is_inflated = not all(map(np.array_equal, self._overlaps, self._effective))
         #: The rows that an average arc has.
         self.n_rows = max(ceil(np.mean(between_nodes(self._overlaps[0]))), 1)
 
@@ -89,7 +98,7 @@ def _held_out_residuals(targets: Array, features: Array) -> Array:
     for run in slices(Y.shape[1], ceil(Y.shape[1] / _N_RUNS)):
         held = F[:, run]
         slopes = np.linalg.solve(gram - held @ held.T, cross - held @ Y[:, run].T)
-        residuals[:, run] -= slopes.T @ held
+        residuals[:, run] -= slopes.T.astype(held.dtype) @ held
     residuals, _, deviations = standardized(residuals)
     # A fit that leaves a long memory behind may only have followed a drift, as any trends can.
     products, counts = zero_filled(residuals[:, 1:] * residuals[:, :-1])
