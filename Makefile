@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs course notebooks benchmark benchmark-wide clean
+.PHONY: demo test lint docs course notebooks benchmark benchmark-wide benchmark-quality clean
 
 demo: .venv/installed
 	mkdir -p demo
@@ -32,6 +32,9 @@ benchmark: benchmarks/.venv/installed
 benchmark-wide: benchmarks/.venv/installed
 	for table in wide wide_signal wide_select; do benchmarks/.venv/bin/python -m benchmarks.$$table || exit; done
 
+benchmark-quality: benchmarks/.venv/installed
+	for table in quality_tables quality_points denoising; do benchmarks/.venv/bin/python -m benchmarks.$$table || exit; done
+
 clean:
 	rm -rf .venv benchmarks/.venv build demo
 
@@ -50,5 +53,5 @@ benchmarks/.venv/installed: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv benchmarks/.venv
 	benchmarks/.venv/bin/python -m pip install -q -e . -r benchmarks/requirements.txt
 	benchmarks/.venv/bin/python -m pip install -q --no-deps graph-structure-learning==0.1.3
-	-micromamba create -y -q -p "$$PWD/benchmarks/.venv/r" -c conda-forge r-glassofast
+	-micromamba create -y -q -p "$$PWD/benchmarks/.venv/r" -c conda-forge r-glassofast r-huge r-qgraph
 	touch $@

@@ -89,6 +89,7 @@ DISTORTIONS = {
     "twice summed": lambda X, rng: X.cumsum(axis=0).cumsum(axis=0),
     "moving averages of 10": lambda X, rng: lfilter(np.ones(10), [1], X, axis=0),
     "each row 4 times": lambda X, rng: np.repeat(X[: len(X) // 4], 4, axis=0),
+    "stacked twice": lambda X, rng: np.tile(X[: len(X) // 2], (2, 1)),
     "slow waves": _waves,
     "t rows, 3 degrees": lambda X, rng: X / np.sqrt(rng.chisquare(3, (len(X), 1)) / 3),
     "Cauchy cells": lambda X, rng: X / np.abs(rng.standard_normal(X.shape)),

@@ -100,7 +100,7 @@ def counted(
 
 def z_scores(correlations: Array, counts: Array | float) -> Array:
     """Return Fisher's z-scores, for the sizes of correlations with ``counts`` rows behind them."""
-    return np.arctanh(np.minimum(correlations, 1 - 1e-12)) * root_of_freedom(counts)
+    return np.arctanh(np.minimum(correlations, 1 - 1e-12, dtype=float)) * root_of_freedom(counts)
 
 
 def root_of_freedom(counts: Array | float) -> Array:

@@ -25,6 +25,7 @@ HIGHEST_ORDER = 3
 # If this share of the columns is heavy, the table as a whole is on a skewed scale.
 _MANY_HEAVY = 0.25
 _FEWEST_ROWS = 3
+_FEWEST_DISTINCT = 10  # rows, to tell continuous values from a few levels
 
 
 @dataclass(frozen=True)
@@ -82,17 +83,22 @@ class Prepared:
     steps: list[str] = field(default_factory=list)
 
 
-def prepare(signals: Signals, asked: Preparation, model: Model = Model.SCALE_FREE) -> Prepared:
+def prepare(
+    signals: Signals, asked: Preparation, model: Model = Model.SCALE_FREE, is_timed: bool = False
+) -> Prepared:
     """Drop outlying rows, rank heavy columns, filter out the memory, and clip heavy residuals.
 
     Each column then gets back its mean and deviation, so that estimates stay in the data's units
     (Liu, Lafferty and Wasserman, 2009). If the model compares the columns' sizes, the filter's
     residuals are all scaled by one factor instead. For a linear model, all columns share one
-    filter, and "auto" ranks none.
+    filter, and "auto" ranks none. If the rows are the times of a model with lags, none is skipped.
     """
     drops, is_linear = asked.drops, model == Model.LINEAR
     asked = replace(asked, transform="none") if is_linear and asked.transform == "auto" else asked
-    first = last = _Tamed.of(signals.dense(), asked.transform, drops, normal_scores)
+    given = signals.dense()
+    originals = _originals(given) if drops and not is_timed else slice(None)
+    first = last = _Tamed.of(given[:, originals], asked.transform, drops, normal_scores)
+    n_repeats = given.shape[1] - first.series.shape[1]
     rows = Rows(first.series)
     order = best_order(rows, is_linear) if asked.whiten == "auto" else int(asked.whiten)
     deviations = first.deviations
@@ -116,13 +122,15 @@ def prepare(signals: Signals, asked: Preparation, model: Model = Model.SCALE_FRE
     done = Preparation(
         "ranks" if first.is_tamed.all() else "tails" if n_ranked or is_clipped else "none",
         order,
-        "drop" if n_dropped else "keep",
+        "drop" if n_dropped or n_repeats else "keep",
     )
     moments = first.means.ravel(), deviations.ravel()
     if done == UNPREPARED:
         return Prepared(signals, *moments, rows, done)
-    values = first.means + deviations * last.series
-    steps = [f"{n_dropped:,} outlying row{'s' * (n_dropped > 1)} dropped"] * bool(n_dropped)
+    values = np.full(given.shape, np.nan)
+    values[:, originals] = first.means + deviations * last.series
+    steps = [f"{n_repeats:,} repeated rows dropped"] * bool(n_repeats)
+    steps += [f"{n_dropped:,} outlying row{'s' * (n_dropped > 1)} dropped"] * bool(n_dropped)
     steps += [f"{n_ranked:,} {signals.axis}{'s' * (n_ranked > 1)} ranked"] * bool(n_ranked)
     steps += [f"memory removed by an AR({order}) filter"] * bool(order)
     steps += ["its heavy residuals clipped"] * is_clipped
@@ -166,6 +174,23 @@ class _Tamed:
         if is_tamed.any():
             series[is_tamed] = standardized(tame(series[is_tamed]))[0]
         return cls(series, means, deviations, is_tamed, n_dropped)
+
+
+def _originals(values: Array) -> Array | slice:
+    """Return the first of each set of equal rows, if most rows of a continuous table have copies.
+
+    Copies come from filling forward or from stacking a table twice, and hold nothing new.
+    """
+    m = values.shape[1]
+    if np.unique(values[0]).size > 0.75 * m:  # so most distinct rows have no copy
+        return slice(None)
+    keys = np.cos(np.arange(1, len(values) + 1)) @ np.nan_to_num(standardized(values)[0], nan=np.pi)
+    firsts, copies = np.unique(keys.round(10), return_index=True, return_counts=True)[1:]
+    if np.median(copies) < 2 or firsts.size < _FEWEST_DISTINCT:
+        return slice(None)
+    # Where the values are few, as in binary data, rows repeat by chance.
+    n_values = 1 + np.count_nonzero(np.diff(np.sort(values[:, firsts]), axis=1) > 0, axis=1)
+    return np.sort(firsts) if 2 * np.median(n_values) > firsts.size else slice(None)
 
 
 def best_order(rows: Rows, is_common: bool) -> int:

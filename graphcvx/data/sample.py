@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -33,12 +33,11 @@ class Sample:
     params: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
-    def counts(self, purpose: str) -> PerNode | float:
+    def pair_counts(self, purpose: str) -> Array | float:
         """Return each pair's effective rows, which are needed for ``purpose``."""
         if self.n_samples is None:
             raise InputError(f"With covariance=, pass n_samples= too: it is needed {purpose}.")
-        counts = self.n_samples * self.shares
-        return replace(self.covariance, values=counts) if np.ndim(counts) else float(counts)
+        return self.n_samples * self.shares
 
 
 @reusable

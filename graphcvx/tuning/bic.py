@@ -130,14 +130,17 @@ class ArcWeights(ChosenOnce):
         loss = next(term.function for term in terms if isinstance(term.function, SquaredLoss))
         noise = loss.noise(x)
         sizes = (graph.arcs * np.abs(graph.coefficients.layers(x)) / noise)[: graph.n_layers]
-        sizes *= self.is_plausible
+        is_plausible = self.is_plausible
+        if isinstance(is_plausible, np.ndarray):  # each lag has a layer for each kernel
+            is_plausible = is_plausible.repeat(len(sizes) // len(is_plausible), axis=0)
+        sizes *= is_plausible
         if graph.coefficients.widths is None:
             sizes[1:] *= 2  # or the graph would take on the weak effects that later lags lose
         if self.deviations is not None:
             sizes *= np.outer(*[graph.nodes.align(self.deviations)] * 2)
         weights = 1 / np.maximum(sizes, (np.median(sizes[sizes > 0]) if sizes.any() else 1) / _SHUT)
         # The BIC overrates these arcs, and would lower the penalty until they came in after all.
-        weights *= np.where(self.is_plausible, 1.0, _SHUT)
+        weights *= np.where(is_plausible, 1.0, _SHUT)
         return tuple(
             PerNode(layer, graph.nodes.labels, "weights", square=True) for layer in weights
         )

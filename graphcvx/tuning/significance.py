@@ -73,6 +73,8 @@ class SignificanceWeights(ChosenOnce):
     explains_correlations: bool = True
     #: Whether the precision's diagonal is tied to the degrees, as a Laplacian's is.
     is_tied: bool = False
+    #: Whether the variances then tell of the edges too. Once standardized, they do not.
+    uses_variances: bool = False
     #: Whether an edge implies a correlation. Under a tied diagonal, unequal variances would
     #: otherwise force edges between unrelated nodes.
     needs_correlation: bool = False
@@ -101,7 +103,7 @@ class SignificanceWeights(ChosenOnce):
         edges, sizes = ~Support.complete(n), np.empty(0)
         if pilot is not None:
             edges, sizes = self._edges(pilot.point, graph)
-        sizes = sizes * (_TIED_GAIN if self.is_tied else 1)
+        sizes = sizes * (gain := _TIED_GAIN if self.uses_variances else 1.0)
         if self.needs_correlation:
             sizes = np.clip(marginal[edges.pairs], 0, sizes)
         edges, sizes = _without_negligible(edges, sizes)
@@ -117,7 +119,7 @@ class SignificanceWeights(ChosenOnce):
         all_sizes = np.where(all_sizes > 0, all_sizes, np.minimum(noise, 1.0))
         penalties = thresholds * (thresholds / all_sizes) ** _STEEPNESS
         if self.needs_correlation:
-            penalties[_TIED_GAIN * marginal < thresholds] = np.inf
+            penalties[gain * marginal < thresholds] = np.inf
         usual = thresholds.mean()
         return as_weights(np.clip(penalties, _LIGHTEST * usual, _HEAVIEST * usual))
 

@@ -76,7 +76,7 @@ def prepared_series(
     values = _joined(data.tables, room)
     driving: Any = inputs and _joined(inputs, room)
     model = Model.LINEAR if is_linear else Model.SCALE_FREE
-    tamed = prepare(Signals(values, None, "X"), replace(settings, whiten=0), model)
+    tamed = prepare(Signals(values, None, "X"), replace(settings, whiten=0), model, lags[-1] > 0)
     values, done, steps = tamed.signals.values, tamed.done, tamed.steps
 
     is_needed = is_choosing or settings.whiten
@@ -105,8 +105,7 @@ def prepared_series(
         vars(done) | {"n_samples": m},
         summarized(steps, None if n_samples else m, n_rows),
         m / residuals.n_rows,
-        # A correlation says nothing of a nonlinear effect.
-        residuals.plausible_arcs() if is_linear else True,
+        residuals.plausible_arcs(is_linear),
     )
 
 

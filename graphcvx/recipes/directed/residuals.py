@@ -67,7 +67,7 @@ class Residuals:
         pairs = zip(self._overlaps, self._effective, strict=True)
         return min(counted(overlaps, effective, given)[0] for overlaps, effective in pairs)
 
-    def plausible_arcs(self) -> Array | bool:
+    def plausible_arcs(self, is_linear: bool) -> Array | bool:
         """Flag all arcs but those that are worth under half the rows, and insignificant on them.
 
         The BIC counts the same rows for every arc, so it would overrate these.
@@ -79,7 +79,10 @@ class Residuals:
             is_reliable: Any = np.broadcast_to(SHORT_MEMORY * rows > self.n_rows, (n, n))
             if self._has_inputs:  # every input is an instrument for all the arcs into a node
                 is_reliable = is_reliable.all(axis=0)
-            scores = z_scores(np.abs(mean_products(sources, self._own)[1]), rows)
+            # An effect that is even, such as a square, shows in the source's size.
+            shapes = [sources] if is_linear else [sources, standardized(np.abs(sources))[0]]
+            sizes = np.max([np.abs(mean_products(x, self._own)[1]) for x in shapes], axis=0)
+            scores = z_scores(sizes, rows)
             is_significant = scores**2 > np.log(self.n_rows * n)
             flags.append(is_reliable | is_significant | np.eye(n, dtype=bool))
         return np.array(flags)

@@ -74,8 +74,9 @@ def penalty(
         level = float(noise_level(len(C), m) * np.mean(units))
         factor = Deferred(name, NoiseLevel(level) if weights is None else ExtendedBic(m, level))
         if weights is None:
-            units = replace(C, values=units) if np.ndim(units) else units
-            rule = SignificanceWeights(factor, C, sample.counts(f"for {name}"), units, **pilot)
+            by_pair = sample.pair_counts(f"to choose {name}"), units
+            counts, units = (replace(C, values=x) if np.ndim(x) else x for x in by_pair)
+            rule = SignificanceWeights(factor, C, counts, units, **pilot)
             weights = Deferred("weights", rule)
     atom = L1Sparsity(weights) if scales is None else StandardizedSparsity(weights, scales)
     if value is None and coupling_units is not None:

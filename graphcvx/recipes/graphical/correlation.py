@@ -118,8 +118,7 @@ def partial_correlation(
 def _counts(sample: Sample) -> Any:
     """Return each pair's effective rows, refusing constant nodes."""
     deviations(sample.covariance)
-    counts = sample.counts("for the tests")
-    return counts.values if isinstance(counts, PerNode) else counts
+    return sample.pair_counts("for the tests")
 
 
 class SignedSet(GraphSet):

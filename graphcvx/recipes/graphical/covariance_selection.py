@@ -151,7 +151,7 @@ def covariance_selection(
     problem = Problem(likelihood, [PrecisionSet()])
     scales = deviations(C)
     if is_choosing:
-        sample.counts("to choose the edges")
+        sample.pair_counts("to choose the edges")
         lasso = scale_free_problem(likelihood, sample, None, None, True).subject_to(PrecisionSet())
         chosen = Deferred("edges", _LassoEdges(lasso))
         pairs = ChosenPairs(chosen, Deferred("n_edges", _EdgeCount(chosen)))

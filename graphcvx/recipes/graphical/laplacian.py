@@ -214,6 +214,7 @@ def _in_one_unit(
         units,
         coupling_units=replace(C, values=np.full(len(C), np.sqrt(units.mean())), square=False),
         is_tied=True,
+        uses_variances=not standardize,
         explains_correlations=has_loops,
         needs_correlation=has_loops,
     )

@@ -10,6 +10,7 @@ from ...atoms.base import Terms
 from ...atoms.graph import GraphSpace
 from ...atoms.likelihood import GaussianLikelihood, LatentLikelihood
 from ...atoms.sets import PrecisionSet
+from ...data.effective_rows import between_nodes
 from ...data.numbers import number
 from ...data.preparation import Preparation
 from ...data.sample import Sample, read_sample
@@ -61,8 +62,8 @@ def graphical_lasso(
         The order of the autoregressive filter that removes the rows' memory; 0 for none. "auto"
         filters only if the penalty is chosen, and memory costs some pair half of its rows.
     outliers : str
-        "drop" or "keep" the rows in which most columns are far out. "auto" drops them if the
-        penalty and the transform are both chosen.
+        "drop" or "keep" the rows in which most columns are far out, and the copies in a table
+        whose rows mostly repeat. "auto" drops them if the penalty and the transform are chosen.
     gaps : str
         "pairwise" estimates the covariance around gaps; "em" refines it in rounds.
     nodes : str
@@ -173,8 +174,9 @@ def latent_graphical_lasso(
     likelihood, share = LatentLikelihood(sample), 1.0
     standardize = (alpha is None or beta is None) if standardize is None else standardize
     if alpha is None or beta is None:
-        sample.counts("for the default penalties")
-        n, m = len(sample.covariance), sample.n_samples or 0
+        counts = between_nodes(sample.pair_counts("for the default penalties"))
+        # Noise adds up in variance, so the pairs with few rows count most.
+        n, m = len(sample.covariance), 1 / np.mean(1 / np.maximum(counts, 1))
         # Strong factors take variance, and with it noise, from the part that the edges explain.
         values = np.linalg.eigvalsh(correlations(sample.covariance.values))
         share = max(values[values < 3 * (1 + np.sqrt(n / m)) ** 2].mean(), 0.01)
