@@ -25,7 +25,7 @@ HIGHEST_ORDER = 3
 # If this share of the columns is heavy, the table as a whole is on a skewed scale.
 _MANY_HEAVY = 0.25
 _FEWEST_ROWS = 3
-_FEWEST_DISTINCT = 10  # rows, to tell continuous values from a few levels
+_FEWEST_DISTINCT = 10  # rows, to tell copies from the levels of a category
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,7 @@ class _Tamed:
 
 
 def _originals(values: Array) -> Array | slice:
-    """Return the first of each set of equal rows, if most rows of a continuous table have copies.
+    """Return the first of each set of equal rows, if most rows have copies beyond chance.
 
     Copies come from filling forward or from stacking a table twice, and hold nothing new.
     """
@@ -188,9 +188,9 @@ def _originals(values: Array) -> Array | slice:
     firsts, copies = np.unique(keys.round(10), return_index=True, return_counts=True)[1:]
     if np.median(copies) < 2 or firsts.size < _FEWEST_DISTINCT:
         return slice(None)
-    # Where the values are few, as in binary data, rows repeat by chance.
+    # Unless far more rows are possible than were seen, they may repeat by chance.
     n_values = 1 + np.count_nonzero(np.diff(np.sort(values[:, firsts]), axis=1) > 0, axis=1)
-    return np.sort(firsts) if 2 * np.median(n_values) > firsts.size else slice(None)
+    return np.sort(firsts) if np.log(n_values).sum() > 1.5 * np.log(firsts.size) else slice(None)
 
 
 def best_order(rows: Rows, is_common: bool) -> int:

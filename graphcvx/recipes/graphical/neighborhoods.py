@@ -114,7 +114,9 @@ def ising(
     remedy = f"Recode the data to two values, such as {values.min():g} and {values.max():g}."
     signals.refuse(is_other.any(axis=1), "a third value", remedy)
     spins = replace(signals, values=np.where(values > values.min(), 1.0, -1.0))
-    sample = read_sample(spins, None, n_samples, is_choosing=alpha is None)
+    # Copies of rows leave the fit as it is, but must not count as evidence.
+    counted = Preparation("none", 0, "drop" if alpha is None else "keep")
+    sample = read_sample(spins, None, n_samples, nodes, counted, alpha is None)
     scales = deviations(sample.covariance)
     sparsity, params = _regression_penalty(alpha, weights, sample, scales, is_logistic=True)
     params |= {"n_samples": sample.n_samples} if "n_samples" in sample.params else {}
