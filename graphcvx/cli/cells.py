@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..algebra.support import Array
+from ..data.times import parse_times
 
 JOINT = "\x1f"
 _GAPS = {
@@ -132,7 +133,6 @@ def decimal_mark(rows: list[Row], separator: str | None) -> str | tuple[Row, str
 
 def as_dates(labels: list[str]) -> Any:
     """Return the labels as dates, or as they are if the day cannot be told from the month."""
-    import pandas as pd
     from pandas.tseries.api import guess_datetime_format
 
     if len(labels[0]) < 6 or not re.search(r"(1[789]|20)\d\d", labels[0]):
@@ -144,6 +144,6 @@ def as_dates(labels: list[str]) -> Any:
     readings = []
     for form in sorted(forms):
         with suppress(ValueError):
-            readings.append(pd.to_datetime(labels, format=form))
+            readings.append(parse_times(labels, form))
     readings = [dates for dates in readings if dates.is_monotonic_increasing] or readings[:1]
     return readings[0] if len(readings) == 1 and not readings[0].hasnans else labels

@@ -15,7 +15,7 @@ from ..algebra.support import Array
 from ..errors import InputError
 from ..threads import slices
 from .labels import Nodes, PerNode, Role, unique_labels
-from .numbers import is_a, number, numeric
+from .numbers import as_pandas, is_a, number, numeric
 
 
 def read_matrix(graph: Any, name: str, role: Role = Role.SETTING) -> PerNode:
@@ -37,7 +37,7 @@ def read_matrix(graph: Any, name: str, role: Role = Role.SETTING) -> PerNode:
         graph = graph.W
     elif is_a(graph, "graphcvx", "Result"):
         graph, labels = graph.adjacency, graph.nodes
-    elif is_a(graph, "pandas", "DataFrame"):
+    elif is_a(graph := as_pandas(graph), "pandas", "DataFrame"):
         graph, labels = _square_frame(graph, name)
     values = numeric(graph, name)
     if values.ndim != 2 or values.shape[0] != values.shape[1]:
@@ -55,9 +55,25 @@ def read_graph(graph: Any, name: str = "graph") -> PerNode:
     return matrix
 
 
+def is_edge_table(table: Any) -> bool:
+    """Tell a DataFrame with a row for each edge, like ``Result.edges()``, from a matrix."""
+    if not is_a(table, "pandas", "DataFrame"):
+        return False
+    return "source" in table.columns and "target" in table.columns and "source" not in table.index
+
+
+def read_edge_table(table: Any, name: str) -> PerNode:
+    """Read each row as an arc from its source to its target, with its weight or else 1."""
+    if table[["source", "target"]].isna().any(axis=None):
+        raise InputError(f"{name} has a row without a source or a target. Drop that row.")
+    pairs = list(zip(table["source"].tolist(), table["target"].tolist(), strict=True))
+    weights = numeric(table["weight"], name).astype(float) if "weight" in table else None
+    return read_graph(_from_pairs(pairs, name, weights), name)
+
+
 def read_mask(mask: Any, name: str = "mask") -> PerNode:
     """Read a graph, or pairs of labels. Non-zero entries mark the pairs."""
-    if is_a(mask, "pandas", "DataFrame") and list(mask.columns[:2]) == ["source", "target"]:
+    if is_edge_table(mask := as_pandas(mask)):
         mask = list(zip(mask["source"].tolist(), mask["target"].tolist(), strict=True))
     elif isinstance(mask, np.ndarray) and mask.shape[1:] == (2,) and not _is_two_node_mask(mask):
         mask = [tuple(pair) for pair in mask.tolist()]
@@ -208,7 +224,7 @@ def _is_two_node_mask(table: Array) -> bool:
 
 
 def _with_labels(values: Any, name: str) -> tuple[Any, list[Any] | None]:
-    if isinstance(values, Mapping):
+    if isinstance(values := as_pandas(values), Mapping):
         return list(values.values()), list(values)
     if is_a(values, "pandas", "Series", "DataFrame"):
         return values, unique_labels(values.index, name)
@@ -228,7 +244,7 @@ def _square_frame(frame: Any, name: str) -> tuple[Any, list[Any]]:
     raise InputError(f"{name} needs the same labels on both axes, but {odd!r} is only a row.")
 
 
-def _from_pairs(pairs: list[Any], name: str) -> PerNode:
+def _from_pairs(pairs: list[Any], name: str, weights: Array | None = None) -> PerNode:
     index: dict[Any, int] = {}
     ends = []
     for pair in pairs:
@@ -240,5 +256,6 @@ def _from_pairs(pairs: list[Any], name: str) -> PerNode:
         places = [index.setdefault(label, len(index)) for label in pair]
         ends += places if isinstance(pair, (tuple, list)) else places + places[::-1]
     rows, cols = np.array(ends, dtype=int).reshape(-1, 2).T
-    marks = sparse.csr_array((np.ones(len(rows)), (rows, cols)), shape=(len(index), len(index)))
+    weights = np.ones(len(rows)) if weights is None else weights
+    marks = sparse.csr_array((weights, (rows, cols)), shape=(len(index), len(index)))
     return PerNode(marks, list(index), name, Role.PAIRS, square=True)

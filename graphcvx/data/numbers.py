@@ -20,6 +20,35 @@ def is_a(value: Any, module: str, *classes: str) -> bool:
     return any(isinstance(value, getattr(loaded, name, ())) for name in classes)
 
 
+def as_pandas(data: Any) -> Any:
+    """Return a polars, Arrow or xarray table or vector in pandas' form. Others pass through.
+
+    polars and Arrow have no index, so their one column of dates, if they have one, becomes it.
+    """
+    if is_a(data, "xarray", "DataArray") and data.ndim in (1, 2):
+        return data.to_pandas()
+    if is_a(data, "xarray", "Dataset") and len(data.dims) == 1:
+        return data.to_dataframe()[list(data.data_vars)]
+    if not (is_a(data, "polars", "DataFrame") or is_a(data, "pyarrow", "Table")):
+        return data
+    import narwhals as nw
+    import pandas as pd
+
+    # Column by column, since polars' own to_pandas() needs pyarrow.
+    table = nw.from_native(data, eager_only=True)
+    frame = pd.DataFrame({name: table[name].to_numpy() for name in table.columns})
+    dated = [(name, kind) for name, kind in table.schema.items() if kind.is_temporal()]
+    if len(dated) != 1:
+        return frame
+    frame, zone = frame.set_index(dated[0][0]), getattr(dated[0][1], "time_zone", None)
+    return frame.tz_localize("UTC").tz_convert(zone) if zone else frame
+
+
+def is_table(data: Any) -> bool:
+    """Tell whether ``data`` is an array or a frame with two axes, without converting it."""
+    return len(getattr(data, "shape", ())) == 2 or is_a(data, "xarray", "Dataset")
+
+
 def number(
     value: Any, name: str, least: float = -np.inf, most: float = np.inf, above: float = -np.inf
 ) -> float:
@@ -61,7 +90,7 @@ def numeric(data: Any, name: str) -> Any:
         matrix = sparse.csr_array(data, dtype=float, copy=True)
         matrix.sum_duplicates()
         return matrix
-    if is_a(data, "pandas", "DataFrame"):
+    if is_a(data := as_pandas(data), "pandas", "DataFrame"):
         return _from_frame(data, name)
     if is_a(data, "pandas", "Series"):
         return _from_frame(data.to_frame(), name)[:, 0]

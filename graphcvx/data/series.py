@@ -14,8 +14,10 @@ from ..errors import InputError
 from ..reuse import reusable
 from ..threads import in_threads, slices
 from .labels import Nodes, PerNode, Role
+from .numbers import is_table
 from .signals import Signals, read_signals
 from .statistics import sample_moments, usual_count
+from .times import as_times
 
 _TILE_WORK = 1e10  # multiplications
 
@@ -139,9 +141,8 @@ def read_inputs(inputs: Any, data: Series, nodes: str, gaps: bool = False) -> li
 
 def refuse_disorder(signals: Signals) -> None:
     """Refuse dates that run backwards anywhere, which would turn effects into causes."""
-    times = signals.samples
-    is_dated = times is not None and (times.dtype.kind in "Mm" or hasattr(times, "to_timestamp"))
-    if is_dated and not times.is_monotonic_increasing:
+    times = as_times(signals.samples)
+    if times is not None and not times.is_monotonic_increasing:
         raise InputError(
             f"The times of {signals.name} are not in order. Sort them, the earliest first, or pass "
             "separate stretches as a list of tables."
@@ -171,7 +172,7 @@ def is_several(X: Any) -> bool:
     if isinstance(X, (list, tuple)) and X:
         first = X[0]
         is_nested = isinstance(first, (list, tuple)) and first and np.iterable(first[0])
-        return bool(is_nested) or getattr(first, "ndim", 0) == 2
+        return bool(is_nested) or is_table(first)
     return getattr(X, "ndim", 0) == 3 and len(X) > 0
 
 

@@ -12,7 +12,7 @@ from ..algebra.support import Array
 from ..errors import InputError
 from ..reuse import reusable
 from .labels import PerNode, Role, named, unique_labels
-from .numbers import choice, densified, is_a, numeric
+from .numbers import as_pandas, choice, densified, is_a, numeric
 
 # Squares, and sums of squares, must stay within float64.
 _LARGEST, _SMALLEST = 1e100, 1e-100
@@ -76,7 +76,7 @@ def read_signals(
         return X
     by_column = choice(nodes, "nodes", ("columns", "rows")) == "columns"
     labels = samples = None
-    if is_a(X, "pandas", "DataFrame"):
+    if is_a(X := as_pandas(X), "pandas", "DataFrame"):
         labels = unique_labels(X.columns if by_column else X.index, name)
         samples = X.index if by_column else X.columns
     values = numeric(X, name)

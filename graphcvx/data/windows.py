@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from scipy import sparse
 
 from ..errors import InputError
 from ..reuse import reusable
-from .numbers import choice, count, is_a, numeric
+from .numbers import as_pandas, choice, count, is_a, numeric
+from .series import is_several
 from .signals import read_signals
+from .times import parse_times
 
 _USUAL_COUNT = 10
 
@@ -21,7 +24,8 @@ def split(X: Any, window: Any, step: int | None, nodes: str) -> dict[Hashable, A
     """Return the windows in order, with their nodes as columns, each named by its beginning."""
     if step is not None and not isinstance(window, (int, np.integer)):
         raise InputError("step goes with a window length: pass window= as a number of rows.")
-    if isinstance(X, (list, tuple)) and X and np.ndim(X[0]) == 2:
+    X = as_pandas(X)
+    if isinstance(X, (list, tuple)) and is_several(X):
         X = dict(enumerate(X))
     if isinstance(X, Mapping):
         if window is not None:
@@ -42,7 +46,7 @@ def split(X: Any, window: Any, step: int | None, nodes: str) -> dict[Hashable, A
 
 
 def _by_column(X: Any, nodes: str) -> Any:
-    table = X if is_a(X, "pandas", "DataFrame") else numeric(X, "X")
+    table = X if is_a(X := as_pandas(X), "pandas", "DataFrame") else numeric(X, "X")
     if table.ndim != 2:
         raise InputError(f"X must be a table, or a list of tables, but its shape is {table.shape}.")
     table = table if choice(nodes, "nodes", ("columns", "rows")) == "columns" else table.T
@@ -71,19 +75,34 @@ def _by_position(X: Any, window: Any, step: int | None) -> dict[Hashable, Any]:
 def _by_calendar(X: Any, frequency: str) -> dict[Hashable, Any]:
     import pandas as pd
 
-    index = getattr(X, "index", None)
-    if isinstance(index, pd.PeriodIndex):
-        X = X.to_timestamp()
-    elif index is not None and index.inferred_type in ("string", "date"):
-        X = X.set_axis(pd.to_datetime(index, format="ISO8601", errors="coerce"))
-    if index is None or not isinstance(X.index, pd.DatetimeIndex) or X.index.hasnans:
+    times = getattr(X, "index", None)
+    if isinstance(times, pd.PeriodIndex):
+        times = times.to_timestamp()
+    elif times is not None and times.inferred_type in ("string", "date", "datetime"):
+        with suppress(ValueError):
+            times = parse_times(times)
+    if times is None or times.inferred_type not in ("datetime64", "datetime") or times.hasnans:
         raise InputError(
             f"window={frequency!r} needs a DataFrame whose observations all have dates "
             "(if as text, like 2025-01-31). Otherwise pass a number of rows."
         )
+    X = X.set_axis(times).sort_index(kind="stable")
     try:
-        return dict(iter(X.sort_index(kind="stable").resample(frequency)))
+        rows = pd.Series(np.arange(len(X)), _clock(X.index, frequency)).resample(frequency)
+        return {start: X.iloc[np.sort(its_rows)] for start, its_rows in rows}
     except ValueError:
         raise InputError(
             f'{frequency!r} is not a pandas frequency, such as "MS" or "7D".'
         ) from None
+
+
+def _clock(times: Any, frequency: str) -> Any:
+    """Under changing offsets, days and months follow the local calendar, and hours the first offset."""
+    import pandas as pd
+
+    if isinstance(times, pd.DatetimeIndex):
+        return times
+    offsets = pd.tseries.offsets
+    if isinstance(pd.tseries.frequencies.to_offset(frequency), (offsets.Hour, offsets.Minute)):
+        return pd.to_datetime(times, utc=True).tz_convert(times[0].tzinfo)
+    return pd.DatetimeIndex([time.replace(tzinfo=None) for time in times])
