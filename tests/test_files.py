@@ -415,3 +415,49 @@ def test_untouched_files_name_the_option_that_settles_them(
     assert re.search(
         summary, run(capsys, "log_degree", real_data / "raw" / name, *options.split())[2]
     )
+
+
+def lagged_pair(m=900):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(m, 3)), columns=list("abc"))
+    table["b"] = 0.9 * table["a"].shift(fill_value=0) + 0.1 * table["b"]
+    return table
+
+
+@pytest.mark.parametrize("form", ["csv", "dated", "xlsx", "by row"])
+def test_rows_of_empty_cells_keep_their_place_in_time(form, tmp_path, capsys):
+    table, path, options = lagged_pair(), tmp_path / "t.csv", ["--alpha=0.01", "--order=1"]
+    if form == "dated":
+        table.insert(0, "day", pd.date_range("2020", periods=len(table)))
+    table.iloc[1::3] = None
+    if form == "xlsx":
+        table.to_excel(path := tmp_path / "t.xlsx", index=False)
+    elif form == "by row":
+        table.T.to_csv(path, header=False)
+        options += ["--nodes=rows", "--no-header"]
+    else:
+        table.to_csv(path, index=False)
+    _, out, summary = run(capsys, "causal_graph_process", path, *options)
+    weights = pd.read_csv(io.StringIO(out)).set_index(["source", "target"]).weight
+    assert weights["a", "b"] == pytest.approx(0.9, abs=0.03)
+    assert "took 300 empty" in summary
+    out = run(capsys, "causal_graph_process", path, *options, "--empty-rows=skip")[1]
+    assert_same_graph(
+        out, gc.recipes.causal_graph_process(table[list("abc")].dropna(), alpha=0.01, order=1)
+    )
+
+
+def test_an_empty_row_between_consecutive_dates_is_no_gap(tmp_path):
+    text = DATED.to_csv().replace("\n2020-01-03", "\n,,,\n2020-01-03")
+    np.testing.assert_array_equal(read_text(text, tmp_path, empty_rows="gaps"), DATED)
+
+
+@pytest.mark.parametrize("form", [None, "%d.%m.%Y %H:%M %z"])
+def test_dates_may_change_their_offset(form, tmp_path, capsys):
+    days = pd.date_range("2024-03-01", "2024-04-30", tz="Europe/Zurich")
+    table, path = lagged_pair(len(days)).set_axis(days), tmp_path / "t.csv"
+    table.to_csv(path, date_format=form)
+    out = run(capsys, "time_varying", path, "--window=MS", "--k=1")[1]
+    expected = gc.recipes.time_varying(table, window="MS", k=1).solve().edges()
+    np.testing.assert_allclose(pd.read_csv(io.StringIO(out)).weight, expected.weight)
+    table[::-1].to_csv(path, date_format=form)
+    assert "not in order" in run(capsys, "causal_graph_process", path)[2]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from argparse import Namespace
 from collections import defaultdict
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,8 @@ class Arguments:
                 self.files[name] = list(several)
         self._main = next((name for name in (self._data, *_STATISTICS) if name in self.files), "")
         self._layout = Layout(**{field.name: vars(given)[field.name] for field in fields(Layout)})
+        if not self._layout.empty_rows and _needs_order(given.recipe, self.values):
+            self._layout = replace(self._layout, empty_rows="gaps")
         self._by_row = self.values.get("nodes") == "rows" or self._data == "points"
         self._nodes: list[Any] = []
         self._positions: Any = None
@@ -107,3 +109,11 @@ class Arguments:
         for note in source.notes:
             self._notes[note].append(path.name)
         return table
+
+
+def _needs_order(recipe: Any, values: dict[str, Any]) -> bool:
+    """Tell whether the model counts observations: for lags, for windows or to match its inputs."""
+    parameters = inspect.signature(recipe).parameters
+    settings = {name: parameter.default for name, parameter in parameters.items()} | values
+    counted = (settings.get(name) for name in ("order", "lags", "whiten", "inputs"))
+    return "window" in settings or any(value not in (None, 0, "auto") for value in counted)

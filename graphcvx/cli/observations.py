@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from itertools import compress
 from shlex import quote
 from typing import Any
@@ -41,6 +42,40 @@ class Observations(Table):
             self._require_node_columns()
             if isinstance(frame.index[0], str):
                 frame.index = as_dates(frame.index.tolist())
+        if source.layout.empty_rows == "gaps" and by_row:
+            self.frame = self._with_gaps(frame.T, self._frame_places, self._empty_places).T
+        elif source.layout.empty_rows == "gaps":
+            lines = [row.line for row in self.body]
+            self.frame = self._with_gaps(frame, lines, source.empty_lines)
+
+    def _with_gaps(self, frame: Any, places: list[int], empty_places: Iterable[int]) -> Any:
+        """Put a row of gaps at each empty place between the ``places`` of the frame's rows."""
+        import pandas as pd
+
+        empty = np.array(sorted(k for k in empty_places if places[0] < k < places[-1]), int)
+        after, labels = np.searchsorted(places, empty), frame.index
+        if not empty.size:
+            return frame
+        if is_dated := labels.inferred_type in ("datetime64", "datetime"):
+            # Where the dates skip no step, an empty row only sets blocks apart.
+            steps = np.abs(np.diff(pd.to_datetime(labels, utc=True).asi8))
+            n_missing = (
+                np.round(steps / steps[steps > 0].min(initial=steps.max() + 1))[after - 1] - 1
+            )
+            is_missing = np.arange(after.size) - np.searchsorted(after, after) < n_missing
+            empty, after = empty[is_missing], after[is_missing]
+        if not empty.size:
+            return frame
+        kind = "column" if self._by_row else "row"
+        self.source.notes.append(
+            f"took {empty.size:,} empty {kind}{'s' * (empty.size > 1)} as gaps (see --empty-rows)"
+        )
+        # A gap has the date of the row before it, which keeps the dates in order.
+        filler = labels[after - 1] if is_dated else [f"{kind} {k}" for k in empty]
+        gaps = pd.DataFrame(np.nan, filler, frame.columns)
+        order = np.argsort(np.r_[places, empty])
+        whole = pd.concat([frame, gaps]).iloc[order]
+        return whole.reset_index(drop=True) if labels.dtype.kind == "i" else whole
 
     def _are_names(self, rows: list[Row]) -> bool:
         """Names are distinct, and whole or in order; data seldom is."""

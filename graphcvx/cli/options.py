@@ -135,6 +135,11 @@ def _add_common_options(parser: argparse.ArgumentParser) -> None:
     repeated = partial(add, action="append", default=[])
     repeated("--drop", metavar="COLUMN", help="a column to leave out; may be repeated")
     repeated("--missing", metavar="TEXT", help="a value that marks a gap; may be repeated")
+    add(
+        "--empty-rows",
+        choices=("gaps", "skip"),
+        help="whether a row of empty cells is a missing observation (default: if order matters)",
+    )
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or ,")
     add("--separator", type=_separator, metavar="MARK", help="what stands between cells")
     add("--encoding", help="the text encoding, if not UTF-8, UTF-16 or Windows-1252")

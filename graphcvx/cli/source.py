@@ -42,6 +42,7 @@ class Layout:
     labels: int | None = None
     drop: Sequence[str] = ()
     missing: Sequence[str] = ()
+    empty_rows: str | None = None
     decimal: str | None = None
     separator: str | None = None
     encoding: str | None = None
@@ -63,11 +64,11 @@ class Source:
         if is_workbook:
             cells = self._sheet(path.read_bytes())
             texts = ([c for c in row if isinstance(c, str)] for row in cells)
-            decimal = self._decimal(self._kept(enumerate(texts, 1)))
+            decimal = self._decimal(self._split(enumerate(texts, 1))[0])
             written = ([_as_text(cell, decimal) for cell in row] for row in cells)
-            self.rows = self._kept(enumerate(written, 1))
+            self.rows, self.empty_lines = self._split(enumerate(written, 1))
         else:
-            self.rows = self._kept(self._records(path.read_bytes()))
+            self.rows, self.empty_lines = self._split(self._records(path.read_bytes()))
             decimal = self._decimal(self.rows)
         self.numbers = NumberFormat(decimal, self.layout.missing)
 
@@ -146,10 +147,12 @@ class Source:
         width = max(map(len, sheets[names[0]]), default=0)
         return [[*row, *[None] * (width - len(row))] for row in sheets[names[0]]]
 
-    def _kept(self, records: Any) -> list[Row]:
+    def _split(self, records: Any) -> tuple[list[Row], list[int]]:
+        """Return the rows that hold anything, and the lines that have only empty cells."""
         first, last = self.layout.lines or (1, float("inf"))
-        rows = (Row.of(line, cells) for line, cells in records if first <= line <= last)
-        return [row for row in rows if row.extent]
+        rows = [Row.of(line, cells) for line, cells in records if first <= line <= last]
+        empty_lines = [row.line for row in rows if row.size > 1 and not row.extent]
+        return [row for row in rows if row.extent], empty_lines
 
     def _decimal(self, rows: list[Row]) -> str:
         mark = self.layout.decimal or decimal_mark(rows, self._separator)

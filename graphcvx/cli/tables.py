@@ -38,11 +38,15 @@ class Table:
         if source.role == "data":
             self.require_columns(drop, names)
         is_blank: Any = np.isnan(values).all(axis=0) & ~is_text.any(axis=0)
+        self._empty_places = {
+            k
+            for k, name in enumerate(names)
+            if is_blank[k] and name in ("", k) and not any(row.cell(k) for row in self.body)
+        }
         self._places = [
             k
             for k, name in enumerate(names)
-            if str(name) not in drop
-            and not (is_blank[k] and name in ("", k) and not any(r.cell(k) for r in self.body))
+            if str(name) not in drop and k not in self._empty_places
         ]
         if not self._places:
             raise source.error(None, "no column is left")
@@ -77,6 +81,7 @@ class Table:
             distinct = (cells for cells in map(self.cells, labels) if len({*cells}) == len(cells))
             index = next(distinct, None) or self.cells(labels[0])
         values = _columns(self.values, numbers)
+        self._frame_places = [self._places[k] for k in numbers]
         return pd.DataFrame(values, index, [self.names[k] for k in numbers], copy=False)
 
     def cells(self, column: int) -> list[str]:
