@@ -3,17 +3,22 @@
 Both may be any kind of graph, and are aligned by label. An edge is a non-zero off the diagonal.
 Entries (i, j) and (j, i) count apart, so directed graphs are scored on their arcs, and undirected
 ones get the same score as over the pairs i < j.
+
+Either may also be a table with the columns source, target and, optionally, weight. Its rows are
+arcs if the other graph is directed, and undirected edges if it is not.
 """
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .data.graphs import off_diagonal, read_classes, read_graph
-from .data.labels import Nodes
+from .data.graphs import is_edge_table, off_diagonal, read_classes, read_edge_table, read_graph
+from .data.labels import Nodes, PerNode, Role
+from .data.numbers import as_pandas, is_a
 from .errors import InputError
 
 __all__ = [
@@ -79,7 +84,7 @@ def average_precision(found: Any, truth: Any) -> float:
 
 def edge_accuracy(graph: Any, classes: Any, weighted: bool = True) -> float:
     """Return the share of the weight (or of the edges) that joins nodes of one class."""
-    matrix, labels = read_graph(graph), read_classes(classes)
+    matrix, labels = _read(as_pandas(graph), "graph"), read_classes(classes)
     nodes = Nodes.among([matrix, labels])
     entries, class_of = off_diagonal(nodes.align(matrix)).tocoo(), nodes.align(labels)
     if not entries.nnz:
@@ -95,10 +100,46 @@ def scores(found: Any, truth: Any) -> dict[str, float]:
     return {metric.__name__: metric(*graphs) for metric in metrics}
 
 
+def _read(graph: Any, name: str) -> PerNode:
+    return read_edge_table(graph, name) if is_edge_table(graph) else read_graph(graph, name)
+
+
 def _aligned(found: Any, truth: Any) -> tuple[sparse.csr_array, sparse.csr_array]:
-    graphs = read_graph(found, "found"), read_graph(truth, "truth")
+    found, truth = as_pandas(found), as_pandas(truth)
+    graphs = [_read(found, "found"), _read(truth, "truth")]
+    if all(graph.role >= Role.GRAPH for graph in graphs):  # then either may leave nodes out
+        graphs = [replace(graph, role=Role.GRAPH) for graph in graphs]
     nodes = Nodes.among(graphs)
-    return off_diagonal(nodes.align(graphs[0])), off_diagonal(nodes.align(graphs[1]))
+    first, second = (off_diagonal(nodes.align(graph)) for graph in graphs)
+    if is_edge_table(found) and is_edge_table(truth):
+        _refuse_open_direction(first != 0, second != 0)
+    elif is_edge_table(truth) and not _is_directed(found, first):
+        second = _mirrored(second)
+    elif is_edge_table(found) and not _is_directed(truth, second):
+        first = _mirrored(first)
+    return first, second
+
+
+def _is_directed(graph: Any, weights: sparse.csr_array) -> bool:
+    if is_a(graph, "graphcvx", "Result"):
+        return bool(graph.directed)
+    if is_a(graph, "networkx", "Graph"):
+        return bool(graph.is_directed())
+    return bool(((weights != 0) != (weights.T != 0)).nnz)
+
+
+def _mirrored(arcs: sparse.csr_array) -> sparse.csr_array:
+    """Add the reverse of each arc, unless it is there already."""
+    return off_diagonal(arcs + (arcs.T - arcs.T.multiply(arcs != 0)))
+
+
+def _refuse_open_direction(first: sparse.csr_array, second: sparse.csr_array) -> None:
+    """Two tables do not say whether they are directed, so the score must not depend on it."""
+    if (first.multiply(second.T) > first.multiply(first.T).multiply(second).multiply(second.T)).nnz:
+        raise InputError(
+            "found and truth are both tables, and list some edge in opposite directions, which is "
+            "a match only if they are undirected. Pass one of them as a Result or a NetworkX graph."
+        )
 
 
 def _counts(found: Any, truth: Any) -> tuple[int, int, int]:

@@ -1,5 +1,6 @@
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import expm
@@ -96,3 +97,27 @@ def test_bundled_data_comes_with_its_credit(weather):
     assert brain.signals.shape == (250, 28)
     assert brain.node_info.counterpart["APHG"] == "RAntPHG"
     assert "NIPY" in brain.credit
+
+
+def test_a_table_of_edges_is_as_directed_as_the_other_graph():
+    table = pd.DataFrame({"source": ["b", "b", "a"], "target": ["a", "c", "c"]})
+    arcs = [("a", "b"), ("b", "c"), ("c", "d"), ("d", "e")]
+    assert metrics.f_score(nx.Graph(arcs), table) == pytest.approx(2 * 2 / 7)
+    assert metrics.f_score(nx.DiGraph(arcs), table) == pytest.approx(2 * 1 / 7)
+    assert metrics.precision(table, nx.to_pandas_adjacency(nx.Graph(arcs))) == pytest.approx(2 / 3)
+    assert metrics.recall(table[1:], table) == pytest.approx(2 / 3)
+    with pytest.raises(gc.InputError, match="opposite directions"):
+        metrics.f_score(pd.DataFrame(arcs, columns=["source", "target"]), table)
+    with pytest.raises(gc.InputError, match="not nodes: 'b'"):
+        metrics.f_score(W, table)
+
+
+def test_a_graph_scores_perfectly_against_its_own_edges(frame):
+    for problem in (
+        gc.recipes.log_degree(frame),
+        gc.recipes.causal_graph_process(frame, alpha=0.2),
+    ):
+        graph = problem.solve()
+        assert_allclose(list(metrics.scores(graph, graph.edges()).values()), [1, 1, 1, 1, 0])
+    one_edge = pd.DataFrame({"source": [3], "target": [2]})
+    assert metrics.recall(one_edge, simulate.path(6)) == pytest.approx(1 / 5)
