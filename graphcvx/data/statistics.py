@@ -18,6 +18,8 @@ from .labels import PerNode, Role
 from .numbers import densified
 from .signals import Signals
 
+_LARGEST_CORRELATION = 1.01  # rounding can take a perfect correlation a little beyond 1
+
 
 def only_one(**sources: Any) -> str:
     """Return the name of the one data argument that was given."""
@@ -29,15 +31,29 @@ def only_one(**sources: Any) -> str:
 
 @reusable
 def read_covariance(covariance: Any, name: str = "covariance") -> PerNode:
-    """Check that a matrix is symmetric and positive semidefinite, up to round-off."""
+    """Check that a matrix is symmetric, and that each pair in it has a valid covariance.
+
+    Rounding, rank correlations and gaps leave the whole indefinite, which most models can bear.
+    """
     matrix = _read_statistic(covariance, name)
-    values = matrix.values
+    variances = np.diag(matrix.values)
+    diagonal = PerNode(variances, matrix.labels, f"The diagonal of {name}")
+    refuse_entries(diagonal, lambda values: values < 0, "cannot be negative")
+    roots = np.sqrt(_LARGEST_CORRELATION * variances)
+    rule = "cannot imply a correlation beyond 1"
+    refuse_entries(matrix, lambda values: np.abs(values) > np.outer(roots, roots), rule)
+    return matrix
+
+
+def require_semidefinite(covariance: PerNode, consequence: str) -> PerNode:
+    """Refuse a covariance that has a negative eigenvalue beyond round-off."""
+    values = covariance.values
     if not is_definite(values, -1e-6 * np.sqrt(len(values))):
         raise InputError(
-            f"{name} must be positive semidefinite, but it has the eigenvalue "
-            f"{np.linalg.eigvalsh(values)[0]:.3g}. If it was estimated around gaps, pass the data."
+            f"{covariance.name} has the eigenvalue {np.linalg.eigvalsh(values)[0]:.3g}, so "
+            f"{consequence}. Pass a positive semidefinite one, or the data itself."
         )
-    return matrix
+    return covariance
 
 
 @reusable
@@ -111,6 +127,7 @@ def partial_correlations(covariance: PerNode) -> Array:
     """Return each pair's correlation given all other nodes."""
     scaled = correlations(covariance.values)
     if not is_definite(scaled, 1e-12):
+        require_semidefinite(covariance, "there are no partial correlations")
         i, j = np.unravel_index(np.abs(np.triu(scaled, 1)).argmax(), scaled.shape)
         twins = f"{covariance.label(i)!r} and {covariance.label(j)!r} are perfectly correlated"
         cause = twins if abs(scaled[i, j]) > 1 - 1e-10 else "too few samples, or dependent columns"

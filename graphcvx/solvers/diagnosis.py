@@ -19,9 +19,14 @@ from ..algebra.spectral import LogDetLoss, MinimumConnectivity, is_definite
 from ..algebra.support import Array, Support
 from ..algebra.views import Combination, Degrees, Matrix, View, edges, total_weight
 from .base import Finding, Infeasible, Unbounded
+from .certificate import assess
 
 _MOST_PAIRS_READ = 3e7
 _SLACK = 1 + 1e-12
+_FAR = 1e12
+_INDEFINITE = (
+    "the covariance has a negative eigenvalue, and the penalty is too small to make up for it"
+)
 
 
 def check_feasible(program: Program) -> None:
@@ -51,6 +56,18 @@ def check_bounded(program: Program) -> None:
             is_alike = all(x.size == direction[b].size for b, x in together.items())
             if graph == 1 and is_alike and _falls_forever(program, direction.updated(together)):
                 raise Unbounded(finding)
+
+
+def check_ray(program: Program, point: Point) -> None:
+    """Raise ``Unbounded`` if the objective falls linearly along the multiples of ``point``.
+
+    With an indefinite covariance, a likelihood has an optimum only if its penalty is large enough.
+    If it is not, a solver's iterates turn into such a ray, which is the proof.
+    """
+    far = assess(program, point.updated({block: _FAR * x for block, x in point.values.items()}))
+    # A logarithm falls too, but by nothing like this.
+    if far.violation <= 1e-12 and far.objective < -np.sqrt(_FAR) * assess(program, point).size:
+        raise Unbounded(Finding(_INDEFINITE))
 
 
 def _may_fall(function: Function) -> bool:
@@ -177,7 +194,8 @@ def _null_vectors(covariance: Array, only_constants: bool) -> Iterator[tuple[Fin
     vector[[*pair]] = 1, -np.sign(correlation[pair])
     yield Finding("nodes {} and {} are perfectly correlated", pair), vector / deviations
     text = "the covariance is singular (too few samples, or dependent columns)"
-    yield Finding(text), np.linalg.eigh(correlation)[1][:, 0] / deviations
+    values, vectors = np.linalg.eigh(correlation)
+    yield Finding(_INDEFINITE if values[0] < -1e-8 else text), vectors[:, 0] / deviations
 
 
 def _falls_forever(program: Program, direction: Point) -> bool:

@@ -18,7 +18,7 @@ from ...algebra.spectral import LogDetLoss, SemidefiniteTrace, log_determinant
 from ...algebra.support import Array
 from ...algebra.views import Combination, Matrix, Symmetric, View
 from ..acceleration import Anderson
-from ..base import Budget, Refusal, Solution
+from ..base import Budget, Refusal, Solution, Unbounded
 from ..certificate import assess
 from . import structure
 from .column_sweep import LAST_DUAL, ColumnSweep
@@ -60,7 +60,11 @@ class HiddenNodes:
         error, anderson, found = 1.0, Anderson(C.size, lambda point: -error), None
         for done in range(1, _MOST_ROUNDS + 1):
             share = Budget(max(3e-3 * error, budget.tol / 30), time_limit=budget.seconds_left)
-            if (fit := inner.solve(_visible(program, C - H), share, kept)) is None:
+            try:
+                fit = inner.solve(_visible(program, C - H), share, kept)
+            except Unbounded:  # at this H, which proves nothing about the whole program
+                break
+            if fit is None:
                 break
             W = np.linalg.inv(_SPARSE.apply(fit.point))
             if log_determinant(W) == -np.inf:

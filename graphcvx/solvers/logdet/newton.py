@@ -16,6 +16,7 @@ from ...algebra.views import Degrees, View, edges
 from ...neighbors.lowest import lowest_pairs
 from ..base import LAST_POINT, Budget, Refusal, Solution
 from ..certificate import assess
+from ..diagnosis import check_ray
 from . import structure
 from .envelope import Envelope
 from .local_model import LocalModel, Shape
@@ -96,6 +97,8 @@ class Newton:
                 break
             model, done = step, done + 1
             weights[which], loops = model.weights, model.loops
+            if np.vdot(shape.covariance, model.precision) < 0:
+                check_ray(program, problem.point(model.pairs, model.weights, model.diagonal))
         if model is None:
             return None
         used = np.flatnonzero(model.weights)

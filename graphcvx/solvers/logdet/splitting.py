@@ -20,6 +20,7 @@ from ..acceleration import Anderson
 from ..base import Budget, Refusal, Solution
 from ..certificate import assess
 from ..conic.scaling import Scaling
+from ..diagnosis import check_ray
 from . import structure
 from .direct import direct_prox
 
@@ -73,6 +74,8 @@ class Splitting:
                 ratio = np.sqrt((primal + 1e-300) / (dual + 1e-300))
                 if done % (_REBALANCE_EVERY * (1 + done // 100)) == 0 or done == 4:
                     budget.record(self.name, done, residual)
+                    if split.has_negative_trace():
+                        check_ray(program, _made_definite(program, split.answer()))
                     if not 0.5 < ratio < 2:
                         state, anderson = (
                             split.rebalanced(after, float(np.clip(ratio, 0.1, 10))),
@@ -159,6 +162,13 @@ class _Split:
         entries = float(np.clip(np.abs(z).max(), 1e-300, 1e3))
         # An error in the forces moves a precision, relatively, by that error times its size.
         return image + self._u, largest / entries, self._rho * largest * max(entries, 1.0) / forces
+
+    def has_negative_trace(self) -> bool:
+        """Tell whether some tr(CS) is negative, as only an indefinite covariance allows."""
+        return any(
+            isinstance(term.function, LogDetLoss) and np.vdot(term.function.covariance, z) < 0
+            for term, z in zip(self._copies, self._z, strict=True)
+        )
 
     def rebalanced(self, state: Array, factor: float) -> Array:
         self._rho *= factor
