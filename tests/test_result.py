@@ -1,3 +1,6 @@
+import csv
+import json
+
 import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
@@ -87,3 +90,20 @@ def test_labels_stay_text(tmp_path):
     assert [text.get_text() for text in ax.texts] == HOSTILE
     joint = gc.JointProblem({"<b>": gc.Problem(gc.LogDegree(), nodes=3)}, gc.GroupCoupling())
     assert "<b>" not in joint._repr_latex_() + joint.explain()._repr_html_()
+
+
+def test_saved_files_obey_their_formats_whatever_the_labels(tmp_path):
+    names = ["a\r=1+1", "bell\x07", 'say "b", c', "long " * 300, *(f"n {k}" for k in range(200))]
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(5, len(names))), columns=names)
+    graph = gc.recipes.log_degree(X, k=3).solve()
+    for suffix in ("csv", "graphml", "mtx"):
+        graph.save(tmp_path / f"g.{suffix}")
+
+    with (tmp_path / "g.csv").open(newline="") as stream:
+        _, *rows = csv.reader(stream)
+    assert [[a, b, float(weight)] for a, b, weight in rows] == graph.edges().to_numpy().tolist()
+    assert list(nx.read_graphml(tmp_path / "g.graphml")) == [names[0], r"bell\x07", *names[2:]]
+    lines = (tmp_path / "g.mtx").read_text().splitlines()
+    assert max(map(len, lines)) < 1024
+    assert json.loads("".join(x[9:] for x in lines if x.startswith("% nodes: "))) == names
+    assert np.array_equal(io.mmread(tmp_path / "g.mtx").toarray(), dense(graph))

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import csv
 import json
 import os
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from ..data.labels import unique_labels
 from ..errors import InputError
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 FORMATS = (".csv", ".graphml", ".mtx")
 _FORMULA = re.compile(r"\s*[=@]|\s*[+-](?!\d+\.?\d*$)|[\t\r]")
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_COMMENT_WIDTH = 1000  # a line of Matrix Market ends at 1,024 characters
 
 
 def save(result: Result, path: str | os.PathLike[str]) -> None:
@@ -31,30 +34,33 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
             with draft.open("w", newline="", encoding="utf-8") as stream:
                 write_csv(result, stream)
         elif suffix == ".graphml":
-            import networkx as nx
-
-            nx.write_graphml(result.to_networkx(), draft)
+            _write_graphml(result, draft)
         else:
             from scipy.io import mmwrite
 
             with draft.open("wb") as binary:
                 symmetry = "general" if result.directed else "symmetric"
                 names = json.dumps([str(node) for node in result.nodes])
-                mmwrite(binary, result.adjacency, f" nodes: {names}", symmetry=symmetry)
+                starts = range(0, len(names), _COMMENT_WIDTH)
+                comment = "\n".join(f" nodes: {names[k : k + _COMMENT_WIDTH]}" for k in starts)
+                mmwrite(binary, result.adjacency, comment, symmetry=symmetry)
+
+
+def _write_graphml(result: Result, path: Path) -> None:
+    import networkx as nx
+
+    graph = result.to_networkx()
+    ids = {node: _NOT_XML.sub(lambda found: ascii(found[0])[1:-1], str(node)) for node in graph}
+    unique_labels(ids.values(), "Written as text, the graph")
+    nx.write_graphml(nx.relabel_nodes(graph, ids), path)
 
 
 def write_csv(result: Result, stream: TextIO) -> None:
     """Write the edge list, with weights in full precision."""
-    edges = result.edges()
-    labels = [*result.keys, *(label for graph in result.graphs for label in graph.nodes)]
-    as_text = {label: _as_text(label) for label in labels}
-    columns = [
-        edges[name].tolist() if name == "weight" else map(as_text.get, edges[name].tolist())
-        for name in edges
-    ]
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(edges.columns)
-    writer.writerows(zip(*columns, strict=True))
+    edges, as_cell = result.edges(), lru_cache(maxsize=None)(_as_cell)
+    columns = [map(repr if name == "weight" else as_cell, edges[name].tolist()) for name in edges]
+    stream.write(",".join(edges.columns) + "\n")
+    stream.writelines(",".join(cells) + "\n" for cells in zip(*columns, strict=True))
 
 
 def checked_suffix(path: str | os.PathLike[str], known: Any) -> str:
@@ -90,6 +96,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _as_text(label: Any) -> Any:
-    """Keep a spreadsheet from running a label as a formula."""
-    return f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else label
+def _as_cell(label: Any) -> str:
+    """Quote a label, and keep a spreadsheet from running it as a formula."""
+    text = f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else str(label)
+    # The csv module of Python 3.11 leaves a carriage return bare, where it would start a new row.
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[,"\r\n]', text) else text
