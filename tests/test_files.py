@@ -182,6 +182,10 @@ def test_positions_find_their_names_and_coordinates(columns, tmp_path, capsys, m
     [
         TABLE.to_csv(sep=";", decimal=",", index=False).replace("1234,5", "1.234,5"),
         TABLE.to_csv(sep=" ", index=False, na_rep="n/a"),
+        "Read from the old log\n" * 9 + CLEAN,
+        TABLE.assign(tags="a;b|c").to_csv(index=False),
+        TABLE.assign(place="Bern, BE, Switzerland").to_csv(sep="\t", index=False),
+        "Station data\n" + DATED.to_csv(date_format="%F %T") + "Source: us\n",
         TABLE.to_csv(sep=" ", decimal=",", index=False, na_rep="NA"),
         CLEAN.replace("1234.5", '"$1,234.5"').replace("-2.25", "-$2.25"),
         CLEAN.replace("0.125", "12.5%").replace("\n0.0,1.0", "\nFalse,True"),
@@ -212,6 +216,11 @@ def test_rarer_forms_give_the_same_table(text, tmp_path):
 def test_valid_utf8_is_read_as_utf8(name, n_before, tmp_path):
     text = "who,a,b\n" + "x,1.5,2\n" * n_before + f"{name},2.5,1\nz,3,1.5\n"
     assert read_text(text, tmp_path, by_row=True).index[-2] == name
+
+
+def test_spaces_between_decimal_commas(tmp_path):
+    found = read_text("1,5 1,5 2,25\n2,5 3,5 1,75\n", tmp_path)
+    np.testing.assert_array_equal(found, [[1.5, 1.5, 2.25], [2.5, 3.5, 1.75]])
 
 
 def test_signals_that_are_named_like_labels_are_kept(tmp_path):
@@ -334,7 +343,6 @@ def test_what_is_set_aside_is_reported(tmp_path, capsys):
         ("1,2,3\n4,5,6\n7,8,1\n", "line 1: these numbers", "--no-header"),
         ('a,b\n"1,234","2,345"\n"3,456","1,111"\n', "line 2: the mark", "--decimal ."),
         ("a;b\n1.234;987\n1.500;850\n", "line 2: the mark in '1.234'", "--decimal ,"),
-        ("1,5 1,5 2,25\n2,5 3,5 1,75\n", "line 1: .*holds '5 1'", "--separator space"),
         (CLEAN.replace(",", "~"), "no table", "--separator ~"),
         (DATED.to_csv().replace("c c", "b"), "line 1: .*duplicate labels: 'b'", "--nodes rows"),
         (TABLE.assign(d=np.nan).to_csv(index=False), "only gaps", "--drop d"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 import warnings
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ _SPACES = (
 )
 _CURRENCIES = "$€£¥₹"
 _PADDING = f"{JOINT} \t\N{NO-BREAK SPACE},;"  # spreadsheets may pad with separators of two kinds
+_UNSPLIT = re.compile(r"[\t;|]|,(?! )|^[-\d.]+ +[-\d.]+$")  # signs of the wrong separator
 
 
 class Row(NamedTuple):
@@ -108,6 +110,19 @@ class NumberFormat:
         for sentinel in self._sentinels:
             table[table == sentinel] = np.nan
         return table, is_text
+
+
+def table_score(text: str, separator: str) -> float:
+    """Count the digits in rows of one width, each row by its share of cleanly split cells."""
+    scores: dict[int, float] = defaultdict(float)
+    point, comma = NumberFormat(".").read, NumberFormat(",").read
+    for line in re.sub(r'"[^"]*"', "x", text).split("\n"):
+        cells = [cell.strip() for cell in line.split(separator) if cell or separator != " "]
+        if len(cells) > 1:
+            bad = sum(point(c) is None and comma(c) is None for c in filter(_UNSPLIT.search, cells))
+            share = 1 - bad / (sum(map(bool, cells)) or 1)
+            scores[len(cells)] += share * (1 + sum(map(str.isdigit, line)))
+    return max(scores.values(), default=0)
 
 
 def decimal_mark(rows: list[Row], separator: str | None) -> str | tuple[Row, str]:

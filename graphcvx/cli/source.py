@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import csv
 import io
-import re
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -17,15 +17,9 @@ from zipfile import BadZipFile
 from ..data.labels import named
 from ..errors import InputError
 from ..runtime import require_memory
-from .cells import NumberFormat, Row, decimal_mark
+from .cells import NumberFormat, Row, decimal_mark, table_score
 
 _WORKBOOKS = (".xlsx", ".xlsm")
-_DETECTION: dict[str, Any] = {
-    "include_encodings": ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"),
-    "compat_names": False,
-}
-_SAVE = "Save it as CSV or as an .xlsx workbook."
-_PADDING = re.compile(r"(?<![^\s;|,]) +")
 #: The options that describe the data, and say nothing of a file in another role.
 _IGNORED = {
     "data": (),
@@ -91,26 +85,20 @@ class Source:
 
     def _records(self, data: bytes) -> Iterator[tuple[int, list[str]]]:
         """Yield the cells of each record, with the line on which it starts."""
-        import chardet
-        import clevercsv
+        from bs4 import UnicodeDammit
 
-        encoding = (
-            self.layout.encoding
-            or chardet.detect(data, max_bytes=len(data) + 1, **_DETECTION)["encoding"]
-        )
-        if encoding is None:
-            raise self.error(None, "this is not text", _SAVE)
-        if encoding == "cp1252" != self.layout.encoding:
-            self.notes.append("read as Windows-1252 text (see --encoding)")
+        if not (encoding := self.layout.encoding):
+            found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
+            data, encoding = found.markup, str(found.original_encoding)
+            if not encoding.startswith("utf"):
+                self.notes.append(f"read as {encoding.title()} text (see --encoding)")
         line = 1
         try:
             text = io.TextIOWrapper(io.BytesIO(data), encoding)
-            if self._separator is None:
-                sample = text.read(10_000) + text.readline() + text.readline()
-                sample = _PADDING.sub("", sample)
-                dialect = clevercsv.Detector().detect(sample, delimiters="\t;|, ")
-                self._separator = (dialect and dialect.delimiter) or ","
-                text.seek(0)
+            if "\0" in (sample := text.read(10_000) + text.readline() + text.readline()):
+                raise self.error(None, "this is not text", "Save it as CSV or as .xlsx.")
+            self._separator = self._separator or max("\t;|, ", key=partial(table_score, sample))
+            text.seek(0)
             reader = csv.reader(text, delimiter=self._separator, skipinitialspace=True)
             for cells in reader:
                 yield line, cells
@@ -118,8 +106,6 @@ class Source:
         except (UnicodeError, LookupError) as error:
             remedy = "Save it as UTF-8, or name its encoding, as in --encoding cp1250."
             raise self.error(None, f"this is not {encoding} text ({error})", remedy) from None
-        except clevercsv.Error as error:
-            raise self.error(None, f"this is not text ({error})", _SAVE) from None
         except csv.Error as error:
             raise self.error(Row.of(line, []), f"{error}", "Is a quote left open?") from None
 
