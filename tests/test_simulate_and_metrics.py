@@ -113,10 +113,8 @@ def test_a_table_of_edges_is_as_directed_as_the_other_graph():
 
 
 def test_a_graph_scores_perfectly_against_its_own_edges(frame):
-    for problem in (
-        gc.recipes.log_degree(frame),
-        gc.recipes.causal_graph_process(frame, alpha=0.2),
-    ):
+    directed = gc.recipes.causal_graph_process(frame, alpha=0.2)
+    for problem in (gc.recipes.log_degree(frame), directed):
         graph = problem.solve()
         assert_allclose(list(metrics.scores(graph, graph.edges()).values()), [1, 1, 1, 1, 0])
     one_edge = pd.DataFrame({"source": [3], "target": [2]})

@@ -38,10 +38,10 @@ class Arguments:
                 self.files[name] = list(several)
         self._main = next((name for name in (self._data, *_STATISTICS) if name in self.files), "")
         self._layout = Layout(**{field.name: vars(given)[field.name] for field in fields(Layout)})
-        if not self._layout.empty_rows and _needs_order(given.recipe, self.values):
-            self._layout = replace(self._layout, empty_rows="gaps")
+        self._needs_order = _needs_order(given.recipe, self.values)
         self._by_row = self.values.get("nodes") == "rows" or self._data == "points"
         self._nodes: list[Any] = []
+        self._lengths: dict[str, list[int]] = {}
         self._positions: Any = None
 
         data_type = documented(given.recipe, self._data)[0]
@@ -55,6 +55,21 @@ class Arguments:
 
     def read(self) -> None:
         """Put tables in place of the names of files. The first one names the nodes."""
+        if self._needs_order and not self._layout.empty_rows:
+            self._read(replace(self._layout, empty_rows="gaps"))
+            if self._inputs_fit():  # or else the empty rows of one file only set blocks apart
+                return
+        self._read(self._layout)
+
+    def _inputs_fit(self) -> bool:
+        if "inputs" not in self.files or self._data not in self.files:
+            return True
+        data, inputs = (self._lengths[name] for name in (self._data, "inputs"))
+        return sum(data) == sum(inputs) or set(data) == set(inputs)
+
+    def _read(self, layout: Layout) -> None:
+        self._notes.clear()
+        self._nodes.clear()
         if not self._main:
             weather = datasets.us_temperatures()
             self.values[self._data] = weather.signals.T if self._by_row else weather.signals
@@ -62,7 +77,9 @@ class Arguments:
             self._notes["data: NOAA GHCN-Daily temperatures, 2025"] = []
         for name in sorted(self.files, key=lambda name: name != self._main):
             paths = self.files[name]
-            tables = [self._table(name, path) for path in paths]
+            tables = [self._table(name, path, layout) for path in paths]
+            if name in (self._data, "inputs"):
+                self._lengths[name] = [table.shape[self._by_row] for table in tables]
             if name == "positions":
                 self._positions = tables[0]
             elif len(tables) == 1:
@@ -91,9 +108,9 @@ class Arguments:
             return self._positions.of([node for part in graph.graphs for node in part.nodes])
         return self._positions
 
-    def _table(self, name: str, path: Path) -> Any:
+    def _table(self, name: str, path: Path, layout: Layout) -> Any:
         role = "data" if name == self._main else "inputs" if name == "inputs" else "side"
-        source = Source(path, self._layout, role)
+        source = Source(path, layout, role)
         table: Any
         if name in (self._data, "inputs"):
             table = Observations(source, self._by_row).frame

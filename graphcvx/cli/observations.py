@@ -59,9 +59,8 @@ class Observations(Table):
         if is_dated := labels.inferred_type in ("datetime64", "datetime"):
             # Where the dates skip no step, an empty row only sets blocks apart.
             steps = np.abs(np.diff(pd.to_datetime(labels, utc=True).asi8))
-            n_missing = (
-                np.round(steps / steps[steps > 0].min(initial=steps.max() + 1))[after - 1] - 1
-            )
+            shortest = steps[steps > 0].min(initial=steps.max() + 1)
+            n_missing = np.round(steps[after - 1] / shortest) - 1
             is_missing = np.arange(after.size) - np.searchsorted(after, after) < n_missing
             empty, after = empty[is_missing], after[is_missing]
         if not empty.size:

@@ -97,7 +97,7 @@ def _by_calendar(X: Any, frequency: str) -> dict[Hashable, Any]:
 
 
 def _clock(times: Any, frequency: str) -> Any:
-    """Under changing offsets, days and months follow the local calendar, and hours the first offset."""
+    """Under changing offsets, days follow the local calendar, and hours the first offset."""
     import pandas as pd
 
     if isinstance(times, pd.DatetimeIndex):
