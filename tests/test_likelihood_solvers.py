@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import graphcvx as gc
 from graphcvx.algebra.spectral import LogDetLoss
+from graphcvx.data.statistics import read_covariance, require_semidefinite
 from graphcvx.recipes import graphical_lasso, laplacian_mle, latent_graphical_lasso, m_matrix
 
 from .plain import Graph, assembled, solved, some, symmetric
@@ -236,15 +237,44 @@ def test_a_large_sparse_determinant_is_the_dense_one(laplacian, degree):
 
 @pytest.mark.parametrize("unit", [1e-30, 1e-4, 1, 1e4, 1e30])
 @pytest.mark.parametrize("driver", [0, 30])
-def test_a_large_covariance_may_be_singular_but_not_indefinite(unit, driver):
+def test_a_large_singular_covariance_is_told_from_an_indefinite_one(unit, driver):
     rng, n = np.random.default_rng(0), 300
     C = np.corrcoef(rng.standard_normal((n, 50)) + driver * rng.standard_normal(50))
     null, scales = np.linalg.eigh(C)[1][:, 0], unit * rng.lognormal(0, 0.3, n)
-    gc.GaussianLikelihood(covariance=C * np.outer(scales, scales))
+    require_semidefinite(read_covariance(C * np.outer(scales, scales)), "it fails")
+    indefinite = read_covariance((C - 4e-5 * np.outer(null, null)) * np.outer(scales, scales))
     with pytest.raises(gc.InputError, match="eigenvalue"):
-        gc.GaussianLikelihood(
-            covariance=(C - 4e-5 * np.outer(null, null)) * np.outer(scales, scales)
-        )
+        require_semidefinite(indefinite, "it fails")
+
+
+def indefinite_correlations(kind):
+    X = np.random.default_rng(4).standard_normal((9, 14))
+    signs = np.sign(X[:, None] - X).reshape(-1, 14)
+    C = np.corrcoef(X.T).round(4) if kind == "rounded" else np.sin(np.pi / 2 * np.corrcoef(signs.T))
+    assert np.linalg.eigvalsh(C)[0] < -5e-5
+    return C
+
+
+@pytest.mark.parametrize("kind", ["rounded", "Kendall"])
+@pytest.mark.parametrize("solver", ["auto", "newton", "admm"])
+def test_an_indefinite_covariance_gives_the_optimum_of_plain_cvxpy(kind, solver):
+    C, S = indefinite_correlations(kind), cp.Variable((14, 14), symmetric=True)
+    penalty = 0.3 * cp.sum(cp.abs(cp.multiply(1 - np.eye(14), S)))
+    cp.Problem(cp.Minimize(cp.trace(C @ S) - cp.log_det(S) + penalty)).solve("CLARABEL")
+    result = graphical_lasso(covariance=C, alpha=0.3).solve(solver)
+    assert_allclose(result.precision, S.value, atol=2e-3)
+
+
+@pytest.mark.parametrize("solver", ["auto", "admm"])
+def test_an_optimum_exists_just_where_the_penalty_reaches_a_definite_matrix(solver):
+    # With every correlation at -0.5, five nodes need them raised to -0.25.
+    C = 1.5 * np.eye(5) - 0.5
+    result = graphical_lasso(covariance=C, alpha=0.26).solve(solver)
+    assert_allclose(np.linalg.inv(result.precision), 1.24 * np.eye(5) - 0.24, atol=1e-4)
+    with pytest.raises(gc.UnboundedError, match="negative eigenvalue, and the penalty is too"):
+        graphical_lasso(covariance=C, alpha=0.24).solve(solver)
+    with pytest.raises(gc.InputError, match="eigenvalue -1, so there are no partial"):
+        gc.recipes.partial_correlation(covariance=C, n_samples=50)
 
 
 def standardized_table(seed, m=60, n=12):
