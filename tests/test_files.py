@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -469,3 +470,41 @@ def test_dates_may_change_their_offset(form, tmp_path, capsys):
     np.testing.assert_allclose(pd.read_csv(io.StringIO(out)).weight, expected.weight)
     table[::-1].to_csv(path, date_format=form)
     assert "not in order" in run(capsys, "causal_graph_process", path)[2]
+
+
+def workbook(folder, table, *changes):
+    """Save a workbook, with some replacements in its XML."""
+    table.to_excel(plain := folder / "plain.xlsx", index=False)
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(folder / "t.xlsx", "w") as new:
+        for name in old.namelist():
+            text = old.read(name).decode()
+            for pattern, replacement in changes:
+                text = re.sub(pattern, replacement, text)
+            new.writestr(name, text)
+    return folder / "t.xlsx"
+
+
+def test_formulas_count_by_their_saved_values(tmp_path):
+    table = TABLE.astype(object)
+    table.iloc[1, 1], table.iloc[3, 2] = '=""', "=3+4"
+    with pytest.raises(gc.InputError, match="line 3: column 'b' holds a formula whose value"):
+        read(workbook(tmp_path, table))
+    saved = (r"(3\+4</f>)<v.*?</c>", r"\1<v>7</v></c>"), ('r="B3"', 'r="B3" t="str"')
+    pd.testing.assert_frame_equal(read(workbook(tmp_path, table, *saved)), TABLE)
+    unused = workbook(tmp_path, TABLE.assign(d="=A2"))
+    pd.testing.assert_frame_equal(read(unused, drop=["d"]), TABLE)
+
+
+STRICT = [
+    ("schemas.openxmlformats.org/spreadsheetml/2006", "purl.oclc.org/ooxml/spreadsheetml"),
+    ("schemas.openxmlformats.org/officeDocument/2006", "purl.oclc.org/ooxml/officeDocument"),
+]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [([("<fill>.*?</fill>", "<fill/>")], "not a workbook that can"), (STRICT, "Strict Open XML")],
+)
+def test_a_workbook_that_openpyxl_cannot_read_names_a_remedy(changes, message, tmp_path):
+    with pytest.raises(gc.InputError, match=f"{message}.*as CSV"):
+        read(workbook(tmp_path, TABLE, *changes))

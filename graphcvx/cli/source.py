@@ -8,7 +8,7 @@ import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,10 @@ from ..runtime import require_memory
 from .cells import NumberFormat, Row, decimal_mark, table_score
 
 _WORKBOOKS = (".xlsx", ".xlsm")
+# openpyxl raises TypeError on a style that it does not expect.
+_BAD_WORKBOOK = (BadZipFile, zlib.error, LookupError, OSError, SyntaxError, TypeError, ValueError)
+#: Stands in a cell for a formula that no spreadsheet program has computed.
+UNSAVED = "=formula"
 #: The options that describe the data, and say nothing of a file in another role.
 _IGNORED = {
     "data": (),
@@ -111,22 +115,20 @@ class Source:
 
     def _sheet(self, data: bytes) -> list[list[Any]]:
         """Return the cells of the chosen sheet, or of the only one with a table of numbers."""
-        from openpyxl import load_workbook
-
-        sheets = {}
         try:
             with warnings.catch_warnings(action="ignore"):  # they are about styles and the like
-                book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-                for page in book.worksheets:
-                    if self.layout.sheet in (None, page.title):
-                        page.reset_dimensions()  # some programs write wrong ones
-                        sheets[page.title] = list(page.values)
-        except (BadZipFile, zlib.error, LookupError, OSError, SyntaxError, ValueError) as error:
-            remedy = "Save it again as .xlsx; if it is text, name it .csv."
-            raise self.error(None, f"this is not a workbook ({error})", remedy) from None
+                sheets, titles = _sheets(data, self.layout.sheet)
+        except _BAD_WORKBOOK as error:
+            remedy = "Save it again as .xlsx or as CSV; if it is text, name it .csv."
+            raise self.error(
+                None, f"this is not a workbook that can be read ({error})", remedy
+            ) from None
+        if not titles:
+            cause = "no sheet can be read, as in a Strict Open XML workbook"
+            raise self.error(None, cause, "Save it as an ordinary .xlsx workbook, or as CSV.")
         names = [name for name, cells in sheets.items() if _has_table(cells)] or list(sheets)
         if len(names) != 1:
-            cause = f"there are the sheets {named(names or book.sheetnames, 20)}"
+            cause = f"there are the sheets {named(names or titles, 20)}"
             raise self.error(None, cause, "Choose one with --sheet.")
         if len(sheets) > 1:
             self.notes.append(f"read the sheet {names[0]!r}")
@@ -146,6 +148,28 @@ class Source:
             return mark
         cause = f"the mark in {mark[1]!r} may mark decimals or thousands"
         raise self.error(mark[0], cause, "Name the decimal mark with --decimal.")
+
+
+def _sheets(data: bytes, wanted: str | None) -> tuple[dict[str, list[Any]], list[str]]:
+    """Return the values of the ``wanted`` sheet, or else of all; and the titles of all."""
+    from openpyxl import load_workbook
+
+    def rows(page: Any) -> Any:
+        page.reset_dimensions()  # some programs write wrong ones
+        return page.rows
+
+    # One reading shows either the formulas or their saved values, so only formulas need a second.
+    load = cache(lambda saved: load_workbook(io.BytesIO(data), read_only=True, data_only=saved))
+    sheets = {}
+    for page in (page for page in load(False).worksheets if wanted in (None, page.title)):
+        cells = [[UNSAVED if c.data_type == "f" else c.value for c in row] for row in rows(page)]
+        if any(UNSAVED in row for row in cells):
+            for row, saved in zip(cells, rows(load(True)[page.title]), strict=True):
+                for k, cell in enumerate(saved):
+                    if cell.value is not None or cell.data_type == "str":  # a saved ""
+                        row[k] = cell.value
+        sheets[page.title] = cells
+    return sheets, load(False).sheetnames
 
 
 def _as_text(cell: Any, decimal: str) -> str:

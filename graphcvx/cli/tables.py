@@ -15,7 +15,7 @@ from ..algebra.support import Array
 from ..data.labels import named
 from .cells import Row
 from .outline import Outline
-from .source import Source
+from .source import UNSAVED, Source
 
 _JOINED = re.compile(r"-?[\d.,]+\s+-?[\d.,]+")
 _SEVERAL = "If the file holds several tables, pick one with --lines FIRST LAST."
@@ -50,6 +50,12 @@ class Table:
         ]
         if not self._places:
             raise source.error(None, "no column is left")
+        for row in (row for row in [self.header, *self.body] if row and UNSAVED in row.text):
+            for k in (k for k in self._places if row.cell(k) == UNSAVED):
+                cause = f"column {names[k]!r} holds a formula whose value was not saved"
+                raise source.error(
+                    row, cause, "Open the file in a spreadsheet program and save it."
+                )
         self.names = [names[k] for k in self._places]
         self.values, self.is_text = _columns(values, self._places), _columns(is_text, self._places)
 
