@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import concurrent.futures.process  # noqa: F401  (joblib needs it, and it cannot load at shutdown)
+import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -23,6 +26,20 @@ _limits: Any = None
 _this_thread = threading.local()
 
 
+class Pool(ThreadPoolExecutor):
+    """Runs tasks in the caller's thread once the main script has ended, as pools then take none."""
+
+    def submit(self, task: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        try:
+            return super().submit(task, *args, **kwargs)
+        except RuntimeError as error:
+            if "after interpreter shutdown" not in str(error):
+                raise
+        future: Future[T] = Future()
+        future.set_result(task(*args, **kwargs))
+        return future
+
+
 def unwatched(stage: str, share: float) -> bool:
     return True
 
@@ -36,7 +53,7 @@ def in_threads(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
     pending: deque[Future[T]] = deque()
     # Tasks that start tasks of their own share out the cores.
     state = {"cores": max(own_cores() // len(items), 1), "abandoned": (done := threading.Event())}
-    pool = ThreadPoolExecutor(own_cores(), initializer=lambda: vars(_this_thread).update(state))
+    pool = Pool(own_cores(), initializer=lambda: vars(_this_thread).update(state))
     with _serial_blas():
         try:
             for item in items:
@@ -59,7 +76,7 @@ def stop_if_abandoned() -> None:
 @contextmanager
 def mapping_in_threads() -> Iterator[Callable[..., Any]]:
     """Yield a parallel ``map``, for a loop that needs one at every step."""
-    with _serial_blas(), ThreadPoolExecutor(own_cores()) as pool:
+    with _serial_blas(), Pool(own_cores()) as pool:
         yield pool.map if own_cores() > 1 else map
 
 
@@ -94,14 +111,23 @@ def blas_for(n: int) -> AbstractContextManager[None]:
 
 def own_cores() -> int:
     """Return how many cores this thread may keep busy."""
-    return getattr(_this_thread, "cores", 0) or _n_cores()
+    return getattr(_this_thread, "cores", 0) or (1 if is_dask_task() else _n_cores())
+
+
+def is_dask_task() -> bool:
+    """Tell whether this thread runs a task of a Dask worker, which allots it one core."""
+    with suppress(KeyError, AttributeError, ValueError):
+        return sys.modules["distributed"].get_worker() is not None
+    return False
 
 
 @cache
 def _n_cores() -> int:
     from joblib import cpu_count
 
-    return int(cpu_count())
+    # This is how joblib and batch systems tell a process its share of the cores.
+    share = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+    return min(cpu_count(), int(share) if share.isdecimal() and int(share) else sys.maxsize)
 
 
 @cache
@@ -126,3 +152,20 @@ def _serial_blas() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _limits.restore_original_limits()
+
+
+def _renew_locks() -> None:
+    """Give a forked child new locks, since the threads that held the old ones are not in it."""
+    global _lock
+    _lock = threading.Lock()
+    if sys.version_info >= (3, 12):  # from then on, cached_property has no lock
+        return
+    modules = [module for name, module in sys.modules.items() if name.startswith("graphcvx.")]
+    classes = {x for module in modules for x in vars(module).values() if isinstance(x, type)}
+    for member in (member for cls in classes for member in vars(cls).values()):
+        if isinstance(member, cached_property):
+            vars(member)["lock"] = threading.RLock()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_renew_locks)

@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any, TypeVar
 
-from .threads import in_threads, on_one_core
+from .threads import in_threads, is_dask_task, on_one_core
 
 T = TypeVar("T")
 _MOST_PER_BATCH = 16  # a batch cannot be interrupted, and its results come back together
@@ -30,8 +30,18 @@ class Kept:
         """Return the future of a copy on the workers, sending one if none is left there."""
         future = self._future
         if future is None or future.client is not client or future.status != "finished":
-            (self._future,) = client.scatter([self], broadcast=True, hash=False)
+            self._future = self._scattered(client, _MOST_LOSSES)
         return self._future
+
+    def _scattered(self, client: Any, retries: int) -> Any:
+        if not client.nthreads():  # an adaptive cluster starts a worker for a task, not for data
+            client.submit(int, pure=False).result()
+        try:
+            return client.scatter([self], broadcast=True, hash=False)[0]
+        except OSError:  # a worker left meanwhile: CommClosedError or TimeoutError
+            if not retries or client.status != "running":
+                raise
+        return self._scattered(client, retries - 1)
 
 
 def spread(task: Callable[[Any, Any], T], data: Any, items: Iterable[Any]) -> Iterator[T]:
@@ -56,7 +66,8 @@ def spread_fits(task: Callable[[Any, Any], T], data: Any, items: Iterable[Any]) 
     if n_jobs is None or hasattr(backend, "client"):
         return spread(task, data, items)
     calls = (delayed(_graphcvx_batch)(Kept(task), Kept(data), Kept([item])) for item in items)
-    return (result for (result,) in Parallel(return_as="generator")(calls))
+    form = "generator" if backend.supports_return_generator else "list"
+    return (result for (result,) in Parallel(return_as=form)(calls))
 
 
 def cluster_threads() -> int:
@@ -68,14 +79,10 @@ def cluster_threads() -> int:
 def _client() -> Any:
     if "distributed" not in sys.modules or "joblib" not in sys.modules:
         return None
-    from distributed import get_worker
     from joblib.parallel import get_active_backend
 
-    try:
-        get_worker()
-    except ValueError:
-        return getattr(get_active_backend()[0], "client", None)
-    return None  # a worker that waited for other workers could leave none free
+    # A worker that waited for other workers could leave none free.
+    return None if is_dask_task() else getattr(get_active_backend()[0], "client", None)
 
 
 def _on_cluster(client: Any, task: Kept, data: Kept, items: list[Any]) -> Iterator[Any]:

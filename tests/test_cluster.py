@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV
 
 import graphcvx as gc
+from graphcvx.threads import own_cores
 from graphcvx.workers import Kept, cluster_threads, spread
 
 distributed = pytest.importorskip("distributed")
@@ -152,6 +153,37 @@ def test_tasks_that_spread_tasks_of_their_own_do_not_block_the_cluster(on_cluste
             return sum(spread(lambda data, item: data * item, scale, range(k)))
 
     assert on_cluster(lambda: list(spread(outer, 2, range(8)))) == [k * (k - 1) for k in range(8)]
+
+
+def test_a_task_of_the_user_takes_only_its_own_core(client):
+    assert client.submit(own_cores).result() == 1
+
+
+def test_data_is_sent_again_if_its_connection_closes(client, on_cluster, monkeypatch):
+    def fail_once(*arguments, **keywords):
+        monkeypatch.undo()
+        raise distributed.comm.CommClosedError
+
+    monkeypatch.setattr(client, "scatter", fail_once)
+    assert on_cluster(lambda: list(spread(pow, 2, range(4)))) == [1, 2, 4, 8]
+
+
+def test_an_adaptive_cluster_without_workers_starts_one():
+    options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(
+            n_workers=0,
+            processes=False,
+            protocol="tcp://",
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs=options,
+        ) as cluster,
+        distributed.Client(cluster) as client,
+        joblib.parallel_config(backend="dask", client=client),
+    ):
+        cluster.adapt(minimum=0, maximum=1, interval="50ms", wait_count=100)
+        assert list(spread(pow, 2, range(4))) == [1, 2, 4, 8]
 
 
 def test_stability_survives_the_loss_of_a_worker(client, chain, tmp_path):
