@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,7 @@ from .errors import TooLargeError
 
 _ALWAYS_FITS = 2**28
 _RESERVED = 2**30  # the address space that the libraries and their threads map
-_CONTAINER_CAPS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def kernel(function: Callable[..., Any], **more: Any) -> Any:
@@ -26,10 +26,30 @@ def kernel(function: Callable[..., Any], **more: Any) -> Any:
     # Numba names its cache after the function. By itself it would miss a change in a callee's file,
     # and reuse the names of outdated code, which a second process can then load.
     function.__qualname__ = f"{function.__name__}_{_digest(function.__module__):x}"
-    try:
-        return njit(cache=True, **options)(function)
-    except RuntimeError:  # a read-only install with no writable cache folder
-        return njit(**options)(function)
+    compiled = njit(**options)(function)
+    with suppress(RuntimeError):  # a read-only install with no writable cache folder
+        compiled._cache = _optional_cache()(function)  # as cache=True does with Numba's own
+    return compiled
+
+
+@cache
+def _optional_cache() -> Any:
+    """Return Numba's cache, changed so that a damaged file or a full disk only costs time."""
+    from numba.core.caching import FunctionCache
+
+    class OptionalCache(FunctionCache):
+        def load_overload(self, *args: Any) -> Any:
+            with suppress(Exception):  # unpickling a damaged file can raise anything
+                return super().load_overload(*args)
+            with suppress(OSError):
+                self.flush()  # or the damaged index would also keep the new code from being saved
+            return None
+
+        def save_overload(self, *args: Any) -> None:
+            with suppress(Exception):
+                super().save_overload(*args)
+
+    return OptionalCache
 
 
 @cache
@@ -66,7 +86,7 @@ def require_memory(n_bytes: float, what: str, remedy: str) -> None:
 
 
 def _memory() -> float:
-    """Return the machine's memory, or any lower cap from a container or from ``ulimit``.
+    """Return the machine's memory, or any lower cap from a control group or from ``ulimit``.
 
     It is the total rather than what is free, so that the route does not change from run to run.
     """
@@ -84,10 +104,26 @@ def _installed_memory() -> int:
     import psutil
 
     caps = [psutil.virtual_memory().total]
-    for path in _CONTAINER_CAPS:
+    for path in _cgroup_caps():
         with suppress(OSError, ValueError):
-            caps.append(int(Path(path).read_text()))
+            caps.append(int(path.read_text()))
     return int(min(caps))
+
+
+def _cgroup_caps() -> Iterator[Path]:
+    """Yield the files that may hold a cap, for this process's control group and those above it.
+
+    Slurm and systemd set it on a group of their own; a container sees its group as the root.
+    """
+    with suppress(OSError):
+        for line in _OWN_CGROUPS.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            group = Path(name.lstrip("/"))
+            for folder in (group, *group.parents):
+                if not controllers:  # version 2
+                    yield _CGROUPS / folder / "memory.max"
+                elif "memory" in controllers.split(","):
+                    yield _CGROUPS / "memory" / folder / "memory.limit_in_bytes"
 
 
 def _gigabytes(n_bytes: float) -> str:
