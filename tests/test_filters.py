@@ -330,3 +330,12 @@ def test_plots_show_the_numbers_and_keep_labels_as_text():
     frequencies, gain = bank.plot().lines[1].get_data()
     assert_near(gain, bank.kernels[1](frequencies))
     plt.close("all")
+
+
+def test_dense_modes_avoid_or_report_the_failures_of_dsyevd(monkeypatch):
+    monkeypatch.setattr("scipy.linalg.lapack.dsyevd", lambda matrix, **_: (matrix[0], matrix, 3))
+    with pytest.raises(gc.ConvergenceError, match="status 3"):
+        sg.fourier(path(9))
+    monkeypatch.setattr("graphcvx.solvers.linear.modes._MOST_FOR_DSYEVD", 8)
+    expected = 2 - 2 * np.cos(np.pi * np.arange(9) / 9)
+    assert_allclose(sg.fourier(path(9)).frequencies, expected, atol=1e-12)

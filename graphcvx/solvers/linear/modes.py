@@ -23,6 +23,8 @@ _LEAST_PRODUCTS = 700
 #: Where it fails, factoring may take as long as this many.
 _MOST_COST = 100_000
 _MOST_ROUNDS = 300
+#: The workspace of dsyevd, 2 n^2 + 6 n + 1 numbers, must be counted in 32 bits.
+_MOST_FOR_DSYEVD = 32_766
 Map = Callable[[Array], Array]
 
 
@@ -83,10 +85,15 @@ def _dense_modes(
     matrix = weights.toarray()
     matrix.flat[:: diagonal.size + 1] = -diagonal
     matrix = blas.dsyrk(-1.0, null.T, -1 / unit, matrix.T, lower=True, overwrite_c=True)
-    if count < diagonal.size / 5:
+    if count < diagonal.size / 5 or diagonal.size > _MOST_FOR_DSYEVD:
         values, vectors = eigh(matrix, subset_by_index=(0, count - 1), check_finite=False)
     else:
-        values, vectors, _ = lapack.dsyevd(matrix, lower=True, overwrite_a=True)
+        values, vectors, status = lapack.dsyevd(matrix, lower=True, overwrite_a=True)
+        if status:
+            raise ConvergenceError(
+                f"LAPACK did not find the graph's modes (dsyevd gave the status {status}). "
+                "Ask for fewer with n_modes=, or use apply_filter(), which needs none."
+            )
     return values[:count], vectors.T[:count]
 
 
