@@ -1,5 +1,7 @@
 """The regression solver's short cuts for many nodes, against plain formulas."""
 
+import time
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import graphcvx as gc
 from graphcvx.algebra.losses import LogisticLoss, SquaredLoss
 from graphcvx.data import series
 from graphcvx.solvers.regression.direct import least_squares
+from graphcvx.solvers.regression.fits import fit_nodes
 
 
 @pytest.mark.parametrize("copy", [None, 10, 55])
@@ -49,3 +52,18 @@ def test_moments_in_tiles_are_those_of_the_whole(monkeypatch):
     monkeypatch.setattr(series, "_TILE_WORK", 1e3)
     values = np.random.default_rng(0).standard_normal((300, 20))
     assert_allclose(series.Moments.of(values).covariance, np.cov(values, bias=True), atol=1e-12)
+
+
+def test_the_time_limit_holds_where_cpu_clocks_are_too_coarse_to_time_a_node(monkeypatch):
+    for clock in ("thread_time", "process_time"):
+        monkeypatch.setattr(f"time.{clock}", lambda: 0.0)
+    sizes = []
+
+    def counted(data, job):
+        sizes.append(job.nodes.stop - job.nodes.start)
+        time.sleep(0.001)
+        return fit_nodes(data, job)
+
+    monkeypatch.setattr("graphcvx.solvers.regression.solver.fit_nodes", counted)
+    gc.recipes.neighborhood_lasso(np.random.default_rng(0).normal(size=(50, 80)), 0.2).solve()
+    assert sum(sizes) == 80 and max(sizes) <= 10  # the limit is checked between blocks

@@ -88,10 +88,11 @@ def _feasible(problem: Regressions, earlier: Array | None) -> Array:
 
 def _in_blocks(problem: Regressions, job: Callable[[int, int], Job]) -> Iterator[Fit]:
     """Yield the fits in order. The time that the first node takes sizes the other blocks."""
-    n, started = len(problem.up), time.thread_time()
+    # Windows's CPU clocks tick every 15.6 ms, and would take most first nodes for free.
+    n, started = len(problem.up), time.perf_counter()
     done = n if problem.view.free.size <= 500 else 1
     yield fit_nodes(problem.data, job(0, done))
-    each = max(time.thread_time() - started, 1e-6) / done
+    each = max(time.perf_counter() - started, 1e-6) / done
     size = max(1, min(n // max(8, 2 * cluster_threads()), int(_TASK_SECONDS / each)))
     if each * n < _SERIAL_SECONDS and not cluster_threads():
         size = n
