@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..algebra.program import OpaqueTerm, Term
+from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.support import Support
 from ..data.labels import Nodes, PerNode
 from ..data.numbers import number
@@ -78,10 +78,13 @@ class GraphAtom(Atom, ABC):
         """Return the pairs that may be edges."""
         return Support.complete(len(nodes))
 
-    def standardizing_couplings(self, deviations: PerNode) -> Self:
-        """Return this atom, asking couplings to act as on the data over ``deviations``."""
+    def standardizing_couplings(self, units: PerNode) -> Self:
+        """Return this atom, asking couplings to act as they would on standardized data.
+
+        ``units`` holds each node's deviation or, if the weights have no unit, the signals.
+        """
         atom = copy(self)
-        atom._coupling_units = deviations
+        atom._coupling_units = units
         return atom
 
     def required_pairs(self, nodes: Nodes) -> Support:
@@ -91,6 +94,17 @@ class GraphAtom(Atom, ABC):
 
 class Constraint(GraphAtom):
     """Base of the atoms that restrict the graph."""
+
+
+class AdaptiveConstraint(Constraint):
+    """A recipe's constraint that takes its bounds from the rest of the problem, as extended."""
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return []
+
+    @abstractmethod
+    def terms_beside(self, rest: Program, graph: int) -> list[Term]:
+        """Lower, given the program of all the other atoms."""
 
 
 @dataclass(frozen=True)

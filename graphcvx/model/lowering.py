@@ -14,10 +14,11 @@ from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.space import Space
 from ..algebra.support import Array
 from ..atoms.arcs import coupling_terms
-from ..atoms.base import Constraint, Deferred, GraphAtom, Sum, Summand, Terms
+from ..atoms.base import AdaptiveConstraint, Constraint, Deferred, GraphAtom, Sum, Summand, Terms
 from ..atoms.graph import GraphSpace
 from ..atoms.sets import AdjacencySet, GraphSet
 from ..data.labels import Nodes, PerNode, Role, named
+from ..data.signals import Signals
 from ..errors import InputError
 from ..solvers.base import Finding, Infeasible
 
@@ -134,13 +135,16 @@ class Lowering:
 
     @cached_property
     def coupling_units(self) -> Array | None:
-        """Each node's mean deviation, if every graph asks for couplings on standardized data."""
+        """The data's deviation, or each node's, if every graph asks for standardized couplings."""
         logarithms = []
         for statement, graph in zip(self.statements, self.graphs, strict=True):
-            own = [atom._coupling_units for atom in statement.atoms if atom._coupling_units]
-            if not own:
+            units = next((a._coupling_units for a in statement.atoms if a._coupling_units), None)
+            if units is None:
                 return None
-            logarithms.append(np.log(graph.nodes.align(own[0])))
+            sizes = _spread(units) if isinstance(units, Signals) else graph.nodes.align(units)
+            logarithms.append(np.log(sizes))
+        if len({np.ndim(x) for x in logarithms}) > 1:
+            return None
         return np.exp(np.mean(logarithms, axis=0))
 
     @property
@@ -161,7 +165,14 @@ class Lowering:
                     raise Infeasible(Finding(text, tuple(e[0] for e in lost.pairs), piece.graph))
         terms = [term for piece in pieces for term in piece.weighted_terms(values)]
         opaque = tuple(term for term in terms if isinstance(term, OpaqueTerm))
-        return Program(space, tuple(term for term in terms if isinstance(term, Term)), opaque)
+        rest = Program(space, tuple(term for term in terms if isinstance(term, Term)), opaque)
+        adapted = [
+            replace(term, source=piece.source)
+            for piece in pieces
+            if isinstance(piece.summand.atom, AdaptiveConstraint) and piece.graph is not None
+            for term in piece.summand.atom.terms_beside(rest, piece.graph)
+        ]
+        return replace(rest, terms=(*rest.terms, *adapted)) if adapted else rest
 
     def _supports(self, pieces: list[Piece]) -> tuple[Any, ...]:
         return tuple(
@@ -176,6 +187,13 @@ class Lowering:
             )
             for graph in self.graphs
         )
+
+
+def _spread(signals: Signals) -> float:
+    """Return the root of the variance among the nodes, in an average observation."""
+    values = signals.dense()
+    values = values[:, np.isfinite(values).any(axis=0)]
+    return float(np.sqrt(np.nanvar(values, axis=0).mean())) or 1.0
 
 
 def _piece(summand: Summand, graph: GraphSpace, is_constraint: bool) -> Piece:

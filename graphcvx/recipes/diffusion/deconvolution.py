@@ -12,17 +12,22 @@ from ...atoms.base import Deferred
 from ...data.graphs import read_graph, symmetrized
 from ...data.labels import Nodes, PerNode, Role
 from ...data.numbers import choice, densified, number, numeric
+from ...data.preparation import UNPREPARED, Model, Preparation
 from ...data.statistics import only_one
 from ...errors import InputError
 from ...model.procedure import Procedure
 from ..settings import recipe
-from ..templates.spectral import PRUNE
+from ..templates.spectral import PRUNE, spectral_templates
 from ..templates.spectrum import read_moments, relative_gaps, require_dense_room
 from ..templates.tolerance import NearSmallest
 from .closed_form import chosen_scale, closed_form, to_unit_range
 from .common import AfterEstimate, absolute_gaps, refuse_unused, template_step
 
 _PRUNE, _BYTES_PER_ENTRY = 0.4, 80
+_UNCHANGED = (
+    "nothing was deconvolved: a network with a constant diagonal fits its own templates exactly, "
+    "so it is the answer at the least tolerance, 0; leave published and tolerance out"
+)
 
 
 @recipe
@@ -39,8 +44,12 @@ def network_deconvolution(
     prune: float | None = None,
     published: bool = False,
     standardize: bool | None = None,
+    transform: str = "auto",
+    whiten: int | str = "auto",
+    outliers: str = "auto",
     nodes: str = "columns",
     covariance: Any = None,
+    n_samples: int | None = None,
 ) -> Procedure:
     r"""Remove the indirect paths from an observed network, or from the data's correlations.
 
@@ -73,10 +82,12 @@ def network_deconvolution(
     standardize : bool
         Whether G holds the correlations of X, or its covariances. By default the closed form takes
         the first, and the template form the second, which alone keep the graph's eigenvectors.
+    transform, whiten, outliers
+        As in ``graphical_lasso`` for the closed form, and ``spectral_templates`` for the other.
     nodes : str
         Whether the nodes are the "columns" or the "rows".
-    covariance : square matrix
-        In place of X.
+    covariance, n_samples
+        As in ``graphical_lasso``. The sample count tells how much noise explains.
 
     References
     ----------
@@ -94,11 +105,29 @@ def network_deconvolution(
     choice(method, "method", ("closed_form", "templates"))
     standardize = method == "closed_form" if standardize is None else standardize
     params: dict[str, Any] = {"method": method, "rescale": rescale, "standardize": standardize}
+    preparation, notes = Preparation(transform, whiten, outliers), list[str]()
     if only_one(X=X, graph=graph, covariance=covariance) == "graph":
-        G, n_samples = _read_network(graph, rescale), None
+        if preparation.without_auto() != UNPREPARED or n_samples is not None:
+            raise InputError("graph= has no rows to prepare or to count. Pass the data itself.")
+        G = _read_network(graph, rescale)
     else:
         _refuse_network(X)
-        C, _, n_samples = read_moments(X, covariance, None, nodes, standardize, _BYTES_PER_ENTRY)
+        is_choosing = all(x is None for x in (radius, scale, tolerance)) and not (
+            rescale or published
+        )
+        model = Model.SCALE_FREE if method == "closed_form" else Model.LINEAR
+        C, _, n_samples, done, steps = read_moments(
+            X,
+            covariance,
+            n_samples,
+            nodes,
+            standardize,
+            preparation,
+            is_choosing,
+            _BYTES_PER_ENTRY,
+            model,
+        )
+        params, notes = params | done, list(steps)
         values = C.values - np.diag(C.values.diagonal()) * (method == "closed_form")
         G = _read_network(replace(C, values=values), rescale)
     values, vectors = np.linalg.eigh(G.values)
@@ -114,12 +143,13 @@ def network_deconvolution(
     if method == "templates":
         refuse_unused(method, radius=radius, scale=scale)
         gaps = relative_gaps(values) if graph is None else absolute_gaps(values)
-        return _by_templates(G, vectors, gaps, n_samples, params, settings)
+        is_covariance = graph is None and not rescale
+        return _by_templates(G, vectors, gaps, n_samples, is_covariance, params, settings, notes)
     refuse_unused(method, **settings | {"prune": None})
     if prune is None:
         prune = _PRUNE * (radius is None and scale is None and not rescale)
     params |= {"scale": chosen_scale(values, radius, scale), "prune": number(prune, "prune", 0, 1)}
-    return closed_form(G, values, vectors, n_samples, params)
+    return closed_form(G, values, vectors, n_samples, params, notes)
 
 
 def _by_templates(
@@ -127,11 +157,19 @@ def _by_templates(
     V: Array,
     gaps: Array,
     n_samples: int | None,
+    is_covariance: bool,
     params: dict[str, Any],
     settings: dict[str, Any],
+    notes: list[str],
 ) -> Procedure:
-    given, notes = dict(settings), []
-    if np.ptp(G.values.diagonal()) <= 1e-9 * np.abs(G.values).max() and not given["published"]:
+    given = dict(settings)
+    is_rough = np.ptp(G.values.diagonal()) <= 1e-9 * np.abs(G.values).max()
+    is_exact = (
+        given["published"] if given["tolerance"] is None else np.array_equal(given["tolerance"], 0)
+    )
+    if is_rough and is_exact and np.triu(G.values, 1).min() >= 0:
+        notes.append(_UNCHANGED)
+    if is_rough and not given["published"]:
         # G itself fits templates whose diagonal was cleared, and the complete graph nearly does.
         # The answer lies between, and the error is a bias, which no gap between eigenvalues cures.
         gaps, overlaps = 1.0 * (gaps > 0), V.sum(axis=0)
@@ -142,7 +180,11 @@ def _by_templates(
             given |= {name: value for name, value in defaults.items() if given[name] is None}
             notes.append("the network's diagonal is constant, so its templates are taken as rough")
     text = "Takes the eigenvectors of the observed network as templates."
-    step = template_step(V, G.labels, gaps, n_samples, given)
+    if is_covariance and not (is_rough or given["published"]):
+        given = {name: value for name, value in given.items() if value is not None}
+        step = spectral_templates(covariance=G, n_samples=n_samples, weights="gaps", **given)
+    else:
+        step = template_step(V, G.labels, gaps, n_samples, given)
     return AfterEstimate(step, text, params | settings, {}, tuple(notes))
 
 

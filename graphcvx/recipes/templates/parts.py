@@ -64,12 +64,16 @@ def graph_set(shift: str, scale: str, spectrum: Spectrum) -> list[Constraint]:
         is_first = np.arange(n) == 0
         return [DegreeBounds(1.0 * is_first, np.where(is_first, 1.0, np.inf))]
     unlinked = spectrum.unlinked(by_chance=scale == "linked")
+    if scale == "linked" and spectrum.covariance is not None and spectrum.is_unrelated():
+        return []
     if unlinked.all() or not unlinked.any():
         return [DegreeBounds(lower=1.0)]
     return [DegreeBounds(lower=1.0 - unlinked)]
 
 
-def clues(spectrum: Spectrum, weights: Array | None, scale: str, **more: Any) -> Clues:
+def clues(
+    spectrum: Spectrum, weights: Array | None, scale: str, is_empty: bool = False, **more: Any
+) -> Clues:
     """Say what to choose the edges by. Without eigenvalues, ``weights`` stand in for their gaps."""
     V, values = spectrum.templates, spectrum.eigenvalues
     order = _by_frequency(spectrum, None)
@@ -80,7 +84,9 @@ def clues(spectrum: Spectrum, weights: Array | None, scale: str, **more: Any) ->
         order = gaps[gaps.sum(axis=1).argmax()].argsort(kind="stable")  # from one end to the other
         gaps = gaps[np.ix_(order, order)] / max(gaps.max(), 1.0)
     is_linked = ~spectrum.unlinked(by_chance=scale == "linked")
-    attached = replace(V, values=is_linked | (not is_linked.any()))
+    attached = replace(V, values=(is_linked | (not is_linked.any())) & (not is_empty))
+    if spectrum.covariance is not None and order.size == len(V):
+        more["spectrum"] = spectrum
     return Clues(_columns(spectrum, order), gaps, spectrum.n_samples, attached, **more)
 
 

@@ -12,11 +12,15 @@ from ...algebra.support import Array
 from ...algebra.views import View, edges
 from ...atoms.constraints import AllowedEdges
 from ...data.labels import Nodes, PerNode
+from ...model.lowering import Lowering
 from ...model.problem import Problem
 from ...model.procedure import Solve
 from ...solvers.base import LAST_POINT
+from ...solvers.spectra.roots import may_have_root
 from ...solvers.templates.pursuit import Proposal, Pursuit
 from ...solvers.templates.sampling import SampledBasis
+from .comparison import Comparison
+from .spectrum import Spectrum
 from .tolerance import Fit, best_fit, sensitivity
 
 _MOST_REFITS = 12
@@ -39,6 +43,8 @@ class Clues(NamedTuple):
     needs_draft: bool = False
     #: Keeps the graph from vanishing, if no constraint does.
     least_degree: float = 0.0
+    #: The whole covariance, if it is known.
+    spectrum: Spectrum | None = None
 
 
 class Pruner:
@@ -49,9 +55,9 @@ class Pruner:
         lowering = graph._lower()
         self.nodes, self._space, n = lowering.nodes, lowering.space, len(lowering.nodes)
         self.sensitivity, self._attached = sensitivity(lowering), self.nodes.align(clues.attached)
-        self._allowed, self._required = np.zeros((2, n, n), bool)
-        self._allowed[self._space.supports[0].pairs] = True
-        self._allowed |= self._allowed.T
+        self._allowed, self._required = allowed_pairs(lowering), np.zeros((n, n), bool)
+        self.notes: list[str] = []
+        self.is_empty = not self._attached.any()
         for atom in graph.constraints:
             self._required[atom.required_pairs(self.nodes).pairs] = True
 
@@ -63,9 +69,30 @@ class Pruner:
             SampledBasis(V, gaps, clues.n_samples), *graph, self._share, self._solve.budget
         )
 
+    def compared(self, proposal: Proposal) -> Proposal:
+        """Put a doubtful proposal against the graphs that an even filter would imply."""
+        spectrum, S = self._clues.spectrum, proposal.matrix
+        if spectrum is None or spectrum.eigenvalues is None or self.is_empty:
+            return proposal
+        # A square has a diagonal, which goes unseen only if all nodes are alike in degree.
+        degrees = S.sum(axis=1)
+        is_doubtful = S.diagonal().any() or degrees.std() < 0.1 * degrees.mean()
+        is_doubtful |= not proposal.is_sound
+        if spectrum.across is None and not (
+            is_doubtful and may_have_root(spectrum.eigenvalues, spectrum.templates.values)
+        ):
+            return proposal
+        comparison = Comparison(spectrum, self.nodes, self._allowed, self._solve.budget)
+        own = comparison.add(S)
+        comparison.add_roots()
+        self.notes = comparison.notes()
+        if (best := comparison.best) is own or best.is_poor or not best.is_simple:
+            return proposal
+        return Proposal(best.score, best.fits, best.shift, best.shift)
+
     def refitted(self, proposal: Proposal) -> Fit | None:
         """Fit the proposed edges, and more where the constraints need them."""
-        weights = np.where(self._allowed, proposal.matrix, 0.0)
+        weights = np.where(self._allowed & (not self.is_empty), proposal.matrix, 0.0)
         return self._pruned(weights, proposal.evidence, weights > 0, np.inf)
 
     def thinned(self, draft: Array) -> Fit | None:
@@ -77,7 +104,7 @@ class Pruner:
     def misfit(self, fit: Fit) -> float:
         """Return the residual, over that of an unrelated graph of the same size."""
         unrelated = np.linalg.norm(fit.adjacency) * self.sensitivity / len(fit.adjacency)
-        return float(fit.residual / unrelated)
+        return float(fit.residual / (unrelated or np.inf))
 
     def _pruned(self, weights: Array, evidence: Array, sure: Array, clear: float) -> Fit | None:
         sure = sure | sure.T | self._required | self._required.T
@@ -113,7 +140,7 @@ class Pruner:
 def proposals(pruners: list[Pruner], drafts: list[list[Array]], likeness: Array) -> list[Proposal]:
     """Propose each graph's edges. ``likeness`` is the strength that couples each two graphs."""
     pursuits = [pruner.pursuit() for pruner in pruners]
-    found = list(map(Pursuit.best, pursuits, drafts))
+    found = list(map(Pruner.compared, pruners, map(Pursuit.best, pursuits, drafts)))
     for k in np.flatnonzero(likeness.any(axis=1)):
         partners = [(a, each.matrix) for a, each in zip(likeness[k], found, strict=True) if a]
         # A pair needs less evidence if the other graphs have it, and more if they do not.
@@ -121,6 +148,13 @@ def proposals(pruners: list[Pruner], drafts: list[list[Array]], likeness: Array)
         starts = [found[k].matrix, np.sum([a * matrix for a, matrix in partners], axis=0)]
         found[k] = pursuits[k].polished(starts, np.sqrt(1 + np.clip(votes, -1, 0.5) / 2))
     return found
+
+
+def allowed_pairs(lowering: Lowering) -> Array:
+    """Flag the pairs that the masks leave."""
+    allowed = np.zeros((len(lowering.nodes),) * 2, bool)
+    allowed[lowering.space.supports[0].pairs] = True
+    return allowed | allowed.T
 
 
 def starting_at(zero: Point, adjacencies: list[Array]) -> Mapping[View, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +12,14 @@ from ...atoms.likelihood import GaussianLikelihood
 from ...atoms.templates import read_templates
 from ...data.labels import PerNode
 from ...data.numbers import count, numeric
+from ...data.preparation import UNPREPARED, Model, Preparation
+from ...data.sample import read_sample
 from ...data.signals import read_signals
 from ...data.statistics import correlations, only_one
 from ...errors import InputError
 from ...runtime import require_memory
+from ...solvers.spectra.sides import two_sides
+from ...solvers.templates.sampling import NEARLY_EXACT, has_one_sign
 from ...solvers.templates.solver import BYTES_PER_ENTRY
 from ..graphical.common import deviations
 
@@ -24,12 +28,25 @@ _TIED = 1e-9
 # The share of pairs of templates that may mix, before wrong edges become common.
 _MOST_BLURRED = 0.08
 _EIGH_BYTES = 64
+# How often each of two tests takes unrelated nodes for related ones.
+_LEVEL = 0.001
+UNRELATED = (
+    "the data support no graph: no node is related to any other, or the samples are too few to "
+    "tell that from chance"
+)
+TWO_SIDED = (
+    "the nodes form two uncorrelated sides with equal eigenvalues, as on a bipartite graph, whose "
+    "edges this program cannot identify: the recipe's default, a search from samples, can"
+)
 
 
 class Moments(NamedTuple):
     covariance: PerNode
     mean: Array
     n_samples: int | None
+    #: The keywords that repeat the preparation, and what the summary says about it.
+    params: dict[str, Any]
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -40,6 +57,52 @@ class Spectrum:
     eigenvalues: Array | None = None
     n_samples: int | None = None
     covariance: PerNode | None = None
+    #: Flags the pairs that can be edges, if the covariance shows two sides.
+    across: PerNode | None = None
+
+    def with_sides(self) -> Spectrum:
+        """Give two uncorrelated sides the eigenvectors of a bipartite graph, if they match."""
+        C, V = self.covariance, self.templates
+        if C is None or V.values.shape != C.values.shape:
+            return self
+        if (sides := two_sides(C.values, self.n_samples or NEARLY_EXACT)) is None:
+            return self
+        templates, across = replace(V, values=sides.V), replace(C, values=sides.possible)
+        return replace(self, templates=templates, eigenvalues=sides.variances, across=across)
+
+    def with_even_null(self, null: int) -> Spectrum:
+        """Turn a template, among those that sampling has mixed it with, to be as even as it can.
+
+        On a long graph the smoothest eigenvalues are nearly tied. Their mixture vanishes on a part
+        of the graph, where it would not hold the scale of a normalized Laplacian.
+        """
+        if self.eigenvalues is None or not self.n_samples:
+            return self
+        V = self.templates.values
+        mixed = relative_gaps(self.eigenvalues)[null] < 2 / np.sqrt(self.n_samples)
+        mirror = V.sum(axis=0) * mixed
+        mirror /= np.linalg.norm(mirror) or 1.0
+        mirror[null] += np.copysign(1, mirror[null])  # Householder's reflection
+        turned = V - np.outer(V @ mirror, 2 * mirror / (mirror @ mirror))
+        if not has_one_sign(turned[:, null]):  # so no Laplacian has it, mixed or not
+            return self
+        return replace(self, templates=replace(self.templates, values=turned))
+
+    def doubts(self) -> list[str]:
+        """Say why the templates may not identify the graph."""
+        if self.eigenvalues is None or self.across is not None:  # the search resolves those ties
+            return []
+        return doubts(relative_gaps(self.eigenvalues), self.n_samples)
+
+    def is_unrelated(self) -> bool:
+        """Tell whether no node is related to any other: exactly, or but for sampling error."""
+        if self.covariance is None or not self.n_samples:
+            return bool(self.unlinked(by_chance=False).all())
+        return is_unrelated(self.covariance.values, self.n_samples)
+
+    #: As in ``Moments``.
+    params: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def leading(self, k: int) -> Spectrum:
         """Keep the first ``k`` templates."""
@@ -69,11 +132,15 @@ def read_spectrum(
     n_samples: int | None = None,
     standardize: bool = False,
     nodes: str = "columns",
+    preparation: Preparation = UNPREPARED,
+    is_choosing: bool = False,
 ) -> Spectrum:
     """Take the templates from exactly one of the data, its covariance, or ``templates``."""
     if only_one(X=X, covariance=covariance, templates=templates) == "templates":
         if standardize:
             raise InputError("templates= cannot be standardized. Pass the data or covariance=.")
+        if preparation.without_auto() != UNPREPARED:
+            raise InputError("templates= cannot be ranked or filtered. Pass the data itself.")
         V, m = read_templates(templates, "templates"), n_samples
         require_dense_room(len(V), BYTES_PER_ENTRY)
         m = None if m is None else count(m, "n_samples", 1)
@@ -87,12 +154,14 @@ def read_spectrum(
         return Spectrum(V, values, m)
     if eigenvalues is not None:
         raise InputError("eigenvalues= goes with templates=. Leave it out.")
-    C, _, m = read_moments(X, covariance, n_samples, nodes, standardize, BYTES_PER_ENTRY)
+    C, _, m, params, notes = read_moments(
+        X, covariance, n_samples, nodes, standardize, preparation, is_choosing, BYTES_PER_ENTRY
+    )
     values, vectors = np.linalg.eigh(C.values)
     if values[-1] <= 0:
         raise InputError("Every node is constant, so the data has no templates.")
     V = replace(C, values=vectors[:, ::-1], name="templates", square=False)
-    return Spectrum(V, values[::-1], m, C)
+    return Spectrum(V, values[::-1], m, C, params=params, notes=notes)
 
 
 def read_moments(
@@ -101,18 +170,34 @@ def read_moments(
     n_samples: int | None,
     nodes: str,
     standardize: bool,
+    preparation: Preparation = UNPREPARED,
+    is_choosing: bool = False,
     bytes_per_entry: int = _EIGH_BYTES,
+    model: Model = Model.LINEAR,
 ) -> Moments:
     """Read data or its covariance. The mean is 0 unless it is known."""
     signals = None if X is None else read_signals(X, nodes)
     require_dense_room(len(signals or ()), bytes_per_entry)
-    data = GaussianLikelihood(signals, covariance=covariance, n_samples=n_samples)
+    sample = read_sample(signals, covariance, n_samples, nodes, preparation, is_choosing, model)
+    data = GaussianLikelihood(sample)
     require_dense_room(len(data.covariance), bytes_per_entry)
     if standardize:
         data = data.standardized(deviations(data.covariance))
     is_centred = standardize or data._mean is None
     mean = np.zeros(len(data.covariance)) if is_centred else data._mean.values  # type: ignore[union-attr]
-    return Moments(data.covariance, mean, data.n_samples)
+    return Moments(data.covariance, mean, data.n_samples, sample.params, sample.notes)
+
+
+def is_unrelated(C: Array, n_samples: int) -> bool:
+    """Tell whether chance explains the largest correlation, and the sum of their squares."""
+    from scipy.special import betainc, chdtrc
+
+    squares, m = np.minimum(correlations(C)[np.triu_indices(len(C), 1)] ** 2, 1), max(n_samples, 3)
+    if not squares.size:
+        return True
+    of_sum = chdtrc(squares.size, (m - 1) * squares.sum())
+    of_largest = squares.size * betainc(m / 2 - 1, 0.5, 1 - squares.max())
+    return bool(min(of_sum, of_largest) > _LEVEL)
 
 
 def require_dense_room(n: int, bytes_per_entry: int = _EIGH_BYTES) -> None:
