@@ -43,6 +43,14 @@ def test_other_frames_give_the_graph_of_pandas(library, call):
     pd.testing.assert_frame_equal(found.edges(), expected.edges())
 
 
+def test_three_axes_name_the_layers_and_the_nodes():
+    names = {"layer": ["y", "x"], "node": list("dcba")}
+    cube = xr.DataArray(DATA.to_numpy().reshape(-1, 2, 4), names, ["time", *names])
+    table = DATA.set_axis(pd.MultiIndex.from_product(names.values()), axis=1)
+    found, expected = (R.product_graph(X).solve().edges() for X in (cube, table))
+    pd.testing.assert_frame_equal(found, expected)
+
+
 def test_a_column_of_dates_labels_the_rows_of_polars_and_text_is_refused():
     days = pl.datetime_range(
         datetime(2024, 1, 1), datetime(2024, 8, 27), "1d", time_zone="Asia/Tokyo", eager=True

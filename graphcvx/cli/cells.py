@@ -118,10 +118,9 @@ def table_score(text: str, separator: str) -> float:
     point, comma = NumberFormat(".").read, NumberFormat(",").read
     for line in re.sub(r'"[^"]*"', "x", text).split("\n"):
         cells = [cell.strip() for cell in line.split(separator) if cell or separator != " "]
-        if len(cells) > 1:
+        if (n_filled := sum(map(bool, cells))) > 1:
             bad = sum(point(c) is None and comma(c) is None for c in filter(_UNSPLIT.search, cells))
-            share = 1 - bad / (sum(map(bool, cells)) or 1)
-            scores[len(cells)] += share * (1 + sum(map(str.isdigit, line)))
+            scores[len(cells)] += (1 - bad / n_filled) * (1 + sum(map(str.isdigit, line)))
     return max(scores.values(), default=0)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from .labels import Labels, Nodes, PerNode, named
-from .numbers import count, numeric
+from .numbers import count, is_a, numeric
 from .signals import Signals, read_signals
 from .statistics import only_one, read_covariance
 
@@ -31,6 +31,8 @@ class Layered:
 def read_layered(X: Any, covariance: Any, n_layers: int | None, nodes: str) -> Layered:
     """Take the layout from three axes or from two levels of labels, or else from ``n_layers``."""
     given, found = None if n_layers is None else count(n_layers, "n_layers", 2), None
+    if is_a(X, "xarray", "DataArray") and X.ndim == 3 and nodes == "columns":
+        X = X.stack({"layer and node": X.dims[1:]})  # two levels of labels, as in a DataFrame
     if only_one(X=X, covariance=covariance) == "covariance":
         data = read_covariance(covariance)
     elif (values := numeric(X, "X")).ndim == 3:
