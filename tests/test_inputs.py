@@ -113,7 +113,7 @@ def test_covariances_are_checked_up_to_round_off():
     gc.GaussianLikelihood(covariance=C + 1e-13 * np.triu(np.ones(4)))
     with pytest.raises(gc.InputError, match=r"symmetric.*\('a', 'b'\)"):
         gc.GaussianLikelihood(covariance=C + np.outer([1, 0, 0, 0], [0, 1, 0, 0]))
-    with pytest.raises(gc.InputError, match="correlation beyond 1, but has 2 at nodes 0 and 1"):
+    with pytest.raises(gc.InputError, match="eigenvalue -1"):
         gc.Commutator([[1, 2], [2, 1]])
     with pytest.raises(gc.InputError, match="exactly one of X, covariance"):
         gc.GaussianLikelihood(FRAME, covariance=C)

@@ -36,22 +36,19 @@ def read_covariance(covariance: Any, name: str = "covariance") -> PerNode:
     Rounding, rank correlations and gaps leave the whole indefinite, which most models can bear.
     """
     matrix = _read_statistic(covariance, name)
-    variances = np.diag(matrix.values)
-    diagonal = PerNode(variances, matrix.labels, f"The diagonal of {name}")
-    refuse_entries(diagonal, lambda values: values < 0, "cannot be negative")
-    roots = np.sqrt(_LARGEST_CORRELATION * variances)
-    rule = "cannot imply a correlation beyond 1"
-    refuse_entries(matrix, lambda values: np.abs(values) > np.outer(roots, roots), rule)
+    roots = np.sqrt(_LARGEST_CORRELATION * np.maximum(np.diag(matrix.values), 0))
+    if (np.abs(matrix.values) > np.outer(roots, roots)).any():
+        require_semidefinite(matrix, "and a negative variance or a correlation beyond 1")
     return matrix
 
 
-def require_semidefinite(covariance: PerNode, consequence: str) -> PerNode:
+def require_semidefinite(covariance: PerNode, clause: str) -> PerNode:
     """Refuse a covariance that has a negative eigenvalue beyond round-off."""
     values = covariance.values
     if not is_definite(values, -1e-6 * np.sqrt(len(values))):
         raise InputError(
-            f"{covariance.name} has the eigenvalue {np.linalg.eigvalsh(values)[0]:.3g}, so "
-            f"{consequence}. Pass a positive semidefinite one, or the data itself."
+            f"{covariance.name} has the eigenvalue {np.linalg.eigvalsh(values)[0]:.3g}, "
+            f"{clause}. Pass a positive semidefinite one, or the data itself."
         )
     return covariance
 
@@ -127,7 +124,7 @@ def partial_correlations(covariance: PerNode) -> Array:
     """Return each pair's correlation given all other nodes."""
     scaled = correlations(covariance.values)
     if not is_definite(scaled, 1e-12):
-        require_semidefinite(covariance, "there are no partial correlations")
+        require_semidefinite(covariance, "so there are no partial correlations")
         i, j = np.unravel_index(np.abs(np.triu(scaled, 1)).argmax(), scaled.shape)
         twins = f"{covariance.label(i)!r} and {covariance.label(j)!r} are perfectly correlated"
         cause = twins if abs(scaled[i, j]) > 1 - 1e-10 else "too few samples, or dependent columns"

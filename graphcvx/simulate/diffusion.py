@@ -93,7 +93,7 @@ def nonstationary_signals(
         variances, axes = np.geomspace(0.1, 10, n), np.linalg.qr(rng.standard_normal((n, n))).Q
     else:
         given = read_covariance(input_covariance, "input_covariance")
-        require_semidefinite(given, "no inputs can have it")
+        require_semidefinite(given, "so no inputs can have it")
         variances, axes = np.linalg.eigh(nodes.align(given))
     root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
     inputs = white(rng, n_samples, nodes) @ root
