@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import csv
 import io
-import re
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -17,15 +17,13 @@ from zipfile import BadZipFile
 from ..data.labels import named
 from ..errors import InputError
 from ..runtime import require_memory
-from .cells import NumberFormat, Row, decimal_mark
+from .cells import NumberFormat, Row, decimal_mark, table_score
 
 _WORKBOOKS = (".xlsx", ".xlsm")
-_DETECTION: dict[str, Any] = {
-    "include_encodings": ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"),
-    "compat_names": False,
-}
-_SAVE = "Save it as CSV or as an .xlsx workbook."
-_PADDING = re.compile(r"(?<![^\s;|,]) +")
+# openpyxl raises TypeError on a style that it does not expect.
+_BAD_WORKBOOK = (BadZipFile, zlib.error, LookupError, OSError, SyntaxError, TypeError, ValueError)
+#: Stands in a cell for a formula that no spreadsheet program has computed.
+UNSAVED = "=formula"
 #: The options that describe the data, and say nothing of a file in another role.
 _IGNORED = {
     "data": (),
@@ -42,6 +40,7 @@ class Layout:
     labels: int | None = None
     drop: Sequence[str] = ()
     missing: Sequence[str] = ()
+    empty_rows: str | None = None
     decimal: str | None = None
     separator: str | None = None
     encoding: str | None = None
@@ -63,11 +62,11 @@ class Source:
         if is_workbook:
             cells = self._sheet(path.read_bytes())
             texts = ([c for c in row if isinstance(c, str)] for row in cells)
-            decimal = self._decimal(self._kept(enumerate(texts, 1)))
+            decimal = self._decimal(self._split(enumerate(texts, 1))[0])
             written = ([_as_text(cell, decimal) for cell in row] for row in cells)
-            self.rows = self._kept(enumerate(written, 1))
+            self.rows, self.empty_lines = self._split(enumerate(written, 1))
         else:
-            self.rows = self._kept(self._records(path.read_bytes()))
+            self.rows, self.empty_lines = self._split(self._records(path.read_bytes()))
             decimal = self._decimal(self.rows)
         self.numbers = NumberFormat(decimal, self.layout.missing)
 
@@ -90,26 +89,20 @@ class Source:
 
     def _records(self, data: bytes) -> Iterator[tuple[int, list[str]]]:
         """Yield the cells of each record, with the line on which it starts."""
-        import chardet
-        import clevercsv
+        from bs4 import UnicodeDammit
 
-        encoding = (
-            self.layout.encoding
-            or chardet.detect(data, max_bytes=len(data) + 1, **_DETECTION)["encoding"]
-        )
-        if encoding is None:
-            raise self.error(None, "this is not text", _SAVE)
-        if encoding == "cp1252" != self.layout.encoding:
-            self.notes.append("read as Windows-1252 text (see --encoding)")
+        if not (encoding := self.layout.encoding):
+            found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
+            data, encoding = found.markup, str(found.original_encoding)
+            if not encoding.startswith("utf"):
+                self.notes.append(f"read as {encoding.title()} text (see --encoding)")
         line = 1
         try:
             text = io.TextIOWrapper(io.BytesIO(data), encoding)
-            if self._separator is None:
-                sample = text.read(10_000) + text.readline() + text.readline()
-                sample = _PADDING.sub("", sample)
-                dialect = clevercsv.Detector().detect(sample, delimiters="\t;|, ")
-                self._separator = (dialect and dialect.delimiter) or ","
-                text.seek(0)
+            if "\0" in (sample := text.read(10_000) + text.readline() + text.readline()):
+                raise self.error(None, "this is not text", "Save it as CSV or as .xlsx.")
+            self._separator = self._separator or max("\t;|, ", key=partial(table_score, sample))
+            text.seek(0)
             reader = csv.reader(text, delimiter=self._separator, skipinitialspace=True)
             for cells in reader:
                 yield line, cells
@@ -117,39 +110,37 @@ class Source:
         except (UnicodeError, LookupError) as error:
             remedy = "Save it as UTF-8, or name its encoding, as in --encoding cp1250."
             raise self.error(None, f"this is not {encoding} text ({error})", remedy) from None
-        except clevercsv.Error as error:
-            raise self.error(None, f"this is not text ({error})", _SAVE) from None
         except csv.Error as error:
             raise self.error(Row.of(line, []), f"{error}", "Is a quote left open?") from None
 
     def _sheet(self, data: bytes) -> list[list[Any]]:
         """Return the cells of the chosen sheet, or of the only one with a table of numbers."""
-        from openpyxl import load_workbook
-
-        sheets = {}
         try:
             with warnings.catch_warnings(action="ignore"):  # they are about styles and the like
-                book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-                for page in book.worksheets:
-                    if self.layout.sheet in (None, page.title):
-                        page.reset_dimensions()  # some programs write wrong ones
-                        sheets[page.title] = list(page.values)
-        except (BadZipFile, zlib.error, LookupError, OSError, SyntaxError, ValueError) as error:
-            remedy = "Save it again as .xlsx; if it is text, name it .csv."
-            raise self.error(None, f"this is not a workbook ({error})", remedy) from None
+                sheets, titles = _sheets(data, self.layout.sheet)
+        except _BAD_WORKBOOK as error:
+            remedy = "Save it again as .xlsx or as CSV; if it is text, name it .csv."
+            raise self.error(
+                None, f"this is not a workbook that can be read ({error})", remedy
+            ) from None
+        if not titles:
+            cause = "no sheet can be read, as in a Strict Open XML workbook"
+            raise self.error(None, cause, "Save it as an ordinary .xlsx workbook, or as CSV.")
         names = [name for name, cells in sheets.items() if _has_table(cells)] or list(sheets)
         if len(names) != 1:
-            cause = f"there are the sheets {named(names or book.sheetnames, 20)}"
+            cause = f"there are the sheets {named(names or titles, 20)}"
             raise self.error(None, cause, "Choose one with --sheet.")
         if len(sheets) > 1:
             self.notes.append(f"read the sheet {names[0]!r}")
         width = max(map(len, sheets[names[0]]), default=0)
         return [[*row, *[None] * (width - len(row))] for row in sheets[names[0]]]
 
-    def _kept(self, records: Any) -> list[Row]:
+    def _split(self, records: Any) -> tuple[list[Row], list[int]]:
+        """Return the rows that hold anything, and the lines that have only empty cells."""
         first, last = self.layout.lines or (1, float("inf"))
-        rows = (Row.of(line, cells) for line, cells in records if first <= line <= last)
-        return [row for row in rows if row.extent]
+        rows = [Row.of(line, cells) for line, cells in records if first <= line <= last]
+        empty_lines = [row.line for row in rows if row.size > 1 and not row.extent]
+        return [row for row in rows if row.extent], empty_lines
 
     def _decimal(self, rows: list[Row]) -> str:
         mark = self.layout.decimal or decimal_mark(rows, self._separator)
@@ -157,6 +148,28 @@ class Source:
             return mark
         cause = f"the mark in {mark[1]!r} may mark decimals or thousands"
         raise self.error(mark[0], cause, "Name the decimal mark with --decimal.")
+
+
+def _sheets(data: bytes, wanted: str | None) -> tuple[dict[str, list[Any]], list[str]]:
+    """Return the values of the ``wanted`` sheet, or else of all; and the titles of all."""
+    from openpyxl import load_workbook
+
+    def rows(page: Any) -> Any:
+        page.reset_dimensions()  # some programs write wrong ones
+        return page.rows
+
+    # One reading shows either the formulas or their saved values, so only formulas need a second.
+    load = cache(lambda saved: load_workbook(io.BytesIO(data), read_only=True, data_only=saved))
+    sheets = {}
+    for page in (page for page in load(False).worksheets if wanted in (None, page.title)):
+        cells = [[UNSAVED if c.data_type == "f" else c.value for c in row] for row in rows(page)]
+        if any(UNSAVED in row for row in cells):
+            for row, saved in zip(cells, rows(load(True)[page.title]), strict=True):
+                for k, cell in enumerate(saved):
+                    if cell.value is not None or cell.data_type == "str":  # a saved ""
+                        row[k] = cell.value
+        sheets[page.title] = cells
+    return sheets, load(False).sheetnames
 
 
 def _as_text(cell: Any, decimal: str) -> str:
