@@ -77,3 +77,15 @@ def test_changing_offsets_give_the_windows_of_the_time_zone(start, written, freq
     assert R.causal_graph_process(table, alpha=0.05).solve().converged
     with pytest.raises(gc.InputError, match="not in order"):
         R.causal_graph_process(table[::-1])
+
+
+@pytest.mark.parametrize("library", CONVERTERS)
+def test_selection_estimators_and_signals_keep_the_names(library):
+    table, graph = CONVERTERS[library](DATA[NAMES[::-1]]), R.log_degree(DATA, k=3).solve()
+    for tool in (
+        lambda X: gc.select.stability("graphical_lasso", X, alpha=0.2, n_resamples=4).table,
+        lambda X: gc.select.cross_validate("graphical_lasso", X, values=[0.2, 0.1]).table,
+        lambda X: gc.signal.denoise(graph, X, 1.0),
+        lambda X: gc.estimators.GraphLearner(k=3).fit(X).graph_.edges(),
+    ):
+        pd.testing.assert_frame_equal(tool(table), tool(DATA[NAMES[::-1]]), check_names=False)

@@ -275,6 +275,8 @@ def test_an_optimum_exists_just_where_the_penalty_reaches_a_definite_matrix(solv
         graphical_lasso(covariance=C, alpha=0.24).solve(solver)
     with pytest.raises(gc.InputError, match="eigenvalue -1, so there are no partial"):
         gc.recipes.partial_correlation(covariance=C, n_samples=50)
+    with pytest.raises(gc.InputError, match="eigenvalue -1, so some node's regression has no"):
+        gc.recipes.neighborhood_lasso(covariance=C, alpha=0.3)
 
 
 def standardized_table(seed, m=60, n=12):

@@ -23,11 +23,12 @@ def late():
     threading.main_thread().join()
     X = np.random.default_rng(0).normal(size=(100, 40))
     print(gc.recipes.graphical_lasso(X, 0.2).solve("admm").converged)
+    print(gc.recipes.log_degree(X[:, :6], k=2).solve("clarabel").converged)
     print(*gc.threads.in_threads(abs, [-1, -2]))
 
 threading.Thread(target=late).start()
 """
-    assert printed(script) == ["True", "1", "2"]
+    assert printed(script) == ["True", "True", "1", "2"]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")

@@ -12,7 +12,7 @@ from scipy import sparse
 from ..algebra.support import Array
 from ..data.graphs import off_diagonal, read_node_table
 from ..data.labels import Nodes
-from ..data.numbers import is_a
+from ..data.numbers import as_pandas, is_a
 from ..errors import InputError
 
 _MOST_FOR_STRESS = 300
@@ -41,7 +41,7 @@ class Placement:
 def given_placement(positions: Any, nodes: Nodes) -> Placement:
     """Align the user's coordinates. Labelled ones may cover more nodes than are drawn."""
     is_map = False
-    if is_a(positions, "pandas", "DataFrame"):
+    if is_a(positions := as_pandas(positions), "pandas", "DataFrame"):
         names = {str(column).lower(): column for column in positions.columns}
         east = [names[name] for name in ("longitude", "lon", "lng", "long") if name in names]
         north = [names[name] for name in ("latitude", "lat") if name in names]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..data.numbers import is_a
+from ..data.numbers import as_pandas, is_a
 from ..data.signals import read_signals
 from ..errors import InputError
 
@@ -20,7 +20,7 @@ def checked(estimator: Any, X: Any, is_fit: bool, fewest_columns: int = 2) -> An
     rows, columns = (2, fewest_columns) if is_fit else (1, 1)
     # Our own intake refuses infinity, and the rest of the check would outlast a small fit.
     is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == float
-    is_frame = is_a(X, "pandas", "DataFrame")
+    is_frame = is_a(X := as_pandas(X), "pandas", "DataFrame")
     try:
         values = validate_data(
             estimator,

@@ -13,7 +13,7 @@ from ..atoms.constraints import AllowedEdges
 from ..atoms.likelihood import GaussianLikelihood
 from ..atoms.objectives import L1Sparsity
 from ..data.numbers import count, number
-from ..data.statistics import read_covariance
+from ..data.statistics import read_covariance, require_semidefinite
 from ..errors import InputError
 from ..model.problem import Problem
 from ..model.result import Result
@@ -116,7 +116,8 @@ def _rows_with_covariance(method: Method) -> tuple[Any, float]:
     """Return rows whose covariance is the given one, and the observations that each stands for."""
     if method.setting("covariance") is None or "n_samples" not in method.settings:
         raise InputError("The BIC needs the data X, or covariance= and n_samples=.")
-    covariance = read_covariance(method.setting("covariance")).values
+    given = read_covariance(method.setting("covariance"))
+    covariance = require_semidefinite(given, "so the BIC is undefined").values
     values, vectors = np.linalg.eigh(covariance)
     root = (vectors * np.sqrt(len(values) * np.maximum(values, 0))).T
     rows = np.vstack([root, -root])

@@ -94,9 +94,9 @@ def stability(
             method = calibrated(samples.tables.method, samples.tables, halves[0], param, n_edges)
         allowed = _allowed_share(method.problem(X))
     job, tasks, n_nodes = (method, samples.tables), enumerate(halves, 1), samples.tables.n_nodes
-    started = time.process_time()
+    started = time.perf_counter()
     timed = [_fit(job, next(tasks))] if n_nodes < MANY_NODES else []
-    with cores_for(n_nodes, time.process_time() - started):
+    with cores_for(n_nodes, time.perf_counter() - started):
         fits = watched(chain(timed, spread_fits(_fit, job, tasks)), n_resamples, "resamples")
         fits = chain([first := next(fits)], fits)
         if "states" in first.variables:  # their number and order may differ between halves

@@ -49,10 +49,10 @@ def watched(answers: Iterable[T], total: int, stage: str) -> Iterator[T]:
 def _in_rounds(walks: list[Iterator[T]], total: int, n_nodes: int) -> Iterator[T]:
     seconds = 0.0
     for done in range(0, total, len(walks)):
-        started = time.process_time()
+        started = time.perf_counter()
         with cores_for(n_nodes, seconds):
             answers = list(in_threads(next, walks[: total - done]))
-        seconds = (time.process_time() - started) / len(answers)
+        seconds = (time.perf_counter() - started) / len(answers)
         yield from answers
 
 

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from ..algebra.support import Array
 from ..data.labels import Nodes
-from ..data.numbers import count, is_a
+from ..data.numbers import as_pandas, count, is_a
 from ..data.preparation import UNPREPARED, prepare
 from ..data.series import delayed, is_several
 from ..data.signals import read_signals
@@ -70,6 +70,7 @@ class Tables:
     def __init__(self, method: Method, X: Any) -> None:
         if X is None:
             raise InputError("Resampling needs the data X, not a statistic of it.")
+        X = as_pandas(X)
         self._is_lost: Any = False
         if method.preparation != UNPREPARED:
             X, self._is_lost = _prepared(X, method)
@@ -160,9 +161,10 @@ class Tables:
 
 def listed(X: Any) -> list[Any]:
     """Return the tables of a dict, a list or a 3-D array; or else the one table."""
-    if isinstance(X, Mapping) and not X:
+    if isinstance(X := as_pandas(X), Mapping) and not X:
         raise InputError("X is an empty dict. Pass a table, or a dict of tables.")
-    return list(X.values()) if isinstance(X, Mapping) else list(X) if is_several(X) else [X]
+    tables = X.values() if isinstance(X, Mapping) else X if is_several(X) else [X]
+    return [as_pandas(table) for table in tables]
 
 
 def longest_lag(params: Mapping[str, Any]) -> int:
@@ -186,6 +188,6 @@ def _flat(table: Any) -> Any:
 
 
 def _taken(table: Any, rows: Array, axis: int) -> Any:
-    if sparse.issparse(table):
+    if sparse.issparse(table := as_pandas(table)):
         return table.tocsc()[:, rows] if axis else table.tocsr()[rows]
     return (table if hasattr(table, "take") else np.asarray(table)).take(rows, axis=axis)

@@ -68,8 +68,8 @@ def cross_validate(
     method, values = values_for(Method.of(recipe, settings, solve), X, param, values, n_values)
     samples = Samples(method.at(values[-1]), X, groups, block_size)
     folds = samples.folds(cv)
-    started, results = time.process_time(), along(method, X, values, bare)
-    with cores_for(samples.tables.n_nodes, (time.process_time() - started) / len(values)):
+    started, results = time.perf_counter(), along(method, X, values, bare)
+    with cores_for(samples.tables.n_nodes, (time.perf_counter() - started) / len(values)):
         fits = spread_fits(_fit, (samples.tables, values, scoring), enumerate(folds, 1))
         by_fold = list(watched(fits, len(folds), "folds"))
     failures = [x for fold in by_fold for x in fold if isinstance(x, GraphCVXError)]

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ..algebra.support import Array
-from ..data.numbers import choice, is_a, numeric
+from ..data.numbers import as_pandas, choice, is_a, numeric
 from ..errors import InputError
 from ..runtime import require_memory
 from .domain import Domain
@@ -78,7 +78,7 @@ def read_table(x: Any, name: str, nodes: str, copies: int = 1) -> tuple[Array, L
     is_transposed = choice(nodes, "nodes", ("columns", "rows")) == "rows"
     if type(x) is np.ndarray and x.ndim == 1 and x.dtype == float:
         return x[None], _VECTOR
-    if isinstance(x, Mapping):
+    if isinstance(x := as_pandas(x), Mapping):
         import pandas as pd
 
         x = pd.Series(x)

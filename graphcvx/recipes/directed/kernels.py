@@ -94,6 +94,7 @@ def kernel_sem(
     check_lags(data, lags, "lags", FEWEST_TO_CHOOSE if alpha is None else 2)
     inputs = None if inputs is None else read_inputs(inputs, data, nodes)
     preparation, delays = Preparation(transform, 0, outliers), range(not instantaneous, lags + 1)
+    check_size(len(data.deviations) * len(delays), len(data.deviations))
     prepared = prepared_series(data, None, preparation, n_samples, alpha is None, delays, False)
     deviations, tables = prepared.data.deviations, prepared.data.tables
     if standardize:

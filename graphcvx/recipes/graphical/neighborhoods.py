@@ -14,6 +14,7 @@ from ...data.labels import PerNode
 from ...data.preparation import Preparation
 from ...data.sample import Sample, read_sample
 from ...data.signals import read_signals
+from ...data.statistics import require_semidefinite
 from ...model.problem import Problem
 from ..settings import recipe
 from .common import deviations, penalty
@@ -62,6 +63,8 @@ def neighborhood_lasso(
     preparation = Preparation(transform, whiten, outliers)
     sample = read_sample(X, covariance, n_samples, nodes, preparation, alpha is None)
     C, scales = sample.covariance, deviations(sample.covariance)
+    if covariance is not None:
+        require_semidefinite(C, "so some node's regression has no optimum")
     settings: dict[str, Any] = {"rule": rule, **sample.params}
     if alpha is None if standardize is None else standardize:
         C = GaussianLikelihood(sample).standardized(scales).covariance

@@ -6,7 +6,6 @@ The back ends are called directly, since CVXPY drops the iterate of a run that f
 from __future__ import annotations
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -16,6 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from ...algebra.support import Array
+from ...threads import Pool
 from ..base import Budget
 
 _SCS_ITERATIONS = 50_000
@@ -146,7 +146,7 @@ def _interruptibly(solver: Any) -> Any:
     """Run Clarabel in a thread, since Python sees Ctrl-C only between calls."""
     abandoned = threading.Event()
     solver.set_termination_callback(lambda info: abandoned.is_set())
-    pool = ThreadPoolExecutor(1)
+    pool = Pool(1)
     try:
         return pool.submit(solver.solve).result()
     finally:
