@@ -15,8 +15,12 @@ from scipy.spatial.distance import cdist, squareform
 
 import graphcvx as gc
 from graphcvx import runtime
-from graphcvx.neighbors import finder, simd
+from graphcvx.neighbors import embedding, finder, simd
+from graphcvx.neighbors.distances import Distances
+from graphcvx.neighbors.points import Points
+from graphcvx.neighbors.reach import Reach
 from graphcvx.recipes import l2_degree, log_degree, neighbor_graph
+from graphcvx.threads import unwatched
 
 from .plain import dense, manifold
 
@@ -49,6 +53,7 @@ KINDS = {
     "offset": lambda rng: manifold(rng, N, 60) + 1e6,
     "tiny": lambda rng: manifold(rng, N, 60) * 1e-25,
     "huge": lambda rng: manifold(rng, N, 8) * 1e20,
+    "beyond single precision": lambda rng: manifold(rng, N, 100) * 1e90,
     "far clusters": lambda rng: manifold(rng, N, 60) + 1e6 * rng.choice([-1, 1], (N, 1)),
     "unequal clusters": lambda rng: np.vstack(
         [
@@ -189,6 +194,39 @@ def test_cosine_is_euclidean_on_unit_rows():
     assert_optimal(result, connected_distances(unit))
     with pytest.raises(gc.InputError, match="only zeros in row 1"):
         neighbor_graph([[1, 2], [0, 0], [2, 1]], metric="cosine")
+
+
+@pytest.mark.parametrize("connect", [None, 0])
+@pytest.mark.parametrize("form", ["dense", "sparse", "standardized"])
+def test_parallel_rows_are_repeats_whatever_their_lengths(form, connect):
+    rng = np.random.default_rng(4)
+    counts = rng.poisson(0.6, (1200, 8))
+    counts = counts[np.ptp(counts, axis=1) > 0]
+    moved, settings = counts * rng.lognormal(size=(len(counts), 1)), {"metric": "cosine"}
+    if form == "standardized":
+        moved, settings = moved + rng.normal(size=(len(counts), 1)), {"standardize": True}
+        counts = 8 * counts - counts.sum(axis=1, keepdims=True)
+    moved = sparse.csr_array(moved) if form == "sparse" else moved
+    result = neighbor_graph(moved, connect=connect, **settings).solve()
+    counts //= np.gcd.reduce(counts, axis=1, keepdims=True)
+    unit = counts / np.linalg.norm(counts, axis=1, keepdims=True)
+    assert result.exact
+    assert_optimal(result, scaled_distances(unit) if connect == 0 else connected_distances(unit))
+
+
+def test_an_embedding_with_nan_is_not_trusted(monkeypatch):
+    points = manifold(np.random.default_rng(4), 1000, 20)
+    broken = embedding.Embedding(np.full(20, np.nan), 1.0, None)
+    monkeypatch.setattr(embedding.Embedding, "fit", lambda *_: broken)
+    assert_optimal(neighbor_graph(points).solve(), connected_distances(points))
+
+
+def test_a_radius_of_nan_proves_nothing():
+    found = Distances(Points(np.random.default_rng(4).random((1000, 2)))).finder
+    radii, ones = np.full(1000, 1e-3), np.ones(1000)
+    assert found.cover(Reach(radii, ones), 0 * ones, unwatched)
+    radii[7] = np.nan
+    assert not found.cover(Reach(radii, ones), 0 * ones, unwatched)
 
 
 @pytest.mark.parametrize("m", [2, 20])

@@ -32,6 +32,8 @@ class CellIndex(Index):
 
         self._points, embedding = points, Embedding.fit(points, members)
         embedded = embedding(points, members)
+        if not np.isfinite(embedded.sum(dtype=float)):  # NaN would pass for "out of reach"
+            raise FloatingPointError("The points have no embedding in single precision.")
         centres = _k_means(embedded, int(np.clip(members.size / 256, 1, 2.2 * members.size**0.5)))
         probes = _nearest_centres(embedded, centres, min(_PROBES, len(centres)))
         order = np.argsort(probes[:, 0], kind="stable")

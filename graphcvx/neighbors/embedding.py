@@ -45,7 +45,7 @@ class Embedding:
         basis = _principal_directions(
             sample - sample.mean(axis=0), min(_WIDTHS[-1], points.dimension)
         )
-        centre += sample.mean(axis=0) * unit
+        centre += sample.mean(axis=0, dtype=float) * unit
         width = _cheapest_width(
             sample - sample.mean(axis=0),
             basis.astype(np.float32),

@@ -120,6 +120,8 @@ class Finder:
 
         The scan looks ``margins`` further, so that radii that grow a little need no other.
         """
+        if np.isnan(needed.radii + margins).any():  # it would pass for "no pair within reach"
+            return False
         radii = self.twins.largest(needed.radii)
         stale = (radii > self._covered) & (self.twins.leader == np.arange(radii.size))
         if not stale.any():
@@ -144,7 +146,10 @@ class Finder:
         if points.gaps or (points.is_sparse and points.dimension > _MOST_DENSE_COLUMNS):
             return TileIndex(points, self.twins.leaders)
         kind = TreeIndex if points.dimension <= MOST_DIMENSIONS else CellIndex
-        return kind(points, self.twins.leaders)
+        try:
+            return kind(points, self.twins.leaders)
+        except FloatingPointError:
+            return TileIndex(points, self.twins.leaders)
 
     def _affordable(self, reach: Reach) -> Reach:
         """Settle, at the first scan and from counts of pairs, how thorough the scans will be."""

@@ -14,7 +14,8 @@ from ..threads import for_slices, slices
 # Below this share of the two squared norms, a distance from inner products has lost its digits.
 _TRUSTED = 1e-5
 _ENTRIES_PER_TASK = 2**25
-_PARALLEL = 1e-28  # unit vectors this close differ by round-off alone
+#: Unit vectors within this squared distance differ by round-off alone.
+PARALLEL = 1e-24
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,7 @@ class Points:
         else:
             for start in range(0, rows.size, step + 1):
                 fill(slice(start, start + step + 1))
-        return out if self.scales is None else np.where(out < _PARALLEL, 0.0, out)
+        return out if self.scales is None else np.where(out < PARALLEL, 0.0, out)
 
     def tile(self, first: Array, second: Array, other: Points | None = None) -> Array:
         """Return the squared distances from some rows to some of ``other``'s, to about 1e-10."""

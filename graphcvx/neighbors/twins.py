@@ -8,11 +8,12 @@ import numpy as np
 
 from ..algebra.support import Array, Support
 from ..threads import for_slices
-from .points import Points
+from .points import PARALLEL, Points
 
 #: A larger group is a crowd. At the optimum it is a clique, with edges quadratic in its size.
 LARGEST_CLIQUE = 100
 _RING_NEIGHBOURS = 5
+_TURNS = 3
 
 
 class Twins:
@@ -114,11 +115,18 @@ def _leaders(points: Points) -> Array:
             )
 
     for_slices(fill, n, 2**14 if points.is_sparse else 2**19 // points.dimension)
+    # Parallel rows agree only to round-off once they have length 1, and so do their keys.
+    slack = 0.0 if points.scales is None else np.sqrt(PARALLEL * (direction @ direction))
     leader = np.arange(n)
-    if np.diff(np.sort(keys)).all():
+    if (np.diff(np.sort(keys)) > slack).all():
         return leader
-    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-    suspects = np.flatnonzero(first[group] != leader)
-    twins = suspects[points.distances(suspects, first[group[suspects]]) == 0]
-    leader[twins] = first[group[twins]]
+    left = np.argsort(keys)
+    # A stranger can lead a run of keys by chance, so those that it leaves get another turn.
+    for _ in range(_TURNS):
+        starts = np.flatnonzero(np.diff(keys[left], prepend=-np.inf) > slack)
+        first = np.repeat(np.minimum.reduceat(left, starts), np.diff(starts, append=left.size))
+        left, first = left[left != first], first[left != first]
+        is_twin = points.distances(left, first) == 0
+        leader[left[is_twin]] = first[is_twin]
+        left = left[~is_twin]
     return leader

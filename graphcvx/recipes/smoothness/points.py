@@ -56,7 +56,8 @@ class LocalSmoothness(Smoothness):
         return rf"\textstyle\sum_{{{pairs}}} W_{{ij}} \|x_i - x_j\|^2 / (s_i s_j)"
 
     def _distances(self, points: Points) -> Distances:
-        if self.metric == "cosine":
+        # Standardized points have one length already. As directions, they tie despite round-off.
+        if self.metric == "cosine" or self.data.is_standardized:
             points = replace(points, scales=1 / points.lengths())
         if self._connect:
             return ConnectedDistances.of(points, self._search, self._connect)
