@@ -134,6 +134,48 @@ def test_the_cap_lets_few_allowed_pairs_meet_a_degree():
     assert_allclose(result.adjacency.data, 0.5, atol=1e-5)
 
 
+def test_the_cap_lets_a_few_nodes_have_much_larger_degrees():
+    degrees = np.r_[[100.0] * 4, np.ones(96)]
+    problem = neighbor_graph(mixture([100], dimension=5)[0])
+    result = problem.subject_to(gc.DegreeBounds(degrees, degrees)).solve()
+    assert_allclose(result.degrees, degrees, rtol=1e-4)
+
+
+@pytest.mark.parametrize("convert", [sparse.csr_array, sparse.csr_array.toarray])
+def test_the_cap_lets_a_strong_prior_have_its_weights(convert):
+    ring = sparse.csr_array(sparse.eye_array(150, k=1) + sparse.eye_array(150, k=149))
+    problem = neighbor_graph(mixture([150], dimension=5)[0])
+    result = (problem + 1e4 * gc.PriorGraph(convert(ring + ring.T))).solve()
+    assert_allclose(dense(result), (ring + ring.T).toarray(), atol=0.02)
+
+
+def test_a_conflict_with_the_cap_says_how_to_remove_it():
+    points, heavy = mixture([20], dimension=5)[0], gc.Custom(lambda g: g.adjacency[0, 1] >= 50)
+    with pytest.raises(gc.InfeasibleError, match="connect=0"):
+        neighbor_graph(points, 5).subject_to(heavy).solve()
+    assert dense(neighbor_graph(points, 5, connect=0).subject_to(heavy).solve())[0, 1] > 49.9
+
+
+@pytest.mark.parametrize("dimension", [2, 7, 30])
+def test_the_chosen_theta_does_not_follow_the_order_of_the_points(dimension):
+    points = np.random.default_rng(dimension).standard_normal((1200, dimension))
+    forward, backward = (neighbor_graph(x).solve() for x in (points, points[::-1]))
+    assert forward.params == backward.params
+    assert_allclose(dense(backward)[::-1, ::-1], dense(forward), atol=1e-5)
+
+
+@pytest.mark.parametrize("connect", [None, 0])
+def test_a_point_that_gaps_make_equal_to_many_gets_the_usual_scale(connect):
+    points = np.random.default_rng(2).standard_normal((300, 4))
+    points[:30, 0], points[0, 1:], points[-1] = 0.0, np.nan, 1e6
+    result = neighbor_graph(points, connect=connect).solve()
+    assert np.count_nonzero(dense(result)[0]) < 150  # with the outlier's scale, it has them all
+    alone = result.attach(points[:1]).toarray()
+    assert_allclose(result.attach(points[[0, -1]]).toarray()[:1], alone)
+    tiny = neighbor_graph(1e-6 * points, **result.params).solve()
+    assert_allclose(tiny.attach(1e-6 * points[:1]).toarray(), alone, atol=1e-5)
+
+
 @pytest.mark.parametrize("connect", [-1, 2.5, True, "auto"])
 def test_connect_is_a_count(connect):
     with pytest.raises(gc.InputError, match="connect"):

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..algebra.support import Array, Support
-from .distances import LocalDistances
+from .distances import LocalDistances, filled
 from .points import Points
 
 # Distances that agree to this share are equal but for round-off.
@@ -33,7 +33,7 @@ class ConnectedDistances(LocalDistances):
         twins, n, so_far = self.finder.twins, len(distances), None
         if twins.any:
             so_far = np.cumsum(np.c_[twins.sizes - 1, twins.sizes[others]], axis=1)
-        scales = self.rule(distances, so_far)
+        scales = filled(self.rule(distances, so_far))
         # Pairs that tie for the last place are all left out, so that the points' order has no say.
         beyond = (1 - _TIE) * _at_rank(self.n_nearest, distances, so_far)
         ends, costs = np.empty((others.size, 2), np.int32), np.empty(others.size, np.float32)
@@ -54,8 +54,9 @@ def rank_scales(rank: int, nearest: Array, so_far: Array | None) -> Array:
     # Fewer points may be in reach, or the nearest may all be its twins.
     few = np.isinf(squares)
     squares[few] = np.where(np.isfinite(nearest[few]), nearest[few], 0.0).max(axis=1)
-    squares = np.where(squares > 0, squares, np.nan_to_num(nearest[:, 0], posinf=0.0))
-    return np.sqrt(np.where(squares > 0, squares, squares.max() or 1.0))
+    first = np.where(nearest[squares == 0] > 0, nearest[squares == 0], np.inf).min(axis=1)
+    squares[squares == 0] = np.nan_to_num(first, posinf=0.0)
+    return np.sqrt(squares)
 
 
 def _at_rank(rank: int, nearest: Array, so_far: Array | None) -> Array:

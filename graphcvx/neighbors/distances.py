@@ -17,6 +17,7 @@ from .points import Points
 
 #: Local scales, from the ascending squared distances to the nearest distinct points. If any points
 #: repeat, it is also told how many lie within a distance of 0, and then within each of those.
+#: It gives 0 where no distance is positive, as when gaps hide every difference.
 ScaleRule = Callable[[Array, Array | None], Array]
 
 
@@ -104,14 +105,22 @@ class LocalDistances(Distances):
 
     def _read(self, others: Array, distances: Array) -> tuple[Array, Support]:
         """Return the scales, and the pairs that cost nothing."""
-        return self.rule(distances, None), ~Support.complete(len(distances))
+        return filled(self.rule(distances, None)), ~Support.complete(len(distances))
 
 
 def mean_scales(nearest: Array, so_far: Array | None) -> Array:
     """Return the root of each row's mean, over its positive finite entries."""
     found = np.isfinite(nearest) & (nearest > 0)
     means = np.where(found, nearest, 0.0).sum(axis=1) / np.maximum(found.sum(axis=1), 1)
-    return np.sqrt(np.where(means > 0, means, means.max() or 1.0))
+    return np.sqrt(means)
+
+
+def filled(scales: Array, known: Array | None = None) -> Array:
+    """Give the median of the ``known`` scales, or of the others, to points that have none."""
+    if scales.all():
+        return scales
+    known = scales[scales > 0] if known is None else known
+    return np.where(scales > 0, scales, np.median(known) if known.size else 1.0)
 
 
 @reusable

@@ -22,6 +22,7 @@ from ..solvers.separable.pool import pool_of
 _AIM, _PROMISE = 0.02, 0.05
 _MOST_TRIALS = 40
 _UNEVEN = 0.15
+_GRID = 0.05  # in the logarithm; half a step moves the mean degree by about 1%
 _MOST_SKEW = 2.3  # a tight group cannot have more edges than a clique
 
 
@@ -47,6 +48,10 @@ class _MeanDegree(ABC):
         """Return what takes the logarithm from serving the median node to serving the mean."""
         return 0.0
 
+    def _rounded(self, position: float, tried: list[tuple[float, float]]) -> float:
+        """Return the value to try for a logarithm."""
+        return float(np.exp(position))
+
     def first_guess(self, trials: Trials) -> float:
         program, positions, slopes = trials.program(1.0), [], []
         for graph in trials.graphs:
@@ -67,7 +72,7 @@ class _MeanDegree(ABC):
                 positions[-1] += trials.memory["skew"]
         ratio = np.clip(np.mean(slopes) / self._slope, 0.5, 4.0) if slopes else 1.0
         trials.memory["slope"] = ratio * self._slope
-        return float(np.exp(np.mean(positions)))
+        return self._rounded(float(np.mean(positions)), [])
 
     def choose(self, trials: Trials, guess: float) -> float:
         supports = [trials.program(guess).space.supports[graph] for graph in trials.graphs]
@@ -92,7 +97,7 @@ class _MeanDegree(ABC):
                 break
             if (position := self._next(tried, target, densest, trials.memory["slope"])) is None:
                 break
-            value = float(np.exp(position))
+            value = self._rounded(position, tried)
         return best
 
     def remark(self, trials: Trials, value: float) -> str | None:
@@ -170,6 +175,15 @@ class ThetaUnderCap(ThetaForDegree):
 
     _slope = -0.4
     _longest_step = 1.0  # far too large a theta is slow to solve
+
+    def _rounded(self, position: float, tried: list[tuple[float, float]]) -> float:
+        # Rough trials vary a little with the points' order. This theta has no unit, so a fixed
+        # grid can hide that. A finer one takes over where the search would repeat itself.
+        for step in _GRID / 4 ** np.arange(6):
+            rounded = step * np.round(position / step)
+            if all(abs(rounded - earlier) > step / 2 for earlier, _ in tried):
+                break
+        return float(np.exp(rounded))
 
     def _thresholds(self, nearest: Array, program: Program, graph: int) -> Array:
         # With the distance z of a node's last pair and t = 1 / theta**2, its degree is balanced if

@@ -68,11 +68,15 @@ class WeightCap(AdaptiveConstraint):
     """No edge carries more than 1.4 (1 + theta / 10) / k of the usual degree.
 
     That is the degree of a node whose last edge is at a scaled distance of 1. It is 1 / theta,
-    unless other atoms change it. The cap gives way to lower bounds.
+    unless other atoms change it. The cap gives way to lower bounds and to priors.
     """
 
     def __init__(self, k: int) -> None:
         self.k = k
+
+    def __repr__(self) -> str:
+        # It may be named in a conflict, to a user who never added it.
+        return "WeightCap(of neighbor_graph, unless connect=0)"
 
     @property
     def formula(self) -> str:  # type: ignore[override]
@@ -100,9 +104,14 @@ class WeightCap(AdaptiveConstraint):
         # Under a mask, fewer than k pairs may have to supply a lower bound.
         needed = total.lower / max(2 * len(pairs), 1)
         if degree.has("lower"):
-            needed = max(needed, np.max(degree.lower / np.maximum(pairs.node_sums(1.0), 1)))
+            shares = degree.lower / np.maximum(pairs.node_sums(1.0), 1)
+            # Nodes that need more than the rest may be able to get it only from each other.
+            needed = max(needed, np.max(shares), np.ptp(degree.lower))
         cap = _CAP * float(max(usual * (1 + theta / _LOOSE_THETA) / self.k, needed))
-        return [Term(Separable(upper=extreme(np.maximum, cap, edge.lower)), edges(graph))]
+        # A prior moves the weight that a pair has at no cost, and the cap moves with it.
+        priors = (factor * z for factor, z in tables if not isinstance(z, Distances))
+        pulled = sum(extreme(np.maximum, 0.0, -0.5 / quadratic * prior) for prior in priors)
+        return [Term(Separable(upper=extreme(np.maximum, cap + pulled, edge.lower)), edges(graph))]
 
 
 @recipe

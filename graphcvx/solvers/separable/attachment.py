@@ -12,7 +12,7 @@ from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.support import Array
 from ...algebra.views import Degrees, edges, total_weight
-from ...neighbors.distances import Distances, LocalDistances, ScaleRule
+from ...neighbors.distances import Distances, LocalDistances, ScaleRule, filled
 from ...neighbors.points import Points
 from ...threads import in_threads, slices
 from ..base import Solution
@@ -46,7 +46,8 @@ class Scaling:
         # A point that repeats an old one is no neighbour of it, and gets the same scale.
         repeats, counts = nearest[:, :1] == 0, np.cumsum(self.sizes[others], axis=1)
         so_far = np.where(repeats, counts - 1, counts - self.sizes[others])
-        return self.rule(np.where(repeats, nearest[:, 1:], nearest[:, :-1]), so_far), others
+        scales = self.rule(np.where(repeats, nearest[:, 1:], nearest[:, :-1]), so_far)
+        return filled(scales, self.scales), others
 
 
 @dataclass(frozen=True)
