@@ -57,6 +57,8 @@ def fuzzy(X, metric="euclidean"):
 
     search = NearestNeighbors(n_neighbors=UMAP_NEIGHBOURS, metric=metric).fit(X)
     distances, others = search.kneighbors(X)
+    # UMAP subtracts each point's first positive distance, so round-off must not pass for one.
+    distances[distances < 1e-6 * distances[:, -1:]] = distances[:, 0] = 0.0
     given = {"knn_indices": others, "knn_dists": distances.astype(np.float32)}
     W = fuzzy_simplicial_set(X, UMAP_NEIGHBOURS, np.random.RandomState(SEED), metric, **given)[0]
     return sparse.csr_array(W, dtype=float)

@@ -41,6 +41,8 @@ class LocalSmoothness(Smoothness):
     def __init__(self, points: Any, metric: str, search: str, connect: int) -> None:
         super().__init__(points, search=search)
         self.metric, self._connect = choice(metric, "metric", ("euclidean", "cosine")), connect
+        # Standardized points have one length already. As directions, they tie despite round-off.
+        self._by_direction = metric == "cosine" or points.is_standardized
         if metric == "cosine":
             lengths = Points(points.values, points.has_gaps).lengths()
             points.refuse(lengths == 0, "only zeros", "It has no direction for metric='cosine'.")
@@ -56,8 +58,7 @@ class LocalSmoothness(Smoothness):
         return rf"\textstyle\sum_{{{pairs}}} W_{{ij}} \|x_i - x_j\|^2 / (s_i s_j)"
 
     def _distances(self, points: Points) -> Distances:
-        # Standardized points have one length already. As directions, they tie despite round-off.
-        if self.metric == "cosine" or self.data.is_standardized:
+        if self._by_direction:
             points = replace(points, scales=1 / points.lengths())
         if self._connect:
             return ConnectedDistances.of(points, self._search, self._connect)
