@@ -109,6 +109,14 @@ def test_tied_distances_give_k_neighbours_whatever_the_order_and_the_unit(k):
     assert_allclose(dense(moved), dense(result)[np.ix_(order, order)], atol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_equidistant_groups_of_repeats_get_few_edges_at_a_moderate_theta(seed):
+    points = np.eye(100)[np.random.default_rng(seed).integers(100, size=300)]
+    result = neighbor_graph(points, 3).solve()
+    assert result.n_edges < 1.1 * neighbor_graph(points, 3, connect=0).solve().n_edges
+    assert result.params["theta"] < 1000
+
+
 @pytest.mark.parametrize("extension", ["degrees", "total", "barrier", "edge", "mask"])
 def test_the_cap_follows_the_atoms_that_are_added(extension):
     points = mixture([100] * 3, copies=3)[0]

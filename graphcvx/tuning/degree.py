@@ -52,6 +52,10 @@ class _MeanDegree(ABC):
         """Return the value to try for a logarithm."""
         return float(np.exp(position))
 
+    def _is_stuck(self, tried: list[tuple[float, float]], moved: float) -> bool:
+        """Tell whether a degree that the last step left unchanged will fall no further."""
+        return moved > 1
+
     def first_guess(self, trials: Trials) -> float:
         program, positions, slopes = trials.program(1.0), [], []
         for graph in trials.graphs:
@@ -142,7 +146,8 @@ class _MeanDegree(ABC):
             return position + (share if 0.05 < share < 0.95 else 0.5) * (other_end - position)
         is_flat = slope / self._slope < 0.02
         recedes = abs(degree - target) > abs(earlier - target) + 0.2 * target
-        if is_flat and (recedes or moved > 40 or (target < degree < densest and moved > 1)):
+        is_stuck = target < degree < densest and self._is_stuck(tried, moved)
+        if is_flat and (recedes or moved > 40 or is_stuck):
             return None
         reach = min(max(2 * moved, 2.0), self._longest_step)
         step = (
@@ -184,6 +189,11 @@ class ThetaUnderCap(ThetaForDegree):
             if all(abs(rounded - earlier) > step / 2 for earlier, _ in tried):
                 break
         return float(np.exp(rounded))
+
+    def _is_stuck(self, tried: list[tuple[float, float]], moved: float) -> bool:
+        # Among ties the degree falls in jumps as the cap loosens, so one flat step says little.
+        position, degree = tried[-1]
+        return any(position - x > 2.5 and other < 1.02 * degree for x, other in tried)
 
     def _thresholds(self, nearest: Array, program: Program, graph: int) -> Array:
         # With the distance z of a node's last pair and t = 1 / theta**2, its degree is balanced if
