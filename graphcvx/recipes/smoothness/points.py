@@ -41,6 +41,8 @@ class LocalSmoothness(Smoothness):
     def __init__(self, points: Any, metric: str, search: str, connect: int) -> None:
         super().__init__(points, search=search)
         self.metric, self._connect = choice(metric, "metric", ("euclidean", "cosine")), connect
+        # Standardized points have one length already. As directions, they tie despite round-off.
+        self._by_direction = metric == "cosine" or points.is_standardized
         if metric == "cosine":
             lengths = Points(points.values, points.has_gaps).lengths()
             points.refuse(lengths == 0, "only zeros", "It has no direction for metric='cosine'.")
@@ -56,7 +58,7 @@ class LocalSmoothness(Smoothness):
         return rf"\textstyle\sum_{{{pairs}}} W_{{ij}} \|x_i - x_j\|^2 / (s_i s_j)"
 
     def _distances(self, points: Points) -> Distances:
-        if self.metric == "cosine":
+        if self._by_direction:
             points = replace(points, scales=1 / points.lengths())
         if self._connect:
             return ConnectedDistances.of(points, self._search, self._connect)
@@ -67,11 +69,15 @@ class WeightCap(AdaptiveConstraint):
     """No edge carries more than 1.4 (1 + theta / 10) / k of the usual degree.
 
     That is the degree of a node whose last edge is at a scaled distance of 1. It is 1 / theta,
-    unless other atoms change it. The cap gives way to lower bounds.
+    unless other atoms change it. The cap gives way to lower bounds and to priors.
     """
 
     def __init__(self, k: int) -> None:
         self.k = k
+
+    def __repr__(self) -> str:
+        # It may be named in a conflict, to a user who never added it.
+        return "WeightCap(of neighbor_graph, unless connect=0)"
 
     @property
     def formula(self) -> str:  # type: ignore[override]
@@ -99,9 +105,14 @@ class WeightCap(AdaptiveConstraint):
         # Under a mask, fewer than k pairs may have to supply a lower bound.
         needed = total.lower / max(2 * len(pairs), 1)
         if degree.has("lower"):
-            needed = max(needed, np.max(degree.lower / np.maximum(pairs.node_sums(1.0), 1)))
+            shares = degree.lower / np.maximum(pairs.node_sums(1.0), 1)
+            # Nodes that need more than the rest may be able to get it only from each other.
+            needed = max(needed, np.max(shares), np.ptp(degree.lower))
         cap = _CAP * float(max(usual * (1 + theta / _LOOSE_THETA) / self.k, needed))
-        return [Term(Separable(upper=extreme(np.maximum, cap, edge.lower)), edges(graph))]
+        # A prior moves the weight that a pair has at no cost, and the cap moves with it.
+        priors = (factor * z for factor, z in tables if not isinstance(z, Distances))
+        pulled = sum(extreme(np.maximum, 0.0, -0.5 / quadratic * prior) for prior in priors)
+        return [Term(Separable(upper=extreme(np.maximum, cap + pulled, edge.lower)), edges(graph))]
 
 
 @recipe
