@@ -95,7 +95,7 @@ class Separable(Function):
         if self.has("linear"):
             parts.append(weighted(self.linear, x))
         if self.has("quadratic") and np.ndim(self.quadratic):
-            parts.append(self.quadratic @ cp.square(x))
+            parts.append(weighted(self.quadratic, cp.square(x)))
         elif self.has("quadratic"):
             parts.append(self.quadratic * cp.sum_squares(x))
         if self.has("absolute"):

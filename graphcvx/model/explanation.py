@@ -12,6 +12,7 @@ from ..algebra.separable import Separable
 from ..algebra.views import Degrees, edges, total_weight
 from ..atoms.base import Summand
 from ..solvers import router
+from ..solvers.certificate import CLOSED_FORM
 from .lowering import Lowering, Piece, Statement
 
 
@@ -34,8 +35,11 @@ def formula(statement: Statement) -> list[str]:
     return [f"{lead:<10} {_maths(s):<{width}}   {s.atom!r}" for lead, s in rows]
 
 
-def explain(lowering: Lowering, keys: Sequence[Hashable] | None, solver: str) -> Explanation:
-    """Give the formula, the route, why the other solvers declined, and the idle terms."""
+def explain(lowering: Lowering, keys: Sequence[Hashable] | None, solver: str | None) -> Explanation:
+    """Give the formula, the route, why the other solvers declined, and the idle terms.
+
+    ``solver`` is None if the answer is known in closed form.
+    """
     lines: list[str] = []
     for statement, graph in zip(lowering.statements, lowering.graphs, strict=True):
         name = "A graph" if keys is None else f"Graph {keys[graph.index]!r}"
@@ -47,15 +51,20 @@ def explain(lowering: Lowering, keys: Sequence[Hashable] | None, solver: str) ->
     lines += [f"{d.name} is chosen by solve(), for {d.rule}." for d in lowering.placeholders]
 
     program = lowering.program(lowering.placeholders)
-    verdicts = router.verdicts(program, solver)
-    route = [candidate.describe(program) for candidate, refusals in verdicts if not refusals]
-    lines.append(
-        "Solver: " + (";\n  if it stalls, ".join(route) or "none takes this problem") + "."
-    )
-    for candidate, refusals in verdicts:
-        lines += [f"  {candidate.name} declines: {refusal.text}." for refusal in refusals]
+    lines += _route(program, solver)
     lines += dict.fromkeys(f"Note: {note}." for note in _idle_terms(lowering, program))
     return Explanation("\n".join(lines))
+
+
+def _route(program: Program, solver: str | None) -> Iterator[str]:
+    if solver is None:
+        yield f"Solver: {CLOSED_FORM} (the answer is computed directly, so no solver runs)."
+        return
+    willing, declined = router.route(program, solver)
+    in_turn = ";\n  if it stalls, ".join(candidate.describe(program) for candidate in willing)
+    yield f"Solver: {in_turn or 'none takes this problem'}."
+    for candidate, refusals in declined:
+        yield from (f"  {candidate.name} declines: {refusal.text}." for refusal in refusals)
 
 
 def _maths(summand: Summand) -> str:

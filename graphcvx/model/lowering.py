@@ -20,6 +20,7 @@ from ..atoms.sets import AdjacencySet, GraphSet
 from ..data.labels import Nodes, PerNode, Role, named
 from ..errors import InputError
 from ..solvers.base import Finding, Infeasible
+from .user_terms import terms_of
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Piece:
         """Lower again, unless the settings are those of the last time."""
         settings = [values.get(deferred) for deferred in self.summand.atom.settings(Deferred)]
         if not (self._last and all(map(is_, settings, self._last[0]))):
-            self._last[:] = settings, graph.copy().lower(self.summand.atom.with_values(values))
+            self._last[:] = settings, terms_of(self.summand.atom.with_values(values), graph.copy())
         return self._last[1]
 
     def weighted_terms(self, values: Mapping[Deferred, float]) -> Iterator[Term | OpaqueTerm]:
@@ -182,7 +183,7 @@ def _piece(summand: Summand, graph: GraphSpace, is_constraint: bool) -> Piece:
     atom, before = summand.atom, None
     if deferred := atom.settings(Deferred):
         atom, before = atom.with_values(dict.fromkeys(deferred, 1.0)), graph.copy()
-    return Piece(summand, graph.index, is_constraint, graph.lower(atom), before)
+    return Piece(summand, graph.index, is_constraint, terms_of(atom, graph), before)
 
 
 def _common(statements: Sequence[Statement]) -> list[Nodes]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -33,6 +33,8 @@ class _Solvable(ABC):
     _keys: list[Hashable] | None = None
     _params: Mapping[str, Any] = {}
     _notes: tuple[str, ...] = ()
+    #: On a procedure's ``problem``, finds the step that gave the procedure's answer.
+    _last_step: Callable[[], _Solvable] | None = None
 
     @abstractmethod
     def _lower(self) -> Lowering: ...
@@ -123,8 +125,12 @@ class _Solvable(ABC):
         """Return this problem as a plain, unscaled ``cvxpy.Problem`` with the same optimal value.
 
         Its variable ``"weights"`` has one entry per allowed pair i < j, in row-major order.
-        What a recipe chooses from the data is chosen first, by solving.
+        What a recipe chooses from the data is chosen first, by solving. The ``problem`` of a
+        procedure runs the procedure, and gives the step whose optimum is the answer.
         """
+        return (self if self._last_step is None else self._last_step())._as_cvxpy()
+
+    def _as_cvxpy(self) -> Any:
         from ..solvers.conic.model import ConicModel
         from ..solvers.router import vet
 
@@ -214,7 +220,7 @@ class Problem(_Solvable):
 
     def _with(self, **changes: Any) -> Self:
         problem = copy(self)
-        problem._statement = replace(self._statement, **changes)
+        problem._statement, problem._last_step = replace(self._statement, **changes), None
         return problem
 
     def _lower(self) -> Lowering:
@@ -271,7 +277,7 @@ class JointProblem(_Solvable):
 
     def _with(self, problems: dict[Hashable, Problem], coupling: Sum) -> Self:
         joint = copy(self)
-        joint._problems, joint._coupling = problems, coupling
+        joint._problems, joint._coupling, joint._last_step = problems, coupling, None
         return joint
 
     def _lower(self) -> Lowering:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import deque
 from contextlib import closing
 from copy import copy
 from dataclasses import replace
 from math import inf
 from typing import Any, NoReturn, Self
 
-from ..errors import UnsupportedError
+from ..errors import InputError, UnsupportedError
+from ..solvers import router
 from ..solvers.base import Budget
-from .explanation import Explanation
+from .explanation import Explanation, explain
 from .problem import JointProblem, Problem, checked_budget
-from .result import Result
+from .result import Kind, Result
 from .typesetting import captioned
 
 
@@ -23,14 +25,19 @@ class Solve:
     def __init__(
         self, solver: str, budget: Budget, warm_start: Result | None, progress: bool | str
     ) -> None:
-        self.solver, self.budget, self.warm_start = solver, budget, warm_start
+        if not (warm_start is None or isinstance(warm_start, Result)):
+            raise InputError(f"warm_start must be a Result, not {type(warm_start).__name__}.")
+        self.solver, self.budget, self.warm_start = router.checked_name(solver), budget, warm_start
         self.n_rounds, self._progress = 0, progress
+        #: The last two steps with their results, as a procedure may discard its very last.
+        self.latest: deque[tuple[Problem | JointProblem, Result]] = deque(maxlen=2)
 
     def __call__(self, problem: Problem | JointProblem) -> Result:
         budget = self.budget
         left = max(budget.seconds_left, 1e-9) if budget.seconds_left < inf else None
         settings = self.solver, budget.tol, budget.max_iter, left, self.warm_start, self._progress
-        return self.record(problem.solve(*settings))
+        self.latest.appendleft((problem, result := problem.solve(*settings)))
+        return self.record(result)
 
     def record(self, result: Result) -> Result:
         """Count ``result`` as a round, and start the next from it."""
@@ -42,13 +49,18 @@ class Solve:
 class Procedure(ABC):
     """It solves and explains like a ``Problem``. Added atoms apply to every graph step."""
 
+    #: What the last step's gap proves about the answer. ``Result.certificate`` words it.
+    kind: Kind = "sequence"
+
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
 
     @property
     def problem(self) -> Problem:
-        """The graph step of the first round."""
-        return self._problem
+        """The graph step of the first round. Its ``to_cvxpy()`` gives that of the last."""
+        problem = copy(self._problem)
+        problem._last_step = self._last_step
+        return problem
 
     @abstractmethod
     def _describe(self) -> str:
@@ -57,6 +69,10 @@ class Procedure(ABC):
     @abstractmethod
     def _run(self, solve: Solve) -> tuple[Result, str]:
         """Return the last step's result, and why it was the last."""
+
+    def _is_closed_form(self, solver: str) -> bool:
+        """Tell whether the graph step is computed directly, without any solver."""
+        return False
 
     def solve(
         self,
@@ -75,14 +91,40 @@ class Procedure(ABC):
             result, reason = self._run(solve)
         reason = reason if result.converged else "a limit was reached"
         ending = {"round": solve.n_rounds, "stopped": reason}
-        return replace(result, history=[*solve.budget.history, ending])
+        parts = {key: replace(graph, _kind=self.kind) for key, graph in result._parts.items()}
+        history = [*solve.budget.history, ending]
+        return replace(result, history=history, _kind=self.kind, _parts=parts)
 
     def explain(self, solver: str = "auto") -> Explanation:
         """Say what the procedure does, and explain its graph step."""
-        return Explanation(f"{self._describe()}\n{self._problem.explain(solver)}")
+        if self._is_closed_form(solver):
+            step = explain(self._problem._lower(), None, None)
+        else:
+            step = self._problem.explain(solver)
+        caveat = "\nThis is a local search: the gap certifies only its last step."
+        return Explanation(self._describe() + caveat * (self.kind == "local") + f"\n{step}")
 
     def to_cvxpy(self) -> NoReturn:
-        raise UnsupportedError(f"{self!r} is not one convex program. Use its .problem.to_cvxpy().")
+        raise UnsupportedError(
+            f"{self!r} is not one convex program. Its .problem.to_cvxpy() runs it, and gives the "
+            "convex step whose optimum is the answer, if there is one."
+        )
+
+    def _last_step(self) -> Problem | JointProblem:
+        """Return the convex problem whose optimum is the answer, or is rounded to give it."""
+        if self.kind == "rounding":
+            return self._problem
+        solve = Solve("auto", Budget(), None, False)
+        answer, _ = self._run(solve)
+        if not solve.latest:  # a closed form, which may be the optimum of the first step
+            solve(self._problem)
+        for step, result in solve.latest:
+            if _same_graphs(result, answer):
+                return step
+        raise UnsupportedError(
+            f"No single convex step gives the answer of {self!r}, so it has no CVXPY form. "
+            'To take its steps on the conic route, use solve(solver="cvxpy").'
+        )
 
     def __add__(self, objective: Any) -> Self:
         return self._around(self._problem + objective)
@@ -101,3 +143,11 @@ class Procedure(ABC):
         procedure = copy(self)
         procedure._problem = problem
         return procedure
+
+
+def _same_graphs(first: Result, second: Result) -> bool:
+    """Tell whether two results have the same weights, to the accuracy of the solvers."""
+    return len(first.graphs) == len(second.graphs) and all(
+        a.nodes == b.nodes and abs(a.adjacency - b.adjacency).max() <= 1e-4 * abs(b.adjacency).max()
+        for a, b in zip(first.graphs, second.graphs, strict=True)
+    )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -16,8 +16,13 @@ from ..data.graphs import off_diagonal
 from ..data.labels import Nodes, named, pandas_index
 from ..data.numbers import choice, count, densified, number
 from ..errors import InputError, UnsupportedError
+from ..solvers.certificate import CLOSED_FORM, measure
 from .pictures import Pictures
 from .scoring import Gaussian, log_likelihood
+
+#: How an answer is reached, which decides what its gap proves: by one convex problem, by a fixed
+#: sequence of them, by rounding the optimum of one, or by a local search on a non-convex objective.
+Kind = Literal["convex", "sequence", "rounding", "local"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +37,8 @@ class Result(Pictures):
         The precision matrix of a likelihood model, in the data's units.
     objective, gap : float
         The objective's value; and the larger of the relative duality gap and the worst relative
-        constraint violation. Both are NaN for a graph derived from a result.
+        constraint violation, or what else ``certificate`` says. Both are NaN for a graph derived
+        from a result.
     converged : bool
         Whether ``gap`` is within the tolerance.
     exact : bool
@@ -63,6 +69,7 @@ class Result(Pictures):
     variables: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     directed: bool = False
+    _kind: Kind = "convex"
     _parts: Mapping[Hashable, Result] = field(default_factory=dict)
     _attacher: Any = None
     _tracker: Any = None
@@ -79,6 +86,20 @@ class Result(Pictures):
                 "Pick one from `graphs`."
             )
         return self._adjacency
+
+    @property
+    def certificate(self) -> str:
+        """What ``gap`` measures, in words."""
+        if np.isnan(self.gap):
+            return "none, as this graph was derived from another"
+        what = measure(self.solver)
+        if self._kind == "local":
+            return f"the last convex step of a local search, by {what}"
+        if self._kind == "convex" or self.solver == CLOSED_FORM:
+            return what
+        if self._kind == "rounding":
+            return f"the convex relaxation that was rounded, by {what}"
+        return f"the last convex step of a procedure, by {what}"
 
     @cached_property
     def laplacian(self) -> sparse.csr_array:
@@ -274,13 +295,20 @@ class Result(Pictures):
         if (n_components := max(graph._components[0] for graph in self.graphs)) > 1:
             text += f", {'up to ' * bool(self._parts)}{n_components:,} components"
         if not np.isnan(self.gap):
-            verdict = "solved" if self.converged else "NOT converged"
-            text += f"; {verdict} by {self.solver}, gap {self.gap:.0e}"
+            text += f"; {self._verdict()}"
         numbers = (f"{k}={v:.6g}" for k, v in self.params.items() if isinstance(v, float))
         return "; ".join([text, *numbers, *self.notes])
 
     def __repr__(self) -> str:
         return f"<Result: {self.summary()}>"
+
+    def _verdict(self) -> str:
+        how = f"by {self.solver}, gap {self.gap:.0e}"
+        if self._kind == "local":
+            return "NOT converged: " * (not self.converged) + f"a local search (last step {how})"
+        is_rounded = self._kind == "rounding" and self.solver != CLOSED_FORM
+        verdict = "solved" if self.converged else "NOT converged"
+        return "rounded from a relaxation, " * is_rounded + f"{verdict} {how}"
 
     @property
     def _components(self) -> tuple[int, Array]:

@@ -28,6 +28,8 @@ class Reweighted(Procedure):
     :math:`\ell_1` makes it denser.
     """
 
+    kind = "local"
+
     def __init__(self, problem: Problem, n_rounds: int = 5, delta: float = 0.1) -> None:
         if not isinstance(problem, Problem) or not any(map(_is_l1, problem.objective.summands)):
             raise InputError("Reweighted needs a Problem with a positive multiple of L1Sparsity.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import nullcontext
+from typing import NamedTuple
 
 from ..algebra.program import Program
 from ..algebra.support import Array
@@ -11,6 +12,7 @@ from ..algebra.views import View
 from ..data.numbers import choice
 from ..errors import TooLargeError, UnsupportedError
 from ..threads import blas_for
+from .audit import check_cvxpy_forms, check_proxes
 from .base import Budget, Refusal, Solution, Solver
 from .conic.solver import Conic
 from .coupled.by_graph import ByGraph
@@ -56,20 +58,38 @@ SOLVERS: dict[str, Solver] = {s.name: s for s in (*_AUTOMATIC, Conic("clarabel")
 _QUICK_CONE_PROGRAM = 20_000  # unknowns
 
 
-def verdicts(program: Program, solver: str = "auto") -> list[tuple[Solver, list[Refusal]]]:
+class Route(NamedTuple):
+    """The solvers that are tried in turn, and those that decline, with their reasons."""
+
+    solvers: list[Solver]
+    declined: list[tuple[Solver, list[Refusal]]]
+
+
+def checked_name(solver: str) -> str:
+    return choice(solver, "solver", ["auto", *SOLVERS])
+
+
+def route(program: Program, solver: str = "auto") -> Route:
     """Ask each candidate whether it takes ``program``. This serves solve() and explain()."""
-    choice(solver, "solver", ["auto", *SOLVERS])
-    relevant = [candidate for candidate in _AUTOMATIC if candidate.is_relevant(program)]
-    candidates = relevant if solver == "auto" else [SOLVERS[solver]]
-    return [(candidate, candidate.refusals(program)) for candidate in candidates]
+    if checked_name(solver) == "auto":
+        candidates = [candidate for candidate in _AUTOMATIC if candidate.is_relevant(program)]
+    else:
+        candidates = [SOLVERS[solver]]
+    answers = [(candidate, candidate.refusals(program)) for candidate in candidates]
+    willing = [candidate for candidate, refusals in answers if not refusals]
+    # Where a dedicated solver stalls, so does the general one; a small cone program is quick.
+    is_small = sum(program.space.sizes.values()) <= _QUICK_CONE_PROGRAM
+    if is_small and any(isinstance(candidate, Conic) for candidate in willing):
+        willing[1:] = [other for other in willing[1:] if not isinstance(other, PrimalDual)]
+    return Route(willing, [answer for answer in answers if answer[1]])
 
 
 def vet(program: Program, solver: str) -> list[Solver]:
     """Return the solvers to try in turn, or raise if there are none or nothing is feasible."""
     check_feasible(program)
-    answers = verdicts(program, solver)
-    if willing := [candidate for candidate, refusals in answers if not refusals]:
-        return worth_trying(willing, program)
+    willing, answers = route(program, solver)
+    if willing:
+        return willing
     lines = []
     for candidate, refusals in answers:
         lines += [f'Solver "{candidate.name}" cannot take this problem.']
@@ -80,14 +100,6 @@ def vet(program: Program, solver: str) -> list[Solver]:
         raise TooLargeError("\n".join([*lines, remedy]))
     remedy = 'Use solver="cvxpy", or leave `solver` out to have one chosen.'
     raise UnsupportedError("\n".join([*lines, remedy]))
-
-
-def worth_trying(willing: list[Solver], program: Program) -> list[Solver]:
-    """Where a dedicated solver stalls, so does the general one; a small cone program is quick."""
-    is_small = sum(program.space.sizes.values()) <= _QUICK_CONE_PROGRAM
-    if is_small and any(isinstance(solver, Conic) for solver in willing):
-        return [willing[0], *(s for s in willing[1:] if not isinstance(s, PrimalDual))]
-    return willing
 
 
 def solve(
@@ -104,11 +116,17 @@ def _in_turn(
     candidates: list[Solver], program: Program, budget: Budget, start: Mapping[View, Array]
 ) -> Solution | None:
     best = None
+    if not isinstance(candidates[0], Conic):  # which alone never calls a prox
+        check_proxes(program)
     for candidate in candidates:
         budget.has_fallback = candidate is not candidates[-1]
         solution = candidate.solve(program, budget, start)
         if solution is None:
             continue
+        if not isinstance(candidate, Conic):
+            check_proxes(program, solution.point)
+        elif solution.gap > budget.tol:
+            check_cvxpy_forms(program, solution.point)
         if solution.is_rough:
             return solution
         if best is None or solution.gap < best.gap:

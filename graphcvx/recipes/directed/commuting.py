@@ -27,6 +27,8 @@ class CommutingLags(Procedure):
     Each step is the convex problem, with a pull towards a gradient step on the commutators.
     """
 
+    kind = "local"
+
     def __init__(
         self, problem: Problem, covariance: Array, deviations: PerNode, weight: float, project: bool
     ) -> None:

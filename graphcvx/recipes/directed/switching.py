@@ -64,6 +64,8 @@ class Switching:
 class SwitchedSem(Procedure):
     """Groups the batches into states, and fits each state's graph."""
 
+    kind = "local"
+
     def __init__(self, data: Switching, n_states: int | None, batch_size: int | None) -> None:
         everything = sum(data.start.states, data.pooled(range(len(data.batches))))
         objective, params = data.model.objective(everything)

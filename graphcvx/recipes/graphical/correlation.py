@@ -22,6 +22,7 @@ from ...errors import InputError
 from ...model.problem import Problem
 from ...model.procedure import Procedure, Solve
 from ...model.result import Result
+from ...solvers.certificate import CLOSED_FORM
 from ..settings import recipe
 from .common import deviations
 
@@ -136,6 +137,8 @@ class SignedSet(GraphSet):
 class SignificantPairs(Procedure):
     """Tests the allowed pairs. The graph step is the nearest graph on those that pass."""
 
+    kind = "convex"
+
     def __init__(
         self, sample: Sample, correlations: Array, freedom: Any, fdr: float, dependence: str
     ) -> None:
@@ -156,31 +159,31 @@ class SignificantPairs(Procedure):
             "are added."
         )
 
+    def _is_closed_form(self, solver: str) -> bool:
+        masks = (SignedSet, AllowedEdges, ForbiddenEdges)
+        only_masks = all(isinstance(atom, masks) for atom in self._problem.constraints)
+        _, *added = self._problem.objective.summands
+        return solver == "auto" and only_masks and not any(summand.weight for summand in added)
+
     def _run(self, solve: Solve) -> tuple[Result, str]:
         problem, graph = self._problem, self._problem._lower().graphs[0]
         r = graph.nodes.align(self._correlations)
         p_values = _p_values(r, graph.nodes.align(self._freedom))
         passed = graph.support.subset(_discoveries(p_values[graph.support.pairs], **self._params))
         adjacency = passed.matrix(r[passed.pairs])
-        only_masks = all(
-            isinstance(c, (SignedSet, AllowedEdges, ForbiddenEdges)) for c in problem.constraints
-        )
-        if only_masks and len(problem.objective.summands) == 1:
+        mask = PerNode(adjacency, graph.nodes.labels, "mask", square=True)
+        if self._is_closed_form(solve.solver):
             result = Result(
                 adjacency,
                 list(graph.nodes.labels),
                 objective=0.0,
                 gap=0.0,
-                solver="closed_form",
+                solver=CLOSED_FORM,
                 params=problem._fixed_params(),
                 notes=list(problem._notes),
             )
         else:
-            result = solve(
-                problem.subject_to(
-                    AllowedEdges(PerNode(adjacency, graph.nodes.labels, "mask", square=True))
-                )
-            )
+            result = solve(problem.subject_to(AllowedEdges(mask)))
         variables = {**result.variables, "correlations": r + np.eye(len(r)), "p_values": p_values}
         return replace(result, variables=variables), "one pass suffices"
 

@@ -23,6 +23,8 @@ _MOST_ROUNDS, _SETTLED = 100, 1e-4
 class ExpectationMaximisation(Procedure):
     """Alternates a graph step with the covariance that the gaps are expected to complete."""
 
+    kind = "local"
+
     def __init__(self, problem: Problem, signals: Signals) -> None:
         super().__init__(problem)
         self._signals = signals

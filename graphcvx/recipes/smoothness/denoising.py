@@ -33,6 +33,8 @@ class Denoising(Procedure):
     None.
     """
 
+    kind = "local"
+
     def __init__(
         self,
         problem: Problem,

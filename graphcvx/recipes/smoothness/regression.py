@@ -87,6 +87,8 @@ def graph_regression(
 class LocalDescent(Procedure):
     """A problem that is not convex, and whose solver takes a convex step at a time."""
 
+    kind = "local"
+
     def _describe(self) -> str:
         return "Not convex: from the uniform graph, each step minimises a convex model of it."
 

@@ -60,6 +60,13 @@ class EdgeCount(Constraint):
         ]
 
 
+def is_sorted(problem: Problem, solver: str) -> bool:
+    """Tell whether sorting the distances is sure to give the answer, without any solver."""
+    (_, *others), (fit, *added) = problem.constraints, problem.objective.summands
+    only_masks = all(isinstance(c, (AllowedEdges, ForbiddenEdges)) for c in others)
+    return solver == "auto" and only_masks and not added and isinstance(fit.atom, Smoothness)
+
+
 def select(solve: Solve, problem: Problem) -> Result:
     """Return a graph of unit weights for a problem whose first constraint is an ``EdgeCount``."""
     (budget, *others), (fit, *added) = problem.constraints, problem.objective.summands
@@ -68,14 +75,13 @@ def select(solve: Solve, problem: Problem) -> Result:
     allowed = lowering.graphs[0].support
     n_edges = budget.among(allowed)
     problem = problem._with(constraints=(EdgeCount(n_edges), *others)).reporting(n_edges=n_edges)
-    is_plain = all(isinstance(c, (AllowedEdges, ForbiddenEdges)) for c in others)
     is_sortable = not added and isinstance(fit.atom, Smoothness) and n_edges <= len(allowed)
     if not (is_sortable and solve.solver == "auto"):
         return _rounded(solve, problem, n_edges)
     program = lowering.program({})
     pairs, total, pool = _closest(solve, allowed, Separable(program.form(edges()).linear), n_edges)
     # The closest pairs are the answer under any constraints that they happen to meet.
-    if not is_plain and (
+    if not is_sorted(problem, solve.solver) and (
         program.opaque or program.space.others or _assessed(program, pairs).violation
     ):
         return _rounded(solve, problem, n_edges)

@@ -14,7 +14,7 @@ from ...model.result import Result
 from ..settings import recipe
 from .degree_models import if_set, prepared
 from .denoising import Denoising
-from .rounding import EdgeCount, select
+from .rounding import EdgeCount, is_sorted, select
 
 
 @recipe
@@ -91,8 +91,13 @@ _HOW = (
 class Selection(Procedure):
     """One choice of edges."""
 
+    kind = "rounding"
+
     def _describe(self) -> str:
         return _HOW
+
+    def _is_closed_form(self, solver: str) -> bool:
+        return is_sorted(self._problem, solver)
 
     def _run(self, solve: Solve) -> tuple[Result, str]:
         return select(solve, self._problem), "one pass suffices"
@@ -103,6 +108,9 @@ class AlternatingSelection(Denoising):
 
     def _describe(self) -> str:
         return f"{super()._describe()} {_HOW}"
+
+    def _is_closed_form(self, solver: str) -> bool:
+        return is_sorted(self._problem, solver)
 
     def _graph_step(self, solve: Solve, problem: Problem) -> Result:
         return select(solve, problem)

@@ -34,7 +34,7 @@ class ByGraph:
         return len(program.space.supports) > 1 and structure.is_relevant(program)
 
     def refusals(self, program: Program) -> list[Refusal]:
-        from ..router import verdicts
+        from ..router import route
 
         space, (first, *others) = program.space, program.space.supports
         if program.opaque or space.others:
@@ -49,7 +49,7 @@ class ByGraph:
             _BYTES_PER_WEIGHT * sum(space.sizes.values()), "listing every graph's pairs"
         ):
             return too_large
-        willing = (solver.name for solver, reasons in verdicts(_parts(program)[0]) if not reasons)
+        willing = (solver.name for solver in route(_parts(program)[0]).solvers)
         if next(willing, None) not in (_QUICK if couplings else (*_QUICK, "proximal_newton")):
             return [Refusal("it needs a solver for each graph that is quick to repeat")]
         return []

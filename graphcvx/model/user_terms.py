@@ -1,0 +1,61 @@
+"""Checks the terms of a user's atom, and puts their coefficients in the form that solvers read."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..algebra.pairdata import PairData, SparsePairs, extent
+from ..algebra.program import Term
+from ..algebra.separable import Separable
+from ..atoms.base import Terms
+from ..atoms.graph import GraphSpace
+from ..errors import InputError, UnsupportedError
+
+_CURVED = ("quadratic", "absolute", "log", "entropy")
+
+
+def terms_of(atom: Any, graph: GraphSpace) -> Terms:
+    """Lower ``atom``. The package's own atoms have checked their arguments already."""
+    terms = graph.lower(atom)
+    if type(atom).__module__.startswith("graphcvx."):
+        return terms
+    return [_checked(term, atom, graph) if isinstance(term, Term) else term for term in terms]
+
+
+def _checked(term: Term, atom: Any, graph: GraphSpace) -> Term:
+    if not term.weight >= 0:
+        raise UnsupportedError(
+            f"{atom!r} is not convex: a Term has weight={term.weight:g}. Use a weight of 0 or more."
+        )
+    if not isinstance(form := term.function, Separable):
+        return term
+    coefficients = {name: _coefficient(name, term, atom, graph) for name in vars(Separable())}
+    for name in _CURVED:
+        if (least := extent(coefficients[name])[0]) < 0:
+            raise UnsupportedError(
+                f"{atom!r} is not convex: its Separable has {name}={least:g}. "
+                f"The coefficients {', '.join(_CURVED)} must be 0 or more."
+            )
+    return replace(term, function=replace(form, **coefficients))
+
+
+def _coefficient(name: str, term: Term, atom: Any, graph: GraphSpace) -> Any:
+    """Return a float, an array like the term's argument or, on the edges, a table over pairs."""
+    if isinstance(given := getattr(term.function, name), PairData):
+        return given
+    values, where = np.asarray(given, float), f"In {atom!r}, Separable's {name}"
+    if not (np.isfinite(values) | (values == getattr(Separable, name))).all():
+        raise InputError(f"{where} holds NaN or an infinity.")
+    if values.size == 1 or name == "constant":
+        return float(values.sum())
+    sizes = {graph.edges: len(graph.support), graph.degrees: len(graph.nodes)}
+    if term.view in sizes and values.shape != (sizes[term.view],):
+        raise InputError(
+            f"{where} has the shape {values.shape}. Pass one number, or {sizes[term.view]:,}: one "
+            f"for each {'pair in graph.support.pairs' if term.view == graph.edges else 'node'}."
+        )
+    # Solvers work on subsets of the pairs, so these values must know their pairs.
+    return SparsePairs(graph.support, values) if term.view == graph.edges else values
