@@ -42,6 +42,8 @@ class ArcSpace(GraphSpace):
     arcs: Array
     #: The layers that hold arcs. One more may hold each node's input.
     n_layers: int
+    #: Whether an effect in a later layer may be listed as an arc, and so has to obey its bounds.
+    lists_later_layers: bool = False
 
     def __post_init__(self) -> None:
         self.blocks[self.coefficients.entries.block] = int(np.count_nonzero(self.coefficients.free))
@@ -94,7 +96,7 @@ class ArcSpace(GraphSpace):
                             f"{atom!r} needs the arc from {ends}, which a mask rules out. "
                             "Loosen or remove one of them."
                         )
-            return self._on_weights(between, **bounds)
+            return [*self._on_weights(True, **bounds), *self._on_later_layers(**bounds)]
         raise UnsupportedError(
             f"{atom!r} is undefined on {self.set_name}, whose weights are not symmetric. "
             "Regressions take L1Sparsity, SquaredFrobenius(), PriorGraph, EdgeBounds, "
@@ -124,6 +126,17 @@ class ArcSpace(GraphSpace):
     def square(self, setting: Any) -> Any:
         """Align a matrix and make it dense; a number passes through."""
         return densified(self.nodes.align(setting), "A matrix of settings")
+
+    def _on_later_layers(self, lower: Any = -np.inf, upper: Any = np.inf) -> Terms:
+        """Bound the later effects that may be listed. They may always be absent."""
+        if not self.lists_later_layers:
+            return []
+        listed, flags = self.coefficients.listed, self.arcs & self.arcs[0]
+        form = Separable(
+            lower=listed(np.where(flags, np.minimum(lower, 0), -np.inf)),
+            upper=listed(np.where(flags, np.maximum(upper, 0), np.inf)),
+        )
+        return [Term(form, self.coefficients.entries)]
 
     def _on_weights(self, where: Any, **factors: Any) -> Terms:
         flags = np.zeros_like(self.arcs)

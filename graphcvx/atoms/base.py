@@ -6,7 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import reduce
 from numbers import Real
+from operator import and_
 from typing import Any, Self
 
 import numpy as np
@@ -78,6 +80,10 @@ class GraphAtom(Atom, ABC):
         """Return the pairs that may be edges."""
         return Support.complete(len(nodes))
 
+    def picked_pairs(self, nodes: Nodes, allowed: Support) -> Support:
+        """Return those that this atom keeps, among the pairs that all the atoms allow."""
+        return Support.complete(len(nodes))
+
     def standardizing_couplings(self, deviations: PerNode) -> Self:
         """Return this atom, asking couplings to act as on the data over ``deviations``."""
         atom = copy(self)
@@ -87,6 +93,16 @@ class GraphAtom(Atom, ABC):
     def required_pairs(self, nodes: Nodes) -> Support:
         """Return the pairs that must be edges, so that no mask can silently remove them."""
         return ~Support.complete(len(nodes))
+
+
+def allowed_by(atoms: Sequence[GraphAtom], nodes: Nodes) -> Support:
+    """Return the pairs that every atom allows."""
+    return reduce(and_, (atom.allowed_pairs(nodes) for atom in atoms), Support.complete(len(nodes)))
+
+
+def picked_by(atoms: Sequence[GraphAtom], nodes: Nodes, allowed: Support) -> Support:
+    """Return those of the ``allowed`` pairs that every atom keeps."""
+    return reduce(and_, (atom.picked_pairs(nodes, allowed) for atom in atoms), allowed)
 
 
 class Constraint(GraphAtom):

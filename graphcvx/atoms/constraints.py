@@ -10,7 +10,7 @@ import numpy as np
 from ..algebra.program import Term
 from ..algebra.separable import Separable
 from ..algebra.support import Support
-from ..data.graphs import read_mask, read_node_values, read_pair_values
+from ..data.graphs import read_mask, read_matrix, read_node_values, read_pair_values
 from ..data.labels import Nodes, PerNode
 from ..data.numbers import number
 from ..errors import InputError
@@ -65,11 +65,19 @@ class EdgeBounds(_Bounds):
     """Bounds on each weight. Each side is optional, and is a number or one per pair.
 
     A number applies to the allowed pairs only. A matrix applies to every pair, and the entries
-    that a sparse one leaves out are 0.
+    that a sparse one leaves out are 0. Self-loops, in a model that has them, are bounded too: by
+    the number, or by the matrix's diagonal, where NaN is no bound.
     """
 
     _bounded = "W_ij"
-    _read = staticmethod(read_pair_values)
+
+    @staticmethod
+    def _read(values: Any, name: str, allow: float) -> PerNode | float:
+        bound = read_pair_values(values, name, allow)
+        if isinstance(bound, PerNode) and isinstance(bound.values, np.ndarray):
+            loops = read_matrix(values, name).values.diagonal()
+            np.fill_diagonal(bound.values, np.where(np.isfinite(loops), loops, allow))
+        return bound
 
     def terms(self, graph: GraphSpace) -> Terms:
         lower, upper = self._interval()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,12 @@ from ..algebra.losses import SquaredLoss
 from ..algebra.program import Term
 from ..algebra.support import Array
 from ..data.graphs import read_graph, refuse_entries
-from ..data.labels import PerNode
+from ..data.labels import Nodes, PerNode
 from ..data.numbers import number
 from ..data.series import is_several
 from ..errors import InputError
-from .arcs import OnArcs
-from .base import Deferred, Objective, Terms
+from .arcs import ArcSpace, OnArcs
+from .base import Deferred, GraphAtom, Objective, Terms
 from .regression import RegressionSet
 
 
@@ -97,18 +98,25 @@ class ArcSparsity(OnArcs, Objective):
 
 
 class ProcessSet(RegressionSet):
-    """One matrix per lag, of which the first is the graph.
+    """One matrix per lag. The graph is the first, or holds each pair's strongest effect.
 
     At lag s a node can feel those from which at most s allowed arcs lead to it, as it does under
-    any polynomial of degree s in the graph.
+    any polynomial of degree s in the graph. ``arcs`` is as in ``causal_graph_process``.
     """
 
     formula = "W = W_1, and W_s is zero where no path of s allowed arcs leads"
     latex = "W = W^1"
 
     def __init__(
-        self, order: int, self_loops: bool, mean: Array, polynomials: Callable[[Array], Array]
+        self,
+        order: int,
+        self_loops: bool,
+        mean: Array,
+        polynomials: Callable[[Array], Array],
+        arcs: str,
+        deviations: PerNode,
     ) -> None:
+        self._arcs, self._deviations = arcs if order > 1 else "first_lag", deviations
         self.order, self._self_loops = order, self_loops
         self._mean, self._polynomials = mean, polynomials
 
@@ -120,14 +128,51 @@ class ProcessSet(RegressionSet):
             reach.append(last if last.all() else last @ sparse.csr_array(reach[0], dtype=float) > 0)
         return [reach[0] if self._self_loops else allowed, *reach[1:]]
 
+    def space(self, nodes: Nodes, atoms: Sequence[GraphAtom], index: int) -> ArcSpace:
+        graph = super().space(nodes, atoms, index)
+        return replace(graph, lists_later_layers=self._arcs != "first_lag")
+
     def read(self, graph: Any, point: Any) -> tuple[Array, dict[str, Any]]:
         matrix, mean = graph.coefficients.apply(point), self._mean
         lags = graph.coefficients.layers(matrix)
-        return lags[0], {
+        variables = {
             "lags": lags,
             "intercepts": mean[len(matrix) :] - mean[: len(matrix)] @ matrix,
             "coefficients": self._polynomials(lags[0]),
         }
+        if self._arcs == "first_lag":
+            return lags[0], variables
+        listed, deviations = lags * graph.arcs[0], graph.nodes.align(self._deviations)
+        if self._arcs == "auto" and _follows_first_lag(listed * deviations[:, None] / deviations):
+            return lags[0], variables
+        strongest = np.abs(listed).argmax(axis=0)
+        weights = np.take_along_axis(listed, strongest[None], axis=0)[0]
+        return weights, {**variables, "delays": np.where(weights != 0, strongest + 1, 0)}
+
+    def notes(self, graph: Any, variables: dict[str, Any]) -> list[str]:
+        if "delays" in variables:
+            later = np.count_nonzero(variables["delays"] > 1)
+            return [f"each edge is its pair's strongest effect, {later:,} of them after lag 1"]
+        lags = variables["lags"]
+        unlisted = np.count_nonzero(lags[1:].any(axis=0) & (lags[0] == 0))
+        note = f'{unlisted:,} more pairs act only after lag 1 (see variables["lags"])'
+        return [note] * bool(unlisted)
+
+
+def _follows_first_lag(lags: Array) -> bool:
+    """Tell whether the first of these standardized lags can stand for the others.
+
+    In the model, an effect at lag s travels along up to s arcs of the first lag. The model fails
+    if what such paths cannot account for, between distinct nodes, outweighs the arcs themselves.
+    """
+    first, between = np.abs(lags[0]), ~np.eye(len(lags[0]), dtype=bool)
+    if not first.any():
+        return not lags.any()
+    step, paths, stray = sparse.csr_array(first), first, 0.0
+    for lag in lags[1:]:
+        paths = first + paths @ step
+        stray += np.square(np.maximum(np.abs(lag) - paths, 0))[between].sum()
+    return bool(stray <= np.square(first)[between].sum())
 
 
 class StructuralSet(RegressionSet):

@@ -30,6 +30,8 @@ class GraphSpace:
     directed: bool = False
     #: The sizes of the blocks beside the weights.
     blocks: dict[Block, int] = field(default_factory=dict)
+    #: The pairs that the masks allow, from which atoms may have picked ``support``.
+    candidates: Support | None = None
 
     def __post_init__(self) -> None:
         if self.diagonal_kind == "free":

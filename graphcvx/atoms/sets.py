@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
-from operator import and_
 from typing import Any
 
 import numpy as np
@@ -19,7 +17,7 @@ from ..algebra.views import SelfLoops, Symmetric, Total
 from ..data.labels import Nodes
 from ..data.numbers import choice, number
 from ..errors import InfeasibleError
-from .base import Constraint, GraphAtom, Terms
+from .base import Constraint, GraphAtom, Terms, allowed_by, picked_by
 from .graph import Diagonal, GraphSpace
 from .latex import symbol
 
@@ -59,14 +57,19 @@ class GraphSet(Constraint):
             variables["shift"] = graph.shift.apply(point)
         return graph.edges.apply(point), variables
 
+    def notes(self, graph: GraphSpace, variables: dict[str, Any]) -> list[str]:
+        """Return what the summary should say about the ``variables`` that ``read`` gave."""
+        return []
+
     def adjacency(self, weights: Any, support: Support) -> sparse.csr_array:
         """Return the matrix of the weights that ``read`` gave."""
         return support.matrix(weights)
 
     def space(self, nodes: Nodes, atoms: Sequence[GraphAtom], index: int) -> GraphSpace:
         """Return the unknowns that the masks among ``atoms`` leave."""
-        support = reduce(and_, (atom.allowed_pairs(nodes) for atom in atoms))
-        return GraphSpace(nodes, support, repr(self), self._diagonal, self._signed, index)
+        allowed = allowed_by(atoms, nodes)
+        support, kind = picked_by(atoms, nodes, allowed), self._diagonal
+        return GraphSpace(nodes, support, repr(self), kind, self._signed, index, candidates=allowed)
 
 
 class AdjacencySet(GraphSet):

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
-from operator import and_, is_
+from functools import cached_property
+from operator import is_
 from typing import Any
 
 import numpy as np
 
 from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.space import Space
-from ..algebra.support import Array
+from ..algebra.support import Array, Support
 from ..atoms.arcs import coupling_terms
-from ..atoms.base import Constraint, Deferred, GraphAtom, Sum, Summand, Terms
+from ..atoms.base import Constraint, Deferred, GraphAtom, Sum, Summand, Terms, allowed_by, picked_by
 from ..atoms.graph import GraphSpace
 from ..atoms.sets import AdjacencySet, GraphSet
 from ..data.labels import Nodes, PerNode, Role, named
@@ -164,19 +164,14 @@ class Lowering:
         opaque = tuple(term for term in terms if isinstance(term, OpaqueTerm))
         return Program(space, tuple(term for term in terms if isinstance(term, Term)), opaque)
 
-    def _supports(self, pieces: list[Piece]) -> tuple[Any, ...]:
-        return tuple(
-            reduce(
-                and_,
-                (
-                    p.summand.atom.allowed_pairs(graph.nodes)
-                    for p in pieces
-                    if p.graph == graph.index
-                ),
-                graph.pairs if graph.directed else AdjacencySet().allowed_pairs(graph.nodes),
-            )
-            for graph in self.graphs
-        )
+    def _supports(self, pieces: list[Piece]) -> tuple[Support, ...]:
+        def support(graph: GraphSpace) -> Support:
+            if graph.directed:
+                return graph.pairs
+            atoms = [piece.summand.atom for piece in pieces if piece.graph == graph.index]
+            return picked_by(atoms, graph.nodes, allowed_by(atoms, graph.nodes))
+
+        return tuple(map(support, self.graphs))
 
 
 def _piece(summand: Summand, graph: GraphSpace, is_constraint: bool) -> Piece:

@@ -63,6 +63,7 @@ def _one_graph(whole: Result, solution: Solution, search: Search, graph: GraphSp
         directed=graph_set.gives_arcs,
         precision=variables["shift"] if graph.diagonal_kind == "free" else None,
         variables=variables,
+        notes=[*whole.notes, *graph_set.notes(graph, variables)],
         params={**whole.params, **chosen},
     )
     for piece in pieces:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...atoms.directed import ProcessLoss, ProcessSet
 from ...atoms.regression import check_size
-from ...data.numbers import count, number
+from ...data.numbers import choice, count, number
 from ...data.preparation import Preparation
 from ...data.series import Moments, Series, check_lags, delayed, read_series
 from ...errors import InputError
@@ -33,6 +33,7 @@ def causal_graph_process(
     project: bool = False,
     weights: Any = None,
     self_loops: bool = True,
+    arcs: str = "auto",
     standardize: bool | None = None,
     center: bool = True,
     transform: str = "auto",
@@ -48,10 +49,11 @@ def causal_graph_process(
     .. math:: \min \sum_t \|x_t - \sum_s x_{t-s} W^s\|^2 / 2m
         + \alpha \sum_{s,i,j} c^s_{ij} |W^s_{ij}| + \gamma \sum_{s<r} \|W^s W^r - W^r W^s\|_F^2
 
-    The graph is the first; its diagonal is each node's effect on itself. ``variables`` holds all
-    of them as "lags", with the "intercepts"; ``result.forecast(X, steps=)`` runs them forward.
+    The graph is the first, unless the effects come later (see ``arcs``). Its diagonal is each
+    node's effect on itself. ``variables`` holds all the matrices as "lags", with the "intercepts";
+    ``result.forecast(X, steps=)`` runs them forward.
     ``variables["coefficients"][s - 1, j]`` is the coefficient of the j-th power in :math:`P_s`,
-    fitted to the same loss given the graph.
+    fitted to the same loss given the first lag.
 
     Parameters
     ----------
@@ -75,6 +77,10 @@ def causal_graph_process(
         The factors c of the penalty.
     self_loops : bool
         Whether a node may depend on its own last value.
+    arcs : str
+        "first_lag" takes the first matrix as the graph. "any_lag" gives each pair its strongest
+        effect, whose lag is in ``variables["delays"]``. "auto" does so only if later effects that
+        paths in the first lag cannot account for outweigh that lag, and there is no commutator.
     standardize : bool
         Penalise as if every node had variance 1; effects stay in the data's units. The default is
         to do so only if alpha is chosen.
@@ -95,6 +101,8 @@ def causal_graph_process(
     n, commutator = len(data.deviations), number(commutator, "commutator", least=0)
     if project and not (commutator and order > 1):
         raise InputError("project=True needs a commutator above 0, and an order of 2 or more.")
+    if choice(arcs, "arcs", ("auto", "first_lag", "any_lag")) == "any_lag" and commutator:
+        raise InputError('With a commutator the graph is the first lag. Leave arcs="any_lag" out.')
     least = FEWEST_TO_CHOOSE if alpha is None else order * n + center if alpha == 0 else 2
     m = check_lags(data, order, "order", least)
     check_size((order + 1) * n, n, m)
@@ -107,10 +115,12 @@ def causal_graph_process(
     )
     params |= {"order": order, "self_loops": self_loops, "center": center}
     params |= {} if beta is None else {"beta": beta}
+    params |= {} if arcs == "auto" else {"arcs": arcs}
     polynomials = partial(fit_polynomials, moments.covariance, beta)
+    arcs = "first_lag" if commutator else arcs
     problem = Problem(
         ProcessLoss(data.deviations, moments.covariance) + sparsity,
-        [ProcessSet(order, self_loops, moments.mean, polynomials)],
+        [ProcessSet(order, self_loops, moments.mean, polynomials, arcs, data.deviations)],
     )
     problem = problem.reporting(**params, **prepared.without("whiten")).noting(*prepared.notes)
     if not commutator or order == 1:
