@@ -114,3 +114,31 @@ def test_a_threshold_keeps_every_pair_that_the_dense_kernel_does(n, options):
 
 def test_a_threshold_that_no_pair_meets_gives_no_edges(X):
     assert rbf_graph(X, threshold=1).solve().n_edges == 0
+
+
+@pytest.mark.parametrize("atom", [gc.AllowedEdges, gc.ForbiddenEdges])
+@pytest.mark.parametrize("share", [0.08, 0.5, 0.98])
+@pytest.mark.parametrize(
+    "options", [{}, {"local_scaling": True}, {"symmetrize": "intersection"}, {"threshold": 0.5}]
+)
+def test_under_a_mask_the_neighbours_are_the_nearest_allowed_ones(atom, share, options):
+    n, k, rng = 60, 4, np.random.default_rng(2)
+    points = pd.DataFrame(rng.standard_normal((3, n))).add_prefix("n")
+    allowed = np.triu(rng.random((n, n)) < share, 1)
+    allowed |= allowed.T
+    squares = np.square(points.to_numpy().T[:, None] - points.to_numpy().T).sum(axis=2)
+    squares[~allowed] = np.inf
+    picks = allowed & (squares <= np.sort(squares, axis=1)[:, [k - 1]])
+    radii = np.sqrt(np.where(picks, squares, 0).max(axis=1))
+    radii[radii == 0] = radii[radii > 0].mean()
+    widths = np.outer(radii, radii) if "local_scaling" in options else 2 * radii.mean() ** 2
+    kernel = np.exp(-squares / widths)
+    kept = picks & picks.T if "symmetrize" in options else picks | picks.T
+    expected = kernel * (kernel >= 0.5 if "threshold" in options else kept)
+
+    mask = pd.DataFrame(allowed ^ (atom is gc.ForbiddenEdges), points.columns, points.columns)
+    recipe = gc.recipes.rbf_graph(points, k, **options)
+    reordered = gc.Problem(recipe.objective, nodes=list(rng.permutation(points.columns)))
+    for problem in (recipe, reordered):
+        found = problem.subject_to(atom(mask)).solve().to_frame()
+        assert np.abs(found.loc[mask.index, mask.index].to_numpy() - expected).max() < 1e-6
