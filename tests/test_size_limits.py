@@ -4,12 +4,13 @@ import multiprocessing
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
 
 import graphcvx as gc
-from graphcvx import cli
+from graphcvx import cli, extend
 
 from .any_recipe import RECIPES, build, taking
 
@@ -38,7 +39,32 @@ def _on_a_path(atom):
     return _smooth().subject_to(gc.AllowedEdges(gc.simulate.path(N)), atom).solve()
 
 
+class _Spread(extend.Function, extend.Objective):
+    """The largest eigenvalue of the Laplacian."""
+
+    has_prox, prox = False, None
+
+    def value(self, x):
+        return np.linalg.eigvalsh(x)[-1]
+
+    def to_cvxpy(self, x):
+        return cp.lambda_max(x)
+
+    def terms(self, graph):
+        return [extend.Term(self, graph.laplacian)]
+
+
+def _custom_product():
+    X = np.random.default_rng(0).standard_normal((300, 300))
+    fit = gc.Custom(lambda g: cp.sum_squares(X @ g.precision))
+    gc.Problem(fit, [gc.PrecisionSet()], nodes=300).solve()
+
+
 OTHERS = {
+    "custom product": _custom_product,
+    "a function's cone": lambda: (gc.recipes.log_degree(np.eye(200), theta=1) + _Spread()).solve(
+        "clarabel"
+    ),
     "conic route": lambda: _smooth().solve("cvxpy"),
     "to_cvxpy": lambda: _smooth().to_cvxpy(),
     "entropy": lambda: (_smooth() + gc.Entropy()).solve(),

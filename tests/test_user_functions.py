@@ -166,3 +166,27 @@ def test_a_separable_takes_one_coefficient_per_edge(name, solver, allowed):
 def test_unusable_coefficients_are_named(linear):
     with pytest.raises(gc.InputError, match=r"Own\(\), Separable's linear"):
         (BASE + Own(Separable(linear=linear))).solve()
+
+
+CAPS = np.r_[0.5, np.full(N - 1, np.inf)]
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "scs"])
+@pytest.mark.parametrize(
+    "bound",
+    [
+        lambda g: g.degrees <= CAPS,
+        lambda g: 2 * (CAPS - g.degrees) >= 0,
+        lambda g: [g.degrees[0] <= 0.5, g.weights >= -np.inf, cp.norm(g.degrees) <= np.inf],
+    ],
+)
+def test_an_infinite_bound_in_custom_is_no_bound(bound, solver):
+    result = BASE.subject_to(gc.Custom(bound)).solve(solver)
+    assert_optimal(result, plain(lambda w, d: (0, [d[0] <= 0.5])))
+
+
+def test_other_infinities_in_custom_are_refused():
+    with pytest.raises(gc.InfeasibleError, match="infinite bound"):
+        BASE.subject_to(gc.Custom(lambda g: g.degrees >= CAPS)).solve()
+    with pytest.raises(gc.InputError, match="infinity"):
+        BASE.subject_to(gc.Custom(lambda g: CAPS @ g.degrees <= 1)).solve()

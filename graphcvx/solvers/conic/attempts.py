@@ -17,6 +17,7 @@ from ..certificate import CANCELLED_SHARE, assess
 from .backends import ConeProgram, Iterate
 from .model import ConicModel, dense
 from .scaling import Scaling
+from .size import Size
 
 # What to ask of a back end, in multiples of tol. SCS resumes, so asking in steps wastes nothing.
 _ACCURACIES = {"clarabel": (2e-3, 1e-5), "scs": (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)}
@@ -39,9 +40,8 @@ class Attempts:
         )
         self._use(Scaling.guess(program, self._opaque))
 
-    @property
-    def opaque_cone_order(self) -> int:
-        return self._model.opaque_cone_order()
+    def users_size(self) -> Size:
+        return self._model.users_size()
 
     def run(self, backends: list[str]) -> Solution | None:
         """Return the first certified solution, or else the best one."""

@@ -16,7 +16,8 @@ import numpy as np
 from scipy import sparse
 
 from ...algebra.support import Array
-from ..base import Budget
+from ...errors import InputError
+from ..base import Budget, Finding, Infeasible
 
 _SCS_ITERATIONS = 50_000
 _BRIEF_NONZEROS = 10_000  # Clarabel is done in a fraction of a second
@@ -49,6 +50,23 @@ class ConeProgram:
         self.A, self.b, self.c, self.cones = data["A"], data["b"], data["c"], data["dims"]
         self.P = data["P"] if "P" in data else sparse.csc_array((self.c.size, self.c.size))
         self._offset = float(self._inverse[-1]["offset"])
+        if not np.isfinite(np.r_[self.b, self.c, self.A.data]).all():
+            self._drop_infinite_bounds()
+
+    def _drop_infinite_bounds(self) -> None:
+        """Turn each row that says a'x <= inf into 0 <= 1, as the back ends need finite data."""
+        rows = np.arange(self.b.size) - self.cones.zero  # equations first, then inequalities
+        is_linear = rows < self.cones.nonneg
+        is_void = is_linear & (rows >= 0) & (self.b == np.inf)
+        if np.any(is_linear & np.isinf(self.b) & ~is_void):
+            raise Infeasible(Finding("no finite weights can reach an infinite bound"))
+        self.A = sparse.csc_array(sparse.diags_array(1.0 * ~is_void) @ self.A)
+        self.b = np.where(is_void, 1.0, self.b)
+        if not np.isfinite(np.r_[self.b, self.c, self.A.data]).all():
+            raise InputError(
+                "The CVXPY form of this problem holds an infinity that is not the bound of an "
+                "inequality. Use finite numbers in Custom, and in a Function's to_cvxpy."
+            )
 
     def run(self, accuracy: float, budget: Budget, done: int, start: Iterate | None) -> Iterate:
         limit = max(budget.iterations_left(done), 1)

@@ -14,8 +14,10 @@ from ...algebra.separable import Separable
 from ...algebra.space import Block, Point
 from ...algebra.views import Entries, multiply
 from ...errors import InputError, UnsupportedError
+from ..audit import users_terms
 from ..certificate import Assessment
 from .scaling import Scaling
+from .size import Size
 
 _LOGS = {cp.log, cp.log1p, cp.log_det}
 
@@ -47,7 +49,10 @@ class ConicModel:
         self.size = (scaling.objective_size if scaling else 0.0) or float(space.n)
         self.objective_unit = self.size / space.n if scaling else 1.0
         terms = [_with_weight(term.at(space), self.objective_unit) for term in program.merged]
-        parts = self._opaque + [(t.weight, part) for t in terms for part in self._parts(t)]
+        written = [(term, self._parts(term)) for term in terms]
+        parts = self._opaque + [(t.weight, part) for t, own in written for part in own]
+        theirs = {id(term.function) for term in users_terms(program)}
+        self._users_parts = [p for t, own in written if id(t.function) in theirs for p in own]
         constraints = [part for _, part in parts if isinstance(part, cp.Constraint)]
         costs = [(w, part) for w, part in parts if not isinstance(part, cp.Constraint)]
         constant = sum(w * part for w, part in costs if not isinstance(part, cp.Expression))
@@ -59,9 +64,9 @@ class ConicModel:
         objective = sum(expressions, cp.Constant(constant / self.objective_unit))
         self.problem = cp.Problem(cp.Minimize(objective), constraints)
 
-    def opaque_cone_order(self) -> int:
-        """Return the order of the largest semidefinite cone that the opaque terms need."""
-        return max((_cone_order(part) for _, part in self._opaque), default=0)
+    def users_size(self) -> Size:
+        """Measure the CVXPY code that the user wrote, in ``Custom`` or in a ``Function``."""
+        return Size([*(part for _, part in self._opaque), *self._users_parts])
 
     def read(self) -> Point:
         """Return the variables' values in the program's units."""
@@ -182,12 +187,3 @@ def _magnitude(part: Any) -> float:
         return sum(_magnitude(side) for side in part.args)
     values = np.abs(dense(part.value))
     return float(values[np.isfinite(values)].max(initial=0.0))
-
-
-def _cone_order(node: Any) -> int:
-    order = max(map(_cone_order, node.args), default=0)
-    if isinstance(node, cp.Variable) and (node.attributes["PSD"] or node.attributes["NSD"]):
-        return int(node.shape[0])
-    if isinstance(node, cp.constraints.PSD):
-        return max(order, node.shape[0])
-    return max(order, sum(node.args[0].shape)) if type(node) in cp.atoms.PSD_ATOMS else order

@@ -9,6 +9,7 @@ from ...algebra.program import Program
 from ...algebra.support import Array
 from ...algebra.views import View
 from ...runtime import memory_shortfall, require_memory
+from ..audit import users_terms
 from ..base import Budget, Refusal, Solution, if_too_large
 
 _BYTES_PER_NONZERO = 300
@@ -27,16 +28,14 @@ class Conic:
     def refusals(self, program: Program) -> list[Refusal]:
         if curved := [term.source for term in program.terms if not term.function.is_convex]:
             return [Refusal(f"{source} is not convex") for source in curved]
-        order = _cone_order(program)
-        nonzeros = sum(term.view.nonzeros(program.space) for term in program.merged)
-        needed = _BYTES_PER_NONZERO * (nonzeros + order**2)
+        needed = _BYTES_PER_NONZERO * _nonzeros(program)
         if self.name == "clarabel":
-            needed += _clarabel_bytes(order)
+            needed += _clarabel_bytes(_cone_order(program))
         return if_too_large(needed, "its cone program")
 
     def describe(self, program: Program) -> str:
-        if program.opaque and self.name == "cvxpy":
-            return "cvxpy (the conic route, to clarabel or scs by the cones that Custom needs)"
+        if (program.opaque or users_terms(program)) and self.name == "cvxpy":
+            return "cvxpy (the conic route, to clarabel or scs by the cones that your code needs)"
         return f"cvxpy (the conic route, to {self._backends(_cone_order(program))[0]})"
 
     def solve(
@@ -45,7 +44,15 @@ class Conic:
         from .attempts import Attempts
 
         attempts = Attempts(program, budget)
-        order = max(_cone_order(program), attempts.opaque_cone_order)
+        size = attempts.users_size()
+        order = max(_cone_order(program), size.cone_order)
+        if size.nonzeros:
+            sources = [t.source for t in program.opaque] + [t.source for t in users_terms(program)]
+            require_memory(
+                _BYTES_PER_NONZERO * (_nonzeros(program) + size.nonzeros),
+                f"The cone program of {' and '.join(dict.fromkeys(sources))}",
+                "Use fewer nodes, or fewer pairs through AllowedEdges, or a built-in atom.",
+            )
         if self.name == "clarabel":
             require_memory(_clarabel_bytes(order), "On this cone, Clarabel", 'Use solver="scs".')
         return attempts.run(self._backends(order))
@@ -62,6 +69,12 @@ class Conic:
 def _clarabel_bytes(order: int) -> int:
     """Clarabel holds a dense block for each semidefinite cone."""
     return 5 * order**4
+
+
+def _nonzeros(program: Program) -> int:
+    """Estimate the size of the cone program, as far as the terms themselves tell it."""
+    nonzeros = sum(term.view.nonzeros(program.space) for term in program.merged)
+    return nonzeros + _cone_order(program) ** 2
 
 
 def _cone_order(program: Program) -> int:
