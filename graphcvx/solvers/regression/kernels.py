@@ -16,40 +16,97 @@ from ...runtime import vector_kernel
 
 
 @vector_kernel
-def _newton_step(gram: Array, size: int, beta: Array, slack: Array, up: Array, down: Array) -> None:
-    """Solve for the non-zeros at their present signs, and go as far as those signs hold."""
+def _newton_steps(
+    gram: Array, size: int, beta: Array, slack: Array, up: Array, down: Array
+) -> None:
+    """Solve for the non-zeros at their present signs, dropping each that reaches 0 on the way.
+
+    With few samples the features may be dependent. Along a dependence the loss is flat, so the
+    penalty falls until an entry reaches 0.
+    """
     used = np.flatnonzero(beta[:size])
-    count = used.size
-    factor, step = np.empty((count, count)), np.empty(count)
-    for a in range(count):
-        row = factor[a]
-        for b in range(a + 1):
-            total, other = gram[used[a], used[b]], factor[b]
-            for c in range(b):
-                total -= row[c] * other[c]
-            if b < a:
-                row[b] = total / other[b]
-            elif total > 1e-13 * gram[used[a], used[a]]:
-                row[a] = math.sqrt(total)
-            else:
-                return
-        total = slack[used[a]] - (up[used[a]] if beta[used[a]] > 0 else -down[used[a]])
-        for c in range(a):
-            total -= row[c] * step[c]
-        step[a] = total / row[a]
-    length = 1.0
-    for a in range(count - 1, -1, -1):
-        row = factor[a]
-        step[a] = move = step[a] / row[a]
-        for c in range(a):
-            step[c] -= row[c] * move
-        if move * beta[used[a]] < 0 and up[used[a]] + down[used[a]] > 0:
-            length = min(length, -beta[used[a]] / move)
-    for a in range(count):
-        row, move = gram[used[a]], length * step[a]
-        beta[used[a]] += move
-        for b in range(size):
-            slack[b] -= move * row[b]
+    count, done = used.size, 0  # the Cholesky factor covers the first ``done``
+    factor, step, slopes = np.empty((count, count)), np.empty(count), np.empty(count)
+    while count:
+        while done < count and _extend_factor(gram, used, done, factor):
+            done += 1
+        is_flat, moving = done < count, min(done + 1, count)
+        for a in range(moving):
+            slopes[a] = slack[used[a]] - (up[used[a]] if beta[used[a]] > 0 else -down[used[a]])
+        for a in range(done):
+            row, total = factor[a], slopes[a]
+            for c in range(0 if is_flat else a):
+                total -= row[c] * step[c]
+            step[a] = -factor[done, a] if is_flat else total / row[a]
+        for a in range(done - 1, -1, -1):
+            row = factor[a]
+            step[a] = move = step[a] / row[a]
+            for c in range(a):
+                step[c] -= row[c] * move
+        length, blocked = np.inf if is_flat else 1.0, -1
+        if is_flat:
+            step[done], gain = 1.0, 0.0
+            for a in range(moving):
+                gain += step[a] * slopes[a]
+            for a in range(moving if gain < 0 else 0):
+                step[a] = -step[a]
+        for a in range(moving):
+            k = used[a]
+            if step[a] * beta[k] < 0 and up[k] + down[k] > 0 and -beta[k] / step[a] < length:
+                length, blocked = -beta[k] / step[a], a
+        # A very long step would be led by round-off in the direction.
+        if is_flat and not (blocked >= 0 and _is_moderate(gram, used[:moving], beta, length)):
+            return
+        for a in range(moving):
+            row, move = gram[used[a]], -beta[used[a]] if a == blocked else length * step[a]
+            beta[used[a]] += move
+            for b in range(size):
+                slack[b] -= move * row[b]
+        if blocked < 0:
+            return
+        count -= 1
+        for a in range(blocked, count):
+            used[a] = used[a + 1]
+        if blocked < done:
+            _shrink_factor(factor, done, blocked)
+            done -= 1
+
+
+@vector_kernel
+def _is_moderate(gram: Array, used: Array, beta: Array, length: float) -> bool:
+    """Tell whether the last entry, moving by ``length``, moves under 1000 times the largest."""
+    largest = 0.0
+    for k in used:
+        largest = max(largest, beta[k] ** 2 * gram[k, k])
+    return length**2 * gram[used[-1], used[-1]] <= 1e6 * largest
+
+
+@vector_kernel
+def _extend_factor(gram: Array, used: Array, a: int, factor: Array) -> bool:
+    """Fill row ``a`` of a Cholesky factor, and tell whether that feature is independent."""
+    row = factor[a]
+    for b in range(a + 1):
+        total, other = gram[used[a], used[b]], factor[b]
+        for c in range(b):
+            total -= row[c] * other[c]
+        if b < a:
+            row[b] = total / other[b]
+    row[a] = math.sqrt(max(total, 0.0))
+    return total > 1e-13 * gram[used[a], used[a]]
+
+
+@vector_kernel
+def _shrink_factor(factor: Array, size: int, gone: int) -> None:
+    """Remove one feature from a Cholesky factor, and make it triangular by Givens rotations."""
+    for a in range(gone, size - 1):
+        for c in range(a + 2):
+            factor[a, c] = factor[a + 1, c]
+    for c in range(gone, size - 1):
+        length = math.hypot(factor[c, c], factor[c, c + 1])
+        cos, sin = factor[c, c] / length, factor[c, c + 1] / length
+        for a in range(c, size - 1):
+            left, right = factor[a, c], factor[a, c + 1]
+            factor[a, c], factor[a, c + 1] = cos * left + sin * right, cos * right - sin * left
 
 
 @vector_kernel
@@ -72,7 +129,7 @@ def descend(
         if worst <= tol * tol:
             return
         if done % patience == 0:
-            _newton_step(gram, size, beta, slack, up, down)
+            _newton_steps(gram, size, beta, slack, up, down)
 
 
 @vector_kernel
