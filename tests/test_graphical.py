@@ -185,7 +185,6 @@ def test_ising_is_penalised_logistic_regression():
     for data, message in (
         (np.round(DATA), "third value"),
         (np.c_[spins, np.ones(300)], "constant.*12"),
-        (np.where(DATA[:300] > 2, np.nan, spins), "gaps"),
     ):
         with pytest.raises(gc.InputError, match=message):
             recipes.ising(data)

@@ -49,3 +49,58 @@ def test_moments_in_tiles_are_those_of_the_whole(monkeypatch):
     monkeypatch.setattr(series, "_TILE_WORK", 1e3)
     values = np.random.default_rng(0).standard_normal((300, 20))
     assert_allclose(series.Moments.of(values).covariance, np.cov(values, bias=True), atol=1e-12)
+
+
+@pytest.mark.parametrize(("m", "n", "alpha"), [(5, 250, 1e-4), (3, 100, 1e-5), (40, 120, 1e-3)])
+def test_a_light_lasso_on_few_samples_meets_the_kkt_conditions(m, n, alpha):
+    X = np.random.default_rng(0).standard_normal((m, n))
+    B = gc.recipes.neighborhood_lasso(X, alpha).solve("regression").variables["coefficients"]
+    X -= X.mean(axis=0)
+    pulls = (X.T @ (X - X @ B) / m / alpha) * (1 - np.eye(n))
+    assert np.abs(pulls).max() < 1.001
+    assert np.abs(pulls - np.sign(B))[B != 0].max() < 0.001
+    assert np.count_nonzero(B, axis=0).max() < m
+
+
+def chain_of_spins(m, n, seed):
+    flips = np.where(np.random.default_rng(seed).random((m, n)) < 0.25, -1.0, 1.0)
+    flips[:, 0] = np.random.default_rng(seed + 100).choice([-1, 1], m)
+    return flips.cumprod(axis=1)
+
+
+def test_each_column_of_ising_has_its_own_coding():
+    spins = chain_of_spins(300, 5, 0)
+    coded = (spins > 0) * np.array([1, 1, 5, 1, 2]) + np.array([0, 1, -9, 0, 3])
+    first, second = (gc.recipes.ising(X).solve().adjacency for X in (spins, coded))
+    assert first.nnz
+    assert abs(first - second).max() == 0
+
+
+@pytest.mark.parametrize("share", [0.02, 0.2])
+def test_ising_finds_a_chain_through_gaps(share):
+    spins = chain_of_spins(1000, 12, 1)
+    spins[np.random.default_rng(2).random(spins.shape) < share] = np.nan
+    result = gc.recipes.ising(spins).solve()
+    assert gc.metrics.f_score(result, gc.simulate.path(12)) > 0.9
+    assert ("left out" if share < 0.1 else "filled") in result.summary()
+
+
+def test_with_many_gaps_ising_regresses_each_node_where_it_is_seen():
+    spins = chain_of_spins(120, 5, 3)
+    spins[np.random.default_rng(4).random(spins.shape) < 0.3] = np.nan
+    filled, B, total = (
+        np.where(np.isnan(spins), np.nanmean(spins, 0), spins),
+        cp.Variable((5, 5)),
+        0,
+    )
+    A = cp.multiply(1 - np.eye(5), B)
+    for j, seen in enumerate(np.isfinite(spins.T)):
+        sums = filled[seen] @ A[:, j] + B[j, j]
+        total += cp.sum(cp.logistic(cp.multiply(-2 * spins[seen, j], sums))) / 120
+    least = cp.Problem(cp.Minimize(total + 0.03 * cp.sum(cp.abs(A)))).solve(cp.CLARABEL)
+    problem = gc.recipes.ising(spins, 0.03)
+    coupled = gc.JointProblem([problem, problem], 0.1 * gc.FusedCoupling()).solve()
+    assert np.abs(coupled.graphs[0].variables["coefficients"] - A.value).max() < 1e-3
+    for result in map(problem.solve, ("regression", "cvxpy")):
+        assert np.abs(result.variables["coefficients"] - A.value).max() < 1e-3
+        assert result.objective == pytest.approx(least, rel=1e-5)

@@ -109,7 +109,10 @@ class InstrumentedLoss(SquaredLoss):
 
 @dataclass(frozen=True, eq=False)
 class LogisticLoss(Function):
-    """The Ising pseudo-likelihood of ``spins``, per sample. The diagonal holds the fields."""
+    """The Ising pseudo-likelihood of ``spins``, per sample. The diagonal holds the fields.
+
+    A gap, which is NaN, counts as the node's mean where it predicts, and has no loss of its own.
+    """
 
     spins: Array
     has_prox = False
@@ -117,16 +120,28 @@ class LogisticLoss(Function):
     @cached_property
     def distinct(self) -> tuple[Array, Array]:
         """The distinct samples, one per column, and the share of the data that each makes up."""
-        packed = np.ascontiguousarray(np.packbits(self.spins > 0, axis=1))
+        is_gap = np.isnan(self.spins)
+        bits = np.hstack([self.spins > 0, is_gap]) if is_gap.any() else self.spins > 0
+        packed = np.ascontiguousarray(np.packbits(bits, axis=1))
         keys = packed.view(f"V{packed.shape[1]}").ravel()
         _, first, counts = np.unique(keys, return_index=True, return_counts=True)
-        return np.ascontiguousarray(self.spins.T[:, first]), counts / len(self.spins)
+        return np.ascontiguousarray(self._filled.T[:, first]), counts / len(self.spins)
+
+    @cached_property
+    def _filled(self) -> Array:
+        is_gap = np.isnan(self.spins)
+        return np.where(is_gap, np.nanmean(self.spins, 0), self.spins) if self.idle else self.spins
+
+    @cached_property
+    def idle(self) -> float:
+        """What the gaps, whose margins are 0, would add to the loss."""
+        return float(np.log(2) * np.isnan(self.spins).sum() / len(self.spins))
 
     def value(self, x: Array) -> float:
         (spins, shares), nodes = self.distinct, np.arange(len(x))
         blocks = slices(len(x), 2**17 // shares.size)  # they stay in the cache
         margins = (spin_margins(spins, nodes[block], x.T[block]) for block in blocks)
-        return float(sum(logistic_losses(block, shares).sum() for block in margins))
+        return float(sum(logistic_losses(block, shares).sum() for block in margins)) - self.idle
 
     def deviance(self, x: Array) -> float:
         """Return minus twice the log-likelihood per sample."""
@@ -137,11 +152,16 @@ class LogisticLoss(Function):
 
         m, n = self.spins.shape
         fields = np.ones((m, 1)) @ cp.reshape(cp.diag(x), (1, n), order="C")
-        sums = self.spins @ cp.multiply(1 - np.eye(n), x) + fields
-        return cp.sum(cp.logistic(cp.multiply(-2 * self.spins, sums))) / m
+        sums = self._filled @ cp.multiply(1 - np.eye(n), x) + fields
+        return cp.sum(cp.logistic(cp.multiply(-2 * observed(self._filled), sums))) / m - self.idle
 
     def prox(self, v: Array, step: float) -> NoReturn:
         raise NotImplementedError("The logistic loss has no prox in closed form.")
+
+
+def observed(spins: Array) -> Array:
+    """Return the spins with 0 in the gaps, whose fillings lie strictly between -1 and 1."""
+    return np.trunc(spins)
 
 
 def spin_margins(spins: Array, nodes: Array, betas: Array) -> Array:
@@ -151,7 +171,7 @@ def spin_margins(spins: Array, nodes: Array, betas: Array) -> Array:
     is_sparse = spins.shape[1] * (betas.size - 20 * np.count_nonzero(betas)) > 4e6
     margins = (sparse.csr_array(couplings) if is_sparse else couplings) @ spins
     margins += 2 * betas[own][:, None]
-    margins *= spins[nodes]
+    margins *= observed(spins[nodes])
     return margins
 
 

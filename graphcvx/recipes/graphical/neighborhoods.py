@@ -13,7 +13,7 @@ from ...atoms.regression import CoefficientSet, PseudoLikelihood, RegressionLoss
 from ...data.labels import PerNode
 from ...data.preparation import Preparation
 from ...data.sample import Sample, read_sample
-from ...data.signals import read_signals
+from ...data.signals import Signals, read_signals
 from ...model.problem import Problem
 from ..settings import recipe
 from .common import deviations, penalty
@@ -92,7 +92,9 @@ def ising(
     Parameters
     ----------
     X : array, DataFrame or sparse matrix
-        Two distinct values and no gaps. The larger is read as +1, the smaller as -1.
+        Two distinct values in each column. The larger is read as +1, the smaller as -1. Rows with
+        gaps are left out or, if they are the majority, kept: a node's regression then skips its
+        own gaps, and takes another node's gap at that node's mean.
     alpha : float
         The penalty. By default it is chosen as in ``graphical_lasso``.
     rule : str
@@ -106,20 +108,32 @@ def ising(
     Ravikumar, Wainwright and Lafferty (2010), High-dimensional Ising model selection using
     l1-regularized logistic regression.
     """
-    signals = read_signals(X, nodes)
-    signals.refuse_gaps("The Ising model")
-    values = signals.dense()
-    signals.refuse_constant("Its field would be infinite: drop it.")
-    is_other = (values > values.min()) & (values < values.max())
-    remedy = f"Recode the data to two values, such as {values.min():g} and {values.max():g}."
-    signals.refuse(is_other.any(axis=1), "a third value", remedy)
-    spins = replace(signals, values=np.where(values > values.min(), 1.0, -1.0))
+    spins, notes = _spins(read_signals(X, nodes))
     sample = read_sample(spins, None, n_samples, is_choosing=alpha is None)
     scales = deviations(sample.covariance)
     sparsity, params = _regression_penalty(alpha, weights, sample, scales, is_logistic=True)
     params |= {"n_samples": sample.n_samples} if "n_samples" in sample.params else {}
     problem = Problem(PseudoLikelihood(spins) + sparsity, [CoefficientSet(rule, fields=True)])
-    return problem.reporting(**params, rule=rule).noting(*sample.notes)
+    return problem.reporting(**params, rule=rule).noting(*notes, *sample.notes)
+
+
+def _spins(signals: Signals) -> tuple[Signals, list[str]]:
+    """Code each node's two values as -1 and +1, and say what was done about gaps."""
+    signals.refuse_constant("Its field would be infinite: drop it.")
+    values = signals.dense()
+    low, high = (ends(values, axis=1, keepdims=True) for ends in (np.nanmin, np.nanmax))
+    remedy = "Recode it to two values, such as 0 and 1, with NaN for a gap."
+    signals.refuse(((values > low) & (values < high)).any(axis=1), "a third value", remedy)
+    spins = np.where(np.isnan(values), np.nan, np.where(values > low, 1.0, -1.0))
+    if not signals.has_gaps:
+        return replace(signals, values=spins), []
+    # Filling a gap weakens that node's screening of others, so complete rows are the safer choice.
+    complete = spins[:, ~np.isnan(spins).any(axis=0)]
+    n_dropped = spins.shape[1] - complete.shape[1]
+    if complete.shape[1] < n_dropped or not np.ptp(complete, axis=1).all():
+        return replace(signals, values=spins), ["gaps in predictors are filled by their means"]
+    kept = replace(signals, values=complete, has_gaps=False, samples=None)
+    return kept, [f"{n_dropped:,} samples with gaps are left out"]
 
 
 def _regression_penalty(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...algebra.directed_views import Coefficients, StackedArcs, placed
-from ...algebra.losses import LogisticLoss, SquaredLoss, spin_margins
+from ...algebra.losses import LogisticLoss, SquaredLoss, observed, spin_margins
 from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.support import Array
@@ -143,7 +143,8 @@ def _gradient(term: Any, betas: Array) -> Array:
     if not isinstance(loss := term.function, LogisticLoss):
         return term.weight * (betas @ loss.gram - loss.cross)
     spins, shares = loss.distinct
-    pulls = (np.tanh(spin_margins(spins, np.arange(len(spins)), betas) / 2) - 1) * shares * spins
+    margins = spin_margins(spins, np.arange(len(spins)), betas)
+    pulls = (np.tanh(margins / 2) - 1) * shares * observed(spins)
     gradient = pulls @ spins.T
     np.fill_diagonal(gradient, pulls.sum(axis=1))
     return term.weight * gradient

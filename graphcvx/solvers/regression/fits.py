@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...algebra.directed_views import group_lengths
-from ...algebra.losses import logistic_losses, spin_margins
+from ...algebra.losses import logistic_losses, observed, spin_margins
 from ...algebra.support import Array
 from .direct import least_squares
 
@@ -89,11 +89,12 @@ def _logistic(data: Spins, job: Job, betas: Array) -> Fit:
     for step in range(job.most_steps + 1):
         beta, margin, own = betas[left], margins[left], prices[left]
         wrong = 1 / (1 + np.exp(np.minimum(margin, 700)))
-        pulls = wrong * (2 * shares) * spins[nodes[left]]
+        targets = observed(spins[nodes[left]])
+        pulls = wrong * (2 * shares) * targets
         slacks = pulls @ spins.T
         slacks[np.arange(left.size), nodes[left]] = pulls.sum(axis=1)
         slacks -= own[:, 2] * beta + own[:, 3]
-        roots = np.sqrt(np.maximum(wrong * (1 - wrong), 1e-12) * (4 * shares))
+        roots = np.sqrt(np.maximum(wrong * (1 - wrong) * np.abs(targets), 1e-12) * (4 * shares))
         limits = (
             None if job.box is None else job.box[left],
             job.tol if step < job.most_steps else np.inf,

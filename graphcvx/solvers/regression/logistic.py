@@ -63,7 +63,7 @@ def logistic_steps(
         gram, goal = weighted @ weighted.T + np.diag(own[2]), start.copy()
         target = slacks[j][active] + gram @ start
         boxed_lasso(gram, target, own[0], own[1], sides, min(1e-2, worst) * worst, goal)
-        shift, length = 2 * spins[node] * ((goal - start) @ weighted) / root, 1.0
+        shift, length = 2 * np.trunc(spins[node]) * ((goal - start) @ weighted) / root, 1.0
         # While no margin moves by more than 1, the curvature changes too little to undo the gain.
         longest = np.abs(shift).max()
         value = _logistic_cost(margins[j], shares, start, own) if longest > 1 else 0.0

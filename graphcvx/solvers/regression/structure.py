@@ -9,7 +9,7 @@ import numpy as np
 
 from ...algebra.columns import only_signs
 from ...algebra.directed_views import COEFFICIENTS, Coefficients, placed
-from ...algebra.losses import GroupNorms, LogisticLoss, SquaredLoss
+from ...algebra.losses import GroupNorms, LogisticLoss, SquaredLoss, observed
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
 from ...algebra.support import Array
@@ -69,16 +69,18 @@ class Regressions:
             ridge = 2 * placed(view.free, form.quadratic, 0.0).max(0) / term.weight
         if form.has("linear"):
             slopes = placed(view.free, form.linear, 0.0) / term.weight
+        constant = float(form.constant)
         data: Squares | Spins
         if isinstance(loss, LogisticLoss):
             data = Spins(*loss.distinct, ridge, np.broadcast_to(slopes, up.shape))
+            constant -= term.weight * loss.idle
         else:
             assert isinstance(loss, SquaredLoss)
             gram = loss.gram if view.widths is None else loss.covariance[: loss.n_features]
             gram = gram + np.diag(ridge) if ridge.any() else gram
             cross = loss.cross - slopes if slopes.any() else loss.cross
             data = Squares(gram, cross, loss.variances, view.widths)
-        return cls(view, term.weight, data, up, down, box, float(form.constant))
+        return cls(view, term.weight, data, up, down, box, constant)
 
 
 def refuse_separation(problem: Regressions, betas: Array) -> None:
@@ -91,8 +93,8 @@ def refuse_separation(problem: Regressions, betas: Array) -> None:
     for j in np.flatnonzero(is_open.any(axis=1).sum(axis=1) > 1):
         from scipy.optimize import Bounds, LinearConstraint, milp
 
-        margins = (data.values * data.values[j]).T
-        margins[:, j] = data.values[j]
+        margins = (data.values * observed(data.values[j])).T
+        margins[:, j] = observed(data.values[j])
         if np.max(margins @ betas[j]) > 3:  # else the fit is far from certain of any sample
             sides = Bounds(*np.where(is_open[j], [[-np.inf], [np.inf]], 0.0))
             ray = milp(-margins.sum(0), bounds=sides, constraints=LinearConstraint(margins, 0, 1))
