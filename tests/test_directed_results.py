@@ -1,7 +1,7 @@
 """Results that are directed, or that hold graphs on different nodes."""
 
-import networkx as nx
 import cvxpy as cp
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest

@@ -68,7 +68,7 @@ def check_cvxpy_forms(program: Program, answer: Point) -> None:
         costs = [getattr(p, "value", p) for p in parts if not isinstance(p, cp.Constraint)]
         if not costs or any(cost is None for cost in costs):  # it has variables of its own
             continue
-        theirs, ours = float(np.sum(costs)), f.value(x)
+        theirs, ours = sum(np.asarray(cost).item() for cost in costs), f.value(x)
         if abs(theirs - ours) > _SLACK * max(f.size(x), abs(theirs)):
             raise InputError(
                 f"The CVXPY form of {type(f).__name__}, in {term.source}, does not match its "
