@@ -7,6 +7,7 @@ one, delete their caches.
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,9 @@ from ...runtime import vector_kernel
 
 @vector_kernel
 def _newton_steps(
-    gram: Array, size: int, beta: Array, slack: Array, up: Array, down: Array
+    gram: Array, size: int, beta: Array, slack: Array, up: Array, down: Array, goes_on: bool
 ) -> None:
-    """Solve for the non-zeros at their present signs, dropping each that reaches 0 on the way.
+    """Solve for the non-zeros as far as their signs hold; if it ``goes_on``, again without a 0.
 
     With few samples the features may be dependent. Along a dependence the loss is flat, so the
     penalty falls until an entry reaches 0.
@@ -62,7 +63,7 @@ def _newton_steps(
             beta[used[a]] += move
             for b in range(size):
                 slack[b] -= move * row[b]
-        if blocked < 0:
+        if blocked < 0 or not (is_flat or goes_on):
             return
         count -= 1
         for a in range(blocked, count):
@@ -81,18 +82,19 @@ def _is_moderate(gram: Array, used: Array, beta: Array, length: float) -> bool:
     return length**2 * gram[used[-1], used[-1]] <= 1e6 * largest
 
 
-@vector_kernel
+@partial(vector_kernel, _nrt=False)  # counting the references to rows would double its time
 def _extend_factor(gram: Array, used: Array, a: int, factor: Array) -> bool:
     """Fill row ``a`` of a Cholesky factor, and tell whether that feature is independent."""
     row = factor[a]
-    for b in range(a + 1):
+    rest = gram[used[a], used[a]]
+    for b in range(a):
         total, other = gram[used[a], used[b]], factor[b]
         for c in range(b):
             total -= row[c] * other[c]
-        if b < a:
-            row[b] = total / other[b]
-    row[a] = math.sqrt(max(total, 0.0))
-    return total > 1e-13 * gram[used[a], used[a]]
+        row[b] = total / other[b]
+        rest -= row[b] ** 2
+    row[a] = math.sqrt(max(rest, 0.0))
+    return rest > 1e-13 * gram[used[a], used[a]]
 
 
 @vector_kernel
@@ -129,7 +131,8 @@ def descend(
         if worst <= tol * tol:
             return
         if done % patience == 0:
-            _newton_steps(gram, size, beta, slack, up, down)
+            # One step usually lets the passes finish, and they drop entries more cheaply.
+            _newton_steps(gram, size, beta, slack, up, down, done > patience)
 
 
 @vector_kernel
