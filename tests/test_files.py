@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -182,6 +183,10 @@ def test_positions_find_their_names_and_coordinates(columns, tmp_path, capsys, m
     [
         TABLE.to_csv(sep=";", decimal=",", index=False).replace("1234,5", "1.234,5"),
         TABLE.to_csv(sep=" ", index=False, na_rep="n/a"),
+        "Read from the old log\n" * 9 + CLEAN,
+        TABLE.assign(tags="a;b|c").to_csv(index=False),
+        TABLE.assign(place="Bern, BE, Switzerland").to_csv(sep="\t", index=False),
+        "Station data\n" + DATED.to_csv(date_format="%F %T") + "Source: us\n",
         TABLE.to_csv(sep=" ", decimal=",", index=False, na_rep="NA"),
         CLEAN.replace("1234.5", '"$1,234.5"').replace("-2.25", "-$2.25"),
         CLEAN.replace("0.125", "12.5%").replace("\n0.0,1.0", "\nFalse,True"),
@@ -212,6 +217,11 @@ def test_rarer_forms_give_the_same_table(text, tmp_path):
 def test_valid_utf8_is_read_as_utf8(name, n_before, tmp_path):
     text = "who,a,b\n" + "x,1.5,2\n" * n_before + f"{name},2.5,1\nz,3,1.5\n"
     assert read_text(text, tmp_path, by_row=True).index[-2] == name
+
+
+def test_spaces_between_decimal_commas(tmp_path):
+    found = read_text("1,5 1,5 2,25\n2,5 3,5 1,75\n", tmp_path)
+    np.testing.assert_array_equal(found, [[1.5, 1.5, 2.25], [2.5, 3.5, 1.75]])
 
 
 def test_signals_that_are_named_like_labels_are_kept(tmp_path):
@@ -334,7 +344,6 @@ def test_what_is_set_aside_is_reported(tmp_path, capsys):
         ("1,2,3\n4,5,6\n7,8,1\n", "line 1: these numbers", "--no-header"),
         ('a,b\n"1,234","2,345"\n"3,456","1,111"\n', "line 2: the mark", "--decimal ."),
         ("a;b\n1.234;987\n1.500;850\n", "line 2: the mark in '1.234'", "--decimal ,"),
-        ("1,5 1,5 2,25\n2,5 3,5 1,75\n", "line 1: .*holds '5 1'", "--separator space"),
         (CLEAN.replace(",", "~"), "no table", "--separator ~"),
         (DATED.to_csv().replace("c c", "b"), "line 1: .*duplicate labels: 'b'", "--nodes rows"),
         (TABLE.assign(d=np.nan).to_csv(index=False), "only gaps", "--drop d"),
@@ -415,3 +424,87 @@ def test_untouched_files_name_the_option_that_settles_them(
     assert re.search(
         summary, run(capsys, "log_degree", real_data / "raw" / name, *options.split())[2]
     )
+
+
+def lagged_pair(m=900):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(m, 3)), columns=list("abc"))
+    table["b"] = 0.9 * table["a"].shift(fill_value=0) + 0.1 * table["b"]
+    return table
+
+
+@pytest.mark.parametrize("form", ["csv", "dated", "xlsx", "by row"])
+def test_rows_of_empty_cells_keep_their_place_in_time(form, tmp_path, capsys):
+    table, path, options = lagged_pair(), tmp_path / "t.csv", ["--alpha=0.01", "--order=1"]
+    if form == "dated":
+        table.insert(0, "day", pd.date_range("2020", periods=len(table)))
+    table.iloc[1::3] = None
+    if form == "xlsx":
+        table.to_excel(path := tmp_path / "t.xlsx", index=False)
+    elif form == "by row":
+        table.T.to_csv(path, header=False)
+        options += ["--nodes=rows", "--no-header"]
+    else:
+        table.to_csv(path, index=False)
+    _, out, summary = run(capsys, "causal_graph_process", path, *options)
+    weights = pd.read_csv(io.StringIO(out)).set_index(["source", "target"]).weight
+    assert weights["a", "b"] == pytest.approx(0.9, abs=0.03)
+    assert "took 300 empty" in summary
+    out = run(capsys, "causal_graph_process", path, *options, "--empty-rows=skip")[1]
+    assert_same_graph(
+        out, gc.recipes.causal_graph_process(table[list("abc")].dropna(), alpha=0.01, order=1)
+    )
+
+
+def test_an_empty_row_between_consecutive_dates_is_no_gap(tmp_path):
+    text = DATED.to_csv().replace("\n2020-01-03", "\n,,,\n2020-01-03")
+    np.testing.assert_array_equal(read_text(text, tmp_path, empty_rows="gaps"), DATED)
+
+
+@pytest.mark.parametrize("form", [None, "%d.%m.%Y %H:%M %z"])
+def test_dates_may_change_their_offset(form, tmp_path, capsys):
+    days = pd.date_range("2024-03-01", "2024-04-30", tz="Europe/Zurich")
+    table, path = lagged_pair(len(days)).set_axis(days), tmp_path / "t.csv"
+    table.to_csv(path, date_format=form)
+    out = run(capsys, "time_varying", path, "--window=MS", "--k=1")[1]
+    expected = gc.recipes.time_varying(table, window="MS", k=1).solve().edges()
+    np.testing.assert_allclose(pd.read_csv(io.StringIO(out)).weight, expected.weight)
+    table[::-1].to_csv(path, date_format=form)
+    assert "not in order" in run(capsys, "causal_graph_process", path)[2]
+
+
+def workbook(folder, table, *changes):
+    """Save a workbook, with some replacements in its XML."""
+    table.to_excel(plain := folder / "plain.xlsx", index=False)
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(folder / "t.xlsx", "w") as new:
+        for name in old.namelist():
+            text = old.read(name).decode()
+            for pattern, replacement in changes:
+                text = re.sub(pattern, replacement, text)
+            new.writestr(name, text)
+    return folder / "t.xlsx"
+
+
+def test_formulas_count_by_their_saved_values(tmp_path):
+    table = TABLE.astype(object)
+    table.iloc[1, 1], table.iloc[3, 2] = '=""', "=3+4"
+    with pytest.raises(gc.InputError, match="line 3: column 'b' holds a formula whose value"):
+        read(workbook(tmp_path, table))
+    saved = (r"(3\+4</f>)<v.*?</c>", r"\1<v>7</v></c>"), ('r="B3"', 'r="B3" t="str"')
+    pd.testing.assert_frame_equal(read(workbook(tmp_path, table, *saved)), TABLE)
+    unused = workbook(tmp_path, TABLE.assign(d="=A2"))
+    pd.testing.assert_frame_equal(read(unused, drop=["d"]), TABLE)
+
+
+STRICT = [
+    ("schemas.openxmlformats.org/spreadsheetml/2006", "purl.oclc.org/ooxml/spreadsheetml"),
+    ("schemas.openxmlformats.org/officeDocument/2006", "purl.oclc.org/ooxml/officeDocument"),
+]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [([("<fill>.*?</fill>", "<fill/>")], "not a workbook that can"), (STRICT, "Strict Open XML")],
+)
+def test_a_workbook_that_openpyxl_cannot_read_names_a_remedy(changes, message, tmp_path):
+    with pytest.raises(gc.InputError, match=f"{message}.*as CSV"):
+        read(workbook(tmp_path, TABLE, *changes))

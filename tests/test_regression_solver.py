@@ -1,5 +1,7 @@
 """The regression solver's short cuts for many nodes, against plain formulas."""
 
+import time
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import graphcvx as gc
 from graphcvx.algebra.losses import LogisticLoss, SquaredLoss
 from graphcvx.data import series
 from graphcvx.solvers.regression.direct import least_squares
+from graphcvx.solvers.regression.fits import fit_nodes
 
 
 @pytest.mark.parametrize("copy", [None, 10, 55])
@@ -88,11 +91,8 @@ def test_ising_finds_a_chain_through_gaps(share):
 def test_with_many_gaps_ising_regresses_each_node_where_it_is_seen():
     spins = chain_of_spins(120, 5, 3)
     spins[np.random.default_rng(4).random(spins.shape) < 0.3] = np.nan
-    filled, B, total = (
-        np.where(np.isnan(spins), np.nanmean(spins, 0), spins),
-        cp.Variable((5, 5)),
-        0,
-    )
+    filled = np.where(np.isnan(spins), np.nanmean(spins, 0), spins)
+    B, total = cp.Variable((5, 5)), 0
     A = cp.multiply(1 - np.eye(5), B)
     for j, seen in enumerate(np.isfinite(spins.T)):
         sums = filled[seen] @ A[:, j] + B[j, j]
@@ -104,3 +104,18 @@ def test_with_many_gaps_ising_regresses_each_node_where_it_is_seen():
     for result in map(problem.solve, ("regression", "cvxpy")):
         assert np.abs(result.variables["coefficients"] - A.value).max() < 1e-3
         assert result.objective == pytest.approx(least, rel=1e-5)
+
+
+def test_the_time_limit_holds_where_cpu_clocks_are_too_coarse_to_time_a_node(monkeypatch):
+    for clock in ("thread_time", "process_time"):
+        monkeypatch.setattr(f"time.{clock}", lambda: 0.0)
+    sizes = []
+
+    def counted(data, job):
+        sizes.append(job.nodes.stop - job.nodes.start)
+        time.sleep(0.001)
+        return fit_nodes(data, job)
+
+    monkeypatch.setattr("graphcvx.solvers.regression.solver.fit_nodes", counted)
+    gc.recipes.neighborhood_lasso(np.random.default_rng(0).normal(size=(50, 80)), 0.2).solve()
+    assert sum(sizes) == 80 and max(sizes) <= 10  # the limit is checked between blocks

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..algebra.program import OpaqueTerm, Term
+from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.support import Support
 from ..data.labels import Nodes, PerNode
 from ..data.numbers import number
@@ -84,10 +84,13 @@ class GraphAtom(Atom, ABC):
         """Return those that this atom keeps, among the pairs that all the atoms allow."""
         return Support.complete(len(nodes))
 
-    def standardizing_couplings(self, deviations: PerNode) -> Self:
-        """Return this atom, asking couplings to act as on the data over ``deviations``."""
+    def standardizing_couplings(self, units: PerNode) -> Self:
+        """Return this atom, asking couplings to act as they would on standardized data.
+
+        ``units`` holds each node's deviation or, if the weights have no unit, the signals.
+        """
         atom = copy(self)
-        atom._coupling_units = deviations
+        atom._coupling_units = units
         return atom
 
     def required_pairs(self, nodes: Nodes) -> Support:
@@ -107,6 +110,17 @@ def picked_by(atoms: Sequence[GraphAtom], nodes: Nodes, allowed: Support) -> Sup
 
 class Constraint(GraphAtom):
     """Base of the atoms that restrict the graph."""
+
+
+class AdaptiveConstraint(Constraint):
+    """A recipe's constraint that takes its bounds from the rest of the problem, as extended."""
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return []
+
+    @abstractmethod
+    def terms_beside(self, rest: Program, graph: int) -> list[Term]:
+        """Lower, given the program of all the other atoms."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 import warnings
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..algebra.support import Array
+from ..data.times import parse_times
 
 JOINT = "\x1f"
 _GAPS = {
@@ -24,6 +26,7 @@ _SPACES = (
 )
 _CURRENCIES = "$€£¥₹"
 _PADDING = f"{JOINT} \t\N{NO-BREAK SPACE},;"  # spreadsheets may pad with separators of two kinds
+_UNSPLIT = re.compile(r"[\t;|]|,(?! )|^[-\d.]+ +[-\d.]+$")  # signs of the wrong separator
 
 
 class Row(NamedTuple):
@@ -109,6 +112,18 @@ class NumberFormat:
         return table, is_text
 
 
+def table_score(text: str, separator: str) -> float:
+    """Count the digits in rows of one width, each row by its share of cleanly split cells."""
+    scores: dict[int, float] = defaultdict(float)
+    point, comma = NumberFormat(".").read, NumberFormat(",").read
+    for line in re.sub(r'"[^"]*"', "x", text).split("\n"):
+        cells = [cell.strip() for cell in line.split(separator) if cell or separator != " "]
+        if (n_filled := sum(map(bool, cells))) > 1:
+            bad = sum(point(c) is None and comma(c) is None for c in filter(_UNSPLIT.search, cells))
+            scores[len(cells)] += (1 - bad / n_filled) * (1 + sum(map(str.isdigit, line)))
+    return max(scores.values(), default=0)
+
+
 def decimal_mark(rows: list[Row], separator: str | None) -> str | tuple[Row, str]:
     """Tell "1,5" from "1.5" by the cells that can be read only one way; or return one in doubt."""
     if separator != ";" and not any("," in row.text for row in rows):
@@ -132,7 +147,6 @@ def decimal_mark(rows: list[Row], separator: str | None) -> str | tuple[Row, str
 
 def as_dates(labels: list[str]) -> Any:
     """Return the labels as dates, or as they are if the day cannot be told from the month."""
-    import pandas as pd
     from pandas.tseries.api import guess_datetime_format
 
     if len(labels[0]) < 6 or not re.search(r"(1[789]|20)\d\d", labels[0]):
@@ -144,6 +158,6 @@ def as_dates(labels: list[str]) -> Any:
     readings = []
     for form in sorted(forms):
         with suppress(ValueError):
-            readings.append(pd.to_datetime(labels, format=form))
+            readings.append(parse_times(labels, form))
     readings = [dates for dates in readings if dates.is_monotonic_increasing] or readings[:1]
     return readings[0] if len(readings) == 1 and not readings[0].hasnans else labels

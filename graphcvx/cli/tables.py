@@ -15,7 +15,7 @@ from ..algebra.support import Array
 from ..data.labels import named
 from .cells import Row
 from .outline import Outline
-from .source import Source
+from .source import UNSAVED, Source
 
 _JOINED = re.compile(r"-?[\d.,]+\s+-?[\d.,]+")
 _SEVERAL = "If the file holds several tables, pick one with --lines FIRST LAST."
@@ -38,14 +38,24 @@ class Table:
         if source.role == "data":
             self.require_columns(drop, names)
         is_blank: Any = np.isnan(values).all(axis=0) & ~is_text.any(axis=0)
+        self._empty_places = {
+            k
+            for k, name in enumerate(names)
+            if is_blank[k] and name in ("", k) and not any(row.cell(k) for row in self.body)
+        }
         self._places = [
             k
             for k, name in enumerate(names)
-            if str(name) not in drop
-            and not (is_blank[k] and name in ("", k) and not any(r.cell(k) for r in self.body))
+            if str(name) not in drop and k not in self._empty_places
         ]
         if not self._places:
             raise source.error(None, "no column is left")
+        for row in (row for row in [self.header, *self.body] if row and UNSAVED in row.text):
+            for k in (k for k in self._places if row.cell(k) == UNSAVED):
+                cause = f"column {names[k]!r} holds a formula whose value was not saved"
+                raise source.error(
+                    row, cause, "Open the file in a spreadsheet program and save it."
+                )
         self.names = [names[k] for k in self._places]
         self.values, self.is_text = _columns(values, self._places), _columns(is_text, self._places)
 
@@ -77,6 +87,7 @@ class Table:
             distinct = (cells for cells in map(self.cells, labels) if len({*cells}) == len(cells))
             index = next(distinct, None) or self.cells(labels[0])
         values = _columns(self.values, numbers)
+        self._frame_places = [self._places[k] for k in numbers]
         return pd.DataFrame(values, index, [self.names[k] for k in numbers], copy=False)
 
     def cells(self, column: int) -> list[str]:

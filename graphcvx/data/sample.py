@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from . import statistics
 from .effective_rows import counted
 from .labels import PerNode, Role
 from .numbers import count
-from .preparation import UNPREPARED, Preparation, prepare, summarized
+from .preparation import UNPREPARED, Model, Preparation, prepare, summarized
 from .signals import Signals, read_signals
 
 
@@ -33,12 +33,11 @@ class Sample:
     params: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
-    def counts(self, purpose: str) -> PerNode | float:
+    def pair_counts(self, purpose: str) -> Array | float:
         """Return each pair's effective rows, which are needed for ``purpose``."""
         if self.n_samples is None:
             raise InputError(f"With covariance=, pass n_samples= too: it is needed {purpose}.")
-        counts = self.n_samples * self.shares
-        return replace(self.covariance, values=counts) if np.ndim(counts) else float(counts)
+        return self.n_samples * self.shares
 
 
 @reusable
@@ -49,7 +48,7 @@ def read_sample(
     nodes: str = "columns",
     preparation: Preparation = UNPREPARED,
     is_choosing: bool = False,
-    shares_unit: bool = False,
+    model: Model = Model.SCALE_FREE,
 ) -> Sample:
     """Read the data or its covariance.
 
@@ -68,7 +67,7 @@ def read_sample(
         return Sample(C, statistics.usual_count(signals), signals, mean, params=asked)
 
     statistics.require_room_for_covariance(signals)
-    prepared = prepare(signals, preparation, shares_unit)
+    prepared = prepare(signals, preparation, model)
     rows, sizes = prepared.rows, prepared.deviations
     values = rows.correlations * np.outer(sizes, sizes)
     values = statistics.made_definite(values) if np.ndim(rows.overlaps) else values

@@ -14,8 +14,10 @@ from ..errors import InputError
 from ..reuse import reusable
 from ..threads import in_threads, slices
 from .labels import Nodes, PerNode, Role
+from .numbers import is_table
 from .signals import Signals, read_signals
 from .statistics import sample_moments, usual_count
+from .times import as_times
 
 _TILE_WORK = 1e10  # multiplications
 
@@ -33,18 +35,21 @@ class Moments:
         """Summarise series given in rows; without ``center``, their mean is taken to be 0."""
         mean = np.zeros(len(values))
         if center:  # Shifting by a sample first leaves a constant series at exactly 0.
-            mean = values[:, 0] + (values - values[:, :1]).mean(axis=1)
-            values = values - mean[:, None]
+            first, values = values[:, 0], values - values[:, :1]
+            values -= (rest := values.mean(axis=1, keepdims=True))
+            mean = first + rest[:, 0]
         return cls(values.shape[1], mean, _mean_products(values))
 
     @classmethod
     def pooled(cls, tables: list[Array], center: bool) -> Moments:
         """Summarise tables as one, from their ``usable`` samples."""
-        values = usable(np.hstack(tables) if len(tables) > 1 else tables[0])
-        is_gap = np.isnan(values)
+        values = np.hstack(tables) if len(tables) > 1 else tables[0]
+        if not np.isnan(values.sum()):
+            return cls.of(values, center)
+        is_gap = np.isnan(values := usable(values))
         is_complete = ~is_gap.any(axis=0)
         if is_complete.any() and (is_complete | is_gap.all(axis=0)).all():
-            return cls.of(values if is_complete.all() else values[:, is_complete], center)
+            return cls.of(values[:, is_complete], center)
         if np.isnan(values).all(axis=1).any():
             raise InputError("A node has only gaps at the times that a lag needs. Drop it.")
         signals = Signals(values, None, "X", has_gaps=True)
@@ -108,9 +113,8 @@ def usable(values: Array) -> Array:
 
     Pairwise covariances disagree slightly, which a close fit would mistake for effects.
     """
-    is_gap = np.isnan(values)
-    is_complete = ~is_gap.any(axis=0)
-    if is_complete.all() or 2 * is_complete.sum() < np.sum(~is_gap.all(axis=0)):
+    is_complete = ~np.isnan(values.sum(axis=0))
+    if is_complete.all() or 2 * is_complete.sum() < np.sum(~np.isnan(values).all(axis=0)):
         return values
     return np.where(is_complete, values, np.nan)
 
@@ -139,9 +143,8 @@ def read_inputs(inputs: Any, data: Series, nodes: str, gaps: bool = False) -> li
 
 def refuse_disorder(signals: Signals) -> None:
     """Refuse dates that run backwards anywhere, which would turn effects into causes."""
-    times = signals.samples
-    is_dated = times is not None and (times.dtype.kind in "Mm" or hasattr(times, "to_timestamp"))
-    if is_dated and not times.is_monotonic_increasing:
+    times = as_times(signals.samples)
+    if times is not None and not times.is_monotonic_increasing:
         raise InputError(
             f"The times of {signals.name} are not in order. Sort them, the earliest first, or pass "
             "separate stretches as a list of tables."
@@ -171,7 +174,7 @@ def is_several(X: Any) -> bool:
     if isinstance(X, (list, tuple)) and X:
         first = X[0]
         is_nested = isinstance(first, (list, tuple)) and first and np.iterable(first[0])
-        return bool(is_nested) or getattr(first, "ndim", 0) == 2
+        return bool(is_nested) or is_table(first)
     return getattr(X, "ndim", 0) == 3 and len(X) > 0
 
 

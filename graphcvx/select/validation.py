@@ -50,7 +50,8 @@ def cross_validate(
     recipe, X, param, values, n_values, solve, **settings
         As in ``path``. X may also be a list or a dict of tables.
     cv : int, scikit-learn splitter, or pairs of training and test positions
-        A number of folds cuts the rows into unbroken runs, without shuffling.
+        A number of folds cuts the rows into unbroken runs, without shuffling. If the rows have
+        memory, the training rows keep a margin of that length from the test rows.
     groups : one label per observation
         Observations with one label, such as a subject's, stay in one fold.
     block_size : int
@@ -67,8 +68,8 @@ def cross_validate(
     method, values = values_for(Method.of(recipe, settings, solve), X, param, values, n_values)
     samples = Samples(method.at(values[-1]), X, groups, block_size)
     folds = samples.folds(cv)
-    started, results = time.process_time(), along(method, X, values, bare)
-    with cores_for(samples.tables.n_nodes, (time.process_time() - started) / len(values)):
+    started, results = time.perf_counter(), along(method, X, values, bare)
+    with cores_for(samples.tables.n_nodes, (time.perf_counter() - started) / len(values)):
         fits = spread_fits(_fit, (samples.tables, values, scoring), enumerate(folds, 1))
         by_fold = list(watched(fits, len(folds), "folds"))
     failures = [x for fold in by_fold for x in fold if isinstance(x, GraphCVXError)]

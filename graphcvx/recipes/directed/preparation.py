@@ -9,12 +9,19 @@ import numpy as np
 
 from ...algebra.support import Array
 from ...data.effective_rows import (
-    Rows,
     standardized,
 )
 from ...data.memory import common_filter
 from ...data.numbers import count
-from ...data.preparation import UNPREPARED, Preparation, best_order, prepare, summarized
+from ...data.preparation import (
+    HIGHEST_ORDER,
+    UNPREPARED,
+    Model,
+    Preparation,
+    best_order,
+    prepare,
+    summarized,
+)
 from ...data.series import Series
 from ...data.signals import Signals
 from ...errors import InputError
@@ -60,27 +67,30 @@ def prepared_series(
     settings = asked if is_choosing else asked.without_auto()
     if not is_choosing and settings == UNPREPARED:
         return PreparedSeries(data, inputs, asked.requested)
-    if is_linear and settings.transform == "auto":
-        settings = replace(
-            settings, transform="none", outliers="drop" if settings.drops else "keep"
-        )
-
+    sizes = [table.shape[1] for table in data.tables]
+    longest = HIGHEST_ORDER if settings.whiten == "auto" else int(settings.whiten)
+    if settings.whiten != "auto" and min(sizes) <= longest + 1:
+        raise InputError(f"whiten={longest} leaves under 2 rows of a table. Pass a lower order.")
     # Rows of gaps between the tables keep every lag within its own.
-    sizes, room = [table.shape[1] for table in data.tables], max(lags[-1], 3)
-    room = room if settings.whiten == "auto" else max(room, int(settings.whiten))
-    values, driving = _joined(data.tables, room), inputs and _joined(inputs, room)
-    tamed = prepare(Signals(values, None, "X"), replace(settings, whiten=0))
+    room = max(lags[-1], longest, 1)
+    values = _joined(data.tables, room)
+    driving: Any = inputs and _joined(inputs, room)
+    model = Model.LINEAR if is_linear else Model.SCALE_FREE
+    tamed = prepare(Signals(values, None, "X"), replace(settings, whiten=0), model, lags[-1] > 0)
     values, done, steps = tamed.signals.values, tamed.done, tamed.steps
 
-    residuals = Residuals(values, driving, lags) if is_choosing or settings.whiten else None
+    is_needed = is_choosing or settings.whiten
+    residuals = Residuals(tamed.rows.series, driving, lags) if is_needed else None
     order = settings.whiten
     if order == "auto":
-        order = best_order(Rows(residuals.noise)) if residuals and residuals.is_inflated else 0
+        order = best_order(residuals.noise, True) if residuals and residuals.is_inflated else 0
+        order = order if min(sizes) > order + 1 else 0
     if residuals and (order := int(order)):
-        if min(sizes) <= order:
-            raise InputError(f"whiten={order} needs more rows than that in every table.")
-        values, driving = (common_filter(x, residuals.noise, order) for x in (values, driving))
-        residuals, done = Residuals(values, driving, lags), replace(done, whiten=order)
+        values, driving = (
+            common_filter(x, residuals.noise.series, order) for x in (values, driving)
+        )
+        residuals = Residuals(standardized(values)[0], driving, lags)
+        done = replace(done, whiten=order)
         steps = [*steps, f"memory removed by an AR({order}) filter"]
     if done != UNPREPARED:
         deviations = replace(data.deviations, values=standardized(values)[2].ravel())
@@ -95,8 +105,7 @@ def prepared_series(
         vars(done) | {"n_samples": m},
         summarized(steps, None if n_samples else m, n_rows),
         m / residuals.n_rows,
-        # A correlation says nothing of a nonlinear effect.
-        residuals.plausible_arcs() if is_linear else True,
+        residuals.plausible_arcs(is_linear),
     )
 
 

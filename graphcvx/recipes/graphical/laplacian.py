@@ -15,17 +15,15 @@ from ...atoms.graph import GraphSpace
 from ...atoms.likelihood import GaussianLikelihood
 from ...atoms.sets import GraphSet, LaplacianSet
 from ...data.numbers import choice
-from ...data.preparation import Preparation
+from ...data.preparation import Model, Preparation
 from ...data.sample import Sample, read_sample
-from ...data.statistics import correlations, distances_from_covariance
+from ...data.statistics import distances_from_covariance
 from ...model.problem import Problem
 from ..settings import recipe
 from .common import deviations, penalty
 from .gaps import around_gaps
 from .precision import scale_free_problem
 
-# Where the diagonal is tied to the degrees, a penalty would make the pilot fit denser.
-_PILOT_SHARE = 0.02
 # Copies of a column are at distance 0, where their edge would have no penalty and no optimum.
 _NEAREST = 0.01
 # Units differ by powers of ten. A node with a hundred times the usual variance, on the other hand,
@@ -79,10 +77,10 @@ def laplacian_mle(
     constraints.
     """
     choice(kind, "kind", ("combinatorial", "generalized", "diagonally_dominant"))
-    shares_unit = kind != "generalized"
+    model = Model.SCALE_FREE if kind == "generalized" else Model.ONE_UNIT
     preparation = Preparation(transform, whiten, outliers)
-    sample = read_sample(X, covariance, n_samples, nodes, preparation, alpha is None, shares_unit)
-    if shares_unit:
+    sample = read_sample(X, covariance, n_samples, nodes, preparation, alpha is None, model)
+    if model == Model.ONE_UNIT:
         problem = _in_one_unit(
             sample, "alpha", alpha, weights, standardize, kind != "combinatorial"
         )
@@ -181,7 +179,7 @@ def lake_tenenbaum(
     Lake and Tenenbaum (2010), Discovering structure by learning sparse graphs.
     """
     preparation = Preparation(transform, whiten, outliers)
-    sample = read_sample(X, covariance, n_samples, nodes, preparation, beta is None, True)
+    sample = read_sample(X, covariance, n_samples, nodes, preparation, beta is None, Model.ONE_UNIT)
     problem = _in_one_unit(sample, "beta", beta, weights, standardize, has_loops=True)
     return around_gaps(problem.subject_to(RidgeLaplacianSet()), sample, gaps)
 
@@ -204,15 +202,21 @@ def _in_one_unit(
             notes = [f"standardized, as {odd!r} seems to be in another unit"]
     if standardize or not sizes.any():  # some node must vary
         likelihood = likelihood.standardized(deviations(sample.covariance))
-    # An edge is judged by the variance of its ends' difference, whose noise is in proportion to it.
     C = likelihood.covariance
+    # An edge is judged by the variance of its ends' difference, whose noise is in proportion to it.
     units = distances_from_covariance(C.values) / 2 if value is None else np.ones(1)
     units = np.maximum(units, _NEAREST * units.mean())
-    size = replace(C, values=np.full(len(C), np.sqrt(units.mean())), square=False)
-    # With self-loops, all correlations are positive, and at least the partial ones.
-    ceilings = replace(C, values=correlations(C.values)) if has_loops and value is None else None
     sparsity, params = penalty(
-        name, value, weights, sample, units, None, size, ceilings=ceilings, pilot_share=_PILOT_SHARE
+        name,
+        value,
+        weights,
+        sample,
+        units,
+        coupling_units=replace(C, values=np.full(len(C), np.sqrt(units.mean())), square=False),
+        is_tied=True,
+        uses_variances=not standardize,
+        explains_correlations=has_loops,
+        needs_correlation=has_loops,
     )
     params |= {"standardize": True} if standardize else {}
     return Problem(likelihood + sparsity).reporting(**params).noting(*notes)

@@ -14,6 +14,7 @@ from ...data.labels import PerNode
 from ...data.preparation import Preparation
 from ...data.sample import Sample, read_sample
 from ...data.signals import Signals, read_signals
+from ...data.statistics import require_semidefinite
 from ...model.problem import Problem
 from ..settings import recipe
 from .common import deviations, penalty
@@ -62,6 +63,8 @@ def neighborhood_lasso(
     preparation = Preparation(transform, whiten, outliers)
     sample = read_sample(X, covariance, n_samples, nodes, preparation, alpha is None)
     C, scales = sample.covariance, deviations(sample.covariance)
+    if covariance is not None:
+        require_semidefinite(C, "so some node's regression has no optimum")
     settings: dict[str, Any] = {"rule": rule, **sample.params}
     if alpha is None if standardize is None else standardize:
         C = GaussianLikelihood(sample).standardized(scales).covariance
@@ -109,7 +112,9 @@ def ising(
     l1-regularized logistic regression.
     """
     spins, notes = _spins(read_signals(X, nodes))
-    sample = read_sample(spins, None, n_samples, is_choosing=alpha is None)
+    # Copies of rows leave the fit as it is, but must not count as evidence.
+    counted = Preparation("none", 0, "drop" if alpha is None else "keep")
+    sample = read_sample(spins, None, n_samples, nodes, counted, alpha is None)
     scales = deviations(sample.covariance)
     sparsity, params = _regression_penalty(alpha, weights, sample, scales, is_logistic=True)
     params |= {"n_samples": sample.n_samples} if "n_samples" in sample.params else {}
@@ -146,8 +151,7 @@ def _regression_penalty(
         weights,
         sample,
         units,
-        None,
-        None if is_logistic else scales,
+        coupling_units=None if is_logistic else scales,
         deviations=scales,
         is_logistic=is_logistic,
     )

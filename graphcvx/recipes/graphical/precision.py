@@ -10,6 +10,7 @@ from ...atoms.base import Terms
 from ...atoms.graph import GraphSpace
 from ...atoms.likelihood import GaussianLikelihood, LatentLikelihood
 from ...atoms.sets import PrecisionSet
+from ...data.effective_rows import between_nodes
 from ...data.numbers import number
 from ...data.preparation import Preparation
 from ...data.sample import Sample, read_sample
@@ -61,8 +62,8 @@ def graphical_lasso(
         The order of the autoregressive filter that removes the rows' memory; 0 for none. "auto"
         filters only if the penalty is chosen, and memory costs some pair half of its rows.
     outliers : str
-        "drop" or "keep" the rows in which most columns are far out. "auto" drops them if the
-        penalty and the transform are both chosen.
+        "drop" or "keep" the rows in which most columns are far out, and the copies in a table
+        whose rows mostly repeat. "auto" drops them if the penalty and the transform are chosen.
     gaps : str
         "pairwise" estimates the covariance around gaps; "em" refines it in rounds.
     nodes : str
@@ -97,12 +98,21 @@ def scale_free_problem(
     ``noise_share`` is the share of each variance that is left for the edges to explain.
     """
     scales = deviations(sample.covariance)
-    if alpha is None if standardize is None else standardize:
-        sparsity, params = penalty("alpha", alpha, weights, sample, noise_share, scales, scales)
-        params["standardize"] = True
-    else:
-        units = 1.0 if alpha is not None else noise_share * np.outer(scales.values, scales.values)
-        sparsity, params = penalty("alpha", alpha, weights, sample, units, sizes=scales)
+    is_standardized = alpha is None if standardize is None else standardize
+    units: Any = noise_share
+    if alpha is None and not is_standardized:
+        units = noise_share * np.outer(scales.values, scales.values)
+    sparsity, params = penalty(
+        "alpha",
+        alpha,
+        weights,
+        sample,
+        units,
+        scales if is_standardized else None,
+        coupling_units=scales,
+        explains_correlations=not isinstance(likelihood, LatentLikelihood),
+    )
+    params |= {"standardize": True} if is_standardized else {}
     return Problem(likelihood + sparsity).reporting(**params)
 
 
@@ -164,8 +174,9 @@ def latent_graphical_lasso(
     likelihood, share = LatentLikelihood(sample), 1.0
     standardize = (alpha is None or beta is None) if standardize is None else standardize
     if alpha is None or beta is None:
-        sample.counts("for the default penalties")
-        n, m = len(sample.covariance), sample.n_samples or 0
+        counts = between_nodes(sample.pair_counts("for the default penalties"))
+        # Noise adds up in variance, so the pairs with few rows count most.
+        n, m = len(sample.covariance), 1 / np.mean(1 / np.maximum(counts, 1))
         # Strong factors take variance, and with it noise, from the part that the edges explain.
         values = np.linalg.eigvalsh(correlations(sample.covariance.values))
         share = max(values[values < 3 * (1 + np.sqrt(n / m)) ** 2].mean(), 0.01)
