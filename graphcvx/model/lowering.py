@@ -4,23 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
-from operator import and_, is_
+from functools import cached_property
+from operator import is_
 from typing import Any
 
 import numpy as np
 
 from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.space import Space
-from ..algebra.support import Array
+from ..algebra.support import Array, Support
 from ..atoms.arcs import coupling_terms
-from ..atoms.base import AdaptiveConstraint, Constraint, Deferred, GraphAtom, Sum, Summand, Terms
+from ..atoms.base import (
+    AdaptiveConstraint,
+    Constraint,
+    Deferred,
+    GraphAtom,
+    Sum,
+    Summand,
+    Terms,
+    allowed_by,
+    picked_by,
+)
 from ..atoms.graph import GraphSpace
 from ..atoms.sets import AdjacencySet, GraphSet
 from ..data.labels import Nodes, PerNode, Role, named
 from ..data.signals import Signals
 from ..errors import InputError
 from ..solvers.base import Finding, Infeasible
+from .user_terms import terms_of
 
 
 @dataclass(frozen=True)
@@ -92,7 +103,7 @@ class Piece:
         """Lower again, unless the settings are those of the last time."""
         settings = [values.get(deferred) for deferred in self.summand.atom.settings(Deferred)]
         if not (self._last and all(map(is_, settings, self._last[0]))):
-            self._last[:] = settings, graph.copy().lower(self.summand.atom.with_values(values))
+            self._last[:] = settings, terms_of(self.summand.atom.with_values(values), graph.copy())
         return self._last[1]
 
     def weighted_terms(self, values: Mapping[Deferred, float]) -> Iterator[Term | OpaqueTerm]:
@@ -174,19 +185,14 @@ class Lowering:
         ]
         return replace(rest, terms=(*rest.terms, *adapted)) if adapted else rest
 
-    def _supports(self, pieces: list[Piece]) -> tuple[Any, ...]:
-        return tuple(
-            reduce(
-                and_,
-                (
-                    p.summand.atom.allowed_pairs(graph.nodes)
-                    for p in pieces
-                    if p.graph == graph.index
-                ),
-                graph.pairs if graph.directed else AdjacencySet().allowed_pairs(graph.nodes),
-            )
-            for graph in self.graphs
-        )
+    def _supports(self, pieces: list[Piece]) -> tuple[Support, ...]:
+        def support(graph: GraphSpace) -> Support:
+            if graph.directed:
+                return graph.pairs
+            atoms = [piece.summand.atom for piece in pieces if piece.graph == graph.index]
+            return picked_by(atoms, graph.nodes, allowed_by(atoms, graph.nodes))
+
+        return tuple(map(support, self.graphs))
 
 
 def _spread(signals: Signals) -> float:
@@ -200,7 +206,7 @@ def _piece(summand: Summand, graph: GraphSpace, is_constraint: bool) -> Piece:
     atom, before = summand.atom, None
     if deferred := atom.settings(Deferred):
         atom, before = atom.with_values(dict.fromkeys(deferred, 1.0)), graph.copy()
-    return Piece(summand, graph.index, is_constraint, graph.lower(atom), before)
+    return Piece(summand, graph.index, is_constraint, terms_of(atom, graph), before)
 
 
 def _common(statements: Sequence[Statement]) -> list[Nodes]:
