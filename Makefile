@@ -48,10 +48,11 @@ clean:
 	touch $@
 
 # The LTS4 package pins an old NumPy that it does not need.
-# Without micromamba, the jobs against R run without their peer.
+# Without micromamba, the jobs against R run without their peer. glassoFast needs an older R.
 benchmarks/.venv/installed: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv benchmarks/.venv
 	benchmarks/.venv/bin/python -m pip install -q -e . -r benchmarks/requirements.txt
 	benchmarks/.venv/bin/python -m pip install -q --no-deps graph-structure-learning==0.1.3
-	-micromamba create -y -q -p "$$PWD/benchmarks/.venv/r" -c conda-forge r-glassofast r-huge r-qgraph
+	-micromamba create -y -q -p "$$PWD/benchmarks/.venv/r" -c conda-forge r-glassofast
+	-micromamba create -y -q -p "$$PWD/benchmarks/.venv/r-quality" -c conda-forge r-huge r-qgraph
 	touch $@

@@ -18,9 +18,9 @@ import pandas as pd
 
 import graphcvx as gc
 
-from .graphical import RSCRIPT
 from .tables import DISTORTIONS, behind, league, rolled, strong_pairs, unrelated
 
+RSCRIPT = Path(sys.prefix) / "r-quality/bin/Rscript"
 SEEDS = range(7100, 7105)
 UNDIRECTED = (
     "graphical_lasso",

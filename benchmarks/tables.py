@@ -77,6 +77,24 @@ def _waves(X, rng):
     return X / 2 + np.sin(2 * np.pi * times / rng.uniform(10, 100, n) + rng.uniform(0, 7, n))
 
 
+def _seasons(X, rng):
+    return X + 1.5 * np.sin(
+        2 * np.pi * np.arange(len(X))[:, None] / 12 + rng.uniform(0, 7, X.shape[1])
+    )
+
+
+def _trends(X, rng):
+    return X + 3 * np.linspace(0, 1, len(X))[:, None] * rng.standard_normal(X.shape[1])
+
+
+def _level_shifts(X, rng):
+    return X + 2 * (np.arange(len(X))[:, None] > rng.integers(len(X), size=X.shape[1]))
+
+
+def _every_third(X):
+    return _with_gaps(X, (np.arange(len(X))[:, None] % 3 > 0) & (np.arange(X.shape[1]) == 0))
+
+
 #: Ways to distort a table of independent Gaussian rows. None joins two unrelated columns.
 DISTORTIONS = {
     "none": lambda X, rng: X,
@@ -91,6 +109,14 @@ DISTORTIONS = {
     "each row 4 times": lambda X, rng: np.repeat(X[: len(X) // 4], 4, axis=0),
     "stacked twice": lambda X, rng: np.tile(X[: len(X) // 2], (2, 1)),
     "slow waves": _waves,
+    "seasons": _seasons,
+    "trends": _trends,
+    "level shifts": _level_shifts,
+    "AR at lag 24": lambda X, rng: lfilter([1], np.r_[1, np.zeros(23), -0.8], X, axis=0),
+    "subjects in 4 waves": lambda X, rng: (
+        np.resize(X[: len(X) // 4], X.shape) + rng.permutation(X) / 2
+    ),
+    "random walks under noise": lambda X, rng: X + rng.permutation(X).cumsum(axis=0) / 5,
     "t rows, 3 degrees": lambda X, rng: X / np.sqrt(rng.chisquare(3, (len(X), 1)) / 3),
     "Cauchy cells": lambda X, rng: X / np.abs(rng.standard_normal(X.shape)),
     "spells of volatility": _volatile,
@@ -106,6 +132,11 @@ DISTORTIONS = {
     "30% gaps": lambda X, rng: _with_gaps(X, rng.random(X.shape) < 0.3),
     "a fifth of columns 95% gaps": lambda X, rng: _with_gaps(
         X, (np.arange(len(X))[:, None] >= len(X) // 20) & (np.arange(X.shape[1]) % 5 == 0)
+    ),
+    "AR(1) at 0.8, one quarterly, with gaps": lambda X, rng: _every_third(remembered(X, 0.8)),
+    "random walks, one quarterly, with gaps": lambda X, rng: _every_third(X.cumsum(axis=0)),
+    "AR(1) at 0.8, 50% gaps": lambda X, rng: _with_gaps(
+        remembered(X, 0.8), rng.random(X.shape) < 0.5
     ),
     "AR(1) at 0.8, 20% gaps": lambda X, rng: _with_gaps(
         remembered(X, 0.8), rng.random(X.shape) < 0.2

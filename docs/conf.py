@@ -12,7 +12,13 @@ copyright = author
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 
 root_doc = "docs/index"
-include_patterns = ["CHANGELOG.md", "docs/**.md", "notebooks/*.ipynb", "notebooks/README.md", "problems/README.md"]
+include_patterns = [
+    "CHANGELOG.md",
+    "docs/**.md",
+    "notebooks/*.ipynb",
+    "notebooks/README.md",
+    "problems/README.md",
+]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 smartquotes = False  # quoted words in docstrings are values to type

@@ -79,20 +79,27 @@ def _given_the_sort_key(series: Array) -> Array | None:
     if is_sorted.sum() != 1:
         return None
     key, (values, counts) = series[is_sorted][0], zero_filled(series)
+    # A key that mostly moves in equal steps is the time, and the rows' order is their own.
+    steps = np.diff(key)
+    if (step := np.median(steps)) and np.isclose(steps, step, 1e-3, 0).mean() > 0.5:
+        return None
     rest = series - np.outer(values @ key / counts, key)
     rest[is_sorted] = 0.0
     return standardized(rest)[0]
 
 
 def counted(
-    overlaps: Array | float, effective: Array | float, n_samples: int | None
+    overlaps: Array | float, effective: Array | float, n_samples: int | None = None, length: int = 0
 ) -> tuple[int, Array | float]:
     """Return the effective rows of an average pair, and each pair's own as a share of that.
 
-    A given ``n_samples`` replaces the first. If it counts every row, only gaps set pairs apart.
+    A given ``n_samples`` replaces the first. If it is at least an average pair's common rows, each
+    pair counts its own, and more only if it exceeds the table's ``length``.
     """
     n_rows = max(ceil(np.mean(between_nodes(overlaps))), 1)
-    if np.array_equal(effective, overlaps) or (n_samples or 0) >= n_rows:
+    if n_samples and n_samples >= n_rows:
+        return n_samples, overlaps / min(n_samples, length)
+    if np.array_equal(effective, overlaps):
         return n_samples or n_rows, overlaps / n_rows
     n_effective = max(floor(np.mean(between_nodes(effective))), 1)
     return n_samples or n_effective, effective / n_effective

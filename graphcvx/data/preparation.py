@@ -12,16 +12,17 @@ import numpy as np
 from ..algebra.support import Array
 from ..errors import InputError
 from .effective_rows import SHORT_MEMORY, Rows, between_nodes, standardized
-from .memory import common_filter, innovations
+from .memory import common_filter, own_filter
 from .numbers import choice, count
 from .signals import Signals
 from .tails import clipped, is_heavy, normal_scores, outlying_rows
 
-# A filter also amplifies measurement noise, and more so with each lag. So it is used only if memory
-# costs some pair half of its rows, and lengthened only while the average pair loses two thirds.
-_LONG_MEMORY = 3.0
-#: Order 2 removes a cycle or a twice-summed series. Beyond 3, a smooth series turns into its noise.
-HIGHEST_ORDER = 3
+# Order 2 removes a cycle or a twice-summed series; a season or a trend under noise needs more.
+_SHORT_FILTER = 3
+# This spans a year of weeks. The cost of a fit grows with the order's square.
+_LONGEST_FILTER = 64
+_ROWS_PER_LAG = 8  # with fewer, a filter mostly fits the noise
+_MEMORY_LEFT = 0.1  # a filter that suits every column leaves only sampling error
 # If this share of the columns is heavy, the table as a whole is on a skewed scale.
 _MANY_HEAVY = 0.25
 _FEWEST_ROWS = 3
@@ -50,7 +51,7 @@ class Preparation:
 
     @property
     def drops(self) -> bool:
-        """Whoever gives the transform, such as "none", has said what becomes of the values."""
+        """Whether outlying rows go. A given transform keeps them, so "none" changes no value."""
         return self.outliers == "drop" or self.outliers == self.transform == "auto"
 
     @property
@@ -100,13 +101,13 @@ def prepare(
     first = last = _Tamed.of(given[:, originals], asked.transform, drops, normal_scores)
     n_repeats = given.shape[1] - first.series.shape[1]
     rows = Rows(first.series)
-    order = best_order(rows, is_linear) if asked.whiten == "auto" else int(asked.whiten)
+    order = _chosen_order(rows, is_linear) if asked.whiten == "auto" else int(asked.whiten)
     deviations = first.deviations
     if order:
         if (residuals := _filtered(first.series, order, is_linear)) is None:
             raise InputError(
-                f"whiten={order} needs {_FEWEST_ROWS} runs of {order + 1} rows without a gap in "
-                "every column. Pass a lower order, or whiten=0."
+                f"whiten={order} leaves some column under {_FEWEST_ROWS} values that differ. "
+                "Pass a lower order, or whiten=0."
             )
         # Ranks would blow up residuals that are nearly 0, as those of a value that is held.
         last = _Tamed.of(
@@ -188,22 +189,56 @@ def _originals(values: Array) -> Array | slice:
     firsts, copies = np.unique(keys.round(10), return_index=True, return_counts=True)[1:]
     if np.median(copies) < 2 or firsts.size < _FEWEST_DISTINCT:
         return slice(None)
-    # Unless far more rows are possible than were seen, they may repeat by chance.
+    # Rows of counts or categories repeat by chance. So some column must tell most of the distinct
+    # rows apart, and far more rows must be possible than were seen.
     n_values = 1 + np.count_nonzero(np.diff(np.sort(values[:, firsts]), axis=1) > 0, axis=1)
-    return np.sort(firsts) if np.log(n_values).sum() > 1.5 * np.log(firsts.size) else slice(None)
+    is_fine = 2 * n_values.max() > firsts.size
+    is_vast = np.log(n_values).sum() > 1.5 * np.log(firsts.size)
+    return np.sort(firsts) if is_fine and is_vast else slice(None)
 
 
-def best_order(rows: Rows, is_common: bool) -> int:
-    """Return the lowest order that leaves enough of the rows, or else the one that leaves most."""
-    worths = [_worth(rows)]
+def _chosen_order(rows: Rows, is_common: bool) -> int:
+    """Return the best order, but 0 for a common filter that leaves much of the memory.
+
+    Such columns carry measurement noise, and amplifying that would change the eigenvectors.
+    """
+    order = best_order(rows, is_common, highest_order(rows.series.shape[1]))
+    if not (order and is_common):
+        return order
+    filtered = Rows(standardized(common_filter(rows.series, rows.series, order))[0])
+    before, after = (np.mean(between_nodes(each.memory)) - 1 for each in (rows, filtered))
+    return order if after < _MEMORY_LEFT * before else 0
+
+
+def highest_order(n_rows: int) -> int:
+    """Return the longest filter that "auto" may choose."""
+    return int(np.clip(n_rows // _ROWS_PER_LAG, _SHORT_FILTER, _LONGEST_FILTER))
+
+
+def best_order(rows: Rows, is_common: bool, highest: int) -> int:
+    """Return the lowest order that leaves enough of the rows, or else the one that leaves most.
+
+    A filter also amplifies measurement noise, and more so with each lag. So it is used only if
+    memory costs some pair half of its rows, and lengthened only while the average pair loses half.
+    """
+    order, worths = 0, {0: _worth(rows)}
     is_needed = np.max(between_nodes(rows.memory)) > SHORT_MEMORY
-    while is_needed and len(worths) <= HIGHEST_ORDER:
-        if (residuals := _filtered(rows.series, len(worths), is_common)) is None:
+    filtered = rows
+    while is_needed and order < highest:
+        order = order + 1 if order < _SHORT_FILTER else _longer(order, filtered, highest)
+        if (residuals := _filtered(rows.series, order, is_common)) is None:
             break
         filtered = Rows(standardized(residuals)[0])
-        worths.append(_worth(filtered))
-        is_needed = np.mean(between_nodes(filtered.memory)) > _LONG_MEMORY
-    return int(np.argmax(worths))
+        # The errors of its coefficients weaken the correlations by about order / rows.
+        worths[order] = _worth(filtered) * (1 - order / residuals.shape[1]) ** 2
+        is_needed = np.mean(between_nodes(filtered.memory)) > SHORT_MEMORY
+    return max(worths, key=worths.__getitem__)
+
+
+def _longer(order: int, filtered: Rows, highest: int) -> int:
+    """Return twice the order, or the lag at which most memory is left if that is further."""
+    left = np.sum(filtered.autocorrelations[:, :highest] ** 2, axis=0)
+    return min(max(2 * order, int(left.argmax()) + 1), highest)
 
 
 def _worth(rows: Rows) -> float:
@@ -215,7 +250,10 @@ def _filtered(series: Array, order: int, is_common: bool) -> Array | None:
     """Return the residuals of an autoregression, or None if some node would have too few."""
     if series.shape[1] < order + _FEWEST_ROWS:
         return None
-    residuals = common_filter(series, series, order) if is_common else innovations(series, order)
+    if is_common:
+        residuals = common_filter(series, series, order)
+    else:
+        residuals = own_filter(series, order)
     is_enough = np.isfinite(residuals).sum(axis=1).min() >= _FEWEST_ROWS
     return residuals if is_enough and np.array_equal(_varies(residuals), _varies(series)) else None
 

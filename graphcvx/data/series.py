@@ -108,13 +108,21 @@ def read_series(
     return Series(tables, deviations, [part.samples for part in signals])
 
 
+def is_pairwise(values: Array) -> bool:
+    """Tell whether most samples are incomplete, so that each pair must use those that it has."""
+    n_complete = np.count_nonzero(~np.isnan(values.sum(axis=0)))
+    return n_complete < values.shape[1] and bool(
+        2 * n_complete < np.sum(~np.isnan(values).all(axis=0))
+    )
+
+
 def usable(values: Array) -> Array:
-    """Turn the incomplete samples into gaps, unless they are the majority and must serve pairwise.
+    """Turn the incomplete samples into gaps, unless they must serve pairwise.
 
     Pairwise covariances disagree slightly, which a close fit would mistake for effects.
     """
     is_complete = ~np.isnan(values.sum(axis=0))
-    if is_complete.all() or 2 * is_complete.sum() < np.sum(~np.isnan(values).all(axis=0)):
+    if is_complete.all() or is_pairwise(values):
         return values
     return np.where(is_complete, values, np.nan)
 

@@ -305,6 +305,8 @@ class JointProblem(_Solvable):
             for k, v in first.items()
             if np.isscalar(v) and all(other.get(k) == v for other in others)
         }
+        if "outliers" in first and "outliers" not in shared:
+            shared.pop("transform", None)  # on its own, it would keep every outlying row
         return {**shared, **self._params}
 
 

@@ -55,11 +55,11 @@ class Samples:
         #: The units that each table is the first to hold. Every part gets its share of each.
         self._strata: list[Array] = []
         is_dealt = np.zeros(self._unit.max() + 1, bool)
-        for rows in tables.rows:
-            units = np.unique(self._unit[rows])
+        by_table = [np.unique(self._unit[rows[tables.is_left[rows]]]) for rows in tables.rows]
+        for units in by_table:
             self._strata.append(units[~is_dealt[units]])
             is_dealt[units] = True
-        self._fewest = min(np.unique(self._unit[rows]).size for rows in tables.rows)
+        self._fewest = min(units.size for units in by_table)
 
     def __len__(self) -> int:
         return len(self.tables)
@@ -70,8 +70,8 @@ class Samples:
             cv = cv.split(np.arange(len(self))[:, None], None, self._groups)
         if isinstance(cv, Iterable) and not isinstance(cv, str):
             folds = [(self._positions(train), self._positions(test)) for train, test in cv]
-            if folds:
-                return folds
+            if folds:  # but one that the preparation emptied has nothing to score
+                return [fold for fold in folds if self.tables.is_left[fold[1]].any()] or folds
         if not isinstance(cv, Integral):
             raise InputError(
                 "cv must be a number of folds, a scikit-learn splitter, or pairs of training and "

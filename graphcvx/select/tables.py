@@ -71,9 +71,9 @@ class Tables:
         if X is None:
             raise InputError("Resampling needs the data X, not a statistic of it.")
         X = as_pandas(X)
-        self._is_lost: Any = False
+        is_lost: Any = False
         if method.preparation != UNPREPARED:
-            X, self._is_lost = _prepared(X, method)
+            X, is_lost = _prepared(X, method)
             method = method.having(**vars(UNPREPARED))
         self.method, self.X, self._axis = method, X, int(method.nodes == "rows")
         self._keys = list(X) if isinstance(X, Mapping) else None
@@ -86,6 +86,8 @@ class Tables:
         self.n_nodes, sizes = shapes[0][0], [size for _, size in shapes]
         self._size, self._is_single = sum(sizes), tables[0] is X
         self._starts = np.cumsum([0, *sizes])
+        #: Flags the observations that the preparation left.
+        self.is_left = np.ones(self._size, bool) & np.logical_not(is_lost)
         self._inputs = self._read_inputs(method.setting("inputs"))
         self.rows = [np.arange(start, stop) for start, stop in pairwise(self._starts)]
         #: The settings that would cut the data anew, were they not cleared.
@@ -103,7 +105,7 @@ class Tables:
         """Return the ``chosen`` observations, in their order. No lag reaches over a missing one."""
         is_chosen = np.zeros(len(self), bool)
         is_chosen[slice(None) if chosen is None else chosen] = True
-        is_chosen &= np.logical_not(self._is_lost)
+        is_chosen &= self.is_left
         pieces = [rows[is_chosen[rows]] for rows in self.rows]
         if self.lags and self._keys is None:  # a window has to stay one table
             runs = (np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) for rows in pieces)

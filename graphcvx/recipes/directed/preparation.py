@@ -8,17 +8,15 @@ from typing import Any
 import numpy as np
 
 from ...algebra.support import Array
-from ...data.effective_rows import (
-    standardized,
-)
+from ...data.effective_rows import standardized
 from ...data.memory import common_filter
 from ...data.numbers import count
 from ...data.preparation import (
-    HIGHEST_ORDER,
     UNPREPARED,
     Model,
     Preparation,
     best_order,
+    highest_order,
     prepare,
     summarized,
 )
@@ -68,7 +66,7 @@ def prepared_series(
     if not is_choosing and settings == UNPREPARED:
         return PreparedSeries(data, inputs, asked.requested)
     sizes = [table.shape[1] for table in data.tables]
-    longest = HIGHEST_ORDER if settings.whiten == "auto" else int(settings.whiten)
+    longest = highest_order(min(sizes)) if settings.whiten == "auto" else int(settings.whiten)
     if settings.whiten != "auto" and min(sizes) <= longest + 1:
         raise InputError(f"whiten={longest} leaves under 2 rows of a table. Pass a lower order.")
     # Rows of gaps between the tables keep every lag within its own.
@@ -76,14 +74,15 @@ def prepared_series(
     values = _joined(data.tables, room)
     driving: Any = inputs and _joined(inputs, room)
     model = Model.LINEAR if is_linear else Model.SCALE_FREE
-    tamed = prepare(Signals(values, None, "X"), replace(settings, whiten=0), model, lags[-1] > 0)
+    is_timed = lags[-1] > 0 or len(sizes) > 1
+    tamed = prepare(Signals(values, None, "X"), replace(settings, whiten=0), model, is_timed)
     values, done, steps = tamed.signals.values, tamed.done, tamed.steps
 
     is_needed = is_choosing or settings.whiten
-    residuals = Residuals(tamed.rows.series, driving, lags) if is_needed else None
+    residuals = Residuals(standardized(values)[0], driving, lags) if is_needed else None
     order = settings.whiten
     if order == "auto":
-        order = best_order(residuals.noise, True) if residuals and residuals.is_inflated else 0
+        order = best_order(residuals.noise, True, longest) if residuals else 0
         order = order if min(sizes) > order + 1 else 0
     if residuals and (order := int(order)):
         values, driving = (
@@ -98,14 +97,16 @@ def prepared_series(
         inputs = inputs and _parted(driving, sizes, room)
     if not (is_choosing and residuals):
         return PreparedSeries(data, inputs, asked.requested, summarized(steps))
-    m, n_rows = residuals.n_samples(n_samples), sum(sizes) - lags[-1] * len(sizes)
+    m, n_rows = n_samples or residuals.n_samples(), sum(sizes) - lags[-1] * len(sizes)
+    # Whoever counts all the rows has said that each arc is worth all of its own.
+    counts_all = bool(n_samples) and m >= n_rows
     return PreparedSeries(
         data,
         inputs,
-        vars(done) | {"n_samples": m},
+        vars(done) | asked.requested | {"n_samples": m},
         summarized(steps, None if n_samples else m, n_rows),
-        m / residuals.n_rows,
-        residuals.plausible_arcs(is_linear),
+        m / (min(m, sum(sizes)) if counts_all else residuals.n_rows),
+        counts_all or residuals.plausible_arcs(is_linear),
     )
 
 

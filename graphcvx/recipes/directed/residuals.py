@@ -17,9 +17,11 @@ from ...data.effective_rows import (
     standardized,
     z_scores,
 )
-from ...data.memory import innovations, memory_inflation
+from ...data.memory import innovations, memory_inflation, own_filter
+from ...data.preparation import best_order, highest_order
 from ...data.series import usable
 from ...data.tails import tail_inflation, zero_filled
+from ...errors import InputError
 from ...threads import slices
 
 _N_RUNS = 10
@@ -37,6 +39,11 @@ class Residuals:
         # Counts need few digits, and single precision halves the time of the passes that follow.
         own, causes = own.astype(np.float32), causes.astype(np.float32)
         kept = np.flatnonzero(~np.isnan(own).all(axis=0))
+        if not kept.size:
+            raise InputError(
+                f"No node has {lags[-1] + 1} values in a row, so no lag can be estimated. "
+                "Drop the rows that are empty, or use a lower order."
+            )
         parts = (causes.take(kept - lag, axis=1) for lag in lags)
         stack = usable(np.vstack([standardized(own.take(kept, axis=1))[0], *parts]))
         #: What each node's own past or own input leaves unexplained, and the sources at each lag.
@@ -45,7 +52,25 @@ class Residuals:
         self._count(self._own)
         if self.is_inflated and (self._has_inputs or lags[0]):
             # The memory or the tails may be those of the causes, which do no harm.
-            self._count(_held_out_residuals(self._own, stack[len(series) :]))
+            residuals = _held_out_residuals(self._own, stack[len(series) :])
+            self._count(np.where(self._is_driven()[:, None], residuals, self._own))
+
+    def _is_driven(self) -> Array:
+        """Flag the nodes whose surprises follow those of some source (Haugh, 1976).
+
+        Unrelated series with seasons or trends predict each other too, but their surprises do not.
+        """
+        n, m = self._own.shape
+        order = max(best_order(self._causes, False, highest_order(m)), 1)
+        own = Rows(standardized(own_filter(self._own, order))[0])
+        is_driven = np.zeros(n, dtype=bool)
+        for series in self._sources:
+            sources = Rows(standardized(own_filter(series, order))[0])
+            overlaps, correlations = mean_products(sources.series, own.series)
+            rows = overlaps / memory_inflation(sources.autocorrelations, own.autocorrelations)
+            scores = z_scores(np.abs(correlations), rows) * (1 - np.eye(n))
+            is_driven |= scores.max(axis=0) ** 2 > np.log(m * n * n)
+        return is_driven
 
     def _count(self, noise: Array) -> None:
         self.noise = Rows(noise)
@@ -62,10 +87,10 @@ class Residuals:
         #: The rows that an average arc has.
         self.n_rows = max(ceil(np.mean(between_nodes(self._overlaps[0]))), 1)
 
-    def n_samples(self, given: int | None) -> int:
+    def n_samples(self) -> int:
         """Return the effective rows of an average arc, at the lag that has the fewest."""
         pairs = zip(self._overlaps, self._effective, strict=True)
-        return min(counted(overlaps, effective, given)[0] for overlaps, effective in pairs)
+        return min(counted(overlaps, effective)[0] for overlaps, effective in pairs)
 
     def plausible_arcs(self, is_linear: bool) -> Array | bool:
         """Flag all arcs but those that are worth under half the rows, and insignificant on them.

@@ -87,7 +87,9 @@ def clues(
     attached = replace(V, values=(is_linked | (not is_linked.any())) & (not is_empty))
     if spectrum.covariance is not None and order.size == len(V):
         more["spectrum"] = spectrum
-    return Clues(_columns(spectrum, order), gaps, spectrum.n_samples, attached, **more)
+    # The search measures the noise in its own residual, which already shows any memory or tails.
+    n_samples = spectrum.n_rows or spectrum.n_samples
+    return Clues(_columns(spectrum, order), gaps, n_samples, attached, **more)
 
 
 def cost(objective: str, shift: str, spectrum: Spectrum, null: int | None, lean: bool) -> Objective:

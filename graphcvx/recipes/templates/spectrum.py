@@ -15,7 +15,7 @@ from ...data.numbers import count, numeric
 from ...data.preparation import UNPREPARED, Model, Preparation
 from ...data.sample import read_sample
 from ...data.signals import read_signals
-from ...data.statistics import correlations, only_one
+from ...data.statistics import correlations, only_one, usual_count
 from ...errors import InputError
 from ...runtime import require_memory
 from ...solvers.spectra.sides import two_sides
@@ -59,6 +59,8 @@ class Spectrum:
     covariance: PerNode | None = None
     #: Flags the pairs that can be edges, if the covariance shows two sides.
     across: PerNode | None = None
+    #: The table's rows, of which ``n_samples`` counts the effective ones.
+    n_rows: int | None = None
 
     def with_sides(self) -> Spectrum:
         """Give two uncorrelated sides the eigenvectors of a bipartite graph, if they match."""
@@ -117,8 +119,8 @@ class Spectrum:
             return (self.templates.values**2).max(axis=1) > 1 - 1e-12
         squares = correlations(self.covariance.values) ** 2
         level = 1e-20
-        if by_chance and self.n_samples:  # the mean of a sum of chance correlations, plus 3 s.d.
-            level = (len(squares) + 3 * np.sqrt(2 * squares.sum())) / self.n_samples
+        if by_chance and (m := self.n_rows or self.n_samples):  # the mean of a sum of chance correlations, plus 3 s.d.
+            level = (len(squares) + 3 * np.sqrt(2 * squares.sum())) / m
         np.fill_diagonal(squares, 0.0)
         return squares.sum(axis=1) <= level
 
@@ -154,14 +156,24 @@ def read_spectrum(
         return Spectrum(V, values, m)
     if eigenvalues is not None:
         raise InputError("eigenvalues= goes with templates=. Leave it out.")
+    signals = None if X is None else read_signals(X, nodes)
     C, _, m, params, notes = read_moments(
-        X, covariance, n_samples, nodes, standardize, preparation, is_choosing, BYTES_PER_ENTRY
+        signals,
+        covariance,
+        n_samples,
+        nodes,
+        standardize,
+        preparation,
+        is_choosing,
+        BYTES_PER_ENTRY,
     )
     values, vectors = np.linalg.eigh(C.values)
     if values[-1] <= 0:
         raise InputError("Every node is constant, so the data has no templates.")
     V = replace(C, values=vectors[:, ::-1], name="templates", square=False)
-    return Spectrum(V, values[::-1], m, C, params=params, notes=notes)
+    return Spectrum(
+        V, values[::-1], m, C, params=params, notes=notes, n_rows=signals and usual_count(signals)
+    )
 
 
 def read_moments(
