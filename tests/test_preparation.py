@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import signal, stats
 
 import graphcvx as gc
 from benchmarks.tables import DISTORTIONS, behind, remembered, unrelated
@@ -45,11 +45,12 @@ def test_ranks_are_normal_scores_in_the_datas_units():
     assert result.score(X) == pytest.approx(expected.score(X))
 
 
-def test_the_filter_is_each_columns_least_squares_autoregression():
+def test_the_filter_is_each_columns_least_squares_autoregression_about_its_trend():
     X = behind("AR(1) from 0 to 0.98", 0, 300, 6)[0]
-    pasts = (np.c_[np.ones(298), x[1:-1], x[:-2]] for x in X.T)
+    Y = signal.detrend(X, axis=0)
+    pasts = (np.c_[np.ones(298), x[1:-1], x[:-2]] for x in Y.T)
     residuals = [
-        x[2:] - past @ np.linalg.lstsq(past, x[2:])[0] for x, past in zip(X.T, pasts, strict=True)
+        x[2:] - past @ np.linalg.lstsq(past, x[2:])[0] for x, past in zip(Y.T, pasts, strict=True)
     ]
     result = recipes.correlation(X, whiten=2, transform="none").solve()
     assert_allclose(result.variables["correlations"], np.corrcoef(residuals), atol=1e-6)
@@ -174,3 +175,92 @@ def test_copies_of_rows_count_once_unless_the_values_are_few():
     assert "600 repeated rows dropped" in result.summary()
     spins = behind("none", 0, 2000, 5)[0] > 0
     assert recipes.graphical_lasso(spins).solve().params["outliers"] == "keep"
+
+
+@pytest.mark.parametrize("name", ["ising", "graphical_lasso"])
+def test_rare_events_repeat_by_chance_and_are_all_kept(name):
+    Z = gc.simulate.gmrf_signals(graph := gc.simulate.path(10), 10_000, ridge=0.5, random_state=0)
+    result = getattr(recipes, name)(1.0 * (Z / Z.std(axis=0) > 2.2)).solve()
+    assert "repeated" not in result.summary()
+    assert gc.metrics.f_score(result, graph) > 0.9
+
+
+def test_the_plain_pearson_test_counts_each_pairs_own_rows():
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((400, 30)) < 0.4, np.nan, rng.normal(size=(400, 30)))
+    result = recipes.correlation(X, transform="none", whiten=0, n_samples=400).solve()
+    both = X[np.isfinite(X[:, :2]).all(axis=1), :2]
+    assert result.variables["p_values"][0, 1] == pytest.approx(stats.pearsonr(*both.T)[1], abs=0.1)
+    assert result.n_edges == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "least"),
+    [
+        ("trends", 0.9),
+        ("seasons", 0.85),
+        ("AR at lag 24", 0.9),
+        ("random walks, one quarterly, with gaps", 0.85),
+        ("AR(1) at 0.8, 50% gaps", 0.7),
+    ],
+)
+def test_the_filter_uncovers_a_graph_behind_trends_seasons_and_gaps(kind, least):
+    X, graph = behind(kind, 3)
+    assert gc.metrics.f_score(recipes.graphical_lasso(X).solve(), graph) >= least
+
+
+def test_a_column_that_counts_the_rows_is_no_sort_key():
+    X = np.c_[np.arange(400), unrelated("random walks under noise", 0)]
+    result = recipes.graphical_lasso(X).solve()
+    assert result.params["whiten"] > 0
+    assert result.n_edges <= 2
+
+
+def test_sem_filters_slow_noise_beside_white_inputs():
+    rng, W = np.random.default_rng(0), 0.4 * np.eye(15, k=1)
+    U = rng.normal(size=(400, 15))
+    X = (U + remembered(rng.normal(size=U.shape), 0.98)) @ np.linalg.inv(np.eye(15) - W)
+    assert gc.metrics.f_score(recipes.sem(X, U).solve(), W) > 0.9
+
+
+@pytest.mark.parametrize("share", [0.1, 0.3])
+def test_gaps_in_random_walks_make_no_arcs(share):
+    X = unrelated("random walks", 0)
+    X[np.random.default_rng(1).random(X.shape) < share] = np.nan
+    assert recipes.causal_graph_process(X).solve().without_loops().n_edges <= 15
+
+
+def test_slow_series_with_gaps_keep_their_effects():
+    rng, W = np.random.default_rng(0), 0.9 * np.eye(12) + np.eye(12, k=1) * ([0, 0.2] * 6)
+    X = rng.normal(size=(3000, 12))
+    for t in range(1, len(X)):
+        X[t] += X[t - 1] @ W
+    X[rng.random(X.shape) < 0.2] = np.nan
+    assert_allclose(dense(recipes.causal_graph_process(X, alpha=1e-3).solve()), W, atol=0.06)
+
+
+def test_a_lag_needs_two_values_in_a_row():
+    X = unrelated("none", 0, (60, 5))
+    X[::2] = np.nan
+    with pytest.raises(gc.InputError, match="2 values in a row"):
+        recipes.causal_graph_process(X)
+
+
+def test_params_reproduce_windows_that_were_prepared_differently():
+    X = gc.simulate.gmrf_signals(gc.simulate.path(8), 200, ridge=0.5, random_state=0)
+    X[50] *= 30
+    first = recipes.time_varying(X, model="graphical_lasso", window=100).solve()
+    again = recipes.time_varying(X, **first.params).solve()
+    for ours, theirs in zip(first.graphs, again.graphs, strict=True):
+        assert_same_graph(ours, theirs)
+
+
+def test_folds_hold_only_rows_that_the_preparation_left():
+    from sklearn.model_selection import LeaveOneOut
+
+    X, graph = behind("stacked twice", 0, 600, 8)
+    found = gc.select.cross_validate(recipes.graphical_lasso, X, n_values=4)
+    assert gc.metrics.recall(found.graph, graph) > 0.9
+    X = remembered(unrelated("none", 0, (30, 8)), 0.9)
+    found = gc.select.cross_validate(recipes.graphical_lasso, X, cv=LeaveOneOut(), n_values=3)
+    assert found.graph.params["whiten"] == 1

@@ -23,7 +23,8 @@ from ..data.statistics import correlations
 from ..model.search import ChosenOnce, Trials
 
 _FALSE_DISCOVERY_RATE = 0.1
-# A lone edge has no others to vouch for it. Counted as this many, it appears in 1% of null tables.
+# The test needs the number of other edges. If there is none it takes this, so that 1% of the
+# tables with no graph get an edge.
 _NO_OTHER_EDGE = 0.1
 # A correlation below this explains under a quarter of a percent of a variance.
 _SMALLEST_EFFECT = 0.05
@@ -57,6 +58,11 @@ class NoiseLevel(ChosenOnce):
 def noise_level(n_nodes: int, counts: Array | float) -> Array:
     """Return the pilot's penalty on a correlation that has ``counts`` rows behind it."""
     return _PILOT * np.sqrt(np.log(n_nodes) / np.maximum(counts, 1))
+
+
+def most_useful_rows(n_nodes: int) -> float:
+    """Return the rows at which the noise level reaches the smallest effect that is kept."""
+    return float(noise_level(n_nodes, 1) / _SMALLEST_EFFECT) ** 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,7 +74,7 @@ def penalty(
         level = float(noise_level(len(C), m) * np.mean(units))
         factor = Deferred(name, NoiseLevel(level) if weights is None else ExtendedBic(m, level))
         if weights is None:
-            by_pair = sample.pair_counts(f"to choose {name}"), units
+            by_pair: tuple[Any, Any] = sample.pair_counts(f"to choose {name}"), units
             counts, units = (replace(C, values=x) if np.ndim(x) else x for x in by_pair)
             rule = SignificanceWeights(factor, C, counts, units, **pilot)
             weights = Deferred("weights", rule)

@@ -16,6 +16,7 @@ from ...data.preparation import Preparation
 from ...data.sample import Sample, read_sample
 from ...data.statistics import correlations
 from ...model.problem import Problem
+from ...tuning.significance import most_useful_rows
 from ..settings import recipe
 from .common import deviations, penalty
 from .gaps import around_gaps
@@ -159,6 +160,7 @@ def latent_graphical_lasso(
     beta : float
         The penalty on hidden nodes. For n nodes and m samples, the default is
         2 sqrt(n / m) times the variance that strong factors leave, plus any alpha that you give.
+        It counts at most 225 log(n) samples, as the default penalty on edges does.
     standardize : bool
         Penalise as if every node had variance 1. The default is to do so unless both are given.
     weights, transform, whiten, outliers, gaps, nodes, covariance, n_samples
@@ -177,6 +179,7 @@ def latent_graphical_lasso(
         counts = between_nodes(sample.pair_counts("for the default penalties"))
         # Noise adds up in variance, so the pairs with few rows count most.
         n, m = len(sample.covariance), 1 / np.mean(1 / np.maximum(counts, 1))
+        m = min(m, most_useful_rows(n))  # beta must stop falling where the edges' penalty does
         # Strong factors take variance, and with it noise, from the part that the edges explain.
         values = np.linalg.eigvalsh(correlations(sample.covariance.values))
         share = max(values[values < 3 * (1 + np.sqrt(n / m)) ** 2].mean(), 0.01)

@@ -119,7 +119,9 @@ class Spectrum:
             return (self.templates.values**2).max(axis=1) > 1 - 1e-12
         squares = correlations(self.covariance.values) ** 2
         level = 1e-20
-        if by_chance and (m := self.n_rows or self.n_samples):  # the mean of a sum of chance correlations, plus 3 s.d.
+        if by_chance and (
+            m := self.n_rows or self.n_samples
+        ):  # the mean of a sum of chance correlations, plus 3 s.d.
             level = (len(squares) + 3 * np.sqrt(2 * squares.sum())) / m
         np.fill_diagonal(squares, 0.0)
         return squares.sum(axis=1) <= level
@@ -172,7 +174,13 @@ def read_spectrum(
         raise InputError("Every node is constant, so the data has no templates.")
     V = replace(C, values=vectors[:, ::-1], name="templates", square=False)
     return Spectrum(
-        V, values[::-1], m, C, params=params, notes=notes, n_rows=signals and usual_count(signals)
+        V,
+        values[::-1],
+        m,
+        C,
+        params=params,
+        notes=notes,
+        n_rows=None if signals is None else usual_count(signals),
     )
 
 
