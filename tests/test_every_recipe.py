@@ -15,13 +15,8 @@ REGRESSIONS = ["causal_graph_process", "ising", "kernel_sem", "neighborhood_lass
 REGRESSIONS += ["switched_sem"]
 # Their own constraints fix the total weight, or bound it from below.
 OF_FIXED_SIZE = ["bandlimited", "daitch", "edge_selection", "graph_regression", "heat_diffusion"]
-OF_FIXED_SIZE += [
-    "joint_templates",
-    "l2_degree",
-    "polynomial_dictionary",
-    "product_graph",
-    "sigrep",
-]
+OF_FIXED_SIZE += ["joint_templates", "l2_degree", "polynomial_dictionary", "product_graph"]
+OF_FIXED_SIZE += ["sigrep", "spectral_templates"]
 
 
 def drawn(seed):

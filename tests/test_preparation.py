@@ -148,7 +148,7 @@ def test_the_preparation_ignores_the_units_and_the_order_of_the_nodes(kind):
     [
         ({"transform": "log"}, "transform must be one of"),
         ({"whiten": "yes"}, "whiten must be"),
-        ({"whiten": 29}, "whiten=29 needs"),
+        ({"whiten": 29}, "whiten=29 leaves"),
         ({"outliers": "clip"}, "outliers must be one of"),
     ],
 )

@@ -250,10 +250,7 @@ def _filtered(series: Array, order: int, is_common: bool) -> Array | None:
     """Return the residuals of an autoregression, or None if some node would have too few."""
     if series.shape[1] < order + _FEWEST_ROWS:
         return None
-    if is_common:
-        residuals = common_filter(series, series, order)
-    else:
-        residuals = own_filter(series, order)
+    residuals = common_filter(series, series, order) if is_common else own_filter(series, order)
     is_enough = np.isfinite(residuals).sum(axis=1).min() >= _FEWEST_ROWS
     return residuals if is_enough and np.array_equal(_varies(residuals), _varies(series)) else None
 

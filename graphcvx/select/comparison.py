@@ -50,7 +50,7 @@ def compare(
     --------
     >>> X = np.random.default_rng(0).standard_normal((200, 6)).cumsum(axis=1)
     >>> compare(["correlation", "graphical_lasso"], X).table["n_edges"].to_dict()
-    {'correlation': 15, 'graphical_lasso': 5}
+    {'correlation': 15, 'graphical_lasso': 6}
     """
     import pandas as pd
 

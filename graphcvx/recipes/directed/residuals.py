@@ -53,22 +53,23 @@ class Residuals:
         if self.is_inflated and (self._has_inputs or lags[0]):
             # The memory or the tails may be those of the causes, which do no harm.
             residuals = _held_out_residuals(self._own, stack[len(series) :])
-            self._count(np.where(self._is_driven()[:, None], residuals, self._own))
+            targets = series.take(kept, axis=1) if self._has_inputs else self._own
+            self._count(np.where(self._is_driven(targets)[:, None], residuals, self._own))
 
-    def _is_driven(self) -> Array:
-        """Flag the nodes whose surprises follow those of some source (Haugh, 1976).
+    def _is_driven(self, targets: Array) -> Array:
+        """Flag the nodes whose surprises follow an input's, or another node's (Haugh, 1976).
 
         Unrelated series with seasons or trends predict each other too, but their surprises do not.
         """
-        n, m = self._own.shape
+        n, m = targets.shape
         order = max(best_order(self._causes, False, highest_order(m)), 1)
-        own = Rows(standardized(own_filter(self._own, order))[0])
+        own = Rows(standardized(own_filter(targets, order))[0])
         is_driven = np.zeros(n, dtype=bool)
         for series in self._sources:
             sources = Rows(standardized(own_filter(series, order))[0])
             overlaps, correlations = mean_products(sources.series, own.series)
             rows = overlaps / memory_inflation(sources.autocorrelations, own.autocorrelations)
-            scores = z_scores(np.abs(correlations), rows) * (1 - np.eye(n))
+            scores = z_scores(np.abs(correlations), rows) * (1 - np.eye(n) * (not self._has_inputs))
             is_driven |= scores.max(axis=0) ** 2 > np.log(m * n * n)
         return is_driven
 
