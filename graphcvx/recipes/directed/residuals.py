@@ -25,6 +25,7 @@ from ...errors import InputError
 from ...threads import slices
 
 _N_RUNS = 10
+_LEVEL = 0.001  # the chance that idle inputs seem to drive their nodes
 
 
 class Residuals:
@@ -53,25 +54,31 @@ class Residuals:
         if self.is_inflated and (self._has_inputs or lags[0]):
             # The memory or the tails may be those of the causes, which do no harm.
             residuals = _held_out_residuals(self._own, stack[len(series) :])
-            targets = series.take(kept, axis=1) if self._has_inputs else self._own
-            self._count(np.where(self._is_driven(targets)[:, None], residuals, self._own))
+            is_driven = self._is_driven(series.take(kept, axis=1))
+            self._count(np.where(is_driven[:, None], residuals, self._own))
 
-    def _is_driven(self, targets: Array) -> Array:
-        """Flag the nodes whose surprises follow an input's, or another node's (Haugh, 1976).
+    def _is_driven(self, series: Array) -> Array:
+        """Flag the nodes whose surprises follow those of their causes (Haugh, 1976).
 
         Unrelated series with seasons or trends predict each other too, but their surprises do not.
         """
-        n, m = targets.shape
+        from scipy.special import chdtrc
+
+        n, m = series.shape
         order = max(best_order(self._causes, False, highest_order(m)), 1)
-        own = Rows(standardized(own_filter(targets, order))[0])
-        is_driven = np.zeros(n, dtype=bool)
-        for series in self._sources:
-            sources = Rows(standardized(own_filter(series, order))[0])
-            overlaps, correlations = mean_products(sources.series, own.series)
-            rows = overlaps / memory_inflation(sources.autocorrelations, own.autocorrelations)
-            scores = z_scores(np.abs(correlations), rows) * (1 - np.eye(n) * (not self._has_inputs))
-            is_driven |= scores.max(axis=0) ** 2 > np.log(m * n * n)
-        return is_driven
+
+        def surprises(values: Array) -> Rows:
+            return Rows(standardized(own_filter(values, order))[0])
+
+        targets, squares = surprises(series if self._has_inputs else self._own), np.zeros((n, n))
+        for sources in map(surprises, self._sources):
+            overlaps, correlations = mean_products(sources.series, targets.series)
+            rows = overlaps / memory_inflation(sources.autocorrelations, targets.autocorrelations)
+            squares = np.maximum(squares, z_scores(np.abs(correlations), rows) ** 2)
+        if self._has_inputs:  # the model says that each drives its node, so one test serves all
+            return np.full(n, chdtrc(n, squares.trace()) < _LEVEL)
+        np.fill_diagonal(squares, 0)
+        return squares.max(axis=0) > np.log(m * n * n)
 
     def _count(self, noise: Array) -> None:
         self.noise = Rows(noise)
