@@ -16,12 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from .algebra.support import Array
-from .atoms.templates import read_templates
-from .data.graphs import symmetric_adjacency
+from .arrays import Array
+from .data.graphs import read_templates, symmetric_adjacency
 from .data.numbers import number
 from .errors import InputError
-from .runtime import require_memory
+from .runtime.memory import require_memory
 
 __all__ = ["degrees_of_freedom", "eta_p", "is_unique", "psi_r"]
 

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from ..arrays import Array
 from .functions import Function
-from .support import Array
 from .views import multiply
 
 
@@ -92,7 +92,7 @@ class ColumnVariation(_OfDifferences):
         return cp.sum(cp.abs(_differences(x.shape[0], self.consecutive) @ self._scaled(x)))
 
     def prox_within(self, v: Array, step: Any, lower: Any, upper: Any) -> Array:
-        from .fusion import fuse_all, fuse_consecutive
+        from .fusion_jit import fuse_all, fuse_consecutive
 
         fused, fuse = np.empty(v.shape), fuse_consecutive if self.consecutive else fuse_all
         fuse(np.ascontiguousarray(v), step * self.factors + np.zeros(v.shape[1]), fused)
@@ -117,7 +117,7 @@ class ColumnSquares(_OfDifferences):
         return cp.sum_squares(_differences(x.shape[0], self.consecutive) @ self._scaled(x))
 
     def prox_within(self, v: Array, step: Any, lower: Any, upper: Any) -> Array:
-        from .fusion import smooth
+        from .fusion_jit import smooth
 
         smoothed, zeros = np.empty(v.shape), np.zeros(v.shape[1])
         settings = (2 * step * self.factors + zeros, lower + zeros, upper + zeros)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .support import Array
+from ..arrays import Array
 
 
 class Kernels(ABC):

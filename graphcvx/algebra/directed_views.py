@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
 from .space import Block, Point, Space
-from .support import Array
 from .views import Entries, Gradient, View, multiply, scatter
 
 #: The free coefficients of the first graph, node after node.

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .support import Array
+from ..arrays import Array
 from .views import multiply
 
 

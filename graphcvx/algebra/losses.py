@@ -12,10 +12,10 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy import sparse
 
-from ..threads import slices
+from ..arrays import Array
+from ..runtime.threads import slices
 from .directed_views import group_lengths
 from .functions import Function
-from .support import Array
 from .views import scatter
 
 _EXACT_FIT = 1e-13  # the share of a variance below which a residual is round-off
@@ -53,7 +53,7 @@ class SquaredLoss(Function):
 
     def residual_variances(self, x: Array) -> Array:
         if x.size > 1e4 + 10 * np.count_nonzero(x):
-            from .quadratic import explained_variances
+            from .losses_jit import explained_variances
 
             explained = explained_variances(self.covariance, self.cross, np.ascontiguousarray(x.T))
         else:

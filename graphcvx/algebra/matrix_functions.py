@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from ..arrays import Array
 from .functions import Function
-from .support import Array
 
 _TIED, _STEADY = 1e-8, 1e-4
 _MOST_DIGITS = 24

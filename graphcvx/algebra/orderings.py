@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
 from .functions import Function
-from .support import Array
 
 
 @dataclass(frozen=True)

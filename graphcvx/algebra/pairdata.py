@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .support import Array, Support
+from ..arrays import Array
+from .support import Support
 
 
 class PairData(ABC):

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
 from .space import Block, Point, Space
-from .support import Array
 from .views import Gradient, Matrix, View
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
 from .functions import Function
 from .pairdata import PairData, extent, extreme
-from .support import Array, Support
+from .support import Support
 
 _FACTORS = ("linear", "quadratic", "absolute", "log", "entropy", "constant")
 _TABLE = ("quadratic", "absolute", "centre", "log", "entropy", "lower", "upper")
@@ -132,7 +133,7 @@ class Separable(Function):
 
     def minimiser(self, price: Array) -> Array:
         """Return the x that minimises ``f(x) - <price, x>``."""
-        from .scalar import minimise_each
+        from .separable_jit import minimise_each
 
         linear = np.ravel(self.linear - price)
         x = np.empty(linear.size)

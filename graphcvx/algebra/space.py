@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .support import Array, Support
+from ..arrays import Array
+from .support import Support
 
 WEIGHTS = "weights"
 DIAGONAL = "diagonal"

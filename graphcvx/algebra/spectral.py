@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..threads import blas_for
+from ..arrays import Array
+from ..runtime.threads import blas_for
 from .functions import Function
 from .orderings import NegativeMinimum
-from .support import Array
 
 _ROUND_OFF, _DENSE_FACTOR_NODES = 1e-12, 1500
 
@@ -26,7 +26,7 @@ class LogDetLoss(Function):
     def value(self, x: Array) -> float:
         part, log_det = self._definite_part(x), self._log_det_offset()
         if len(x) > _DENSE_FACTOR_NODES:
-            from .elimination import eliminated
+            from ..linalg.elimination import eliminated
 
             part, pivots = eliminated(part)
             log_det += pivots

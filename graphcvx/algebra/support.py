@@ -7,10 +7,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-Array = NDArray[Any]
+from ..arrays import Array
 
 
 def pair_keys(n: int, rows: Array, cols: Array) -> Array:

@@ -14,9 +14,9 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from ..runtime import require_memory
+from ..arrays import Array
+from ..runtime.memory import require_memory
 from .space import DIAGONAL, WEIGHTS, Block, Point, Space
-from .support import Array
 
 Gradient = dict[Block, Array]
 

@@ -9,16 +9,20 @@ from operator import or_
 from typing import Any, NoReturn
 
 import numpy as np
+from scipy import sparse
 
 from ..algebra.columns import OfColumns
 from ..algebra.directed_views import Coefficients, FirstLayer, StackedArcs
 from ..algebra.losses import GroupNorms
+from ..algebra.pairdata import pair_table
 from ..algebra.program import Term
 from ..algebra.separable import Separable
-from ..algebra.support import Array, Support
+from ..algebra.support import Support
+from ..arrays import Array
+from ..data.labels import PerNode
 from ..data.numbers import densified
 from ..errors import InfeasibleError, UnsupportedError
-from .base import GraphAtom, Terms
+from .base import GraphAtom, Objective, Terms
 from .constraints import AllowedEdges, EdgeBounds, ForbiddenEdges
 from .couplings import GroupCoupling
 from .custom import Custom
@@ -186,3 +190,30 @@ def _standardized(term: Any, graphs: Sequence[GraphSpace], units: Array) -> Term
     if not graphs[0].directed:
         factors = factors[reduce(or_, (graph.support for graph in graphs)).pairs]
     return replace(term, function=replace(term.function, factors=factors.ravel()))
+
+
+class EdgeChanges(OnArcs, Objective):
+    """A coupling to a graph that is known. ``units`` are in the order of that graph's nodes."""
+
+    formula = "the coupling of W to the graph before"
+
+    def __init__(self, graph: PerNode, degree: int, units: Array | None) -> None:
+        self.graph, self._degree, self._units = graph, degree, units
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        units: Any = self._units
+        if np.ndim(units):
+            units = graph.nodes.align(replace(self.graph, values=units, square=False))
+        factors = coupling_factors(graph, units, self._degree)
+        if isinstance(graph, ArcSpace):
+            return graph.changes(self.graph, factors, self._degree)
+        before = graph.nodes.align(self.graph)
+        constant = float((factors * abs(before) ** self._degree).sum())
+        both_ways = pair_table(factors, np.add) if np.ndim(factors) else 2.0 * factors
+        if self._degree == 1:
+            centre = pair_table(before, np.maximum)
+            form = Separable(absolute=both_ways, centre=centre, constant=constant)
+        else:
+            linear = pair_table(sparse.csr_array(-2 * factors * before), np.add)
+            form = Separable(quadratic=both_ways, linear=linear, constant=constant)
+        return [Term(form, graph.edges)]

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ..algebra.losses import SquaredLoss
 from ..algebra.program import Term
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.graphs import read_graph, refuse_entries
 from ..data.labels import Nodes, PerNode
 from ..data.numbers import number

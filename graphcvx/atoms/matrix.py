@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..algebra.functions import SumSquares
+import numpy as np
+
+from ..algebra.functions import Shortfall, SumSquares
 from ..algebra.matrix_functions import laplacian_factor
 from ..algebra.program import Term
+from ..algebra.separable import Separable
 from ..algebra.spectral import MinimumConnectivity, NegativeConnectivity
 from ..algebra.views import LaplacianProduct
+from ..data.labels import PerNode
 from ..data.numbers import number
-from ..data.signals import read_signals
+from ..data.signals import Signals, read_signals
+from ..heuristics.copies import Copies, CopyCaps
 from .base import Constraint, Objective, Terms
+from .constraints import DegreeBounds
 from .graph import GraphSpace
 from .latex import symbol
 
@@ -62,3 +68,38 @@ class AlgebraicConnectivity(Constraint):
     def terms(self, graph: GraphSpace) -> Terms:
         graph.require_non_negative(self)
         return [Term(MinimumConnectivity(self.at_least), graph.laplacian)] if self.at_least else []
+
+
+class SharedDegrees(Constraint):
+    """Each of c copies takes at least 1 / c of a usual degree from other points."""
+
+    formula = "W_ij <= 1 / c and d_i >= 1 - sqrt(alpha) / c among c copies"
+    latex = r"W_{ij} \le 1 / c,\ d_i \ge 1 - \sqrt{\alpha} / c \text{ among } c \text{ copies}"
+
+    def __init__(self, signals: Signals, copies: Copies, alpha: float | None) -> None:
+        self._group = PerNode(copies.group, signals.labels, "copies")
+        self._slack = (alpha or 0.0) ** 0.5
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        group = graph.nodes.align(self._group)
+        sizes = np.bincount(group)[group]
+        floors = Separable(lower=np.where(sizes > 1, 1 - self._slack / sizes, -np.inf))
+        return [Term(Separable(upper=CopyCaps(group)), graph.edges), Term(floors, graph.degrees)]
+
+
+class SoftDegrees(Constraint):
+    """The degrees fall short of 1 by a mean square of at most ``alpha``."""
+
+    formula = "sum_i max(0, 1 - d_i)^2 <= alpha n"
+    latex = r"\textstyle\sum_i \max(0, 1 - d_i)^2 \le \alpha n"
+
+    def __init__(self, alpha: float) -> None:
+        self.alpha = alpha
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return [Term(Shortfall((self.alpha * len(graph.nodes)) ** 0.5), graph.degrees)]
+
+
+def least_degrees(alpha: float | None) -> Constraint:
+    """Return the constraint of the hard graph or, given ``alpha``, of the soft one."""
+    return DegreeBounds(lower=1.0) if alpha is None else SoftDegrees(alpha)

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.pairdata import DensePairs, PairData
+from ..algebra.pairdata import DensePairs, PairData, SparsePairs
 from ..algebra.program import Term
 from ..algebra.separable import Separable
-from ..algebra.support import Array, Support
+from ..algebra.support import Support
+from ..arrays import Array
 from ..data import statistics
 from ..data.graphs import read_graph, read_pair_values, refuse_entries
 from ..data.labels import Nodes, PerNode
@@ -194,3 +195,38 @@ class Entropy(Objective):
     def terms(self, graph: GraphSpace) -> Terms:
         graph.require_non_negative(self)
         return [Term(Separable(linear=-2.0, entropy=2.0), graph.edges)]
+
+
+class StandardizedSparsity(L1Sparsity):
+    """``L1Sparsity`` of the weights that the standardized data would have."""
+
+    def __init__(self, weights: Any, deviations: PerNode) -> None:
+        super().__init__(weights)
+        self._deviations = deviations
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        return super().formula + " sd_i sd_j"
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        return super().latex + r"\, \sigma_i \sigma_j"
+
+    def pair_weights(self, nodes: Nodes) -> Any:
+        deviations = nodes.align(self._deviations)
+        matrix = L1Sparsity(self.weights).matrix(nodes) * np.outer(deviations, deviations)
+        return PerNode(matrix, nodes.labels, "weights", square=True)
+
+
+class GradientStep(Objective):
+    """The squared distance to where a gradient step leads, which stands for the fit to the data."""
+
+    formula = "||W - (W_last - step * gradient of the fit)||_F^2 / (2 step)"
+    latex = r"\|W - (W_0 - t \nabla \mathrm{fit})\|_F^2 / 2t"
+
+    def __init__(self, data: Signals, centre: SparsePairs | None = None, curvature: float = 1.0):
+        self.data, self._centre, self._curvature = data, centre, curvature
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        linear = 0.0 if self._centre is None else -self._curvature * self._centre
+        return [Term(Separable(linear=linear, quadratic=self._curvature / 2), graph.edges)]

@@ -11,8 +11,8 @@ from ..algebra.polytope_views import DiffusionExcess
 from ..algebra.program import Term
 from ..algebra.separable import Separable
 from ..algebra.space import Block, Point
-from ..algebra.support import Array
 from ..algebra.views import Entries
+from ..arrays import Array
 from ..data.labels import Nodes, PerNode
 from .base import GraphAtom, Objective, Terms
 from .graph import GraphSpace

@@ -11,10 +11,11 @@ from scipy import sparse
 from ..algebra.directed_views import Coefficients
 from ..algebra.losses import LogisticLoss, SquaredLoss
 from ..algebra.program import Term
-from ..algebra.support import Array, Support
+from ..algebra.support import Support
+from ..arrays import Array
 from ..data.labels import Nodes, PerNode
 from ..data.numbers import choice
-from ..runtime import require_memory
+from ..runtime.memory import require_memory
 from .arcs import ArcSpace, OnArcs
 from .base import GraphAtom, Objective, Terms
 from .constraints import AllowedEdges, ForbiddenEdges

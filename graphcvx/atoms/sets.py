@@ -12,8 +12,9 @@ from ..algebra.program import Term
 from ..algebra.separable import Separable
 from ..algebra.space import DIAGONAL, Point
 from ..algebra.spectral import Semidefinite
-from ..algebra.support import Array, Support
-from ..algebra.views import SelfLoops, Symmetric, Total
+from ..algebra.support import Support
+from ..algebra.views import Entries, SelfLoops, Symmetric, Total
+from ..arrays import Array
 from ..data.labels import Nodes
 from ..data.numbers import choice, number
 from ..errors import InfeasibleError
@@ -147,3 +148,37 @@ class PrecisionSet(GraphSet):
         roots = np.sqrt(np.maximum(graph.diagonal.apply(point), np.finfo(float).tiny))
         rows, cols = point.space.supports[graph.index].pairs
         return weights / roots[rows] / roots[cols], variables
+
+
+class SignedSet(GraphSet):
+    """Symmetric weights of either sign."""
+
+    formula = "W is symmetric, with a zero diagonal"
+    latex = r"W = W^\top, \quad W_{ii} = 0"
+    _signed = True
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return []
+
+
+class RidgeLaplacianSet(GraphSet):
+    """A combinatorial Laplacian plus a multiple of the identity, which is the variable "ridge"."""
+
+    formula = "S = L + ridge I, W >= 0, ridge >= 0"
+    latex = r"S = L + t I, \quad W \ge 0, \quad t \ge 0"
+    _diagonal = "free"
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        ridge, non_negative = graph.new_block("ridge", 1), Separable(lower=0.0)
+        equal_loops = Term(Separable(lower=0.0, upper=0.0), SelfLoops(graph.index, ridge))
+        return [Term(non_negative, graph.edges), Term(non_negative, Entries(ridge)), equal_loops]
+
+
+class ImpliedPrecisionSet(PrecisionSet):
+    """The likelihood of S - R already makes S definite."""
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return []
+
+    def __repr__(self) -> str:
+        return "PrecisionSet()"

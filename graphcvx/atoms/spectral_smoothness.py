@@ -8,7 +8,8 @@ import numpy as np
 
 from ..algebra.matrix_functions import PowerTrace, ResolventTrace, SpectralTrace, laplacian_factor
 from ..algebra.program import Term
-from ..algebra.support import Array, Support
+from ..algebra.support import Support
+from ..arrays import Array
 from ..data.labels import Nodes
 from ..data.signals import Signals
 from ..neighbors.points import Points

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from copy import copy
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +11,6 @@ from ..algebra.functions import Ball, SumSquares
 from ..algebra.orderings import NegativeMinimum, Rising
 from ..algebra.program import Term
 from ..algebra.separable import Separable
-from ..algebra.support import Array
 from ..algebra.template_views import (
     CommutatorEntries,
     RayleighQuotients,
@@ -20,8 +18,9 @@ from ..algebra.template_views import (
     TemplateResidual,
 )
 from ..algebra.views import Entries
-from ..data.graphs import read_node_table
-from ..data.labels import PerNode, Role
+from ..arrays import Array
+from ..data.graphs import read_templates
+from ..data.labels import PerNode
 from ..data.numbers import choice, count, number, numeric
 from ..data.statistics import read_covariance
 from ..errors import InputError
@@ -31,26 +30,6 @@ from .latex import symbol
 
 _RESIDUAL = r"\|S V - V \operatorname{diag}(\lambda)\|"
 _NORMS = {"fro": "_F", "max": r"_{\max}", "spectral": "_2"}
-
-
-def read_templates(V: Any, name: str = "V") -> PerNode:
-    """Read orthonormal columns with one row per node, and undo the rounding of a stored copy."""
-    table = V if isinstance(V, PerNode) else read_node_table(V, name, Role.DATA)
-    vectors, (n, k) = table.values, table.values.shape
-    if k > n:
-        raise InputError(
-            f"{name} has {k} columns for {n} nodes, so they cannot be orthonormal. "
-            "Give one row per node: transpose it."
-        )
-    while (error := np.abs(skew := vectors.T @ vectors - np.eye(k)).max()) > 1e-12:
-        if error > 1e-5:
-            raise InputError(
-                f"The columns of {name} must be orthonormal, but V'V differs from I by "
-                f"{error:.2g}. Use the eigenvectors from numpy.linalg.eigh, or "
-                f"numpy.linalg.qr({name}).Q."
-            )
-        vectors = vectors - vectors @ skew / 2
-    return replace(table, values=vectors)
 
 
 class _Templates(GraphAtom):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.times import parse_times
 
 JOINT = "\x1f"

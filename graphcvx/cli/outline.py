@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from .cells import JOINT, Row
 from .source import Source
 

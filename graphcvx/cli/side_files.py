@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.labels import named
 from .cells import Row
 from .source import Source

@@ -16,7 +16,7 @@ from zipfile import BadZipFile
 
 from ..data.labels import named
 from ..errors import InputError
-from ..runtime import require_memory
+from ..runtime.memory import require_memory
 from .cells import NumberFormat, Row, decimal_mark, table_score
 
 _WORKBOOKS = (".xlsx", ".xlsm")

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.labels import named
 from .cells import Row
 from .outline import Outline

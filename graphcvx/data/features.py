@@ -6,7 +6,7 @@ from math import comb
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..errors import InputError
 
 KERNELS = ("rbf", "polynomial", "linear")

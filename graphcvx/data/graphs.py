@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..errors import InputError
-from ..threads import slices
+from ..runtime.threads import slices
 from .labels import Nodes, PerNode, Role, unique_labels
 from .numbers import as_pandas, is_a, number, numeric
 
@@ -259,3 +259,23 @@ def _from_pairs(pairs: list[Any], name: str, weights: Array | None = None) -> Pe
     weights = np.ones(len(rows)) if weights is None else weights
     marks = sparse.csr_array((weights, (rows, cols)), shape=(len(index), len(index)))
     return PerNode(marks, list(index), name, Role.PAIRS, square=True)
+
+
+def read_templates(V: Any, name: str = "V") -> PerNode:
+    """Read orthonormal columns with one row per node, and undo the rounding of a stored copy."""
+    table = V if isinstance(V, PerNode) else read_node_table(V, name, Role.DATA)
+    vectors, (n, k) = table.values, table.values.shape
+    if k > n:
+        raise InputError(
+            f"{name} has {k} columns for {n} nodes, so they cannot be orthonormal. "
+            "Give one row per node: transpose it."
+        )
+    while (error := np.abs(skew := vectors.T @ vectors - np.eye(k)).max()) > 1e-12:
+        if error > 1e-5:
+            raise InputError(
+                f"The columns of {name} must be orthonormal, but V'V differs from I by "
+                f"{error:.2g}. Use the eigenvectors from numpy.linalg.eigh, or "
+                f"numpy.linalg.qr({name}).Q."
+            )
+        vectors = vectors - vectors @ skew / 2
+    return replace(table, values=vectors)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import InputError
-from ..runtime import require_memory
+from ..runtime.memory import require_memory
 from .labels import named
 
 
@@ -144,3 +144,11 @@ def _from_frame(frame: Any, name: str) -> Any:
     if all(dtype.kind in "biuf" for dtype in dtypes):
         return frame.to_numpy(dtype=float, na_value=np.nan)
     return np.where(frame.isna(), np.nan, frame.to_numpy(dtype=object)).astype(float)
+
+
+def mean_degree(k: float | None, n: int) -> float:
+    if k is None:
+        return min(10, round(n**0.5))
+    if number(k, "k", above=0) > n - 1:
+        raise InputError(f"k is {k:g}, but each of {n} nodes can have at most {n - 1} neighbours.")
+    return k

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..errors import InputError
-from ..reuse import reusable
+from ..runtime.reuse import reusable
 from . import statistics
-from .effective_rows import counted
 from .labels import PerNode, Role
 from .numbers import count
-from .preparation import UNPREPARED, Model, Preparation, prepare, summarized
+from .preparation.effective_rows import counted
+from .preparation.table import UNPREPARED, Model, Preparation, prepare, summarized
 from .signals import Signals, read_signals
 
 

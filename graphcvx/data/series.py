@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..errors import InputError
-from ..reuse import reusable
-from ..threads import in_threads, slices
+from ..runtime.reuse import reusable
+from ..runtime.threads import in_threads, slices
 from .labels import Nodes, PerNode, Role
 from .numbers import is_table
 from .signals import Signals, read_signals

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..errors import InputError
-from ..reuse import reusable
+from ..runtime.reuse import reusable
 from .labels import PerNode, Role, named, unique_labels
 from .numbers import as_pandas, choice, densified, is_a, numeric
 

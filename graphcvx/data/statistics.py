@@ -9,10 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from ..algebra.spectral import is_definite
-from ..algebra.support import Array, Support
+from ..algebra.support import Support
+from ..arrays import Array
 from ..errors import InputError
-from ..reuse import reusable
-from ..runtime import require_memory
+from ..runtime.memory import require_memory
+from ..runtime.reuse import reusable
 from .graphs import read_matrix, refuse_entries, symmetrized
 from .labels import PerNode, Role
 from .numbers import densified
@@ -182,3 +183,12 @@ def made_definite(covariance: Array) -> Array:
     lifted = correlations((vectors * np.maximum(values, -values[0])) @ vectors.T)
     roots = np.sqrt(np.diag(covariance))
     return (lifted + lifted.T) / 2 * np.outer(roots, roots)
+
+
+def deviations(covariance: PerNode) -> PerNode:
+    """Return each node's standard deviation, refusing constant nodes."""
+    values = np.sqrt(np.diag(covariance.values))
+    if not values.all():
+        label = covariance.label(values.argmin())
+        raise InputError(f"Column {label!r} is constant, so the model has no optimum. Drop it.")
+    return replace(covariance, values=values, square=False)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import InputError
-from ..reuse import reusable
+from ..runtime.reuse import reusable
 from .numbers import as_pandas, choice, count, is_a, numeric
 from .series import is_several
 from .signals import read_signals

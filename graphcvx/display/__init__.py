@@ -21,14 +21,24 @@ __all__ = [
     "slider",
 ]
 
-_HOMES = {"plot_adjacency": "matrix", "plot_convergence": "convergence", "slider": "widgets"}
+_MODULES = {
+    "card": ["summary_card"],
+    "comparison": ["plot_comparison"],
+    "convergence": ["plot_convergence"],
+    "filters": ["plot_kernels", "plot_signals"],
+    "graph": ["node_positions", "plot_against", "plot_graph"],
+    "matrix": ["plot_adjacency"],
+    "selection": ["plot_choice", "plot_path", "plot_stability"],
+    "widgets": ["slider"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:
     """Import Matplotlib only when something is drawn."""
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES.get(name, 'graph')}", __name__), name)
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
 
 
 def __dir__() -> list[str]:

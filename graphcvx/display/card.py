@@ -16,7 +16,7 @@ from .panels import Panels, png
 _MOST_LAID_OUT, _MOST_PANELS, _MOST_ROWS = 300, 3, 5
 
 
-def card(result: Result) -> str:
+def summary_card(result: Result) -> str:
     """Return HTML. A graph that would take a while to lay out is shown as a matrix."""
     count = min(len(result.graphs), _MOST_PANELS)
     size = (5, 3.8) if count == 1 else (3.2 * count, 3)

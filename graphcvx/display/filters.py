@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..model.result import Result
 from . import marks
 from .graph import node_positions, plot_graph

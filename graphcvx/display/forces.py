@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array
-from ..runtime import kernel
+from ..arrays import Array
+from ..runtime.jit import kernel
 
 _MOST_ROUNDS, _MOST_MOVES, _PUSHES = 500, 15_000_000, 3
 

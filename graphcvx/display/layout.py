@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.graphs import off_diagonal, read_node_table
 from ..data.labels import Nodes
 from ..data.numbers import as_pandas, is_a

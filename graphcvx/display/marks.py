@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Normalize, is_color_like
 from matplotlib.transforms import IdentityTransform
 
-from ..algebra.support import Array
+from ..arrays import Array
 from .layout import Placement
 
 POSITIVE, NEGATIVE, MUTED, DARK = "#2b6cb0", "#d1495b", "#8d99a8", "#1a202c"

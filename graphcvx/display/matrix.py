@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from scipy import sparse
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.numbers import choice
 from ..model.result import Result
 from . import marks

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 from scipy import sparse
 
-from ..algebra.support import Array
+from ..arrays import Array
 from . import marks
 from .panels import open_charts
 

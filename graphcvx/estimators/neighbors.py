@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.numbers import number
 from ..recipes import neighbor_graph
-from ..threads import slices
+from ..runtime.threads import slices
 from .intake import TakesAnyTable, checked
 
 

@@ -14,7 +14,7 @@ from ..data.signals import Signals, read_signals
 from ..errors import InputError
 from ..neighbors.points import Points
 from ..solvers.base import Solution
-from ..solvers.separable.attachment import Attachment
+from ..solvers.dual_ascent.attachment import Attachment
 from .lowering import Lowering
 
 

@@ -9,8 +9,9 @@ from ..algebra.program import Program
 from ..atoms.base import Deferred
 from ..atoms.sets import AdjacencySet
 from ..errors import GraphCVXError, InfeasibleError, UnboundedError
+from ..runtime.budget import Budget
 from ..solvers import router
-from ..solvers.base import Budget, Finding, Infeasible, Unbounded
+from ..solvers.base import Finding, Infeasible, Unbounded
 from ..solvers.diagnosis import check_bounded, check_feasible
 from .lowering import Lowering, Piece
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.space import Space
-from ..algebra.support import Array, Support
+from ..algebra.support import Support
+from ..arrays import Array
 from ..atoms.arcs import coupling_terms
 from ..atoms.base import (
     AdaptiveConstraint,

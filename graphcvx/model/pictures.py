@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from importlib import import_module
 from typing import Any
+
+
+def drawing(name: str) -> Callable[..., Any]:
+    """Return a function of ``display``, which imports Matplotlib and all that it can draw."""
+    return getattr(import_module("..display", __package__), name)
 
 
 class Pictures:
@@ -17,29 +24,19 @@ class Pictures:
             A number or a class for each node.
         ax : Axes, an array of them, or an empty Figure, optional
         """
-        from ..display import plot_graph
-
-        return plot_graph(self, positions, color, ax)
+        return drawing("plot_graph")(self, positions, color, ax)
 
     def plot_adjacency(self, order: Any = "auto", ax: Any = None) -> Any:
         """Draw the weights as a matrix; see :func:`graphcvx.display.plot_adjacency`."""
-        from ..display import plot_adjacency
-
-        return plot_adjacency(self, order, ax)
+        return drawing("plot_adjacency")(self, order, ax)
 
     def plot_against(self, truth: Any, positions: Any = None, ax: Any = None) -> Any:
         """Draw true, false and missed edges; see :func:`graphcvx.display.plot_against`."""
-        from ..display import plot_against
-
-        return plot_against(self, truth, positions, ax)
+        return drawing("plot_against")(self, truth, positions, ax)
 
     def plot_convergence(self: Any, ax: Any = None, of: str = "auto") -> Any:
         """Draw the solver's progress; see :func:`graphcvx.display.plot_convergence`."""
-        from ..display import plot_convergence
-
-        return plot_convergence(self, ax, of)
+        return drawing("plot_convergence")(self, ax, of)
 
     def _repr_html_(self: Any) -> str:
-        from ..display.card import card
-
-        return card(self)
+        return drawing("summary_card")(self)

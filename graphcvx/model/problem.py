@@ -18,7 +18,8 @@ from ..atoms.sets import GraphSet
 from ..data.labels import Nodes
 from ..data.numbers import count, number
 from ..errors import ConvergenceError, ConvergenceWarning, InputError
-from ..solvers.base import Budget, Infeasible, Unbounded
+from ..runtime.budget import Budget
+from ..solvers.base import Infeasible, Unbounded
 from . import failures
 from .explanation import Explanation, explain
 from .lowering import Lowering, Statement

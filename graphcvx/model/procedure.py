@@ -11,8 +11,8 @@ from math import inf
 from typing import Any, NoReturn, Self
 
 from ..errors import InputError, UnsupportedError
+from ..runtime.budget import Budget
 from ..solvers import router
-from ..solvers.base import Budget
 from .explanation import Explanation, explain
 from .problem import JointProblem, Problem, checked_budget
 from .result import Kind, Result
@@ -151,3 +151,15 @@ def _same_graphs(first: Result, second: Result) -> bool:
         a.nodes == b.nodes and abs(a.adjacency - b.adjacency).max() <= 1e-4 * abs(b.adjacency).max()
         for a, b in zip(first.graphs, second.graphs, strict=True)
     )
+
+
+class LocalDescent(Procedure):
+    """A problem that is not convex, and whose solver takes a convex step at a time."""
+
+    kind = "local"
+
+    def _describe(self) -> str:
+        return "Not convex: from the uniform graph, each step minimises a convex model of it."
+
+    def _run(self, solve: Solve) -> tuple[Result, str]:
+        return solve(self._problem), "a stationary point was reached"

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.graphs import off_diagonal
 from ..data.labels import Nodes, named, pandas_index
 from ..data.numbers import choice, count, densified, number

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..atoms.base import Summand
 from ..atoms.objectives import L1Sparsity
 from ..data.labels import Nodes, PerNode

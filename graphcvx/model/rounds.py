@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.labels import pandas_index
 from ..data.signals import Signals
 from ..errors import ConvergenceWarning
-from ..runtime import require_memory
+from ..runtime.memory import require_memory
 from .procedure import Solve
 from .result import Result
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..algebra.spectral import log_determinant
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.labels import Nodes
 from ..data.signals import read_signals
 from ..data.statistics import sample_moments

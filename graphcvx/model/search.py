@@ -8,11 +8,12 @@ from numbers import Real
 from typing import Any, Protocol, TypeGuard
 
 from ..algebra.program import Program, Term
-from ..algebra.support import Array
 from ..algebra.views import View
+from ..arrays import Array
 from ..atoms.base import Deferred, Sum
+from ..runtime.budget import Budget, Effort
 from ..solvers import router
-from ..solvers.base import Budget, Effort, Solution
+from ..solvers.base import Solution
 from .lowering import Lowering
 
 _MOST_PASSES = 4

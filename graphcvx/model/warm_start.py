@@ -9,8 +9,9 @@ import numpy as np
 
 from ..algebra.directed_views import COEFFICIENTS
 from ..algebra.space import DIAGONAL, WEIGHTS, Block, Point, Space
-from ..algebra.support import Array, Support
+from ..algebra.support import Support
 from ..algebra.views import Degrees, Total, View
+from ..arrays import Array
 from ..errors import InputError
 from ..solvers.base import LAST_POINT
 from .lowering import Lowering

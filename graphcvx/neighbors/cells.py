@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array, Support
-from ..threads import Watch, for_slices, in_threads, slices
-from ..workers import Kept, spread
+from ..algebra.support import Support
+from ..arrays import Array
+from ..runtime.threads import Watch, for_slices, in_threads, slices
+from ..runtime.workers import Kept, spread
 from .embedding import ROUNDING, Embedding
 from .points import Points
 from .reach import Index, Reach, keys_within, ranked_pairs
@@ -49,7 +50,7 @@ class CellIndex(Index):
         self._starts = np.unique(np.concatenate(pieces))
 
     def likely(self, count: int, watch: Watch) -> Support:
-        from .kernels import keep_lowest_in_rows
+        from .points_jit import keep_lowest_in_rows
 
         embedded, starts = self._embedded, self._cell_starts
         values = np.full((len(embedded), count + 1), np.inf, np.float32)
@@ -83,7 +84,7 @@ class CellIndex(Index):
         return ranked_pairs(len(self._points), ranks, self._members)
 
     def work(self, reach: Reach) -> float:
-        from .cell_kernels import count_pairs
+        from .cells_jit import count_pairs
 
         balls, n_cells = self._balls(reach), self._starts.size - 1
         near, everyone = self._near_cells(balls), np.ones(len(balls), bool)
@@ -125,7 +126,7 @@ class CellIndex(Index):
     @cached_property
     def _tables(self) -> Kept:
         """What every scan reads."""
-        from .cell_kernels import encode
+        from .cells_jit import encode
 
         embedded, starts, centres = self._embedded, self._starts, self._geometry[0]
         codes = np.zeros((len(embedded), 1 + embedded.shape[1] // 4), np.int32)
@@ -176,7 +177,7 @@ class CellIndex(Index):
 
 def _search_cells(reach: Reach, settings: Any, tables: Any, task: tuple[int, Array]) -> list[Array]:
     """Return the keys of the pairs within reach between one cell and some others."""
-    from .cell_kernels import scan_cells
+    from .cells_jit import scan_cells
     from .simd import has_byte_products
 
     (points, members, *cells, codes), (home, others), found = tables, task, []
@@ -204,7 +205,7 @@ def _k_means(embedded: Array, count: int) -> Array:
 
 
 def _nearest_centres(embedded: Array, centres: Array, count: int) -> Array:
-    from .kernels import keep_lowest_in_rows
+    from .points_jit import keep_lowest_in_rows
 
     values = np.full((len(embedded), count), np.inf, np.float32)
     ranks = np.zeros(values.shape, np.int32)

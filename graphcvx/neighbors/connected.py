@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from ..algebra.support import Array, Support
+from ..algebra.support import Support
+from ..arrays import Array
 from .distances import LocalDistances, filled
 from .points import Points
 
@@ -28,7 +29,7 @@ class ConnectedDistances(LocalDistances):
         self.n_nearest, self.rule = k + 1, partial(rank_scales, k)
 
     def _read(self, others: Array, distances: Array) -> tuple[Array, Support]:
-        from .kernels import flag_forest, nearest_pairs
+        from .points_jit import flag_forest, nearest_pairs
 
         twins, n, so_far = self.finder.twins, len(distances), None
         if twins.any:

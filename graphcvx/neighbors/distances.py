@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..algebra.pairdata import PairData
-from ..algebra.support import Array, Support
-from ..reuse import reusable
-from ..threads import Watch, unwatched
+from ..algebra.support import Support
+from ..arrays import Array
+from ..runtime.reuse import reusable
+from ..runtime.threads import Watch, unwatched
 from .finder import Finder
 from .points import Points
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..algebra.support import Array
-from ..threads import for_slices
+from ..arrays import Array
+from ..runtime.threads import for_slices
 from .points import Points
 
 _SAMPLE, _QUERIES, _USUAL_NEIGHBOURS = 3000, 192, 30

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array, Support, sorted_unique
-from ..runtime import require_memory
-from ..threads import Watch
+from ..algebra.support import Support, sorted_unique
+from ..arrays import Array
+from ..runtime.memory import require_memory
+from ..runtime.threads import Watch
 from .lowest import lowest_pairs
 from .points import Points
 from .reach import Index, Reach

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..algebra.support import Array, Support
+from ..algebra.support import Support
+from ..arrays import Array
 
 
 def lowest_pairs(
@@ -22,7 +23,7 @@ def lowest_pairs(
     values under ``below`` is padded with ``below`` and position -1. With a ``step``, only
     every such node is served.
     """
-    from .kernels import keep_lowest
+    from .points_jit import keep_lowest
 
     shape = (-(-support.n // step), min(count, support.n - 1))
     values, positions = np.full(shape, below), np.full(shape, -1)

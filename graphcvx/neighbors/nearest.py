@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..algebra.support import Array
-from ..threads import unwatched
+from ..arrays import Array
+from ..runtime.threads import unwatched
 from .distances import Distances
 from .points import Points
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array
-from ..threads import for_slices, slices
+from ..arrays import Array
+from ..runtime.threads import for_slices, slices
 
 # Below this share of the two squared norms, a distance from inner products has lost its digits.
 _TRUSTED = 1e-5
@@ -59,7 +59,7 @@ class Points:
 
     def distances(self, rows: Array, cols: Array, threaded: bool = True) -> Array:
         """Return the squared distances of listed pairs, from their differences."""
-        from .kernels import squared_distances
+        from .points_jit import squared_distances
 
         out = np.empty(rows.size)
         scales = np.empty(0) if self.scales is None else self.scales

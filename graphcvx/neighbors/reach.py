@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array, Support, pair_keys, sorted_unique
-from ..threads import Watch
+from ..algebra.support import Support, pair_keys, sorted_unique
+from ..arrays import Array
+from ..runtime.threads import Watch
 from .points import Points
 
 
@@ -76,7 +77,7 @@ def keys_within(reach: Reach, points: Points, rows: Array, cols: Array) -> Array
 
 def ranked_pairs(n: int, ranks: Array, members: Array) -> Support:
     """Pair each of ``members`` with those at the positions in its row of ``ranks``, bar -1."""
-    from .kernels import table_keys
+    from .points_jit import table_keys
 
     keys = np.empty(ranks.size, np.int64)
     return Support(n, sorted_unique(keys[: table_keys(n, ranks, members, keys)]))

@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from ..algebra.support import Array
+from ..arrays import Array
 
 #: The block of products that stays in registers.
 ROWS, COLUMNS = 8, 32

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array, Support
-from ..threads import Watch, slices
-from ..workers import Kept, spread
+from ..algebra.support import Support
+from ..arrays import Array
+from ..runtime.threads import Watch, slices
+from ..runtime.workers import Kept, spread
 from .points import Points
 from .reach import Index, Reach, keys_within, ranked_pairs
 
@@ -59,7 +60,7 @@ class TileIndex(Index):
 
 def _lowest(count: int, tables: Any, task: tuple[slice, list[slice]]) -> tuple[Array, Array]:
     """Return the lowest distances of some rows within some tiles, and where they are."""
-    from .kernels import keep_lowest_in_rows
+    from .points_jit import keep_lowest_in_rows
 
     (points, members), (rows, tiles) = tables, task
     owners = np.arange(rows.stop - rows.start)

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array, Support
-from ..threads import Watch, in_threads, slices
-from ..workers import Kept, spread
+from ..algebra.support import Support
+from ..arrays import Array
+from ..runtime.threads import Watch, in_threads, slices
+from ..runtime.workers import Kept, spread
 from .points import Points
 from .reach import Index, Reach, keys_within, ranked_pairs
 
@@ -46,7 +47,7 @@ class TreeIndex(Index):
         return ranked_pairs(len(self._points), nearest, members)
 
     def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array]]:
-        from .tree_kernels import fill_maxima
+        from .tree_jit import fill_maxima
 
         order = self._tree.indices
         _, members, _, corners = self._tables.value
@@ -69,7 +70,7 @@ class TreeIndex(Index):
     @cached_property
     def _tables(self) -> Kept:
         """The points, also in the tree's order, and for each run of them the largest x and -x."""
-        from .tree_kernels import fill_maxima
+        from .tree_jit import fill_maxima
 
         coordinates = self._tree.data[self._tree.indices]
         depth = max(0, int(np.ceil(np.log2(len(coordinates) / _LEAF))))
@@ -82,7 +83,7 @@ def _search_tree(
     reach: Reach, radii: Any, largest: Array, tables: Any, queries: Array
 ) -> list[Array]:
     """Return the keys of the pairs within reach of some points."""
-    from .tree_kernels import search_boxes
+    from .tree_jit import search_boxes
 
     (points, members, coordinates, corners), found = tables, []
     passed = np.empty((2, members.size + _RESULTS_PER_TASK), np.int32)

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..algebra.support import Array, Support
-from ..threads import for_slices
+from ..algebra.support import Support
+from ..arrays import Array
+from ..runtime.threads import for_slices
 from .points import PARALLEL, Points
 
 #: A larger group is a crowd. At the optimum it is a clique, with edges quadratic in its size.

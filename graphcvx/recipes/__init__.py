@@ -1,6 +1,6 @@
 """Published methods, each a function that returns an unsolved problem made of atoms."""
 
-from .dictionaries.sparse_sources import heat_diffusion, polynomial_dictionary
+from .dictionaries import heat_diffusion, polynomial_dictionary
 from .diffusion.bandlimited import bandlimited
 from .diffusion.deconvolution import network_deconvolution
 from .diffusion.nonstationary import nonstationary

@@ -14,6 +14,8 @@ from ..errors import InputError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+#: Every recipe, by name.
+RECIPES: dict[str, Callable[..., Any]] = {}
 
 
 def _is_flag(value: Any) -> bool:
@@ -47,4 +49,5 @@ def recipe(function: Callable[P, T]) -> Callable[P, T]:
                 raise InputError(f"{name} must be {kind[1]}, not {value!r}.")
         return function(*args, **kwargs)
 
+    RECIPES[function.__name__] = checked
     return checked

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 
 _SHAPES = 17  # tried between each two lengths of the distribution's support
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..atoms.base import Deferred
 from ..data.numbers import count
 from ..model.problem import Problem
 from ..model.result import Result
 from ..model.search import Trials
-from ..solvers.base import Budget
+from ..runtime.budget import Budget
 from ..tuning.bic import ExtendedBic
 from ..tuning.significance import NoiseLevel
 from .method import Method

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import metrics
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.graphs import read_graph
 from ..errors import GraphCVXError, InputError
 from ..model.result import Result

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.effective_rows import Rows, between_nodes, standardized
 from ..data.numbers import densified
+from ..data.preparation.effective_rows import Rows, between_nodes, standardized
 from ..data.signals import read_signals
 
 _MOST_NODES = 200  # their 20,000 pairs settle an average

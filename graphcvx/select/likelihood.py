@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..errors import InputError
 from ..model.result import Result
 from ..simulate import product_adjacency

@@ -11,13 +11,13 @@ from typing import Any, Self
 from .. import recipes
 from ..data.labels import named
 from ..data.numbers import choice, count
-from ..data.preparation import UNPREPARED, Preparation
+from ..data.preparation.table import UNPREPARED, Preparation
 from ..errors import GraphCVXError, InputError
 from ..model.problem import JointProblem, Problem
 from ..model.result import Result
-from ..recipes.dictionaries.learning import DictionaryLearning
-from ..reuse import Reuse, reusable
-from ..threads import stop_if_abandoned
+from ..procedures.dictionaries import DictionaryLearning
+from ..runtime.reuse import Reuse, reusable
+from ..runtime.threads import stop_if_abandoned
 
 #: The names that recipes give to what sets the density, the most telling first.
 DENSITY_NAMES = ("k", "n_edges", "theta", "alpha", "beta", "fdr", "prune", "tolerance")

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..model.result import Result
-from ..reuse import reusable
-from ..runtime import require_memory
-from ..threads import slices
+from ..runtime.memory import require_memory
+from ..runtime.reuse import reusable
+from ..runtime.threads import slices
 from .tables import Part, longest_lag
 
 _BATCH = 2**18  # numbers in the features, or the Gram matrices, of one batch of nodes

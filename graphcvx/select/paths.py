@@ -11,7 +11,7 @@ import numpy as np
 
 from ..data.numbers import count
 from ..model.result import Result
-from ..runtime import require_memory
+from ..runtime.memory import require_memory
 from .method import Method
 from .reports import Choice, Path
 from .running import along

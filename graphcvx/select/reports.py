@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
+from ..model.pictures import drawing
 from ..model.result import Result
 
 _SHOWN = {"max_rows": 30, "na_rep": "", "float_format": "{:.5g}".format}
@@ -47,9 +48,7 @@ class Path(Report):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the count of edges and the largest weights on two axes, and return them."""
-        from ..display.selection import plot_path
-
-        return plot_path(self, ax)
+        return drawing("plot_path")(self, ax)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,9 +70,7 @@ class Choice(Report):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the criterion against the parameter, mark the choice, and return the axes."""
-        from ..display.selection import plot_choice
-
-        return plot_choice(self, ax)
+        return drawing("plot_choice")(self, ax)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,9 +113,7 @@ class Stability(Report):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the frequencies in falling order, with the threshold, and return the axes."""
-        from ..display.selection import plot_stability
-
-        return plot_stability(self, ax)
+        return drawing("plot_stability")(self, ax)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -145,6 +140,4 @@ class Comparison(Report):
 
     def plot(self, positions: Any = None, color: Any = None, ax: Any = None) -> Any:
         """Draw every graph, and the truth if given, at the same positions; return the axes."""
-        from ..display.comparison import plot_comparison
-
-        return plot_comparison(self, positions, color, ax)
+        return drawing("plot_comparison")(self, positions, color, ax)

@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array, Support
+from ..algebra.support import Support
+from ..arrays import Array
 from ..data.numbers import count, number
 from ..errors import InputError
 from ..model.problem import JointProblem, Problem
 from ..model.result import Result
-from ..workers import spread_fits
+from ..runtime.workers import spread_fits
 from .bounds import false_rates
 from .calibration import calibrated, count_pairs
 from .method import Method, bare, saying_where

@@ -8,9 +8,9 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from typing import Any, TypeVar
 
 from ..model.result import Result
-from ..solvers.base import Budget
-from ..threads import MOST_SERIAL_NODES, in_threads, on_one_core, own_cores
-from ..workers import cluster_threads, spread
+from ..runtime.budget import Budget
+from ..runtime.threads import MOST_SERIAL_NODES, in_threads, on_one_core, own_cores
+from ..runtime.workers import cluster_threads, spread
 from .method import Method
 
 T = TypeVar("T")

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.labels import Nodes
 from ..data.numbers import as_pandas, count, is_a
-from ..data.preparation import UNPREPARED, prepare
+from ..data.preparation.table import UNPREPARED, prepare
 from ..data.series import delayed, is_several
 from ..data.signals import read_signals
 from ..data.windows import split
 from ..errors import InputError
-from ..reuse import reusable
-from ..runtime import require_memory
-from ..threads import slices
+from ..runtime.memory import require_memory
+from ..runtime.reuse import reusable
+from ..runtime.threads import slices
 from .dependence import Dependence, dependence
 from .method import Method
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.numbers import choice, number
 from ..errors import ConvergenceError, GraphCVXError, InfeasibleError, InputError, UnboundedError
 from ..model.result import Result
-from ..workers import spread_fits
+from ..runtime.workers import spread_fits
 from .likelihood import held_out
 from .method import Method, bare, saying_where
 from .paths import chosen, table_of

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.numbers import count, number, numeric
 from ..errors import InputError
-from ..solvers.linear import series
-from ..solvers.linear.factoring import MOST_DENSE
+from ..linalg import chebyshev_series as series
+from ..linalg.factoring import MOST_DENSE
+from ..model.pictures import drawing
 from ..tuning.noise import noise_range
 from .domain import Domain
 from .engines import choose_engine, filtered, largest_frequency
@@ -163,20 +164,20 @@ class FilterBank:
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the gains against the frequency, with the sum of their squares."""
-        from ..display.filters import plot_kernels
-
         marks = self._domain.spectrum[0] if self._domain.n <= MOST_DENSE else None
-        return plot_kernels(self._grid, self._applied, gains(self.kernels, self._grid), marks, ax)
+        return drawing("plot_kernels")(
+            self._grid, self._applied, gains(self.kernels, self._grid), marks, ax
+        )
 
     def plot_atom(
         self, node: Any, band: int | None = None, positions: Any = None, ax: Any = None
     ) -> Any:
         """Draw one band's atom at ``node`` on the graph, or each band's in a panel of its own."""
-        from ..display.filters import plot_signals
-
         bands = range(len(self)) if band is None else [count(band, "band", 0, len(self) - 1)]
         atoms, titles = np.asarray(self.atoms(node))[bands], [f"band {j}" for j in bands]
-        return plot_signals(self._domain, atoms, titles, positions, ax, self._domain.position(node))
+        return drawing("plot_signals")(
+            self._domain, atoms, titles, positions, ax, self._domain.position(node)
+        )
 
     def _analyze(self, signals: Array) -> Array:
         check_room(len(self), *signals.shape)

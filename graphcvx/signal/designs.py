@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.numbers import count, number
 from ..errors import InputError
 from .bank import FilterBank

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.graphs import read_matrix, symmetric_adjacency
 from ..data.labels import Nodes, PerNode, named, pandas_index, unique_labels
 from ..data.numbers import choice
 from ..errors import InputError
-from ..solvers.linear.modes import lowest_modes
-from ..solvers.linear.recurrence import Recurrence
-from ..solvers.linear.search import breadth_first, rows_of
+from ..linalg.breadth_first import breadth_first, rows_of
+from ..linalg.chebyshev import Recurrence
+from ..linalg.eigenvectors import lowest_modes
 
 
 class Domain:
@@ -63,7 +63,7 @@ class Domain:
 
     def quadratic_form(self, columns: Array) -> Array:
         """Return columns' L columns, from one half of the edges."""
-        from ..solvers.linear.graph_kernels import times_half
+        from ..linalg.graph_jit import times_half
 
         image = columns * (self.diagonal / 2)[:, None]
         times_half(rows_of(self.weights), columns, image)
@@ -105,7 +105,7 @@ class Domain:
 
 def _read(graph: Any) -> tuple[sparse.csr_array, Nodes, Array]:
     """Return a graph's own copy of its weights, its nodes and its degrees."""
-    from ..solvers.linear.graph_kernels import is_plain
+    from ..linalg.graph_jit import is_plain
 
     matrix = read_matrix(graph, "graph")
     nodes = Nodes.among([matrix])

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.numbers import count, number
 from ..errors import InputError
-from ..solvers.linear import series
-from ..solvers.linear.factoring import MOST_DENSE
+from ..linalg import chebyshev_series as series
+from ..linalg.factoring import MOST_DENSE
 from .domain import Domain
 from .kernels import Kernel, gains
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.graphs import read_classes
 from ..data.labels import pandas_index
 from ..data.numbers import choice, number
 from ..errors import InputError
-from ..solvers.linear.anchored import smoothest
-from ..solvers.linear.factoring import factored, factoring_cost
-from ..solvers.linear.search import components, reached_from
+from ..linalg.anchored import smoothest
+from ..linalg.breadth_first import components, reached_from
+from ..linalg.factoring import factored, factoring_cost
 from .domain import Domain
 from .layout import check_room
 from .tikhonov import fitted

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.numbers import as_pandas, choice, is_a, numeric
 from ..errors import InputError
-from ..runtime import require_memory
+from ..runtime.memory import require_memory
 from .domain import Domain
 
 

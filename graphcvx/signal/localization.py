@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.numbers import number
-from ..solvers.linear import series
+from ..linalg import chebyshev_series as series
 from .domain import Domain
 from .engines import filtered
 from .kernels import Kernel, gains

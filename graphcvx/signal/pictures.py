@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..model.pictures import drawing
 from .domain import Domain
 from .layout import read_signals
 
@@ -15,12 +16,10 @@ def plot(
 
     ``positions`` and ``ax`` are as in ``Result.plot``. Gaps are grey.
     """
-    from ..display.filters import plot_signals
-
     domain = Domain(graph)
     signals, layout = read_signals(domain, x, nodes, gaps=True)
     names = range(len(signals)) if layout.samples is None else layout.samples
     if layout.is_single:
         names = ["" if layout.samples is None else layout.samples]
     titles = [str(name).removesuffix(" 00:00:00") for name in names]
-    return plot_signals(domain, signals, titles, positions, ax, None)
+    return drawing("plot_signals")(domain, signals, titles, positions, ax, None)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.numbers import number
 from ..errors import InputError
 from .domain import Domain

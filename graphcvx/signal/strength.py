@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..algebra.support import Array
-from ..solvers.linear.factoring import MOST_DENSE
-from ..threads import slices
+from ..arrays import Array
+from ..linalg.factoring import MOST_DENSE
+from ..runtime.threads import slices
 from ..tuning.noise import noise_range
 from .bank import probes
 from .domain import Domain

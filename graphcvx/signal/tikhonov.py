@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.numbers import number
 from ..errors import InputError
-from ..solvers.linear.anchored import smoothest
-from ..solvers.linear.factoring import MOST_DENSE
+from ..linalg.anchored import smoothest
+from ..linalg.factoring import MOST_DENSE
 from .domain import Domain
 from .engines import MOST_EXACT, filtered
 from .layout import read_signals

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.numbers import number
 from ..errors import ConvergenceError, InputError
-from ..solvers.linear.groups import group_lasso
-from ..threads import blas_for, slices
+from ..linalg.group_lasso import group_lasso
+from ..runtime.threads import blas_for, slices
 from .bank import FilterBank
 from .designs import standard_bank
 from .domain import Domain

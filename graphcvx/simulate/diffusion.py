@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.graphs import symmetric_adjacency
 from ..data.labels import Nodes
 from ..data.numbers import count, number

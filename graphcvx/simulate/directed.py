@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.graphs import read_graph, read_node_values
 from ..data.labels import Nodes
 from ..data.numbers import count, number, numeric

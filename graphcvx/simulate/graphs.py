@@ -16,7 +16,7 @@ from scipy import sparse
 from ..algebra.support import Support
 from ..data.numbers import count, number
 from ..errors import InputError
-from ..runtime import require_memory
+from ..runtime.memory import require_memory
 
 Range = tuple[float, float] | None
 _MOST_DRAWS = 1000

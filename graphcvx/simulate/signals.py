@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.graphs import read_graph, symmetric_adjacency, symmetrized
 from ..data.labels import Nodes, pandas_index
 from ..data.numbers import choice, count, number
 from ..data.statistics import only_one
 from ..errors import InputError
-from ..runtime import require_memory
+from ..runtime.memory import require_memory
 
 Filter = Callable[[Array], Array] | Sequence[float] | str | None
 

@@ -11,8 +11,8 @@ from ..algebra.pairdata import extent
 from ..algebra.program import Program, Term
 from ..algebra.separable import Separable
 from ..algebra.space import Point
-from ..algebra.support import Array
 from ..algebra.views import edges
+from ..arrays import Array
 from ..errors import InputError
 
 # The relative error that is put down to round-off, or to a prox that is computed by iteration.

@@ -16,8 +16,9 @@ from ..algebra.program import Program
 from ..algebra.separable import Separable
 from ..algebra.space import DIAGONAL, Block, Point
 from ..algebra.spectral import LogDetLoss, MinimumConnectivity, is_definite
-from ..algebra.support import Array, Support
+from ..algebra.support import Support
 from ..algebra.views import Combination, Degrees, Matrix, View, edges, total_weight
+from ..arrays import Array
 from .base import Finding, Infeasible, Unbounded
 from .certificate import assess
 

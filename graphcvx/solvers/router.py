@@ -7,54 +7,34 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from ..algebra.program import Program
-from ..algebra.support import Array
 from ..algebra.views import View
+from ..arrays import Array
 from ..data.numbers import choice
 from ..errors import TooLargeError, UnsupportedError
-from ..threads import blas_for
+from ..runtime.budget import Budget
+from ..runtime.threads import blas_for
+from .admm.by_graph import ByGraph
+from .admm.likelihood import Splitting
+from .admm.templates.solver import TemplateSplitting
 from .audit import check_cvxpy_forms, check_proxes
-from .base import Budget, Refusal, Solution, Solver
+from .base import Refusal, Solution, Solver
 from .conic.solver import Conic
-from .coupled.by_graph import ByGraph
-from .coupled.regressions import CoupledRegressions
-from .coupled.solver import CoupledAscent
 from .diagnosis import check_bounded, check_feasible
-from .gradient.solver import ProximalGradient
+from .dual_ascent.coupled import CoupledAscent
+from .dual_ascent.projection import Projection
+from .dual_ascent.solver import DualAscent
+from .first_order.primal_dual import PrimalDual
+from .first_order.proximal_gradient import ProximalGradient
+from .interior_point.reconstruction.solver import ProximalNewton
+from .interior_point.solver import InteriorPoint
 from .logdet.column_sweep import ColumnSweep
 from .logdet.hidden import HiddenNodes
 from .logdet.newton import Newton
-from .logdet.splitting import Splitting
-from .logdet.structure import likelihoods
-from .primal_dual.solver import PrimalDual
-from .projection import Projection
-from .reconstruction.solver import ProximalNewton
+from .logdet.program import likelihoods
+from .regression.coupled import CoupledRegressions
 from .regression.solver import NodeRegression
-from .separable.ascent import DualAscent
-from .separable.interior import InteriorPoint
-from .spectra.polytope import Polytope
-from .templates.solver import TemplateSplitting
+from .simplex.solver import Polytope
 
-# In order of preference. One that stalls hands over to the next that takes the program.
-_AUTOMATIC: tuple[Solver, ...] = (
-    DualAscent(),
-    InteriorPoint(),
-    Projection(),
-    CoupledAscent(),
-    ByGraph(),
-    ProximalNewton(),
-    ColumnSweep(),
-    Newton(),
-    HiddenNodes(),
-    Splitting(),
-    NodeRegression(),
-    CoupledRegressions(),
-    Polytope(),
-    TemplateSplitting(),
-    ProximalGradient(),
-    PrimalDual(),
-    Conic("cvxpy"),
-)
-SOLVERS: dict[str, Solver] = {s.name: s for s in (*_AUTOMATIC, Conic("clarabel"), Conic("scs"))}
 _QUICK_CONE_PROGRAM = 20_000  # unknowns
 
 
@@ -135,3 +115,27 @@ def _in_turn(
             break
         start = solution.multipliers
     return best
+
+
+# In order of preference. One that stalls hands over to the next that takes the program.
+# Two of them solve smaller programs on the way, and are handed the router for that.
+_AUTOMATIC: tuple[Solver, ...] = (
+    DualAscent(),
+    InteriorPoint(),
+    Projection(),
+    CoupledAscent(),
+    ByGraph(route, solve),
+    ProximalNewton(),
+    ColumnSweep(),
+    Newton(),
+    HiddenNodes(),
+    Splitting(),
+    NodeRegression(),
+    CoupledRegressions(),
+    Polytope(),
+    TemplateSplitting(),
+    ProximalGradient(solve),
+    PrimalDual(),
+    Conic("cvxpy"),
+)
+SOLVERS: dict[str, Solver] = {s.name: s for s in (*_AUTOMATIC, Conic("clarabel"), Conic("scs"))}

@@ -9,12 +9,12 @@ import numpy as np
 
 from ..algebra.losses import SquaredLoss
 from ..algebra.space import Point
-from ..algebra.support import Array
+from ..arrays import Array
 from ..atoms.base import Deferred
 from ..data.labels import PerNode
 from ..model.search import ChosenOnce, Trials
 from ..solvers.base import Solution
-from ..solvers.regression.structure import degrees_of_freedom
+from ..solvers.regression.program import degrees_of_freedom
 
 _STEP = np.log(10) / 8
 _PATIENCE = 3

@@ -11,13 +11,13 @@ import numpy as np
 from ..algebra.pairdata import PairData, extent, without_exceptions
 from ..algebra.program import Program
 from ..algebra.separable import Separable
-from ..algebra.support import Array
 from ..algebra.views import edges, total_weight
+from ..arrays import Array
 from ..model.search import Trials
 from ..neighbors.distances import LocalDistances
 from ..neighbors.lowest import lowest_pairs
 from ..solvers.base import Solution
-from ..solvers.separable.pool import pool_of
+from ..solvers.separable.candidates import pool_of
 
 _AIM, _PROMISE = 0.02, 0.05
 _MOST_TRIALS = 40

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 
 #: Fewer components than this cannot show a floor.
 _LEAST_COMPONENTS = 4

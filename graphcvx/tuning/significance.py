@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from ..algebra.space import Point
-from ..algebra.support import Array, Support
+from ..algebra.support import Support
+from ..arrays import Array
 from ..atoms.arcs import ArcSpace
 from ..atoms.base import Deferred
 from ..atoms.graph import GraphSpace
-from ..data.effective_rows import root_of_freedom, z_scores
 from ..data.labels import PerNode
+from ..data.preparation.effective_rows import root_of_freedom, z_scores
 from ..data.statistics import correlations
 from ..model.search import ChosenOnce, Trials
 

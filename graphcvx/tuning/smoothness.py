@@ -12,8 +12,8 @@ from ..algebra.views import edges
 from ..model.search import Trials
 from ..neighbors.lowest import lowest_pairs
 from ..solvers.base import Solution
-from ..solvers.gradient.solver import distances
-from ..solvers.separable.pool import pool_of
+from ..solvers.first_order.proximal_gradient import distances
+from ..solvers.separable.candidates import pool_of
 from .degree import AlphaForDegree, distances_of
 
 _CONTRAST, _MOST_SAMPLED = 0.35, 500

@@ -9,7 +9,7 @@ from math import lgamma
 
 import numpy as np
 
-from ..algebra.support import Array
+from ..arrays import Array
 from ..data.series import Moments
 from ..data.statistics import correlations
 

@@ -6,19 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ...algebra.strength import FEW_NODES, above_noise, chance_level, strong_edges
-from ...algebra.support import Array
-from ...atoms.objectives import PriorGraph
-from ...data.labels import Nodes, PerNode
+from ...arrays import Array
+from ...data.labels import PerNode
 from ...data.numbers import number
 from ...errors import InputError
-from ...model.problem import Problem
-from ...model.procedure import Procedure, Solve
-from ...model.result import Result
-from ..graphical.correlation import SignedSet
-from .common import on_own_edges
+from ...heuristics.strong_edges import FEW_NODES, above_noise, chance_level, strong_edges
+from ...model.procedure import Procedure
+from ...procedures.deconvolution import Deconvolved
 
 
 def closed_form(
@@ -46,39 +41,6 @@ def closed_form(
             sizes *= sizes > chance_level(n) * np.sqrt(variances)
         W *= strong_edges(sizes, params["prune"])
     return Deconvolved(replace(G, values=W, name="direct"), replace(G, values=S), params, notes)
-
-
-class Deconvolved(Procedure):
-    """The graph step is the nearest graph to the closed form."""
-
-    def __init__(
-        self, direct: PerNode, shift: PerNode, params: dict[str, Any], notes: list[str]
-    ) -> None:
-        self._direct, self._shift, self._is_pruned = direct, shift, bool(params["prune"])
-        self._plain = Problem(PriorGraph(direct), [SignedSet()]).reporting(**params).noting(*notes)
-        super().__init__(self._plain)
-
-    def _describe(self) -> str:
-        W0 = "what stands out in " * self._is_pruned + "the closed form G inv(c I + G)"
-        return f"W0 is {W0}, and is the answer unless atoms are added."
-
-    def _run(self, solve: Solve) -> tuple[Result, str]:
-        if self._problem is self._plain and solve.solver == "auto":
-            result = Result(
-                sparse.csr_array(self._direct.values),
-                self._plain.nodes,
-                objective=0.0,
-                gap=0.0,
-                solver="closed_form",
-                notes=list(self._plain._notes),
-                params=dict(self._plain._fixed_params()),
-            )
-        elif self._is_pruned:
-            result = on_own_edges(self._problem, self._direct, solve)
-        else:
-            result = solve(self._problem)
-        shift = Nodes(result.nodes).align(self._shift).copy()
-        return replace(result, variables={**result.variables, "shift": shift}), "one pass suffices"
 
 
 def chosen_scale(eigenvalues: Array, radius: float | None, scale: float | None) -> float:

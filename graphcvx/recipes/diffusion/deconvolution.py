@@ -7,21 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from ...algebra.support import Array
+from ...arrays import Array
 from ...atoms.base import Deferred
 from ...data.graphs import read_graph, symmetrized
 from ...data.labels import Nodes, PerNode, Role
 from ...data.numbers import choice, densified, number, numeric
-from ...data.preparation import UNPREPARED, Model, Preparation
+from ...data.preparation.table import UNPREPARED, Model, Preparation
 from ...data.statistics import only_one
 from ...errors import InputError
+from ...heuristics.spectrum import read_moments, relative_gaps, require_dense_room
 from ...model.procedure import Procedure
+from ...procedures.steps import AfterEstimate
+from ...tuning.tolerance import NearSmallest
 from ..settings import recipe
 from ..templates.spectral import PRUNE, spectral_templates
-from ..templates.spectrum import read_moments, relative_gaps, require_dense_room
-from ..templates.tolerance import NearSmallest
 from .closed_form import chosen_scale, closed_form, to_unit_range
-from .common import AfterEstimate, absolute_gaps, refuse_unused, template_step
+from .common import absolute_gaps, refuse_unused, template_step
 
 _PRUNE, _BYTES_PER_ENTRY = 0.4, 80
 _UNCHANGED = (

@@ -10,22 +10,23 @@ from typing import Any
 import numpy as np
 
 from ...algebra.spectral import is_definite
-from ...algebra.support import Array
+from ...arrays import Array
 from ...data.labels import Nodes, PerNode, named
 from ...data.numbers import choice
-from ...data.preparation import UNPREPARED, Preparation
+from ...data.preparation.table import UNPREPARED, Preparation
 from ...data.series import is_several
 from ...data.signals import Signals, read_signals
 from ...data.statistics import correlations, only_one, read_covariance
 from ...errors import InputError
+from ...heuristics import filters
+from ...heuristics.spectrum import Moments, read_moments, relative_gaps, require_dense_room
 from ...model.procedure import Procedure
-from ...runtime import require_memory
-from ...solvers.base import Budget
-from ...solvers.spectra import filters
+from ...procedures.postponed import Postponed
+from ...procedures.steps import AfterEstimate
+from ...runtime.budget import Budget
+from ...runtime.memory import require_memory
 from ..settings import recipe
-from ..templates.spectrum import Moments, read_moments, relative_gaps, require_dense_room
-from .common import AfterEstimate, absolute_gaps, template_step
-from .postponed import Postponed
+from .common import absolute_gaps, template_step
 
 _TEXTS = {
     "paired": "by least squares on paired inputs and outputs",

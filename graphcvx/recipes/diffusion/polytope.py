@@ -2,31 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from ...algebra.strength import FEW_NODES
-from ...algebra.support import Array
-from ...atoms.base import Summand
-from ...atoms.objectives import L1Sparsity, PriorGraph
-from ...atoms.polytope import DiffusionSet, DiffusionTrace, diffusion_variables
-from ...data.labels import Nodes
+from ...atoms.objectives import L1Sparsity
+from ...atoms.polytope import DiffusionSet, DiffusionTrace
 from ...data.numbers import choice
-from ...data.preparation import Preparation
-from ...model import rounds
+from ...data.preparation.table import Preparation
+from ...heuristics.spectrum import TWO_SIDED, read_spectrum
 from ...model.problem import Problem
-from ...model.procedure import Procedure, Solve
-from ...model.result import Result
-from ...solvers.base import Budget
-from ...solvers.spectra.roots import lazy_root
-from ...threads import blas_for
+from ...procedures.sparse_diffusion import SparseDiffusion
 from ..settings import recipe
-from ..templates.comparison import Comparison
-from ..templates.pruning import allowed_pairs
-from ..templates.spectrum import TWO_SIDED, UNRELATED, Spectrum, read_spectrum
-from .common import on_own_edges
 
 _TWO_SIGNS = (
     "the leading eigenvector has both signs, so no diffusion on a connected graph fits this data, "
@@ -36,8 +21,6 @@ _SAMPLED = (
     "sampled eigenvectors are taken as exact, so the weights are only a rough ranking: "
     "leave objective out to allow for their error"
 )
-_DENSE = "most pairs are edges, and so dense a graph fits any covariance: expect wrong edges"
-_LAZY_STEPS = 10
 
 
 @recipe
@@ -113,61 +96,3 @@ def diffusion_polytope(
     return problem.reporting(
         objective=objective or "simple", standardize=standardize, **spectrum.params
     )
-
-
-class SparseDiffusion(Procedure):
-    """Searches for T. The graph step is the nearest graph to it; until then W0 stands empty."""
-
-    def __init__(self, spectrum: Spectrum, standardize: bool) -> None:
-        self._spectrum, V = spectrum, spectrum.templates
-        self._empty = replace(V, values=np.zeros(V.values.shape), name="T", square=True)
-        problem = Problem(PriorGraph(self._empty)).noting(*spectrum.notes)
-        super().__init__(problem.reporting(standardize=standardize, **spectrum.params))
-
-    def _describe(self) -> str:
-        return (
-            "Not convex: searches for a sparse T whose even powers give the covariance. W0 is T "
-            "without its self-loops, and is the answer unless atoms are added."
-        )
-
-    def _run(self, solve: Solve) -> tuple[Result, str]:
-        spectrum, (_, *added) = self._spectrum, self._problem.objective.summands
-        lowering = self._problem._lower()
-        nodes = lowering.nodes
-        with blas_for(len(nodes)):
-            T, notes = _searched(spectrum, nodes, allowed_pairs(lowering), solve.budget)
-        reason = rounds.OUT_OF_TIME if solve.budget.seconds_left <= 0 else "the search ended"
-        found = replace(self._empty, values=T - np.diag(T.diagonal()), labels=nodes.labels)
-        problem = self._problem.with_summands([Summand(PriorGraph(found)), *added]).noting(*notes)
-        result = on_own_edges(problem, found, solve)
-
-        V = nodes.align(spectrum.templates)
-        leading = np.abs(V[:, 0])
-        for _ in range(_LAZY_STEPS):  # sampling has mixed it with the far end of the spectrum
-            leading = (leading + T @ leading) / 2
-        more = diffusion_variables(result.adjacency.toarray(), T.diagonal(), leading)
-        more["eigenvalues"] = (more["shift"] @ V * V).sum(axis=0)
-        return rounds.finished(result, reason, variables={**result.variables, **more})
-
-
-def _searched(
-    spectrum: Spectrum, nodes: Nodes, allowed: Array, budget: Budget
-) -> tuple[Array, list[str]]:
-    """Return the T that best explains the covariance, lazy or without loops, and notes on it."""
-    n = len(nodes)
-    if spectrum.is_unrelated():
-        return np.eye(n), [UNRELATED]
-    comparison = Comparison(spectrum, nodes, allowed, budget)
-    known = comparison.covariance
-    lazy, is_admissible = lazy_root(known.variances, known.V, known.n_samples)
-    if is_admissible:
-        comparison.add(lazy)
-    comparison.add_roots()
-    may_be_lazy = is_admissible or not comparison.best.fits
-    if may_be_lazy and not is_admissible:
-        comparison.add(lazy)
-    # The fit of a wrong model takes true edges for noise, so then the logarithm does better.
-    T = lazy if may_be_lazy and comparison.best.is_poor else comparison.best.shift
-    notes = comparison.notes() or [_DENSE] * (comparison.best.is_dense and n > FEW_NODES)
-    T = T - min(T.diagonal().min(), 0) * np.eye(n)
-    return T / (np.linalg.eigvalsh(T)[-1] or 1.0), notes

@@ -7,23 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from ...algebra.support import Array
+from ...arrays import Array
 from ...atoms.constraints import DegreeBounds
 from ...atoms.objectives import L1Sparsity
 from ...atoms.templates import TemplateDistance
 from ...data.labels import PerNode, Role
 from ...data.layers import Layered, read_layered, unfoldings
 from ...data.numbers import choice, number
-from ...data.preparation import Preparation
+from ...data.preparation.table import Preparation
 from ...data.signals import Signals
 from ...errors import InputError
+from ...heuristics import kronecker
+from ...heuristics.spectrum import Moments, read_moments, relative_gaps
 from ...model.problem import Problem
-from ...solvers.spectra import kronecker
+from ...procedures.product import FACTORS, Findings, ProductGraph
+from ...procedures.steps import Step
 from ..settings import recipe
 from ..smoothness.degree_models import l2_degree
-from ..templates.spectrum import Moments, read_moments, relative_gaps
-from .common import Step, refuse_unused, template_step
-from .factors import FACTORS, Findings, ProductGraph
+from .common import refuse_unused, template_step
 
 _TEXTS = {
     "nkd": "Splits the covariance's eigenvectors into Kronecker products, for templates.",

@@ -12,13 +12,13 @@ from ...atoms.directed import ArcLoss, KernelSet
 from ...atoms.regression import check_size
 from ...data.features import KERNELS, kernel_features
 from ...data.numbers import choice, count, number
-from ...data.preparation import Preparation
+from ...data.preparation.series import prepared_series
+from ...data.preparation.table import Preparation
 from ...data.series import Moments, check_lags, delayed, read_inputs, read_series
 from ...errors import InputError
 from ...model.problem import Problem
+from ...tuning.arc_penalty import FEWEST_TO_CHOOSE, arc_penalty
 from ..settings import recipe
-from .common import FEWEST_TO_CHOOSE, arc_penalty
-from .preparation import prepared_series
 
 
 @recipe

@@ -10,17 +10,17 @@ import numpy as np
 from ...atoms.directed import ProcessLoss, ProcessSet
 from ...atoms.regression import check_size
 from ...data.numbers import choice, count, number
-from ...data.preparation import Preparation
+from ...data.preparation.series import prepared_series
+from ...data.preparation.table import Preparation
+from ...data.preparation.tails import zero_filled
 from ...data.series import Moments, Series, check_lags, delayed, is_pairwise, read_series
-from ...data.tails import zero_filled
 from ...errors import InputError
+from ...heuristics.polynomials import fit_polynomials
 from ...model.problem import Problem
-from ...reuse import reusable
-from ...solvers.regression.polynomials import fit_polynomials
+from ...procedures.commuting_lags import CommutingLags
+from ...runtime.reuse import reusable
+from ...tuning.arc_penalty import FEWEST_TO_CHOOSE, arc_penalty
 from ..settings import recipe
-from .common import FEWEST_TO_CHOOSE, arc_penalty
-from .commuting import CommutingLags
-from .preparation import prepared_series
 
 
 @recipe

@@ -9,15 +9,15 @@ import numpy as np
 
 from ...atoms.regression import check_size
 from ...data.numbers import count, number
-from ...data.preparation import Preparation
+from ...data.preparation.series import prepared_series
+from ...data.preparation.table import Preparation
 from ...data.series import read_inputs, read_series
 from ...errors import InputError
 from ...model.result import Result
+from ...procedures.equations import Equations
+from ...procedures.switching import SwitchedSem, Switching
 from ...tuning.states import Tracker
 from ..settings import recipe
-from .preparation import prepared_series
-from .structural import Equations
-from .switching import SwitchedSem, Switching
 
 
 @recipe

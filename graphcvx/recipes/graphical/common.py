@@ -8,43 +8,13 @@ from typing import Any
 import numpy as np
 
 from ...atoms.base import Deferred, Sum
-from ...atoms.objectives import L1Sparsity
-from ...data.labels import Nodes, PerNode
+from ...atoms.objectives import L1Sparsity, StandardizedSparsity
+from ...data.labels import PerNode
 from ...data.numbers import number
 from ...data.sample import Sample
 from ...errors import InputError
 from ...tuning.bic import ExtendedBic
 from ...tuning.significance import NoiseLevel, SignificanceWeights, noise_level
-
-
-class StandardizedSparsity(L1Sparsity):
-    """``L1Sparsity`` of the weights that the standardized data would have."""
-
-    def __init__(self, weights: Any, deviations: PerNode) -> None:
-        super().__init__(weights)
-        self._deviations = deviations
-
-    @property
-    def formula(self) -> str:  # type: ignore[override]
-        return super().formula + " sd_i sd_j"
-
-    @property
-    def latex(self) -> str:  # type: ignore[override]
-        return super().latex + r"\, \sigma_i \sigma_j"
-
-    def pair_weights(self, nodes: Nodes) -> Any:
-        deviations = nodes.align(self._deviations)
-        matrix = L1Sparsity(self.weights).matrix(nodes) * np.outer(deviations, deviations)
-        return PerNode(matrix, nodes.labels, "weights", square=True)
-
-
-def deviations(covariance: PerNode) -> PerNode:
-    """Return each node's standard deviation, refusing constant nodes."""
-    values = np.sqrt(np.diag(covariance.values))
-    if not values.all():
-        label = covariance.label(values.argmin())
-        raise InputError(f"Column {label!r} is constant, so the model has no optimum. Drop it.")
-    return replace(covariance, values=values, square=False)
 
 
 def penalty(

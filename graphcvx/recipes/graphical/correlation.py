@@ -7,24 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ...algebra.support import Array
-from ...atoms.base import Terms
-from ...atoms.constraints import AllowedEdges, ForbiddenEdges
-from ...atoms.graph import GraphSpace
-from ...atoms.objectives import PriorGraph
-from ...atoms.sets import GraphSet
 from ...data import statistics
-from ...data.labels import PerNode
-from ...data.numbers import choice, number
-from ...data.preparation import Preparation
+from ...data.preparation.table import Preparation
 from ...data.sample import Sample, read_sample
+from ...data.statistics import deviations
 from ...errors import InputError
-from ...model.problem import Problem
-from ...model.procedure import Procedure, Solve
-from ...model.result import Result
-from ...solvers.certificate import CLOSED_FORM
+from ...model.procedure import Procedure
+from ...procedures.significance import SignificantPairs
 from ..settings import recipe
-from .common import deviations
 
 
 @recipe
@@ -120,86 +110,3 @@ def _counts(sample: Sample) -> Any:
     """Return each pair's effective rows, refusing constant nodes."""
     deviations(sample.covariance)
     return sample.pair_counts("for the tests")
-
-
-class SignedSet(GraphSet):
-    """Symmetric weights of either sign."""
-
-    formula = "W is symmetric, with a zero diagonal"
-    latex = r"W = W^\top, \quad W_{ii} = 0"
-    _signed = True
-
-    def terms(self, graph: GraphSpace) -> Terms:
-        return []
-
-
-class SignificantPairs(Procedure):
-    """Tests the allowed pairs. The graph step is the nearest graph on those that pass."""
-
-    kind = "convex"
-
-    def __init__(
-        self, sample: Sample, correlations: Array, freedom: Any, fdr: float, dependence: str
-    ) -> None:
-        values = correlations * (1 - np.eye(len(correlations)))
-        self._correlations = replace(sample.covariance, values=values, name="correlations")
-        self._freedom = replace(sample.covariance, values=freedom + np.zeros(values.shape))
-        self._params: dict[str, Any] = {
-            "fdr": number(fdr, "fdr", above=0, most=1),
-            "dependence": choice(dependence, "dependence", ("positive", "any")),
-        }
-        problem = Problem(PriorGraph(self._correlations), [SignedSet()])
-        super().__init__(problem.reporting(**self._params, **sample.params).noting(*sample.notes))
-
-    def _describe(self) -> str:
-        return (
-            f"Tests each allowed pair, at a false discovery rate of {self._params['fdr']:g}. "
-            "W0 holds the correlations that pass, and is the answer unless atoms other than masks "
-            "are added."
-        )
-
-    def _is_closed_form(self, solver: str) -> bool:
-        masks = (SignedSet, AllowedEdges, ForbiddenEdges)
-        only_masks = all(isinstance(atom, masks) for atom in self._problem.constraints)
-        _, *added = self._problem.objective.summands
-        return solver == "auto" and only_masks and not any(summand.weight for summand in added)
-
-    def _run(self, solve: Solve) -> tuple[Result, str]:
-        problem, graph = self._problem, self._problem._lower().graphs[0]
-        r = graph.nodes.align(self._correlations)
-        p_values = _p_values(r, graph.nodes.align(self._freedom))
-        passed = graph.support.subset(_discoveries(p_values[graph.support.pairs], **self._params))
-        adjacency = passed.matrix(r[passed.pairs])
-        mask = PerNode(adjacency, graph.nodes.labels, "mask", square=True)
-        if self._is_closed_form(solve.solver):
-            result = Result(
-                adjacency,
-                list(graph.nodes.labels),
-                objective=0.0,
-                gap=0.0,
-                solver=CLOSED_FORM,
-                params=problem._fixed_params(),
-                notes=list(problem._notes),
-            )
-        else:
-            result = solve(problem.subject_to(AllowedEdges(mask)))
-        variables = {**result.variables, "correlations": r + np.eye(len(r)), "p_values": p_values}
-        return replace(result, variables=variables), "one pass suffices"
-
-
-def _p_values(r: Array, freedom: Array) -> Array:
-    """Return Student's two-sided tails, written in the correlations."""
-    from scipy.special import betainc
-
-    tails, is_tested = np.ones(r.shape), np.triu(freedom > 0, 1)
-    tails[is_tested] = betainc(freedom[is_tested] / 2, 0.5, np.maximum(1 - r[is_tested] ** 2, 0))
-    return np.minimum(tails, tails.T)
-
-
-def _discoveries(p_values: Array, fdr: float, dependence: str) -> Array:
-    """Flag the tests that pass Benjamini and Hochberg's step-up rule."""
-    if dependence == "any":
-        fdr /= (1 / np.arange(1, p_values.size + 1)).sum() or 1.0
-    small = np.sort(p_values[p_values <= fdr])
-    passing = small[small * p_values.size <= fdr * np.arange(1, small.size + 1)]
-    return p_values <= passing.max(initial=-1.0)

@@ -7,21 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ...algebra.program import Term
-from ...algebra.separable import Separable
-from ...algebra.views import Entries, SelfLoops
-from ...atoms.base import Terms
-from ...atoms.graph import GraphSpace
 from ...atoms.likelihood import GaussianLikelihood
-from ...atoms.sets import GraphSet, LaplacianSet
+from ...atoms.sets import LaplacianSet, RidgeLaplacianSet
 from ...data.numbers import choice
-from ...data.preparation import Model, Preparation
+from ...data.preparation.table import Model, Preparation
 from ...data.sample import Sample, read_sample
-from ...data.statistics import distances_from_covariance
+from ...data.statistics import deviations, distances_from_covariance
 from ...model.problem import Problem
+from ...procedures.expectation import around_gaps
 from ..settings import recipe
-from .common import deviations, penalty
-from .gaps import around_gaps
+from .common import penalty
 from .precision import scale_free_problem
 
 # Copies of a column are at distance 0, where their edge would have no penalty and no optimum.
@@ -128,19 +123,6 @@ def m_matrix(
     sample = read_sample(X, covariance, n_samples, nodes, preparation, alpha is None)
     problem = scale_free_problem(GaussianLikelihood(sample), sample, alpha, weights, standardize)
     return around_gaps(problem.subject_to(LaplacianSet("generalized")), sample, gaps)
-
-
-class RidgeLaplacianSet(GraphSet):
-    """A combinatorial Laplacian plus a multiple of the identity, which is the variable "ridge"."""
-
-    formula = "S = L + ridge I, W >= 0, ridge >= 0"
-    latex = r"S = L + t I, \quad W \ge 0, \quad t \ge 0"
-    _diagonal = "free"
-
-    def terms(self, graph: GraphSpace) -> Terms:
-        ridge, non_negative = graph.new_block("ridge", 1), Separable(lower=0.0)
-        equal_loops = Term(Separable(lower=0.0, upper=0.0), SelfLoops(graph.index, ridge))
-        return [Term(non_negative, graph.edges), Term(non_negative, Entries(ridge)), equal_loops]
 
 
 @recipe

@@ -11,13 +11,13 @@ from ...atoms.base import Sum
 from ...atoms.likelihood import GaussianLikelihood
 from ...atoms.regression import CoefficientSet, PseudoLikelihood, RegressionLoss
 from ...data.labels import PerNode
-from ...data.preparation import Preparation
+from ...data.preparation.table import Preparation
 from ...data.sample import Sample, read_sample
 from ...data.signals import Signals, read_signals
-from ...data.statistics import require_semidefinite
+from ...data.statistics import deviations, require_semidefinite
 from ...model.problem import Problem
 from ..settings import recipe
-from .common import deviations, penalty
+from .common import penalty
 
 
 @recipe

@@ -6,20 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from ...atoms.base import Terms
-from ...atoms.graph import GraphSpace
 from ...atoms.likelihood import GaussianLikelihood, LatentLikelihood
-from ...atoms.sets import PrecisionSet
-from ...data.effective_rows import between_nodes
+from ...atoms.sets import ImpliedPrecisionSet, PrecisionSet
 from ...data.numbers import number
-from ...data.preparation import Preparation
+from ...data.preparation.effective_rows import between_nodes
+from ...data.preparation.table import Preparation
 from ...data.sample import Sample, read_sample
-from ...data.statistics import correlations
+from ...data.statistics import correlations, deviations
 from ...model.problem import Problem
+from ...procedures.expectation import around_gaps
 from ...tuning.significance import most_useful_rows
 from ..settings import recipe
-from .common import deviations, penalty
-from .gaps import around_gaps
+from .common import penalty
 
 
 @recipe
@@ -117,16 +115,6 @@ def scale_free_problem(
     return Problem(likelihood + sparsity).reporting(**params)
 
 
-class _ImpliedPrecisionSet(PrecisionSet):
-    """The likelihood of S - R already makes S definite."""
-
-    def terms(self, graph: GraphSpace) -> Terms:
-        return []
-
-    def __repr__(self) -> str:
-        return "PrecisionSet()"
-
-
 @recipe
 def latent_graphical_lasso(
     X: Any = None,
@@ -190,5 +178,5 @@ def latent_graphical_lasso(
         beta = unit * 2 * np.sqrt(n / m) + number(alpha or 0, "alpha", least=0)
     likelihood.beta, likelihood._is_standardized = number(beta, "beta", above=0), standardize
     problem = scale_free_problem(likelihood, sample, alpha, weights, standardize, share)
-    problem = problem.subject_to(_ImpliedPrecisionSet()).reporting(beta=likelihood.beta)
+    problem = problem.subject_to(ImpliedPrecisionSet()).reporting(beta=likelihood.beta)
     return around_gaps(problem, sample, gaps)

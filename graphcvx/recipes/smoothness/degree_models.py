@@ -7,7 +7,7 @@ from typing import Any
 from ...atoms.base import Deferred
 from ...atoms.constraints import TotalWeight
 from ...atoms.objectives import LogDegree, Smoothness, SquaredFrobenius
-from ...data.numbers import number
+from ...data.numbers import mean_degree, number
 from ...data.signals import read_signals
 from ...errors import InputError
 from ...model.problem import Problem
@@ -168,14 +168,6 @@ def prepared(X: Any, nodes: str, standardize: bool) -> Any:
         raise InputError("standardize=True needs the data X, not a statistic of it.")
     signals = None if X is None else read_signals(X, nodes)
     return signals.standardized() if signals and standardize else signals
-
-
-def mean_degree(k: float | None, n: int) -> float:
-    if k is None:
-        return min(10, round(n**0.5))
-    if number(k, "k", above=0) > n - 1:
-        raise InputError(f"k is {k:g}, but each of {n} nodes can have at most {n - 1} neighbours.")
-    return k
 
 
 def at_most_one(**ways: Any) -> None:

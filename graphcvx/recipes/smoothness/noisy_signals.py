@@ -9,14 +9,14 @@ import numpy as np
 from ...atoms.base import Deferred
 from ...atoms.objectives import Smoothness, SquaredFrobenius
 from ...atoms.sets import LaplacianSet
-from ...data.numbers import choice, number
+from ...data.numbers import choice, mean_degree, number
 from ...data.signals import read_signals
 from ...model.problem import Problem
 from ...model.procedure import Procedure
+from ...procedures.denoising import Denoising
 from ...tuning.smoothness import BetaForContrast, BetaForDegree
 from ..settings import recipe
-from .degree_models import at_most_one, if_set, log_degree, mean_degree, prepared
-from .denoising import Denoising
+from .degree_models import at_most_one, if_set, log_degree, prepared
 
 _SLIGHT = 0.01
 

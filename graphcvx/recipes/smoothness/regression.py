@@ -8,14 +8,13 @@ from ...atoms.base import Deferred
 from ...atoms.objectives import Smoothness, SquaredFrobenius
 from ...atoms.sets import LaplacianSet
 from ...atoms.spectral_smoothness import PowerSmoothness
-from ...data.numbers import choice, number
+from ...data.numbers import choice, mean_degree, number
 from ...data.signals import read_signals
 from ...model.problem import Problem
-from ...model.procedure import Procedure, Solve
-from ...model.result import Result
+from ...model.procedure import LocalDescent, Procedure
 from ...tuning.smoothness import BetaForDegree, BetaForPower
 from ..settings import recipe
-from .degree_models import at_most_one, if_set, mean_degree, prepared
+from .degree_models import at_most_one, if_set, prepared
 
 _LARGEST_POWER = 16
 
@@ -83,15 +82,3 @@ def graph_regression(
     objective = smoothness + weight * SquaredFrobenius(of=penalty)
     problem = Problem(objective, [LaplacianSet(trace=n)]).reporting(**params)
     return problem if 1 <= s <= 2 else LocalDescent(problem)
-
-
-class LocalDescent(Procedure):
-    """A problem that is not convex, and whose solver takes a convex step at a time."""
-
-    kind = "local"
-
-    def _describe(self) -> str:
-        return "Not convex: from the uniform graph, each step minimises a convex model of it."
-
-    def _run(self, solve: Solve) -> tuple[Result, str]:
-        return solve(self._problem), "a stationary point was reached"

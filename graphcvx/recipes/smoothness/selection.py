@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...atoms.chosen_pairs import EdgeCount
 from ...atoms.objectives import Smoothness
 from ...atoms.spectral_smoothness import RelaxedSmoothness
 from ...data.numbers import choice, count, number
 from ...data.signals import read_signals
 from ...model.problem import Problem
-from ...model.procedure import Procedure, Solve
-from ...model.result import Result
+from ...model.procedure import Procedure
+from ...procedures.rounding import AlternatingSelection, Selection
 from ..settings import recipe
 from .degree_models import if_set, prepared
-from .denoising import Denoising
-from .rounding import EdgeCount, is_sorted, select
 
 
 @recipe
@@ -80,37 +79,3 @@ def edge_selection(
         return Selection(Problem(RelaxedSmoothness(signals, gamma), [budget]).reporting(**params))
     problem = Problem(gamma * Smoothness(signals), [budget]).reporting(**params, n_rounds=n_rounds)
     return AlternatingSelection(problem, raw, gamma, n_rounds, joint=False, gamma=gamma)
-
-
-_HOW = (
-    "The weights are 0 or 1. With distances and masks alone, the pairs are sorted; otherwise the "
-    "problem below is solved, and its largest weights are rounded up as the constraints allow."
-)
-
-
-class Selection(Procedure):
-    """One choice of edges."""
-
-    kind = "rounding"
-
-    def _describe(self) -> str:
-        return _HOW
-
-    def _is_closed_form(self, solver: str) -> bool:
-        return is_sorted(self._problem, solver)
-
-    def _run(self, solve: Solve) -> tuple[Result, str]:
-        return select(solve, self._problem), "one pass suffices"
-
-
-class AlternatingSelection(Denoising):
-    """A choice of edges after each denoising."""
-
-    def _describe(self) -> str:
-        return f"{super()._describe()} {_HOW}"
-
-    def _is_closed_form(self, solver: str) -> bool:
-        return is_sorted(self._problem, solver)
-
-    def _graph_step(self, solve: Solve, problem: Problem) -> Result:
-        return select(solve, problem)

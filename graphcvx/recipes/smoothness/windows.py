@@ -6,30 +6,18 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-
-from ...algebra.pairdata import pair_table
-from ...algebra.program import Term
-from ...algebra.separable import Separable
-from ...algebra.support import Array
-from ...atoms.arcs import ArcSpace, OnArcs, coupling_factors
-from ...atoms.base import Deferred, Objective, Sum, Terms
+from ...atoms.base import Deferred
 from ...atoms.couplings import FusedCoupling, SquaredCoupling
-from ...atoms.graph import GraphSpace
 from ...atoms.matrix import Reconstruction
 from ...atoms.objectives import Smoothness
 from ...atoms.spectral_smoothness import SpectralSmoothness
-from ...data.labels import PerNode
 from ...data.numbers import choice, number
 from ...data.windows import split
 from ...errors import InputError, UnsupportedError
-from ...model.explanation import Explanation
 from ...model.problem import JointProblem, Problem
-from ...model.procedure import Procedure, Solve
-from ...model.result import Result
+from ...procedures.causal import Causal
 from ...tuning.coupling import Regret
-from ..settings import recipe
+from ..settings import RECIPES, recipe
 from .degree_models import log_degree
 
 _COUPLINGS = {"squared": SquaredCoupling, "fused": FusedCoupling}
@@ -85,11 +73,9 @@ def time_varying(
     Kalofolias, Loukas, Thanou and Frossard (2017), Learning time varying graphs. Yamada, Tanaka
     and Ortega (2020), Time-varying graph learning with constraints on graph temporal variation.
     """
-    from ... import recipes
-
     recipe: Any = model
     if not callable(model):
-        recipe = getattr(recipes, choice(model, "model", recipes.__all__))
+        recipe = RECIPES[choice(model, "model", sorted(RECIPES))]
     given = {"k": k, "alpha": alpha, "standardize": standardize}
     options |= {name: value for name, value in given.items() if value is not None}
     windows = split(X, window, step, nodes)
@@ -127,84 +113,3 @@ def _problem(recipe: Any, block: Any, key: Hashable, length: int, options: Any) 
         else s
         for s in problem.objective.summands
     )
-
-
-class Causal(Procedure):
-    """Shared settings come from the first window, and the strength from the first two."""
-
-    def __init__(self, problem: JointProblem) -> None:
-        self._problem: Any = problem
-
-    def _describe(self) -> str:
-        return f"The windows in order, each tied to the graph before by {self._problem.coupling!r}."
-
-    def explain(self, solver: str = "auto") -> Explanation:
-        first = next(iter(self._problem.problems.values()))
-        return Explanation(f"{self._describe()} The first:\n{first.explain(solver)}")
-
-    def _run(self, solve: Solve) -> tuple[Result, str]:
-        (name, first), *rest = self._problem.problems.items()
-        (coupling, *others), graphs = self._problem.coupling.summands, {name: solve(first)}
-        if others:
-            raise UnsupportedError("With causal=True there is one coupling: set it by coupling=.")
-        last = opening = graphs[name]
-        params = {**opening.params, **self._problem._fixed_params()}
-        both = [p.with_values(opening._chosen) for p in (first, *(p for _, p in rest[:1]))]
-        start = JointProblem(both, Sum((coupling,)))
-        units = start._lower().coupling_units
-        if coupling.deferred:
-            coupling = coupling.settled(solve(start)._chosen)
-            params["strength"] = coupling.weight
-        degree = 2 if isinstance(coupling.atom, SquaredCoupling) else 1
-        for name, problem in rest:
-            tie = _EdgeChanges(_weights(last), degree, units)
-            last = graphs[name] = solve(
-                problem.with_values(opening._chosen) + coupling.weight * tie
-            )
-        whole = Result(
-            None,
-            opening.nodes,
-            objective=sum(graph.objective for graph in graphs.values()),
-            gap=max(graph.gap for graph in graphs.values()),
-            converged=all(graph.converged for graph in graphs.values()),
-            exact=all(graph.exact for graph in graphs.values()),
-            solver=last.solver,
-            params=params,
-            notes=opening.notes,
-        )
-        return whole.with_graphs(graphs), "the last window was solved"
-
-
-class _EdgeChanges(OnArcs, Objective):
-    """A coupling to a graph that is known. ``units`` are in the order of that graph's nodes."""
-
-    formula = "the coupling of W to the graph before"
-
-    def __init__(self, graph: PerNode, degree: int, units: Array | None) -> None:
-        self.graph, self._degree, self._units = graph, degree, units
-
-    def terms(self, graph: GraphSpace) -> Terms:
-        units: Any = self._units
-        if np.ndim(units):
-            units = graph.nodes.align(replace(self.graph, values=units, square=False))
-        factors = coupling_factors(graph, units, self._degree)
-        if isinstance(graph, ArcSpace):
-            return graph.changes(self.graph, factors, self._degree)
-        before = graph.nodes.align(self.graph)
-        constant = float((factors * abs(before) ** self._degree).sum())
-        both_ways = pair_table(factors, np.add) if np.ndim(factors) else 2.0 * factors
-        if self._degree == 1:
-            centre = pair_table(before, np.maximum)
-            form = Separable(absolute=both_ways, centre=centre, constant=constant)
-        else:
-            linear = pair_table(sparse.csr_array(-2 * factors * before), np.add)
-            form = Separable(quadratic=both_ways, linear=linear, constant=constant)
-        return [Term(form, graph.edges)]
-
-
-def _weights(result: Result) -> PerNode:
-    """Return W as the couplings see it; ``adjacency`` may have normalised it."""
-    weights = result.adjacency
-    if (shift := result.variables.get("shift")) is not None and result.precision is not None:
-        weights = sparse.csr_array(np.diag(np.diag(shift)) - shift)
-    return PerNode(weights, result.nodes, "the graph before", square=True)

@@ -12,20 +12,26 @@ from ...atoms.couplings import FusedCoupling
 from ...atoms.objectives import L1Sparsity, LogDegree
 from ...atoms.templates import CommutatorBound
 from ...data.numbers import number
-from ...data.preparation import Preparation
+from ...data.preparation.table import Preparation
 from ...data.series import is_several
 from ...data.signals import read_signals
 from ...data.statistics import only_one
 from ...errors import InfeasibleError, InputError
+from ...heuristics.spectrum import (
+    BYTES_PER_ENTRY,
+    TWO_SIDED,
+    UNRELATED,
+    read_spectrum,
+    relative_gaps,
+    require_dense_room,
+)
 from ...model.problem import JointProblem, Problem
+from ...procedures.templates import Sharpened
 from ...recovery import degrees_of_freedom
-from ...solvers.templates.solver import BYTES_PER_ENTRY
+from ...tuning.tolerance import NearSmallest
 from ..settings import recipe
 from . import parts
-from .sharpened import Sharpened
 from .spectral import PRUNE, spectral_templates
-from .spectrum import TWO_SIDED, UNRELATED, read_spectrum, relative_gaps, require_dense_room
-from .tolerance import NearSmallest
 
 
 @recipe

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...algebra.support import Array
+from ...arrays import Array
 from ...atoms.base import Constraint, Objective
 from ...atoms.constraints import DegreeBounds
 from ...atoms.objectives import L1Sparsity, SquaredFrobenius
@@ -16,9 +16,9 @@ from ...atoms.templates import EigenvalueOrder, TemplateMixing
 from ...data.labels import PerNode
 from ...data.numbers import choice
 from ...errors import InputError
-from ...solvers.templates.sampling import has_one_sign
-from .pruning import Clues
-from .spectrum import Spectrum, eigenvalue_gaps, ranked_kernel, relative_gaps
+from ...heuristics.sampling import has_one_sign
+from ...heuristics.spectrum import Spectrum, eigenvalue_gaps, ranked_kernel, relative_gaps
+from ...procedures.template_pruning import Clues
 
 SHIFTS = ("adjacency", "normalized", "combinatorial")
 OBJECTIVES = ("sparsity", "energy", "mixing")

@@ -9,16 +9,16 @@ import numpy as np
 from ...atoms.base import Deferred
 from ...atoms.templates import SpectralTemplate
 from ...data.numbers import choice, count, number
-from ...data.preparation import Preparation
+from ...data.preparation.table import Preparation
 from ...errors import InputError
+from ...heuristics.sampling import NEARLY_EXACT, has_one_sign
+from ...heuristics.spectrum import TWO_SIDED, UNRELATED, Spectrum, doubts, read_spectrum
 from ...model.problem import Problem
+from ...procedures.templates import Sharpened
 from ...recovery import degrees_of_freedom
-from ...solvers.templates.sampling import NEARLY_EXACT, has_one_sign
+from ...tuning.tolerance import ROOM, NearSmallest
 from ..settings import recipe
 from . import parts
-from .sharpened import Sharpened
-from .spectrum import TWO_SIDED, UNRELATED, Spectrum, doubts, read_spectrum
-from .tolerance import ROOM, NearSmallest
 
 N_ROUNDS, PRUNE = 3, 0.15
 

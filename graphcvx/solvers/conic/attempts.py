@@ -10,13 +10,14 @@ import numpy as np
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
 from ...algebra.space import Block, Point
-from ...algebra.support import Array
 from ...algebra.views import edges
-from ..base import Budget, Finding, Infeasible, Solution, Unbounded
+from ...arrays import Array
+from ...runtime.budget import Budget
+from ..base import Finding, Infeasible, Solution, Unbounded
 from ..certificate import CANCELLED_SHARE, assess
+from ..scaling import Scaling
 from .backends import ConeProgram, Iterate
 from .model import ConicModel, dense
-from .scaling import Scaling
 from .size import Size
 
 # What to ask of a back end, in multiples of tol. SCS resumes, so asking in steps wastes nothing.

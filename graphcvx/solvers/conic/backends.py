@@ -14,10 +14,11 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from ...algebra.support import Array
+from ...arrays import Array
 from ...errors import InputError
-from ...threads import Pool
-from ..base import Budget, Finding, Infeasible
+from ...runtime.budget import Budget
+from ...runtime.threads import Pool
+from ..base import Finding, Infeasible
 
 _SCS_ITERATIONS = 50_000
 _BRIEF_NONZEROS = 10_000  # Clarabel is done in a fraction of a second

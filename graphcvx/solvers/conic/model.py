@@ -16,7 +16,7 @@ from ...algebra.views import Entries, multiply
 from ...errors import InputError, UnsupportedError
 from ..audit import users_terms
 from ..certificate import Assessment
-from .scaling import Scaling
+from ..scaling import Scaling
 from .size import Size
 
 _LOGS = {cp.log, cp.log1p, cp.log_det}

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ...algebra.program import Program
-from ...algebra.support import Array
 from ...algebra.views import View
-from ...runtime import memory_shortfall, require_memory
+from ...arrays import Array
+from ...runtime.budget import Budget
+from ...runtime.memory import memory_shortfall, require_memory
 from ..audit import users_terms
-from ..base import Budget, Refusal, Solution, if_too_large
+from ..base import Refusal, Solution, if_too_large
 
 _BYTES_PER_NONZERO = 300
 _LARGEST_CLARABEL_CONE = 20

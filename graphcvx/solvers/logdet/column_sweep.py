@@ -11,13 +11,14 @@ from ...algebra.columns import only_signs
 from ...algebra.pairdata import PairData, read, square_table
 from ...algebra.program import Program
 from ...algebra.space import Point
-from ...algebra.support import Array
 from ...algebra.views import View
-from ..base import LAST_POINT, Budget, Refusal, Solution
+from ...arrays import Array
+from ...runtime.budget import Budget
+from ..base import LAST_POINT, Refusal, Solution
 from ..certificate import assess
-from . import structure
+from . import program as structure
 from .dual import Dual, Primal
-from .structure import LikelihoodProgram
+from .program import LikelihoodProgram
 
 _MOST_SWEEPS = 2000
 # A lasso's error, over a sweep's change. A rough one can leave a nearly singular dual indefinite.

@@ -9,9 +9,10 @@ import numpy as np
 
 from ...algebra.space import DIAGONAL, Block, Point
 from ...algebra.spectral import log_determinant
-from ...algebra.support import Array, Support, pair_keys
+from ...algebra.support import Support, pair_keys
 from ...algebra.views import edges
-from ..base import Budget
+from ...arrays import Array
+from ...runtime.budget import Budget
 
 _SINGLE_FROM = 150  # nodes
 
@@ -40,8 +41,8 @@ class Dual:
 
     def resume(self, earlier: Array | None = None, point: Point | None = None) -> None:
         """Start at a definite matrix in the box; from an earlier solve, as far as that helps."""
-        from .kernels import feasible_start, pull_inside
-        from .lassos import fill
+        from .matrices_jit import feasible_start, pull_inside
+        from .sweep_jit import fill
 
         C, out, kept = self._C, self.matrix, 0.0
         self._lassos[0][:] = 0
@@ -63,7 +64,7 @@ class Dual:
 
     def sweep(self, tol: float, budget: Budget) -> float:
         """Return the largest change in a row of correlations; infinity if definiteness is lost."""
-        from .lassos import sweep
+        from .sweep_jit import sweep
 
         n, change, given = len(self._C), 0.0, (self.matrix, self._C, *self._box)
         begin = 0
@@ -76,7 +77,7 @@ class Dual:
 
     def ease_in(self, tol: float, budget: Budget) -> None:
         """Start anew, from larger penalties, as a tiny one's lassos are too ill-conditioned."""
-        from .kernels import pull_inside
+        from .matrices_jit import pull_inside
 
         (below, above), C = self._box, self._C
         sizes = below[np.isfinite(below) & (below > 0)]
@@ -94,8 +95,8 @@ class Dual:
 
     def primal(self) -> Primal:
         """Average the lassos into a symmetric precision, and compare it with the dual."""
-        from .kernels import move_inside
-        from .lassos import fill, residual
+        from .matrices_jit import move_inside
+        from .sweep_jit import fill, residual
 
         (counts, others, betas), W, n = self._lassos, self.matrix, len(self.matrix)
         move_inside(self._C, *self._box, W, W)
@@ -119,7 +120,7 @@ class Dual:
 
     def log_determinant(self) -> float:
         """Factorise the dual, moved into the box in double precision."""
-        from .kernels import move_inside
+        from .matrices_jit import move_inside
 
         move_inside(self._C, *self._box, self.matrix, feasible := np.empty(self._C.shape))
         return log_determinant(feasible, overwrite=True)

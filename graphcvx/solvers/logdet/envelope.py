@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ...algebra.space import Point, Space
-from ...algebra.support import Array, Support
+from ...algebra.support import Support
 from ...algebra.views import Degrees, View, edges
-from .structure import LikelihoodProgram
+from ...arrays import Array
+from .program import LikelihoodProgram
 
 _STIFFNESS = 4.0  # against the likelihood's own curvature
 

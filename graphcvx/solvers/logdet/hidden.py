@@ -15,12 +15,13 @@ import numpy as np
 from ...algebra.program import Program, Term
 from ...algebra.space import Point, Space
 from ...algebra.spectral import LogDetLoss, SemidefiniteTrace, log_determinant
-from ...algebra.support import Array
 from ...algebra.views import Combination, Matrix, Symmetric, View
-from ..acceleration import Anderson
-from ..base import Budget, Refusal, Solution, Unbounded
+from ...arrays import Array
+from ...linalg.anderson import Anderson
+from ...runtime.budget import Budget
+from ..base import Refusal, Solution, Unbounded
 from ..certificate import assess
-from . import structure
+from . import program as structure
 from .column_sweep import LAST_DUAL, ColumnSweep
 from .newton import Newton
 

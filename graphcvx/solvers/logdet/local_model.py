@@ -8,12 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from ...algebra.separable import Separable
-from ...algebra.support import Array, Support
-from ...threads import for_slices
-from ..base import Budget
+from ...algebra.support import Support
+from ...arrays import Array
+from ...runtime.budget import Budget
+from ...runtime.threads import for_slices
 from .envelope import Envelope
 from .moves import bounded_moves, improved
-from .structure import LikelihoodProgram
+from .program import LikelihoodProgram
 
 
 @dataclass(frozen=True)
@@ -184,7 +185,7 @@ class LocalModel:
 
 def _sandwich(matrix: Array, pairs: Support, off: Array, on: Array) -> tuple[Array, Array]:
     """Return M D M at the pairs and on the diagonal, where D has ``off`` and ``on`` there."""
-    from .kernels import sandwich
+    from .matrices_jit import sandwich
 
     n, (rows, cols) = pairs.n, pairs.pairs
     if len(pairs) > n * n / 20:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ...algebra.support import Array
-from ..base import Budget
+from ...arrays import Array
+from ...runtime.budget import Budget
 
 _MOST_CG_STEPS = 300
 

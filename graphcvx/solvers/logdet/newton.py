@@ -11,16 +11,18 @@ import numpy as np
 from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, Block
-from ...algebra.support import Array, Support
+from ...algebra.support import Support
 from ...algebra.views import Degrees, View, edges
+from ...arrays import Array
 from ...neighbors.lowest import lowest_pairs
-from ..base import LAST_POINT, Budget, Refusal, Solution
+from ...runtime.budget import Budget
+from ..base import LAST_POINT, Refusal, Solution
 from ..certificate import assess
 from ..diagnosis import check_ray
-from . import structure
+from . import program as structure
 from .envelope import Envelope
 from .local_model import LocalModel, Shape
-from .structure import LikelihoodProgram
+from .program import LikelihoodProgram
 
 _MOST_STEPS = 300
 

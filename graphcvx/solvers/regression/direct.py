@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...algebra.support import Array
+from ...arrays import Array
 
 _FEWEST_SHARED = 40  # with fewer features, a factor of a node's own is as quick
 

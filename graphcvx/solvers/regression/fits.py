@@ -8,7 +8,7 @@ import numpy as np
 
 from ...algebra.directed_views import group_lengths
 from ...algebra.losses import logistic_losses, observed, spin_margins
-from ...algebra.support import Array
+from ...arrays import Array
 from .direct import least_squares
 
 
@@ -70,7 +70,7 @@ def fit_nodes(data: Squares | Spins, job: Job) -> Fit:
 
 def _logistic(data: Spins, job: Job, betas: Array) -> Fit:
     """Step all the nodes together, as one product of matrices then gives their gradients."""
-    from .logistic import logistic_steps
+    from .logistic_jit import logistic_steps
 
     spins, shares, nodes = data.values, data.shares, np.arange(len(data.values))[job.nodes]
     ridge = data.ridge * (np.arange(len(spins)) != nodes[:, None])
@@ -111,7 +111,7 @@ def _logistic(data: Spins, job: Job, betas: Array) -> Fit:
 def _lassos(
     data: Squares, job: Job, betas: Array, cross: Array, scales: Array
 ) -> tuple[Array, Array]:
-    from .kernels import lassos
+    from .lasso_jit import lassos
 
     slacks, units = cross.copy(), np.sqrt(np.diag(data.gram)) + 1e-150
     tols = job.tol / 100 * scales if job.most_steps else np.full(len(betas), np.inf)
@@ -130,7 +130,7 @@ def _lassos(
 def _group_lassos(
     data: Squares, job: Job, betas: Array, cross: Array, scales: Array
 ) -> tuple[Array, Array]:
-    from .groups import group_lassos
+    from .group_lasso_jit import group_lassos
 
     slacks, steps = np.empty_like(betas), job.most_steps
     arguments = data.gram, data.widths, cross, job.up, job.tol * scales, steps, betas, slacks

@@ -10,12 +10,13 @@ import numpy as np
 from ...algebra.directed_views import COEFFICIENTS
 from ...algebra.program import Program
 from ...algebra.space import Point
-from ...algebra.support import Array
 from ...algebra.views import View, edges
-from ...workers import cluster_threads, spread
-from ..base import Budget, Refusal, Solution
+from ...arrays import Array
+from ...runtime.budget import Budget
+from ...runtime.workers import cluster_threads, spread
+from ..base import Refusal, Solution
 from .fits import Fit, Job, fit_nodes
-from .structure import Regressions, losses, obstacles, refuse_separation
+from .program import Regressions, losses, obstacles, refuse_separation
 
 _MOST_STEPS = 200
 # Work that is too short for threads, and a task that is short enough to yield to Ctrl-C.

@@ -1,1 +1,1 @@
-"""Solvers for programs whose terms are on single edges, single degrees and the total weight."""
+"""Programs whose terms are on single edges and degrees, and column generation for them."""

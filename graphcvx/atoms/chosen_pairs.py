@@ -1,0 +1,82 @@
+"""Constraints that allow only the pairs that a rule chooses."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..algebra.pairdata import DensePairs
+from ..algebra.program import Term
+from ..algebra.separable import Separable
+from ..algebra.support import Support
+from ..data.labels import PerNode
+from ..data.numbers import mean_degree
+from .base import Constraint, Terms
+from .graph import GraphSpace
+
+
+class StrongestPairs(Constraint):
+    """Only the ``n_edges`` pairs of largest ``strength`` can be edges."""
+
+    formula = "W_ij = 0 but for the strongest partial correlations"
+    latex = r"W_{ij} = 0 \text{ but for the strongest partial correlations}"
+
+    def __init__(self, strength: PerNode, n_edges: int) -> None:
+        self.strength, self.n_edges = strength, n_edges
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        rows, cols = graph.support.pairs
+        sizes = graph.nodes.align(self.strength)[rows, cols]
+        wanted = min(self.n_edges, sizes.size)
+        best = np.flatnonzero(
+            sizes >= (np.partition(sizes, -wanted)[-wanted] if wanted else np.inf)
+        )
+        kept = best[np.argsort(-sizes[best], kind="stable")[:wanted]]
+        is_edge = np.zeros((len(graph.nodes),) * 2, dtype=bool)
+        is_edge[rows[kept], cols[kept]] = True
+        return _only(graph, is_edge)
+
+
+class ChosenPairs(Constraint):
+    """Only the ``edges`` that are chosen at ``solve()`` can be edges."""
+
+    formula = "W_ij = 0 but for the edges of the default graphical lasso"
+    latex = r"W_{ij} = 0 \text{ but for the edges of the default graphical lasso}"
+
+    def __init__(self, edges: Any, n_edges: Any) -> None:
+        self.edges, self.n_edges = edges, n_edges
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return _only(graph, graph.nodes.align(self.edges))
+
+
+def _only(graph: GraphSpace, is_edge: Any) -> Terms:
+    room = np.where(is_edge, np.inf, np.zeros((len(graph.nodes),) * 2))
+    return [Term(Separable(lower=DensePairs(-room), upper=DensePairs(room)), graph.edges)]
+
+
+class EdgeCount(Constraint):
+    """Weights of at most 1 that add up to ``n_edges``, over the pairs i < j."""
+
+    def __init__(self, n_edges: int | None) -> None:
+        self.n_edges = n_edges
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        return f"W_ij <= 1, sum_i<j W_ij = {self.n_edges or 'n_edges'}"
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        return rf"W_{{ij}} \le 1, \ \textstyle\sum_{{i \lt j}} W_{{ij}} = {self.n_edges or 'K'}"
+
+    def among(self, allowed: Support) -> int:
+        usual = min(allowed.n * mean_degree(None, allowed.n), len(allowed) + 1) // 2
+        return self.n_edges or max(int(usual), 1)
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        total = 2.0 * self.among(graph.support)
+        return [
+            Term(Separable(upper=1.0), graph.edges),
+            Term(Separable(lower=total, upper=total), graph.total),
+        ]

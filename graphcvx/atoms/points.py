@@ -1,0 +1,108 @@
+"""The atoms of a graph over data points: locally scaled distances, and a cap on the weights."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..algebra.pairdata import extent, extreme, summands
+from ..algebra.program import Program, Term
+from ..algebra.separable import Separable
+from ..algebra.views import Degrees, edges, total_weight
+from ..data.numbers import choice
+from ..neighbors.connected import ConnectedDistances
+from ..neighbors.distances import Distances, LocalDistances
+from ..neighbors.points import Points
+from .base import AdaptiveConstraint
+from .objectives import Smoothness
+
+# The cap, in mean weights. Uncapped weights on a plane fall evenly from 2 to 0, so a cap near 2
+# leaves near copies most of their degree. At 1 the problem is a matching, which is slow to solve.
+_CAP = 1.4
+# Among tied distances, no theta gives fewer edges than the cap calls for. So it loosens as theta
+# grows, and has doubled at this value. Without ties, theta is about 0.5 to 3.
+_LOOSE_THETA = 10
+# A spanning tree alone has a mean degree of 2, and leaves no room for a smaller k than this.
+_LEAST_CONNECTED = 3
+
+
+class LocalSmoothness(Smoothness):
+    """``Smoothness`` with each squared distance divided by the local scales of its two ends."""
+
+    def __init__(self, points: Any, metric: str, search: str, connect: int) -> None:
+        super().__init__(points, search=search)
+        self.metric, self._connect = choice(metric, "metric", ("euclidean", "cosine")), connect
+        # Standardized points have one length already. As directions, they tie despite round-off.
+        self._by_direction = metric == "cosine" or points.is_standardized
+        if metric == "cosine":
+            lengths = Points(points.values, points.has_gaps).lengths()
+            points.refuse(lengths == 0, "only zeros", "It has no direction for metric='cosine'.")
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        pairs = "i<j, off the forest" if self._connect else "i<j"
+        return f"sum_{{{pairs}}} W_ij ||x_i - x_j||^2 / (s_i s_j)"
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        pairs = r"i \lt j" + r",\ \text{off the forest}" * bool(self._connect)
+        return rf"\textstyle\sum_{{{pairs}}} W_{{ij}} \|x_i - x_j\|^2 / (s_i s_j)"
+
+    def _distances(self, points: Points) -> Distances:
+        if self._by_direction:
+            points = replace(points, scales=1 / points.lengths())
+        if self._connect:
+            return ConnectedDistances.of(points, self._search, self._connect)
+        return LocalDistances.of(points, self._search)
+
+
+class WeightCap(AdaptiveConstraint):
+    """No edge carries more than 1.4 (1 + theta / 10) / k of the usual degree.
+
+    That is the degree of a node whose last edge is at a scaled distance of 1. It is 1 / theta,
+    unless other atoms change it. The cap gives way to lower bounds and to priors.
+    """
+
+    def __init__(self, k: int) -> None:
+        self.k = k
+
+    def __repr__(self) -> str:
+        # It may be named in a conflict, to a user who never added it.
+        return "WeightCap(of neighbor_graph, unless connect=0)"
+
+    @property
+    def formula(self) -> str:  # type: ignore[override]
+        return f"W_ij <= {_CAP / self.k:.3g} (1 + theta / {_LOOSE_THETA}) (the usual degree)"
+
+    @property
+    def latex(self) -> str:  # type: ignore[override]
+        share = rf"{_CAP / self.k:.3g} (1 + \theta / {_LOOSE_THETA})"
+        return rf"W_{{ij}} \le {share} \cdot \text{{the usual degree}}"
+
+    def terms_beside(self, rest: Program, graph: int) -> list[Term]:
+        edge, degree, total = (rest.form(view(graph)) for view in (edges, Degrees, total_weight))
+        pairs, (constant, tables) = rest.space.supports[graph], summands(edge.linear)
+        cost = constant + sum(factor for factor, z in tables if isinstance(z, LocalDistances))
+        # At the last edge, the multipliers of the two degrees add up to the cost.
+        is_uniform = not any(np.ndim(value) for value in vars(degree).values())
+        multipliers = np.full(1 if is_uniform else pairs.n, cost / 2)
+        usual = np.median(degree.minimiser(-multipliers))
+        usual = np.clip(usual, total.lower / pairs.n, total.upper / pairs.n)
+        quadratic = extent(edge.quadratic)[1]
+        if not (0 < usual < np.inf and cost > 0 and quadratic > 0):
+            return []
+        # This is theta itself, in a form that holds when other atoms set the degrees.
+        theta = np.sqrt(cost / 2 / usual / quadratic)
+        # Under a mask, fewer than k pairs may have to supply a lower bound.
+        needed = total.lower / max(2 * len(pairs), 1)
+        if degree.has("lower"):
+            shares = degree.lower / np.maximum(pairs.node_sums(1.0), 1)
+            # Nodes that need more than the rest may be able to get it only from each other.
+            needed = max(needed, np.max(shares), np.ptp(degree.lower))
+        cap = _CAP * float(max(usual * (1 + theta / _LOOSE_THETA) / self.k, needed))
+        # A prior moves the weight that a pair has at no cost, and the cap moves with it.
+        priors = (factor * z for factor, z in tables if not isinstance(z, Distances))
+        pulled = sum(extreme(np.maximum, 0.0, -0.5 / quadratic * prior) for prior in priors)
+        return [Term(Separable(upper=extreme(np.maximum, cap + pulled, edge.lower)), edges(graph))]

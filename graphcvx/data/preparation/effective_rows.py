@@ -1,0 +1,136 @@
+"""How many independent Gaussian rows would measure each correlation as well as a table does."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from math import ceil, floor
+
+import numpy as np
+
+from ...arrays import Array
+from .memory import autocorrelations, memory_inflation
+from .tails import tail_inflation, zero_filled
+
+#: Up to this factor on the variance of a correlation, memory leaves a pair half of its rows.
+SHORT_MEMORY = 2.0
+
+
+class Rows:
+    """The rows of standardized series. A value that all pairs share is one number.
+
+    ``overlaps`` counts each pair's common rows, and ``correlations`` holds its mean product.
+    """
+
+    def __init__(self, series: Array) -> None:
+        self.series = series
+
+    @cached_property
+    def _products(self) -> tuple[Array | float, Array]:
+        return mean_products(self.series, self.series)
+
+    overlaps = property(lambda self: self._products[0])
+    correlations = property(lambda self: self._products[1])
+
+    @cached_property
+    def autocorrelations(self) -> Array:
+        return autocorrelations(self.series, _redundancy(self.correlations))
+
+    @cached_property
+    def memory(self) -> Array | float:
+        """The factor by which memory raises the variance of each pair's correlation."""
+        memory = memory_inflation(self.autocorrelations, self.autocorrelations)
+        # Sorting independent rows makes the key, and all columns that follow it, look like trends.
+        if np.ndim(memory) and (rest := _given_the_sort_key(self.series)) is not None:
+            lags = autocorrelations(rest, _redundancy(self.correlations))
+            if np.max(between_nodes(left := memory_inflation(lags, lags))) < SHORT_MEMORY:
+                return left
+        return memory
+
+    def effective(self) -> Array | float:
+        """Return each pair's common rows, over what memory and heavy tails cost it."""
+        tails = tail_inflation(self.series, self.series, self.correlations, self.overlaps)
+        return self.overlaps / self.memory / tails
+
+
+def mean_products(first: Array, second: Array) -> tuple[Array | float, Array]:
+    """Return how many rows each pair has in common, and its mean product on them."""
+    left = zero_filled(first)[0]
+    right = left if second is first else zero_filled(second)[0]
+    overlaps: Array | float = float(first.shape[1])
+    if left is not first or right is not second:
+        seen = np.isfinite(first), np.isfinite(second)
+        overlaps = float(seen[0][0].sum())
+        if not all((is_seen == seen[0][0]).all() for is_seen in seen):
+            overlaps = seen[0].astype(float) @ seen[1].T.astype(float)
+    return overlaps, left @ right.T / np.maximum(overlaps, 1)
+
+
+def _redundancy(correlations: Array) -> float:
+    return float(np.vdot(correlations, correlations)) / correlations.size
+
+
+def _given_the_sort_key(series: Array) -> Array | None:
+    """Regress out the one column by which the table is sorted, if there is one."""
+    is_sorted = np.zeros(len(series), dtype=bool)
+    for direction in (np.less, np.greater):
+        is_sorted |= ~direction(series[:, 1:], series[:, :-1]).any(axis=1)
+    # Gaps could hide a turn, and a constant column sorts nothing.
+    is_sorted &= np.isfinite(series.sum(axis=1)) & (series[:, 0] != series[:, -1])
+    if is_sorted.sum() != 1:
+        return None
+    key, (values, counts) = series[is_sorted][0], zero_filled(series)
+    # A key that mostly moves in equal steps is the time, and the rows' order is their own.
+    steps = np.diff(key)
+    if (step := np.median(steps)) and np.isclose(steps, step, 1e-3, 0).mean() > 0.5:
+        return None
+    rest = series - np.outer(values @ key / counts, key)
+    rest[is_sorted] = 0.0
+    return standardized(rest)[0]
+
+
+def counted(
+    overlaps: Array | float, effective: Array | float, n_samples: int | None = None, length: int = 0
+) -> tuple[int, Array | float]:
+    """Return the effective rows of an average pair, and each pair's own as a share of that.
+
+    A given ``n_samples`` replaces the first. If it is at least an average pair's common rows, each
+    pair counts its own, and more only if it exceeds the table's ``length``.
+    """
+    n_rows = max(ceil(np.mean(between_nodes(overlaps))), 1)
+    if n_samples and n_samples >= n_rows:
+        return n_samples, overlaps / min(n_samples, length)
+    if np.array_equal(effective, overlaps):
+        return n_samples or n_rows, overlaps / n_rows
+    n_effective = max(floor(np.mean(between_nodes(effective))), 1)
+    return n_samples or n_effective, effective / n_effective
+
+
+def z_scores(correlations: Array, counts: Array | float) -> Array:
+    """Return Fisher's z-scores, for the sizes of correlations with ``counts`` rows behind them."""
+    return np.arctanh(np.minimum(correlations, 1 - 1e-12, dtype=float)) * root_of_freedom(counts)
+
+
+def root_of_freedom(counts: Array | float) -> Array:
+    """Return one over the standard error of a correlation's inverse tanh."""
+    return np.sqrt(np.maximum(counts - 3, 1e-6))
+
+
+def between_nodes(values: Array | float) -> Array | float:
+    """Return the entries off the diagonal; one number stands for all."""
+    return values[~np.eye(len(values), dtype=bool)] if isinstance(values, np.ndarray) else values
+
+
+def standardized(values: Array) -> tuple[Array, Array, Array]:
+    """Return series of mean 0 and variance 1, with their means and deviations as columns.
+
+    A constant series becomes exactly 0.
+    """
+    top = np.fmax.reduce(values, axis=1, keepdims=True)
+    series = values - top
+    filled, counts = zero_filled(series)
+    rest = (filled.sum(axis=1) / counts)[:, None]
+    series -= rest
+    filled = zero_filled(series)[0]
+    deviations = np.sqrt(np.einsum("ij,ij->i", filled, filled) / counts)[:, None]
+    series /= np.where(deviations > 0, deviations, 1.0)
+    return series, top + rest, deviations

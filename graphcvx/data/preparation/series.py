@@ -1,0 +1,111 @@
+"""The preparation of series for the directed models."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array
+from ...errors import InputError
+from ...runtime.reuse import reusable
+from ..numbers import count
+from ..series import Series
+from ..signals import Signals
+from .effective_rows import standardized
+from .memory import common_filter
+from .residuals import Residuals
+from .table import UNPREPARED, Model, Preparation, best_order, highest_order, prepare, summarized
+
+
+@dataclass(frozen=True)
+class PreparedSeries:
+    """Tables after their preparation. A row that was lost is all gaps."""
+
+    data: Series
+    inputs: list[Array] | None
+    #: The keywords that repeat the preparation, and what the summary says about it.
+    params: dict[str, Any]
+    notes: tuple[str, ...] = ()
+    #: The share of the rows that an average arc is worth.
+    efficiency: float = 1.0
+    #: Flags the arcs that the data can support, by lag.
+    is_plausible: Array | bool = True
+
+    def without(self, keyword: str) -> dict[str, Any]:
+        """Return ``params`` for a recipe that lacks one of the keywords."""
+        return {name: value for name, value in self.params.items() if name != keyword}
+
+
+@reusable
+def prepared_series(
+    data: Series,
+    inputs: list[Array] | None,
+    asked: Preparation,
+    n_samples: int | None,
+    is_choosing: bool,
+    lags: range = range(1),
+    is_linear: bool = True,
+) -> PreparedSeries:
+    """Prepare the tables for regressions on their values at ``lags``, or on their inputs.
+
+    Ranks would bend the equations of a linear model, so there "auto" only drops outlying rows.
+    A filter leaves such equations as they are if it is the same for all series.
+    """
+    n_samples = None if n_samples is None else count(n_samples, "n_samples", 1)
+    settings = asked if is_choosing else asked.without_auto()
+    if not is_choosing and settings == UNPREPARED:
+        return PreparedSeries(data, inputs, asked.requested)
+    sizes = [table.shape[1] for table in data.tables]
+    longest = highest_order(min(sizes)) if settings.whiten == "auto" else int(settings.whiten)
+    if settings.whiten != "auto" and min(sizes) <= longest + 1:
+        raise InputError(f"whiten={longest} leaves under 2 rows of a table. Pass a lower order.")
+    # Rows of gaps between the tables keep every lag within its own.
+    room = max(lags[-1], longest, 1)
+    values = _joined(data.tables, room)
+    driving: Any = inputs and _joined(inputs, room)
+    model = Model.LINEAR if is_linear else Model.SCALE_FREE
+    is_timed = lags[-1] > 0 or len(sizes) > 1
+    tamed = prepare(Signals(values, None, "X"), replace(settings, whiten=0), model, is_timed)
+    values, done, steps = tamed.signals.values, tamed.done, tamed.steps
+
+    is_needed = is_choosing or settings.whiten
+    residuals = Residuals(standardized(values)[0], driving, lags) if is_needed else None
+    order = settings.whiten
+    if order == "auto":
+        order = best_order(residuals.noise, True, longest) if residuals else 0
+        order = order if min(sizes) > order + 1 else 0
+    if residuals and (order := int(order)):
+        values, driving = (
+            common_filter(x, residuals.noise.series, order) for x in (values, driving)
+        )
+        residuals = Residuals(standardized(values)[0], driving, lags)
+        done = replace(done, whiten=order)
+        steps = [*steps, f"memory removed by an AR({order}) filter"]
+    if done != UNPREPARED:
+        deviations = replace(data.deviations, values=standardized(values)[2].ravel())
+        data = replace(data, tables=_parted(values, sizes, room), deviations=deviations)
+        inputs = inputs and _parted(driving, sizes, room)
+    if not (is_choosing and residuals):
+        return PreparedSeries(data, inputs, asked.requested, summarized(steps))
+    m, n_rows = n_samples or residuals.n_samples(), sum(sizes) - lags[-1] * len(sizes)
+    # Whoever counts all the rows has said that each arc is worth all of its own.
+    counts_all = bool(n_samples) and m >= n_rows
+    return PreparedSeries(
+        data,
+        inputs,
+        vars(done) | asked.requested | {"n_samples": m},
+        summarized(steps, None if n_samples else m, n_rows),
+        m / (min(m, sum(sizes)) if counts_all else residuals.n_rows),
+        counts_all or residuals.plausible_arcs(is_linear),
+    )
+
+
+def _joined(tables: list[Array], room: int) -> Array:
+    gaps = np.full((len(tables[0]), room), np.nan)
+    return np.hstack([part for table in tables for part in (table, gaps)])
+
+
+def _parted(values: Array, sizes: list[int], room: int) -> list[Array]:
+    return [part[:, :-room] for part in np.split(values, np.cumsum(np.add(sizes, room))[:-1], 1)]

@@ -1,0 +1,259 @@
+"""Turns a real table into rows that are nearly independent and Gaussian."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array
+from ...errors import InputError
+from ..numbers import choice, count
+from ..signals import Signals
+from .effective_rows import SHORT_MEMORY, Rows, between_nodes, standardized
+from .memory import common_filter, own_filter
+from .tails import clipped, is_heavy, normal_scores, outlying_rows
+
+# Order 2 removes a cycle or a twice-summed series; a season or a trend under noise needs more.
+_SHORT_FILTER = 3
+# This spans a year of weeks. The cost of a fit grows with the order's square.
+_LONGEST_FILTER = 64
+_ROWS_PER_LAG = 8  # with fewer, a filter mostly fits the noise
+_MEMORY_LEFT = 0.1  # a filter that suits every column leaves only sampling error
+# If this share of the columns is heavy, the table as a whole is on a skewed scale.
+_MANY_HEAVY = 0.25
+_FEWEST_ROWS = 3
+_FEWEST_DISTINCT = 10  # rows, to tell copies from the levels of a category
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """The keywords ``transform``, ``whiten`` and ``outliers`` of a recipe."""
+
+    transform: str = "auto"
+    whiten: int | str = "auto"
+    outliers: str = "auto"
+
+    def __post_init__(self) -> None:
+        choice(self.transform, "transform", ("auto", "none", "ranks", "tails"))
+        choice(self.outliers, "outliers", ("auto", "keep", "drop"))
+        if not isinstance(self.whiten, str):
+            count(self.whiten, "whiten")
+        elif self.whiten != "auto":
+            raise InputError(f'whiten must be "auto" or a whole number, not {self.whiten!r}.')
+
+    def without_auto(self) -> Preparation:
+        """Return only what the caller asked for: "auto" does nothing beside a given penalty."""
+        return Preparation(**(vars(UNPREPARED) | self.requested))
+
+    @property
+    def drops(self) -> bool:
+        """Whether outlying rows go. A given transform keeps them, so "none" changes no value."""
+        return self.outliers == "drop" or self.outliers == self.transform == "auto"
+
+    @property
+    def requested(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value != "auto"}
+
+
+UNPREPARED = Preparation("none", 0, "keep")
+
+
+class Model(Enum):
+    """How much of the data's form a model relies on, so that the preparation must keep it."""
+
+    SCALE_FREE = "nothing but the order of each column's values"
+    ONE_UNIT = "also the columns' relative sizes"
+    LINEAR = "also the linear relations among the columns"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A table after its preparation."""
+
+    #: A row that was lost is all gaps, so that the others keep their places.
+    signals: Signals
+    means: Array
+    deviations: Array
+    rows: Rows
+    #: The keywords that repeat the preparation, and what it did in words.
+    done: Preparation
+    steps: list[str] = field(default_factory=list)
+
+
+def prepare(
+    signals: Signals, asked: Preparation, model: Model = Model.SCALE_FREE, is_timed: bool = False
+) -> Prepared:
+    """Drop outlying rows, rank heavy columns, filter out the memory, and clip heavy residuals.
+
+    Each column then gets back its mean and deviation, so that estimates stay in the data's units
+    (Liu, Lafferty and Wasserman, 2009). If the model compares the columns' sizes, the filter's
+    residuals are all scaled by one factor instead. For a linear model, all columns share one
+    filter, and "auto" ranks none. If the rows are the times of a model with lags, none is skipped.
+    """
+    drops, is_linear = asked.drops, model == Model.LINEAR
+    asked = replace(asked, transform="none") if is_linear and asked.transform == "auto" else asked
+    given = signals.dense()
+    originals = _originals(given) if drops and not is_timed else slice(None)
+    first = last = _Tamed.of(given[:, originals], asked.transform, drops, normal_scores)
+    n_repeats = given.shape[1] - first.series.shape[1]
+    rows = Rows(first.series)
+    order = _chosen_order(rows, is_linear) if asked.whiten == "auto" else int(asked.whiten)
+    deviations = first.deviations
+    if order:
+        if (residuals := _filtered(first.series, order, is_linear)) is None:
+            raise InputError(
+                f"whiten={order} leaves some column under {_FEWEST_ROWS} values that differ. "
+                "Pass a lower order, or whiten=0."
+            )
+        # Ranks would blow up residuals that are nearly 0, as those of a value that is held.
+        last = _Tamed.of(
+            residuals, "none" if asked.transform == "none" else "tails", drops, clipped
+        )
+        rows = Rows(last.series)
+        if model != Model.SCALE_FREE:
+            shrinkage = last.deviations[last.deviations > 0]
+            deviations = deviations * last.deviations / np.exp(np.log(shrinkage).mean())
+
+    n_ranked, is_clipped = int(first.is_tamed.sum()), bool(order and last.is_tamed.any())
+    n_dropped = first.n_dropped + (last.n_dropped if order else 0)
+    done = Preparation(
+        "ranks" if first.is_tamed.all() else "tails" if n_ranked or is_clipped else "none",
+        order,
+        "drop" if n_dropped or n_repeats else "keep",
+    )
+    moments = first.means.ravel(), deviations.ravel()
+    if done == UNPREPARED:
+        return Prepared(signals, *moments, rows, done)
+    values = np.full(given.shape, np.nan)
+    values[:, originals] = first.means + deviations * last.series
+    steps = [f"{n_repeats:,} repeated rows dropped"] * bool(n_repeats)
+    steps += [f"{n_dropped:,} outlying row{'s' * (n_dropped > 1)} dropped"] * bool(n_dropped)
+    steps += [f"{n_ranked:,} {signals.axis}{'s' * (n_ranked > 1)} ranked"] * bool(n_ranked)
+    steps += [f"memory removed by an AR({order}) filter"] * bool(order)
+    steps += ["its heavy residuals clipped"] * is_clipped
+    prepared = replace(signals, values=values, has_gaps=bool(np.isnan(values).any()))
+    return Prepared(prepared, *moments, rows, done, steps)
+
+
+def summarized(
+    steps: list[str], n_effective: int | None = None, n_rows: int = 0
+) -> tuple[str, ...]:
+    """Say in a few words how a table was prepared, unless it was used much as it is."""
+    if n_effective is not None and n_effective < 2 / 3 * n_rows:
+        steps = [*steps, f"{n_effective:,} effective samples of {n_rows:,}"]
+    return (", ".join(steps),) * bool(steps)
+
+
+@dataclass(frozen=True)
+class _Tamed:
+    """Standardized series without their outlying rows, and with the heavy ones tamed."""
+
+    series: Array
+    means: Array
+    deviations: Array
+    is_tamed: Array
+    n_dropped: int
+
+    @classmethod
+    def of(
+        cls, values: Array, transform: str, drops: bool, tame: Callable[[Array], Array]
+    ) -> _Tamed:
+        series, means, deviations = standardized(values)
+        is_tamed, n_dropped = is_heavy(series), 0
+        # Rows that leave every column's tails light do no harm.
+        if drops and is_tamed.any() and (is_outlying := outlying_rows(series)).any():
+            kept = np.where(is_outlying, np.nan, values)
+            if np.array_equal(_varies(kept), _varies(values)):
+                series, means, deviations = standardized(kept)
+                is_tamed, n_dropped = is_heavy(series), int(is_outlying.sum())
+        if transform in ("none", "ranks") or is_tamed.mean() >= _MANY_HEAVY:
+            is_tamed[:] = transform != "none"
+        if is_tamed.any():
+            series[is_tamed] = standardized(tame(series[is_tamed]))[0]
+        return cls(series, means, deviations, is_tamed, n_dropped)
+
+
+def _originals(values: Array) -> Array | slice:
+    """Return the first of each set of equal rows, if most rows have copies beyond chance.
+
+    Copies come from filling forward or from stacking a table twice, and hold nothing new.
+    """
+    m = values.shape[1]
+    if np.unique(values[0]).size > 0.75 * m:  # so most distinct rows have no copy
+        return slice(None)
+    keys = np.cos(np.arange(1, len(values) + 1)) @ np.nan_to_num(standardized(values)[0], nan=np.pi)
+    firsts, copies = np.unique(keys.round(10), return_index=True, return_counts=True)[1:]
+    if np.median(copies) < 2 or firsts.size < _FEWEST_DISTINCT:
+        return slice(None)
+    # Rows of counts or categories repeat by chance. So some column must tell most of the distinct
+    # rows apart, and far more rows must be possible than were seen.
+    n_values = 1 + np.count_nonzero(np.diff(np.sort(values[:, firsts]), axis=1) > 0, axis=1)
+    is_fine = 2 * n_values.max() > firsts.size
+    is_vast = np.log(n_values).sum() > 1.5 * np.log(firsts.size)
+    return np.sort(firsts) if is_fine and is_vast else slice(None)
+
+
+def _chosen_order(rows: Rows, is_common: bool) -> int:
+    """Return the best order, but 0 for a common filter that leaves much of the memory.
+
+    Such columns carry measurement noise, and amplifying that would change the eigenvectors.
+    """
+    order = best_order(rows, is_common, highest_order(rows.series.shape[1]))
+    if not (order and is_common):
+        return order
+    filtered = Rows(standardized(common_filter(rows.series, rows.series, order))[0])
+    before, after = (np.mean(between_nodes(each.memory)) - 1 for each in (rows, filtered))
+    return order if after < _MEMORY_LEFT * before else 0
+
+
+def highest_order(n_rows: int) -> int:
+    """Return the longest filter that "auto" may choose."""
+    return int(np.clip(n_rows // _ROWS_PER_LAG, _SHORT_FILTER, _LONGEST_FILTER))
+
+
+def best_order(rows: Rows, is_common: bool, highest: int) -> int:
+    """Return the lowest order that leaves enough of the rows, or else the one that leaves most.
+
+    A filter also amplifies measurement noise, and more so with each lag. So it is used only if
+    memory costs some pair half of its rows, and lengthened only while the average pair loses half.
+    """
+    order, worths = 0, {0: _worth(rows)}
+    is_needed = np.max(between_nodes(rows.memory)) > SHORT_MEMORY
+    filtered = rows
+    while is_needed and order < highest:
+        order = order + 1 if order < _SHORT_FILTER else _longer(order, filtered, highest)
+        if (residuals := _filtered(rows.series, order, is_common)) is None:
+            break
+        filtered = Rows(standardized(residuals)[0])
+        # The errors of its coefficients weaken the correlations by about order / rows.
+        worths[order] = _worth(filtered) * (1 - order / residuals.shape[1]) ** 2
+        is_needed = np.mean(between_nodes(filtered.memory)) > SHORT_MEMORY
+    return max(worths, key=worths.__getitem__)
+
+
+def _longer(order: int, filtered: Rows, highest: int) -> int:
+    """Return twice the order, or the lag at which most memory is left if that is further."""
+    left = np.sum(filtered.autocorrelations[:, :highest] ** 2, axis=0)
+    return min(max(2 * order, int(left.argmax()) + 1), highest)
+
+
+def _worth(rows: Rows) -> float:
+    """Return the effective rows of the worst pair. Around gaps, each further lag costs some."""
+    return float(np.mean(rows.overlaps) / np.max(between_nodes(rows.memory)))
+
+
+def _filtered(series: Array, order: int, is_common: bool) -> Array | None:
+    """Return the residuals of an autoregression, or None if some node would have too few."""
+    if series.shape[1] < order + _FEWEST_ROWS:
+        return None
+    residuals = common_filter(series, series, order) if is_common else own_filter(series, order)
+    is_enough = np.isfinite(residuals).sum(axis=1).min() >= _FEWEST_ROWS
+    return residuals if is_enough and np.array_equal(_varies(residuals), _varies(series)) else None
+
+
+def _varies(values: Array) -> Array:
+    return np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)

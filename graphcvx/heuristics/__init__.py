@@ -1,0 +1,1 @@
+"""Searches and estimates that are not convex programs, and so have no certificate."""

@@ -1,0 +1,124 @@
+"""Conjugate gradients for a diagonally dominant matrix with one entry per pair."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..runtime.threads import stop_if_abandoned
+
+
+class GraphSystem:
+    """The matrix has ``diagonal``, ``values`` at the pairs, and perhaps a dense last row.
+
+    The preconditioner is the incomplete Cholesky factorisation that changes only the diagonal.
+    Scaled, it is (I - L)(I - L'), where -L is the matrix's own lower part, so that a step costs
+    just one pass each way (Eisenstat 1981). Heavy pairs among light ones are what make such a
+    system ill-conditioned. Taking the light nodes first solves most of those exactly. With
+    ``forest``, which takes a sort, that holds for a whole spanning forest of the heaviest.
+    """
+
+    def __init__(
+        self,
+        rows: Array,
+        cols: Array,
+        values: Array,
+        diagonal: Array,
+        border: Array | None = None,
+        forest: bool = True,
+    ) -> None:
+        from .systems_jit import factor, leaves_first
+
+        n, least = diagonal.size, 1e-15 * diagonal
+        ranks, self._scales = np.empty(n, np.uint32), diagonal.copy()
+        # The first bits of a number sort it roughly, and in linear time.
+        keys = (diagonal.view(np.uint64) >> 48).astype(np.uint16)
+        ranks[keys.argsort(kind="stable")] = np.arange(n)
+        if forest:
+            # A pair is heavy if it outweighs what an end has on the diagonal beside its pairs.
+            sizes = np.abs(values)
+            spare = diagonal - np.bincount(rows, sizes, n) - np.bincount(cols, sizes, n)
+            heavy = np.flatnonzero(sizes > np.minimum(spare[rows], spare[cols]))
+            heavy = heavy[np.argsort(-sizes[heavy])]
+            leaves_first(rows[heavy], cols[heavy], ranks)
+        if border is not None:
+            rows, cols = np.r_[rows, : n - 1], np.r_[cols, np.full(n - 1, n - 1)]
+            values, ranks[-1], least[-1] = np.r_[values, border], 2 * n, diagonal[-1]
+        self._pairs = (*np.empty((2, values.size), np.uint32), np.empty(values.size))
+        factor((rows, cols, values), ranks, self._pairs, self._scales, least)
+        self._diagonal = diagonal * self._scales * self._scales
+        self._coarse: tuple[Any, Array] | None = None
+
+    def coarsen(self, groups: Array, inverse: Array) -> None:
+        """Also correct each group of nodes as a whole, by the inverse of the groups' own system."""
+        from .systems_jit import pass_on
+
+        flat, shape = -1 / self._scales, 1 / self._scales
+        pass_on(self._pairs, flat, shape, False, (0,))
+        members = np.arange(groups.size, dtype=np.uint32), groups.astype(np.uint32), shape
+        self._coarse = members, inverse
+
+    def solve(
+        self,
+        right: Array,
+        allowed: Array,
+        most_steps: int,
+        guess: Array | None = None,
+        is_hopeless: Callable[[float], bool] | None = None,
+    ) -> Array:
+        """Iterate until no residual exceeds its node's entry of ``allowed``.
+
+        A few columns of like size are solved as one system. After each step, ``is_hopeless`` is
+        told the sum of the residuals that are still too large, in units of what is allowed.
+        """
+        from .systems_jit import add_product, advance, pass_on, turn
+
+        pairs, lanes = self._pairs, (0,) * (right.size // allowed.size)
+        scales, surplus, limits = (
+            part.repeat(len(lanes))
+            for part in (self._scales, self._diagonal - 2, allowed * self._scales)
+        )
+        x, residual, direction, move, image = state = np.zeros((5, right.size))
+        if guess is not None:
+            x[:], right = guess.ravel() / scales, right - self.times(guess)
+        residual[:] = right.ravel() * scales
+        pass_on(pairs, residual, residual, True, lanes)
+        square, product = np.einsum("i,i", residual, residual), 0.0
+        for _ in range(most_steps if square else 0):
+            stop_if_abandoned()
+            before, product = product, square
+            if self._coarse:
+                members, inverse = self._coarse
+                sums = np.zeros((len(inverse), len(lanes)))
+                pass_on(members, residual, sums.ravel(), True, lanes)
+                product += np.vdot(sums, shifts := inverse @ sums)
+            kept = product / before if before else 1.0
+            if self._coarse:
+                pass_on(members, shifts.ravel() / kept, direction, False, lanes)
+            turn(residual, kept, direction, move)
+            pass_on(pairs, move, move, False, lanes)
+            add_product(image, direction, surplus, move)
+            pass_on(pairs, image, image, True, lanes)
+            square, excess = advance(state, limits, product)
+            if not excess:  # so far in the preconditioned residual, which is r / (I - L)
+                np.negative(residual, image)
+                pass_on(pairs, residual, image, True, lanes)
+                if not square or not (np.abs(image) > limits).any():
+                    break
+            elif is_hopeless and is_hopeless(excess):
+                break
+        return (x * scales).reshape(right.shape)
+
+    def times(self, x: Array) -> Array:
+        from .systems_jit import pass_on
+
+        lanes = (0,) * (x.size // self._scales.size)
+        scales = self._scales.repeat(len(lanes))
+        scaled = x.ravel() / -scales
+        out = -self._diagonal.repeat(len(lanes)) * scaled
+        for is_forward in (True, False):
+            pass_on(self._pairs, scaled, out, is_forward, lanes)
+        return (out / scales).reshape(x.shape)

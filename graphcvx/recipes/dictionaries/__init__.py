@@ -1,1 +1,0 @@
-"""Graphs whose filters make a dictionary in which the signals are sparse."""

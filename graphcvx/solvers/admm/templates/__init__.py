@@ -1,0 +1,1 @@
+"""ADMM for template and commutator terms."""

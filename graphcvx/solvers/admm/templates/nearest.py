@@ -1,0 +1,73 @@
+"""The smallest tolerance that a template or commutator bound can have."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....algebra.functions import Ball, Function, SumSquares
+from ....algebra.program import Program, Term
+from ....algebra.separable import Separable
+from ....algebra.template_views import Mismatch
+from ....algebra.views import View
+from ....runtime.budget import Budget
+from ...base import Solution
+from .rays import only_graph
+
+# A residual this far below that of a graph with unrelated weights is round-off.
+_EXACT = 1e-8
+
+
+class Nearest(NamedTuple):
+    """The least residual lies between ``least`` and ``reached``."""
+
+    least: float
+    reached: float
+    solution: Solution
+
+
+def residual_program(program: Program, bound: Term, function: Function) -> Program:
+    """Return ``function`` of the residual in ``bound``, under the other constraints."""
+    terms = [replace(bound, function=function, weight=1.0)]
+    for term in program.terms:
+        f, view = term.function, term.view
+        if term is bound or (isinstance(view, Mismatch) and view.shift != bound.view.shift):  # type: ignore[attr-defined]
+            continue
+        if isinstance(f, Separable):
+            terms.append(replace(term, function=Separable(lower=f.lower, upper=f.upper)))
+        elif type(f).violation is not Function.violation:  # only constraints can be violated
+            terms.append(term)
+    opaque = tuple(term for term in program.opaque if term.is_constraint)
+    return Program(program.space, tuple(terms), opaque)
+
+
+def nearest(
+    program: Program,
+    bound: Term,
+    budget: Budget,
+    start: Mapping[View, Any],
+    enough: float | None = None,
+) -> Nearest:
+    """Minimise the residual in ``bound``, to ``budget.tol`` of its own size.
+
+    With ``enough``, stop once it is plain on which side of that the least residual lies.
+    """
+    from .iteration import Splitting
+
+    exact = None if start else only_graph(residual_program(program, bound, Ball(0.0)), _EXACT)
+    if exact is not None:
+        return Nearest(0.0, 0.0, exact)
+    splitting = Splitting(residual_program(program, bound, SumSquares()), start)
+    accuracy = budget.tol if enough is None else 0.02
+    for found in splitting.checks(budget, accuracy):
+        reached = found.objective**0.5
+        if reached <= _EXACT * np.linalg.norm(bound.view.apply(found.point.jittered())):
+            reached = 0.0
+        least = max(splitting.bound, 0.0) ** 0.5
+        is_close = least**2 >= (1 - accuracy) * reached**2 and least >= (enough or 0.0)
+        if (is_close or reached <= (enough or 0.0)) and splitting.violation <= accuracy:
+            break
+    return Nearest(least, reached, found)

@@ -1,0 +1,107 @@
+"""The template splitting as the router sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ....algebra.functions import Ball
+from ....algebra.program import Program, Term
+from ....algebra.spectral import Semidefinite
+from ....algebra.template_views import Mismatch, RayleighQuotients
+from ....algebra.views import Matrix, StackedEdges, View, edges
+from ....errors import InfeasibleError
+from ....runtime.budget import Budget
+from ....runtime.threads import blas_for
+from ...base import Refusal, Solution, if_too_large
+from ...certificate import assess
+from . import program as structure
+from .nearest import nearest
+from .rays import only_graph
+
+if TYPE_CHECKING:
+    from .iteration import Splitting
+
+#: For each entry of each copy of a matrix. Most of it is the extrapolation's memory.
+BYTES_PER_ENTRY = 8 * 56
+_MOST_CLEANINGS = 4
+# A caller who allows no more steps than this wants an estimate, not a proof of infeasibility.
+_FEW_STEPS = 2000
+
+
+class TemplateSplitting:
+    """Alternates between the graph's entrywise terms and the basis of the templates."""
+
+    name = structure.NAME
+
+    def is_relevant(self, program: Program) -> bool:
+        return bool(structure.mismatches(program))
+
+    def refusals(self, program: Program) -> list[Refusal]:
+        if obstacles := structure.obstacles(program):
+            return [Refusal(text) for text in obstacles]
+        n_graphs, views = len(program.space.supports), [term.view for term in program.merged]
+        n_copies = sum(isinstance(view, (Mismatch, RayleighQuotients, Matrix)) for view in views)
+        n_copies += n_graphs * sum(isinstance(view, StackedEdges) for view in views)
+        return if_too_large(BYTES_PER_ENTRY * n_copies * program.space.n**2, "its dense matrices")
+
+    def describe(self, program: Program) -> str:
+        return f"{self.name} (accelerated splitting between the graph and the templates' basis)"
+
+    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution:
+        with blas_for(program.space.n if program.space.n < 200 else 0):
+            if (found := only_graph(program, budget.tol)) is not None:
+                return found
+            # A normalized Laplacian is often semidefinite unasked, which spares an eigh per step.
+            terms = tuple(t for t in program.terms if not isinstance(t.function, Semidefinite))
+            if len(terms) < len(program.terms):
+                found = _iterate(replace(program, terms=terms), budget, start)
+                found = replace(found, gap=max(found.gap, assess(program, found.point).violation))
+                if found.gap <= budget.tol or found.cut_short:
+                    return found
+                start = found.multipliers
+            return _iterate(program, budget, start)
+
+
+def _iterate(program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution:
+    from .iteration import Splitting
+
+    splitting, best = Splitting(program, start), None
+    suspects = [t for t in structure.mismatches(program) if isinstance(t.function, Ball)]
+    # Only an exact bound leaves weights that are 0 at the optimum and yet approach it from above.
+    cleanings = _MOST_CLEANINGS if any(t.function.radius == 0 for t in suspects) else 1  # type: ignore[attr-defined]
+    for found in splitting.checks(budget, budget.tol):
+        best = found if best is None or found.gap <= best.gap else best
+        if found.gap <= budget.tol:
+            if (clean := _cleaned(splitting, found, budget.tol)).gap <= budget.tol:
+                return clean
+            if not (cleanings := cleanings - 1):
+                break
+        elif splitting.seems_infeasible and budget.iterations_left(0) > _FEW_STEPS:
+            while suspects:
+                _refuse_if_too_tight(program, suspects.pop(), budget)
+    assert best is not None
+    return replace(best, cut_short=budget.iterations_left(splitting.n_steps) <= 0)
+
+
+def _cleaned(splitting: Splitting, found: Solution, tol: float) -> Solution:
+    """Return the solution without the weights that are too small to tell from 0."""
+    floor = min(10 * tol, 1e-4)
+    for graph in range(len(found.point.space.supports)):
+        weights = edges(graph).apply(found.point)
+        if np.any((weights > 0) & (weights < floor * weights.max(initial=0.0))):
+            return splitting.solution(floor)
+    return found
+
+
+def _refuse_if_too_tight(program: Program, bound: Term, budget: Budget) -> None:
+    radius = bound.function.radius  # type: ignore[attr-defined]
+    least, reached, _ = nearest(program, bound, budget, {}, enough=radius)
+    if radius < least <= 1.01 * reached:
+        raise InfeasibleError(
+            f"No graph meets {bound.source} and the other constraints: the smallest feasible "
+            f"tolerance is about {reached:.3g}. Use tolerance={1.05 * reached:.3g} or more."
+        )

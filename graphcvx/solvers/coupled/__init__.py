@@ -1,1 +1,0 @@
-"""Several separable problems whose edges are coupled."""

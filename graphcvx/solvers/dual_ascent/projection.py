@@ -1,0 +1,112 @@
+"""The nearest graph with weights of either sign, by accelerated ascent on the prices of its sums.
+
+Without terms on the degrees or the total there are no prices, and the first point is the answer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from ...algebra.pairdata import extent
+from ...algebra.program import Program
+from ...algebra.separable import Separable
+from ...algebra.space import Point
+from ...algebra.views import Degrees, View, edges, total_weight
+from ...arrays import Array
+from ...runtime.budget import Budget
+from ..base import Refusal, Solution, if_too_large
+from ..certificate import CANCELLED_SHARE, assess
+
+_MOST_STEPS, _PATIENCE = 50_000, 2_000
+_BYTES_PER_PAIR = 100
+
+
+class Projection:
+    """For a square on each signed weight, and entrywise terms on the degrees and the total."""
+
+    name = "projection"
+
+    def is_relevant(self, program: Program) -> bool:
+        return not program.space.others and extent(program.form(edges()).lower)[0] < 0
+
+    def refusals(self, program: Program) -> list[Refusal]:
+        reasons = [f"{term.source} is CVXPY code" for term in program.opaque]
+        for term in program.terms:
+            is_sum = term.view in (edges(), Degrees(), total_weight())
+            if not (is_sum and isinstance(term.function, Separable)):
+                reasons.append(f"{term.source} is not a term on one graph's edges or degrees")
+        if not reasons and len(program.merged) > len({term.view for term in program.merged}):
+            reasons.append("it has absolute values about two different centres")
+        if not reasons and extent(program.form(edges()).quadratic)[0] <= 0:
+            reasons.append("it needs SquaredFrobenius or PriorGraph on the weights")
+        size = len(program.space.supports[0])
+        refusals = [Refusal(reason) for reason in dict.fromkeys(reasons)]
+        return refusals or if_too_large(_BYTES_PER_PAIR * size, f"listing {size:,} pairs")
+
+    def describe(self, program: Program) -> str:
+        return f"{self.name} (accelerated ascent on the prices of the degrees)"
+
+    def solve(self, program: Program, budget: Budget, start: Mapping[View, Array]) -> Solution:
+        dual = _Dual(program)
+        most = _PATIENCE if budget.has_fallback else _MOST_STEPS
+        prices = ahead = np.zeros(dual.steps.size)
+        momentum, wanted = 0, budget.tol / 10
+        for done in count(1):
+            sums, targets = dual.sums_and_targets(ahead)
+            before, prices = prices, ahead + dual.steps * (sums - targets)
+            imbalance = np.abs(sums - targets).max() / (np.abs(sums[:-1]).mean() or 1.0)
+            is_over = budget.iterations_left(done) <= 0
+            if (is_last := is_over or done == most or not imbalance) or imbalance <= wanted:
+                solution = dual.certified(prices, targets)
+                budget.record(self.name, done, solution.gap)
+                if solution.gap <= budget.tol or is_last:
+                    break
+                wanted = imbalance / 10
+            momentum = momentum + 1 if (sums - targets) @ (prices - before) > 0 else 0
+            ahead = prices + max(momentum - 1, 0) / (momentum + 2) * (prices - before)
+        return replace(solution, cut_short=is_over)
+
+
+class _Dual:
+    """One price for each degree, and a last one for the total."""
+
+    def __init__(self, program: Program) -> None:
+        self._program, self._support = program, program.space.supports[0]
+        self._edge = edge = program.form(edges()).at(self._support)
+        self._rest, self._softness = replace(edge, quadratic=0.0), 0.5 / edge.quadratic
+        self._degree, self._total = program.form(Degrees()), program.form(total_weight())
+        views = [term.view for term in program.merged]
+        # By Gershgorin's bound, each price may move as if all that act on its pairs moved alike.
+        reach = 2 * max((Degrees() in views) + (total_weight() in views), 1)
+        curvature = self._sums(reach * self._softness + np.zeros(len(self._support)))
+        self.steps = 1 / np.where(curvature > 0, curvature, curvature.max() or 1.0)
+
+    def sums_and_targets(self, prices: Array) -> tuple[Array, Array]:
+        """Return the sums at these prices, and where their own terms would have them."""
+        sums = self._sums(self._weights(prices))
+        pulled, slack = sums + prices / self.steps, 1 / self.steps
+        degrees = self._degree.prox(pulled[:-1], slack[:-1])
+        return sums, np.append(degrees, self._total.prox(pulled[-1:], slack[-1:]))
+
+    def certified(self, prices: Array, targets: Array) -> Solution:
+        """Bound the optimum, given that the prices are slopes of the sums' terms at ``targets``."""
+        weights = self._weights(prices)
+        bound = self._edge.value(weights) + prices @ (self._sums(weights) - targets)
+        bound += self._degree.value(targets[:-1]) + self._total.value(targets[-1:])
+        point = Point(self._program.space, {edges().block: weights})
+        assessment = assess(self._program, point)
+        gap = assessment.gap(bound, 0.0, CANCELLED_SHARE * abs(assessment.objective))
+        multipliers = {Degrees(): -prices[:-1], total_weight(): -prices[-1:]}
+        return Solution(point, assessment.objective, gap, Projection.name, multipliers)
+
+    def _weights(self, prices: Array) -> Array:
+        (rows, cols), charge = self._support.pairs, prices[:-1] + prices[-1]
+        return self._rest.prox(-self._softness * (charge[rows] + charge[cols]), self._softness)
+
+    def _sums(self, weights: Array) -> Array:
+        degrees = self._support.node_sums(weights)
+        return np.append(degrees, degrees.sum())

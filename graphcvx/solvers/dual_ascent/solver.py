@@ -1,0 +1,188 @@
+"""Dual coordinate ascent: one price per node, each solved for in turn.
+
+The prices give the whole graph, with exact zeros. See docs/solvers.md.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from ...algebra.program import Program
+from ...algebra.separable import Separable
+from ...algebra.support import Support
+from ...algebra.views import View
+from ...arrays import Array
+from ...linalg.anderson import Anderson
+from ...runtime.budget import Budget, Effort
+from ..base import Refusal, Solution
+from ..separable import program as structure
+from ..separable.program import SeparableProgram
+from ..separable.working_set import per_pair
+from .relaxation import Relaxation, suits
+
+# The imbalances at which prices are good enough to choose among listed pairs, and to scan.
+_ROUGH, _SETTLED = 3e-2, 2e-3
+# Sweeps allowed when alone, when another solver can take over, and in a rehearsal.
+_MOST_SWEEPS, _PATIENCE, _MOST_ROUGH = 20_000, 600, 16
+_ENTRIES_PER_CHECK = 4000
+_SLOW = 0.5  # the rate per sweep at which extrapolation starts to pay
+
+
+class DualAscent:
+    """For separable programs that are strictly convex in every weight."""
+
+    name = "dual_ascent"
+
+    def is_relevant(self, program: Program) -> bool:
+        return structure.is_relevant(program)
+
+    def refusals(self, program: Program) -> list[Refusal]:
+        if reasons := structure.refusals(program):
+            return reasons
+        if not SeparableProgram.of(program).is_strictly_convex:
+            return [Refusal("it needs SquaredFrobenius, PriorGraph or Entropy on the weights")]
+        return []
+
+    def describe(self, program: Program) -> str:
+        return f"{self.name} (dual coordinate ascent)"
+
+    def solve(self, program: Program, budget: Budget, start: Mapping[View, Array]) -> Solution:
+        problem = SeparableProgram.of(program)
+        prices, working = problem.start(start, budget, may_guess=True)
+        is_rough = budget.effort < Effort.PROOF and not working.pool.is_closed
+        most = _MOST_ROUGH if is_rough else _PATIENCE if budget.has_fallback else _MOST_SWEEPS
+        ascent, done = Ascent(problem, working.pairs, working.edge), 0
+
+        def reach(target: float) -> bool:
+            """Sweep and add pairs until balanced to ``target``; tell whether that happened."""
+            nonlocal ascent, done
+            stretch, previous = 16, np.inf
+            while True:
+                imbalance, sweeps = ascent.run(prices, target, stretch, budget, done)
+                done += sweeps
+                budget.record(self.name, done, imbalance)
+                if budget.iterations_left(done) <= 0:
+                    return False
+                is_met = imbalance <= target
+                # Rough prices are not worth a scan, unless missing pairs keep them from settling.
+                if working.grow(problem.credit(prices), may_scan=target < _ROUGH or not is_met):
+                    del ascent  # its memory serves the next
+                    ascent, previous = Ascent(problem, working.pairs, working.edge), np.inf
+                elif is_met or _would_not_finish(previous, imbalance, sweeps, most - done):
+                    return is_met
+                else:
+                    previous, stretch = imbalance, 2 * stretch
+
+        is_complete = working.pool.is_closed and len(working.pairs) == len(working.listed)
+        is_moving = is_complete or reach(_ROUGH)
+        if is_moving and not (is_complete or (is_rough and working.pool.is_waiting)):
+            is_moving = reach(_SETTLED)
+        # A high price magnifies a small imbalance, so the certificate may ask for more.
+        for target in budget.tol * np.array([1e-1, 1e-4, 1e-7]):
+            is_moving = is_moving and not is_rough and reach(min(target, _SETTLED))
+            examined = ascent.pairs, ascent.edge
+            if budget.iterations_left(done) <= 0:  # pairs that would enter may have been left out
+                working.grow(problem.credit(prices))
+                examined = working.listed, working.listed_edge
+            bound = None if is_rough else problem.dual_value(*examined, prices)
+            solution = problem.solution(*ascent.graph(prices), prices, self.name, bound)
+            if solution.gap <= budget.tol or not is_moving:
+                break
+        return structure.with_coverage(solution, working.pool, budget, done)
+
+
+def _would_not_finish(before: float, after: float, sweeps: int, left: int) -> bool:
+    """Tell whether the rate over the last ``sweeps`` is too slow for those that are left."""
+    # Degrees still off by a multiple of themselves mark a problem that is nearly a matching.
+    if not np.isfinite(after) or left <= 0 or (after > 3 and left <= _PATIENCE):
+        return True
+    is_fair_trial = 20 * sweeps >= left
+    return is_fair_trial and np.log(before / after) * left < np.log(1e7 * after) * sweeps
+
+
+class Ascent:
+    """Sweeps over one set of pairs. A ``Relaxation`` goes first, where it suits."""
+
+    def __init__(self, problem: SeparableProgram, pairs: Support, edge: Separable) -> None:
+        from .sweeps_jit import list_by_node
+
+        self.problem, self.pairs, self.edge = problem, pairs, edge
+        n = pairs.n
+        self.starts = np.r_[0, np.cumsum(pairs.node_sums(1.0))].astype(np.int64)
+        others, linear = np.empty(2 * len(pairs), np.uint32), np.empty(2 * len(pairs))
+        if len(table := edge.table()) > 1:
+            list_by_node(
+                *pairs.pairs, np.arange(len(pairs), dtype=float), self.starts, others, linear
+            )
+            table = table[linear.astype(int)]
+        list_by_node(*pairs.pairs, per_pair(edge.linear, len(pairs)), self.starts, others, linear)
+        table = table if len(table) else Separable(quadratic=1.0).table()
+        plain = len(table) == 1 and not any(map(edge.has, ("absolute", "log", "entropy")))
+        degree, total = problem.degree, problem.total
+        self.arguments = (
+            self.starts,
+            others,
+            linear,
+            table,
+            plain,
+            np.r_[degree.linear + np.zeros(n), total.linear],
+            np.vstack([np.broadcast_to(degree.table(), (n, table.shape[1])), total.table()]),
+            problem.has_total,
+        )
+        self.scratch = np.empty(others.size if problem.has_total else n)
+        self.sums, self.imbalances, self.before = np.zeros((3, n + 1))
+        self.anderson: Anderson | None = None
+        self.relaxation: Relaxation | None = None
+        self.may_relax = plain and suits(problem, edge) and np.diff(self.starts).all()
+        # A barrier makes even a tiny degree matter.
+        self.floor = np.r_[np.where(degree.log > 0, structure.TINY_DEGREE, 1.0) + np.zeros(n), 1.0]
+
+    def sweep(self, prices: Array, repeats: int = 1) -> float:
+        """Improve ``prices`` in place; return the largest relative imbalance that was met."""
+        from .sweeps_jit import sweep
+
+        for _ in range(repeats):
+            sweep(*self.arguments, prices, self.scratch, self.sums, self.imbalances)
+        scale = np.maximum(self.sums, self.floor * (self.sums[:-1].mean() or 1.0))
+        return float((self.imbalances / scale).max())
+
+    def run(
+        self, prices: Array, target: float, most: int, budget: Budget, done: int
+    ) -> tuple[float, int]:
+        """Sweep until the imbalance is under ``target``, or ``most`` sweeps have run."""
+        imbalance, sweeps = np.inf, 0
+        if self.may_relax:
+            if self.relaxation is None:
+                if not np.isfinite(self.problem.degree.minimiser(-prices[:-1])).all():
+                    self.sweep(prices)
+                self.relaxation = Relaxation(self.arguments, prices)
+            imbalance, sweeps = self.relaxation.run(prices, target, budget, done)
+            if imbalance <= target or self.relaxation.has_far_nodes:
+                return imbalance, sweeps
+            self.may_relax, self.relaxation, most = False, None, most + sweeps
+        # On a tiny problem, several sweeps cost less than one check or extrapolation.
+        repeats = min(1 + _ENTRIES_PER_CHECK // (1 + 2 * len(self.pairs)), 8)
+        repeats = repeats if budget.max_iter is None else 1
+        while imbalance > target and sweeps < min(most, max(1, budget.iterations_left(done))):
+            if self.anderson is not None:
+                prices[:] = self.anderson.next_input(self.before, prices)
+            self.before[:], earlier = prices, imbalance
+            imbalance = self.sweep(prices, repeats)
+            sweeps += 1
+            if self.anderson is None and sweeps > 3 and imbalance > _SLOW * earlier:
+                self.anderson = Anderson(
+                    prices.size, partial(self.problem.dual_value, self.pairs, self.edge)
+                )
+        return imbalance, sweeps
+
+    def graph(self, prices: Array) -> tuple[Support, Array]:
+        """Return the pairs that may have weight at ``prices``, and their weights."""
+        if self.relaxation is not None:
+            return self.pairs, self.relaxation.weights(self.pairs)
+        positions, rest, surplus = self.problem.keen(self.pairs, self.edge, prices)
+        pairs, weights = self.pairs.subset(positions), rest.minimiser(surplus)
+        structure.attach_far_nodes(pairs, weights, surplus, self.problem.degree, prices[:-1])
+        return pairs, weights

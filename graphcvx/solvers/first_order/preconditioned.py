@@ -1,0 +1,80 @@
+"""Descent whose steps know how the data ties the weights together."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...algebra.functions import SumSquares
+from ...algebra.program import Program, Term
+from ...algebra.space import Point, Space
+from ...algebra.views import LaplacianProduct, View, edges
+from ...arrays import Array
+from ..interior_point.reconstruction.solver import ProximalNewton
+from .proximal_steps import Descent, Proximal, Step
+
+_LEAST_ORDER, _FEW, _DOMINANT = 1.6, 8, 0.99
+
+
+def shaped(descent: Descent[Any], proximal: Proximal, rest: Program) -> Descent[Any]:
+    """Go on with shaped steps, which cost far more, if a few directions dominate the data.
+
+    Under low powers the curvature varies too much with the eigenvalues for that shape to help.
+    """
+    terms, distances = descent.smooth.terms, descent.smooth.distances
+    X = np.vstack([term.weight**0.5 * term.function.X for term in terms])
+    view, energies = LaplacianProduct(X, terms[0].view), np.linalg.svdvals(X) ** 2
+    if (
+        min(term.function.order for term in terms) < _LEAST_ORDER
+        or energies[:_FEW].sum() <= _DOMINANT * energies.sum()
+        or ProximalNewton().refusals(replace(rest, terms=(*rest.terms, Term(SumSquares(), view))))
+    ):
+        return descent
+    z = np.array([term.weight for term in terms]) @ distances
+    return ShapedDescent(proximal, descent, view, z)
+
+
+class ShapedDescent(Descent[Any]):
+    """Takes the curvature of tr(X g(L) X') to be a multiple of that of |X L|**2, plus a diagonal.
+
+    When groups of nodes lie far apart or nodes differ in level, many changes of the weights
+    cancel, and a diagonal alone misjudges them by orders of magnitude.
+    """
+
+    def __init__(self, proximal: Proximal, plain: Descent[Any], view: View, z: Array) -> None:
+        super().__init__(proximal, plain.smooth, plain.weights)
+        self._plain, self._view, self._z, self._space = plain, view, z, Space((proximal.support,))
+        self.cost, self._next = plain.cost, 2.0
+        self._recent.append(self.objective)
+
+    def plain(self) -> Descent[Any]:
+        """Return the descent that this one took over from, at the present weights."""
+        for name in ("weights", "cost", "slope", "smooth"):
+            setattr(self._plain, name, getattr(self, name))
+        return self._plain
+
+    def _proposal(self, curvature: float) -> Step | None:
+        factor, diagonal = self._shape(curvature)
+        pull = self._view.adjoint(self._space, self._product(self.weights))[edges().block]
+        linear = self.slope.gradient - factor * pull - diagonal * self.weights
+        return self._proximal.minimise(
+            linear, diagonal / 2, Term(SumSquares(), self._view, factor / 2)
+        )
+
+    def _length(self, move: Array) -> float:
+        factor, diagonal = self._shape()
+        return float(factor * np.square(self._product(move)).sum() + diagonal * move @ move)
+
+    def _bend(self, move: Array, change: Array) -> float:
+        return max(float(move @ change), 0.0) / (self._length(move) or 1.0)
+
+    def _shape(self, curvature: float = 1.0) -> tuple[float, Array]:
+        factor = float((self.slope.metric / self._z).min())
+        return curvature * factor / 2, curvature * np.maximum(
+            self.slope.metric - factor * self._z, 0.0
+        )
+
+    def _product(self, weights: Array) -> Array:
+        return self._view.apply(Point(self._space, {edges().block: weights}))

@@ -1,1 +1,0 @@
-"""Smooth functions of the Laplacian."""

@@ -1,0 +1,1 @@
+"""Daitch's loss, with terms on single edges and on the degrees."""

@@ -1,0 +1,114 @@
+"""Newton steps along the central path of a working set, with every other pair priced in each."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ....algebra.functions import Shortfall, SumSquares
+from ....algebra.pairdata import extent, without_exceptions
+from ....algebra.program import Program, Term
+from ....algebra.space import Point, Space
+from ....algebra.views import LaplacianProduct, View, edges
+from ....arrays import Array
+from ....runtime.budget import Budget
+from ....runtime.threads import blas_for
+from ...base import Refusal, Solution, if_too_large
+from ...certificate import CANCELLED_SHARE, assess
+from ...separable import program as structure
+
+_MOST_STEPS, _PATIENCE = 300, 10
+_BYTES_PER_PAIR = 700
+
+
+class ProximalNewton:
+    """For ``Reconstruction`` on one graph, with terms on single edges and on the degrees."""
+
+    name = "proximal_newton"
+
+    def is_relevant(self, program: Program) -> bool:
+        return bool(_losses(program)) and structure.is_relevant(program)
+
+    def refusals(self, program: Program) -> list[Refusal]:
+        if not (losses := _losses(program)):
+            return [Refusal("it needs Reconstruction")]
+        rest = [
+            t for t in program.terms if t not in losses and not isinstance(t.function, Shortfall)
+        ]
+        reasons = structure.refusals(replace(program, terms=tuple(rest)))
+        if reasons := [reason for reason in reasons if not reason.too_large]:
+            return reasons
+        problem = structure.SeparableProgram.of(program)
+        edge, allowed = problem.edge, problem.support
+        if edge.has("entropy") or edge.has("log"):
+            return [Refusal("Entropy makes every pair an edge")]
+        if any(f.has("absolute") or f.has("entropy") for f in (problem.degree, problem.total)):
+            return [Refusal("it takes no absolute value or entropy of the degrees")]
+        size = sum(map(len, _signals(program))) + 2
+        is_full = extent(without_exceptions(edge.lower))[1] > 0
+        pairs = len(allowed) if is_full else min(len(allowed), (10 + 4 * min(size, 30)) * allowed.n)
+        needed = _BYTES_PER_PAIR * pairs + 8 * allowed.n * size * (20 + min(size, 48))
+        return if_too_large(needed, f"working on {pairs:,} pairs")
+
+    def describe(self, program: Program) -> str:
+        return f"{self.name} (damped Newton steps on a barrier, with pricing)"
+
+    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
+        with blas_for(program.space.n):
+            return self._solve(program, budget)
+
+    def _solve(self, program: Program, budget: Budget) -> Solution | None:
+        from .formulation import Formulation
+        from .path import Path
+        from .pricing import Pricing
+
+        points = np.vstack(_signals(program)).T.copy()
+        pricing = Pricing(points, program.form(edges()), program.space.supports[0], budget)
+        near = pricing.nearest(count := min(3 + points.shape[1], 16))
+        problem = Formulation(program, points, near)
+        path, best, idle = Path(problem, near, budget), None, 0
+        # A small problem holds all its pairs, and needs no pricing unless it has to drop some.
+        is_whole = len(near) == len(program.space.supports[0])
+        entering, gains = near & ~near, np.zeros(near.n)
+        for done in range(1, _MOST_STEPS + 1):
+            is_stuck = not path.step() > 1e-8
+            per_node = max(count // 2, len(path.pairs) // (8 * near.n))
+            if not is_whole:
+                entering, gains = pricing.entering(path.y, path.pairs, per_node)
+            is_over = budget.iterations_left(done) <= 0
+            is_last = is_stuck or is_over or done == _MOST_STEPS
+            budget.record(self.name, done, error := max(path.error, path.infeasibility))
+            if error <= budget.tol or is_last:
+                pairs, weights = path.graph()
+                point = Point(Space((pairs,)), {edges().block: weights})
+                # An optimal graph is taken to have about these degrees.
+                degrees = pairs.node_sums(weights)
+                usual = problem.least_size / CANCELLED_SHARE
+                assessment = replace(assess(program, point), uncancelled=usual)
+                degrees = np.maximum(degrees, degrees.mean())
+                gap = assessment.gap(path.bound(degrees), gains @ degrees)
+                idle = 0 if len(entering) or best is None or gap < best.gap / 2 else idle + 1
+                if best is None or gap < best.gap:
+                    best = Solution(point, assessment.objective, gap, self.name)
+                if gap <= budget.tol or is_last or idle == _PATIENCE:
+                    break
+            if not is_whole or best:
+                path.exchange(entering)
+                is_whole = False
+        return best and replace(best, cut_short=is_over)
+
+
+def _losses(program: Program) -> list[Term]:
+    return [
+        term
+        for term in program.terms
+        if isinstance(term.view, LaplacianProduct) and isinstance(term.function, SumSquares)
+    ]
+
+
+def _signals(program: Program) -> list[Array]:
+    """Return each loss's X, scaled so that the loss is |X L|**2 / 2."""
+    return [np.sqrt(2 * t.weight) * t.view.left for t in _losses(program)]  # type: ignore[attr-defined]

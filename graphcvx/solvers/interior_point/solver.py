@@ -1,0 +1,88 @@
+"""A primal-dual interior-point method, for separable programs that are nearly linear.
+
+There the optimum is almost a matching, prices can trade against each other at no cost, and
+first-order methods stall. Weights come from the primal side, so a far node keeps its edge.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ...algebra.program import Program
+from ...algebra.views import View
+from ...arrays import Array
+from ...runtime.budget import Budget
+from ..base import Refusal, Solution
+from ..separable import program as structure
+from ..separable.program import SeparableProgram
+from ..separable.working_set import WorkingSet
+from .central_path import CentralPath
+
+_MOST_STEPS = 100
+_SETTLED = 1e-3  # the error at which prices are good enough to choose pairs
+
+
+class InteriorPoint:
+    """For separable programs without kinks, whether strictly convex or not."""
+
+    name = "interior_point"
+
+    def is_relevant(self, program: Program) -> bool:
+        return structure.is_relevant(program)
+
+    def refusals(self, program: Program) -> list[Refusal]:
+        if reasons := structure.refusals(program):
+            return reasons
+        problem = SeparableProgram.of(program)
+        forms = (problem.edge, problem.degree, problem.total)
+        if any(form.has("absolute") or form.has("entropy") for form in forms):
+            return [Refusal("it takes neither Entropy nor absolute values about a centre")]
+        return []
+
+    def describe(self, program: Program) -> str:
+        return f"{self.name} (a primal-dual interior-point method)"
+
+    def solve(
+        self, program: Program, budget: Budget, start: Mapping[View, Array]
+    ) -> Solution | None:
+        problem = SeparableProgram.of(program)
+        working = problem.start(start, budget)[1]
+        done, solution = 0, None
+        while len(working.pairs):
+            path = CentralPath(problem, working.pairs, working.edge)
+            # There is no warm start, so it pays to look for missing pairs early.
+            for target in (_SETTLED, 1e-5 * budget.tol, 1e-9 * budget.tol):
+                while path.error > target and path.is_moving and path.steps < _MOST_STEPS:
+                    path.step()
+                    done += 1
+                    budget.record(self.name, done, path.error)
+                    if budget.iterations_left(done) <= 0:
+                        break
+                is_over = budget.iterations_left(done) <= 0
+                if working.grow(problem.credit(path.prices)) and not is_over:
+                    break
+                if target < _SETTLED or is_over:
+                    found = self._certified(problem, path, working, is_over)
+                    solution = found if solution is None or found.gap < solution.gap else solution
+                    if solution.gap <= budget.tol or is_over:
+                        return structure.with_coverage(solution, working.pool, budget, done)
+            else:
+                break
+        return solution and structure.with_coverage(solution, working.pool, budget, done)
+
+    def _certified(
+        self, problem: SeparableProgram, path: CentralPath, working: WorkingSet, is_over: bool
+    ) -> Solution:
+        weights = path.weights()
+        # A limit may have left out pairs that would enter, and the bound must count them.
+        pairs, edge = (working.listed, working.listed_edge) if is_over else (path.pairs, path.edge)
+        # Near the optimum no weight exceeds its ends' degrees, which limits the bound's round-off.
+        degrees = path.pairs.node_sums(weights)
+        room = 2 * np.where(problem.degree.log > 0, degrees, degrees.max() or np.inf)
+        upper = np.minimum(edge.upper, np.minimum(*(room[ends] for ends in pairs.pairs)))
+        edge = replace(edge, upper=np.maximum(upper, edge.lower))
+        bound = problem.dual_value(pairs, edge, path.prices)
+        return problem.solution(path.pairs, weights, path.prices, self.name, bound, path.least_size)

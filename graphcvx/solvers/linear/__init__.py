@@ -1,1 +1,0 @@
-"""Linear systems on the nodes of a graph."""

@@ -1,1 +1,0 @@
-"""A first-order method for any terms that have a prox."""

@@ -1,1 +1,0 @@
-"""Daitch's loss with terms on single edges and on the degrees."""

@@ -1,0 +1,128 @@
+"""Reads a program as one penalised regression per node."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeGuard
+
+import numpy as np
+
+from ...algebra.columns import only_signs
+from ...algebra.directed_views import COEFFICIENTS, Coefficients, placed
+from ...algebra.losses import GroupNorms, LogisticLoss, SquaredLoss, observed
+from ...algebra.program import Program, Term
+from ...algebra.separable import Separable
+from ...arrays import Array
+from ..base import Finding, Infeasible, Unbounded
+from .fits import Spins, Squares
+
+
+def losses(program: Program) -> list[Term]:
+    return [term for term in program.terms if isinstance(term.view, Coefficients)]
+
+
+def obstacles(program: Program) -> list[str]:
+    """Say what keeps ``program`` from being read so."""
+    found = losses(program)
+    if len(found) != 1 or not isinstance(found[0].function, (SquaredLoss, LogisticLoss)):
+        return ["it needs exactly one loss of regressions on the nodes"]
+    is_squared = isinstance(found[0].function, SquaredLoss)
+    others = [t for t in program.terms if t is not found[0] and not _is_known(t, is_squared)]
+    sources = [term.source for term in others] + [term.source for term in program.opaque]
+    return [f"{s} is not a sparsity penalty, a ridge or a bound" for s in dict.fromkeys(sources)]
+
+
+@dataclass(frozen=True)
+class Regressions:
+    """``up`` and ``down`` price each group's positive and negative values, one row per node."""
+
+    view: Coefficients
+    #: The weight of the loss, by which everything here is divided.
+    weight: float
+    data: Squares | Spins
+    up: Array
+    down: Array
+    #: Each node's lower and upper bounds, unless all are 0 or infinite, which the prices tell.
+    box: Array | None
+    constant: float
+
+    @classmethod
+    def of(cls, program: Program) -> Regressions:
+        (term,) = losses(program)
+        loss, view, form = term.function, term.view, program.form(COEFFICIENTS)
+        assert isinstance(view, Coefficients)
+        groups = (t.weight * f.weights for t in program.terms if _is_grouped(f := t.function))
+        prices = sum(groups, form.absolute) / term.weight
+        up = down = placed(view.used, prices, np.inf)
+        if form.has("lower") or form.has("upper"):
+            up, down = (
+                placed(view.used, np.where(side == 0, np.inf, prices), np.inf)
+                for side in (form.upper, form.lower)
+            )
+        box, sides = None, (form.lower, form.upper)
+        if not all(map(only_signs, sides)):
+            box = np.stack([placed(view.used, side, 0.0) for side in sides], axis=1)
+            for j, i in np.argwhere(box[:, 0] > box[:, 1])[:1]:
+                raise Infeasible(Finding("the bounds on the effect of {} on {} cross", (i, j)))
+        ridge, slopes = np.zeros(view.free.shape[1]), np.zeros((len(up), 1))
+        if form.has("quadratic"):  # a ridge is the same for all nodes that use a feature
+            ridge = 2 * placed(view.free, form.quadratic, 0.0).max(0) / term.weight
+        if form.has("linear"):
+            slopes = placed(view.free, form.linear, 0.0) / term.weight
+        constant = float(form.constant)
+        data: Squares | Spins
+        if isinstance(loss, LogisticLoss):
+            data = Spins(*loss.distinct, ridge, np.broadcast_to(slopes, up.shape))
+            constant -= term.weight * loss.idle
+        else:
+            assert isinstance(loss, SquaredLoss)
+            gram = loss.gram if view.widths is None else loss.covariance[: loss.n_features]
+            gram = gram + np.diag(ridge) if ridge.any() else gram
+            cross = loss.cross - slopes if slopes.any() else loss.cross
+            data = Squares(gram, cross, loss.variances, view.widths)
+        return cls(view, term.weight, data, up, down, box, constant)
+
+
+def refuse_separation(problem: Regressions, betas: Array) -> None:
+    """Raise if unpenalised couplings can lower a logistic loss for ever, however flat it gets."""
+    if not isinstance(data := problem.data, Spins) or data.ridge.any():
+        return
+    is_open = np.stack([problem.down == 0, problem.up == 0], axis=1)
+    if problem.box is not None:
+        is_open &= np.isinf(problem.box)
+    for j in np.flatnonzero(is_open.any(axis=1).sum(axis=1) > 1):
+        from scipy.optimize import Bounds, LinearConstraint, milp
+
+        margins = (data.values * observed(data.values[j])).T
+        margins[:, j] = observed(data.values[j])
+        if np.max(margins @ betas[j]) > 3:  # else the fit is far from certain of any sample
+            sides = Bounds(*np.where(is_open[j], [[-np.inf], [np.inf]], 0.0))
+            ray = milp(-margins.sum(0), bounds=sides, constraints=LinearConstraint(margins, 0, 1))
+            if ray.success and ray.fun < -0.5:
+                raise Unbounded(Finding("the other nodes predict some values of {} exactly", (j,)))
+
+
+def degrees_of_freedom(program: Program, lengths: Array) -> Array:
+    """Count each node's grouped coefficients, each by the share that shrinkage leaves it."""
+    problem = Regressions.of(program)
+    assert isinstance(problem.data, Squares)
+    lengths, widths = lengths.reshape(-1, len(problem.up)).T, problem.view.widths
+    assert widths is not None
+    starts, curvatures = np.cumsum(widths) - widths, np.diag(problem.data.gram)
+    nodes, groups = np.nonzero(lengths)
+    places = np.arange(widths.max())
+    held = curvatures.take(starts[groups, None] + places, mode="clip")
+    held *= (places < widths[groups, None]) * lengths[nodes, groups, None]
+    shares = held / (held + problem.up[nodes, groups, None] + 1e-300)
+    return np.bincount(nodes, shares.sum(axis=1), len(lengths))
+
+
+def _is_grouped(function: object) -> TypeGuard[GroupNorms]:
+    return isinstance(function, GroupNorms)
+
+
+def _is_known(term: Term, is_squared: bool) -> bool:
+    f = term.function
+    if term.view != COEFFICIENTS or not isinstance(f, Separable):
+        return term.view == COEFFICIENTS and _is_grouped(f) and is_squared
+    return not any(map(f.has, ("centre", "log", "entropy")))

@@ -1,0 +1,199 @@
+"""The separable structure of a program, and the certificate that its dual gives."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...algebra.directed_views import Coefficients
+from ...algebra.pairdata import extent
+from ...algebra.program import Program
+from ...algebra.separable import Separable
+from ...algebra.space import Point, Space
+from ...algebra.spectral import LogDetLoss
+from ...algebra.support import Support
+from ...algebra.views import Degrees, View, edges, total_weight
+from ...arrays import Array
+from ...neighbors.finder import BYTES_PER_LISTED_PAIR
+from ...neighbors.lowest import lowest_pairs
+from ...runtime.budget import Budget
+from ..base import Refusal, Solution, if_too_large
+from ..certificate import assess
+from .candidates import Pool, is_searchable, pool_of
+from .working_set import WorkingSet, entry_cost, per_pair
+
+TINY_DEGREE = 1e-3  # of the mean
+
+
+def is_relevant(program: Program) -> bool:
+    return not any(
+        isinstance(t.function, LogDetLoss) or isinstance(t.view, Coefficients)
+        for t in program.terms
+    )
+
+
+def refusals(program: Program) -> list[Refusal]:
+    """Say what keeps ``program`` from being separable."""
+    if len(program.space.supports) > 1:
+        return [Refusal("it solves one graph at a time")]
+    return term_refusals(program)
+
+
+def term_refusals(program: Program) -> list[Refusal]:
+    """Say what keeps ``program`` from being one separable problem per graph."""
+    graphs = range(len(program.space.supports))
+    reasons = [f"{term.source} is CVXPY code" for term in program.opaque]
+    views = [view(graph) for graph in graphs for view in (edges, Degrees, total_weight)]
+    for term in program.terms:
+        if term.view not in views:
+            reasons.append(f"{term.source} is not a term on single edges or single degrees")
+        elif not isinstance(term.function, Separable):
+            reasons.append(f"{term.source} has a function that the compiled kernels cannot call")
+    if not reasons and any(extent(program.form(edges(g)).lower)[0] < 0 for g in graphs):
+        reasons.append("it needs non-negative weights")
+    if not reasons and len(program.merged) > len({term.view for term in program.merged}):
+        reasons.append("it has absolute values about two different centres")
+    listed = sum(
+        len(support)
+        for graph, support in enumerate(program.space.supports)
+        if not reasons and not is_searchable(support, program.form(edges(graph)))
+    )
+    if too_large := if_too_large(BYTES_PER_LISTED_PAIR * listed, f"listing {listed:,} pairs"):
+        return too_large
+    return [Refusal(reason) for reason in dict.fromkeys(reasons)]
+
+
+@dataclass(frozen=True)
+class SeparableProgram:
+    """Minimise edge(w) + degree(d) + total(sum of d).
+
+    Its dual has a price for each degree and a last one for the total. At given prices, pair
+    (i, j) earns ``credit[i] + credit[j]`` per unit of weight, and the pairs decouple.
+    """
+
+    program: Program
+    support: Support
+    edge: Separable
+    degree: Separable
+    total: Separable
+    graph: int = 0
+
+    @classmethod
+    def of(cls, program: Program, graph: int = 0) -> SeparableProgram:
+        edge, degree, total = (program.form(view(graph)) for view in (edges, Degrees, total_weight))
+        return cls(program, program.space.supports[graph], edge, degree, total, graph)
+
+    @property
+    def has_total(self) -> bool:
+        return any(term.view == total_weight(self.graph) for term in self.program.merged)
+
+    @property
+    def is_strictly_convex(self) -> bool:
+        return extent(self.edge.quadratic + self.edge.entropy)[0] > 0
+
+    @staticmethod
+    def credit(prices: Array) -> Array:
+        return prices[:-1] + prices[-1]
+
+    @staticmethod
+    def keen(pairs: Support, edge: Separable, prices: Array) -> tuple[Array, Separable, Array]:
+        """Find the pairs that may have weight at these prices.
+
+        Returns their positions, their function without its linear part, and what they earn over it.
+        """
+        from ..dual_ascent.sweeps_jit import keen_pairs
+
+        size, rest = len(pairs), replace(edge, linear=0.0)
+        positions, surplus = np.empty(size, np.int64), np.empty(size)
+        linear, needed = per_pair(edge.linear, size), entry_cost(rest, 1)
+        count = keen_pairs(*pairs.pairs, linear, needed, prices, positions, surplus)
+        return positions[:count], rest.take(positions[:count]), surplus[:count]
+
+    def dual_value(self, pairs: Support, edge: Separable, prices: Array) -> float:
+        """Return a lower bound on the optimum, provided that no pair left out would enter."""
+        nodes = (
+            with_finite_dual(self.degree, prices[:-1]),
+            with_finite_dual(self.total, prices[-1:]),
+        )
+        prices = np.concatenate([price for _, price in nodes])
+        _, rest, surplus = self.keen(pairs, edge, prices)
+        return rest.least_value(surplus) + sum(form.least_value(-price) for form, price in nodes)
+
+    def start(
+        self, multipliers: Mapping[View, Array], budget: Budget, may_guess: bool = False
+    ) -> tuple[Array, WorkingSet]:
+        """Return the first prices, and the pairs to begin with."""
+        prices = np.r_[multipliers.get(Degrees(self.graph), np.zeros(self.support.n)), 0.0]
+        if self.has_total:
+            prices[-1:] = multipliers.get(total_weight(self.graph), 0.0)
+        pool = pool_of(self.support, self.edge, budget, demand=self._demand, may_guess=may_guess)
+        working = WorkingSet(pool, self.edge, self.credit(prices))
+        if Degrees(self.graph) not in multipliers and self.degree.has("log"):
+            prices[:-1] = working.cheapest() / 2
+        return prices, working
+
+    def _demand(self, nodes: Array, credit: Array) -> Array | float:
+        if self.has_total:
+            return self.total.lower / self.support.n
+        return self.degree.take(nodes).minimiser(-credit)
+
+    def solution(
+        self,
+        pairs: Support,
+        weights: Array,
+        prices: Array,
+        solver: str,
+        lower_bound: float | None,
+        least_size: float = 0.0,
+    ) -> Solution:
+        """Certify ``weights``, unless there is no bound, and keep only the pairs that are edges."""
+        kept = np.flatnonzero(weights)
+        if kept.size < weights.size:
+            pairs, weights = pairs.subset(kept), weights[kept]
+        point = Point(Space((pairs,)), {edges().block: weights})
+        multipliers = {Degrees(): prices[:-1], total_weight(): prices[-1:]}
+        if lower_bound is None:
+            return Solution(point, np.nan, np.inf, solver, multipliers, is_rough=True)
+        assessment = assess(self.program, point)
+        return Solution(
+            point,
+            assessment.objective,
+            assessment.gap(lower_bound, 0.0, least_size),
+            solver,
+            multipliers,
+        )
+
+
+def attach_far_nodes(
+    pairs: Support, weights: Array, surplus: Array, degree: Separable, prices: Array
+) -> None:
+    """Mend the weights of far nodes, which are differences of huge prices and lost to round-off.
+
+    Such a node's degree is known all the same, and goes to its best pair.
+    """
+    wanted = degree.minimiser(-prices)
+    is_far = (degree.log > 0) & (wanted < TINY_DEGREE * 2 * weights.sum() / pairs.n)
+    if is_far.any():
+        best = lowest_pairs(pairs, -surplus, 1)[1][:, 0]
+        bare = is_far & (pairs.node_sums(weights) == 0) & (best >= 0)
+        weights[best[bare]] = wanted[bare]
+        factors = np.where(is_far, wanted / np.maximum(pairs.node_sums(weights), 1e-300), 1.0)
+        rows, cols = pairs.pairs
+        weights *= np.where(wanted[rows] < wanted[cols], factors[rows], factors[cols])
+
+
+def with_coverage(solution: Solution, pool: Pool, budget: Budget, done: int) -> Solution:
+    """Record what the solver examined, and whether a limit stopped it."""
+    # A search that ran out of time has not examined what it set out to.
+    gap = np.inf if budget.seconds_left <= 0 and not pool.is_exact else solution.gap
+    cut_short = budget.iterations_left(done) <= 0
+    return replace(solution, gap=gap, exact=pool.is_exact, notes=pool.notes, cut_short=cut_short)
+
+
+def with_finite_dual(form: Separable, prices: Array) -> tuple[Separable, Array]:
+    """Undo the round-off that would let a sum of weights run off to either infinity."""
+    runs_away = np.isinf(form.upper) & (form.quadratic + form.entropy == 0)
+    least = np.where(runs_away, -(form.linear + form.absolute), -np.inf)
+    return replace(form, lower=np.maximum(form.lower, 0.0)), np.maximum(prices, least)

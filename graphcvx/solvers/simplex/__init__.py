@@ -1,0 +1,1 @@
+"""The dual simplex method, for linear programs over a diffusion polytope."""

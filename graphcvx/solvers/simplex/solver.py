@@ -1,0 +1,170 @@
+"""Linear programs over a diffusion polytope, solved in the n eigenvalues alone.
+
+Each of the n^2 / 2 entries of the matrix is a constraint, but n of them fix a vertex. So the dual
+simplex method runs on a few, and the most violated are added until none is left.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ...algebra.polytope_views import DiffusionExcess
+from ...algebra.program import Program
+from ...algebra.separable import Separable
+from ...algebra.space import Point
+from ...algebra.views import Degrees, Entries, View, edges, total_weight
+from ...arrays import Array
+from ...runtime.budget import Budget
+from ...runtime.threads import blas_for, slices
+from ..base import Finding, Infeasible, Refusal, Solution, if_too_large
+from ..certificate import assess
+
+_BYTES_PER_ENTRY, _ROUND_OFF = 400, 1e-9
+_FEWEST = 128  # rows to add, as another round costs more than these
+_MOST_ROUNDS, _PIVOTS_PER_NODE, _WORK_PER_CALL = 50, 50, 2**29
+
+
+class Polytope:
+    """Takes linear costs and bounds on the weights, the degrees and the total."""
+
+    name = "polytope"
+
+    def is_relevant(self, program: Program) -> bool:
+        return any(isinstance(term.view, DiffusionExcess) for term in program.terms)
+
+    def refusals(self, program: Program) -> list[Refusal]:
+        if not self.is_relevant(program) or len(program.space.supports) > 1:
+            return [Refusal("it takes one graph in a diffusion polytope")]
+        excess = _excess(program)
+        views = (excess, Entries(excess.eigenvalues), edges(), Degrees(), total_weight())
+        if too_large := if_too_large(_BYTES_PER_ENTRY * program.space.n**2, "its tableau"):
+            return too_large
+        odd = [t.source for t in program.terms if t.view not in views or not _is_linear(t.function)]
+        return [
+            Refusal(f"{source} is not a linear cost or a bound on weights or degrees")
+            for source in odd + [term.source for term in program.opaque]
+        ]
+
+    def describe(self, program: Program) -> str:
+        return "polytope (the dual simplex method on the eigenvalues, adding entries as they bind)"
+
+    def solve(
+        self, program: Program, budget: Budget, start: Mapping[View, Array]
+    ) -> Solution | None:
+        lp, rounds = _InEigenvalues(program), 0
+        values, bound = np.ones(lp.cost.size), -np.inf
+        with blas_for(program.space.n):
+            for vertex, bound, excess in _vertices(lp, budget):  # noqa: B007
+                values, rounds = vertex, rounds + 1
+                budget.record(self.name, rounds, max(excess, 0.0))
+                if budget.iterations_left(rounds) <= 0 or rounds == _MOST_ROUNDS:
+                    break
+        point = lp.point(values)
+        assessment = assess(program, point)
+        gap, is_out = assessment.gap(bound, 0.0, lp.unit), budget.iterations_left(rounds) <= 0
+        return Solution(point, assessment.objective, gap, self.name, cut_short=is_out)
+
+
+def _vertices(lp: _InEigenvalues, budget: Budget) -> Iterator[tuple[Array, float, float]]:
+    """Yield a vertex after each round, with its bound on the optimum and its worst violation."""
+    from .pivots_jit import pivot
+
+    k = lp.cost.size
+    # Uneven nudges part the ties, which abound once the trace has reached 0.
+    cost = lp.cost / lp.unit + 1e-9 * np.sin(np.arange(k) ** 2.0)
+    basis = np.arange(k) + k * (cost < 0)  # the best corner of the box
+    seen = basis[:0]
+    while True:
+        inverse = np.linalg.inv(lp.matrix(basis))
+        vertex, prices = inverse @ lp.limits[basis], np.maximum(-cost @ inverse, 0.0)
+        slacks = lp.slacks(vertex)
+        slacks[basis] = np.inf
+        unnudged = np.maximum(-lp.cost @ inverse, 0.0)
+        bound = max(lp.least(lp.cost, basis, each) for each in (unnudged, prices * lp.unit))
+        yield vertex, lp.constant + bound, -slacks.min()
+        if slacks.min() >= -_ROUND_OFF / 10:
+            return
+        seen = np.union1d(seen, np.argsort(slacks)[: min(max(2 * k, _FEWEST), slacks.size - k)])
+        tableau, slacks = lp.matrix(seen) @ inverse, slacks[seen]
+        for part in slices(_PIVOTS_PER_NODE * k, _WORK_PER_CALL // tableau.size):
+            stuck = pivot(tableau, slacks, prices, seen, basis, part.stop - part.start)
+            if stuck >= 0:
+                mixture = np.r_[1.0, np.maximum(-tableau[stuck], 0.0)]
+                if lp.least(0.0, np.r_[seen[stuck], basis], mixture / mixture.sum()) > 1e-13:
+                    raise Infeasible(Finding("no graph satisfies them all"))
+                return
+            if slacks.min() >= -_ROUND_OFF / 10 or budget.seconds_left <= 0:
+                break
+
+
+class _InEigenvalues:
+    """The program as rows ``a @ eigenvalues <= limit``, in which no weight appears.
+
+    The first rows are the box, from below and then from above; then come the sums and the entries.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self._space, excess = program.space, _excess(program)
+        V, support = excess.templates, program.space.supports[0]
+        self._V, self._block, n = V, excess.eigenvalues, len(V)
+        self._edge, own = program.form(edges()).at(support), program.form(Entries(self._block))
+        lower, upper = np.zeros((n, n)), np.diag(np.full(n, np.inf))
+        lower[support.pairs], upper[support.pairs] = self._edge.lower, self._edge.upper
+        is_upper = ~np.tri(n, k=-1, dtype=bool)
+        below, above = np.flatnonzero(is_upper), np.flatnonzero(is_upper & (upper < np.inf))
+        self._entries = np.concatenate([below, above])
+        self._signs = np.repeat([-1.0, 1.0], [below.size, above.size])
+
+        degrees = V * V.sum(axis=0) - V**2
+        sums = [(program.form(Degrees()), degrees)]
+        sums += [(program.form(total_weight()), degrees.sum(axis=0, keepdims=True))]
+        sides = [_one_sided(A, form) for form, A in [(own, np.eye(V.shape[1])), *sums]]
+        self._listed, self._own = np.vstack([A for A, _ in sides]), own
+        limits = [b for _, b in sides] + [-lower.ravel()[below], upper.ravel()[above]]
+        self.limits = np.concatenate(limits)
+        costs = support.matrix(self._edge.linear + np.zeros(len(support)))
+        self.cost = own.linear + (costs @ V * V).sum(axis=0) / 2
+        self.cost += sum((form.linear + np.zeros(len(A))) @ A for form, A in sums)
+        self.constant = sum(term.function.constant for term in program.merged)  # type: ignore[attr-defined]
+        self.unit = float(np.abs(self.cost).max()) or 1.0
+
+    def matrix(self, rows: Array) -> Array:
+        places = rows - len(self._listed)
+        is_listed, places = places < 0, np.maximum(places, 0)
+        first, second = np.divmod(self._entries[places], len(self._V))
+        A = self._V[first] * self._V[second] * self._signs[places, None]
+        A[is_listed] = self._listed[rows[is_listed]]
+        return A
+
+    def slacks(self, values: Array) -> Array:
+        entries = self._signs * ((self._V * values) @ self._V.T).ravel()[self._entries]
+        return self.limits - np.concatenate([self._listed @ values, entries])
+
+    def least(self, cost: Any, rows: Array, prices: Array) -> float:
+        """Bound a cost from below, given any non-negative prices for some rows."""
+        slopes = cost + prices @ self.matrix(rows)
+        in_box = np.minimum(slopes * self._own.lower, slopes * self._own.upper)
+        return float(in_box.sum() - prices @ self.limits[rows])
+
+    def point(self, values: Array) -> Point:
+        weights = ((self._V * values) @ self._V.T)[self._space.supports[0].pairs]
+        weights = np.clip(weights * (weights > _ROUND_OFF), self._edge.lower, self._edge.upper)
+        return Point(self._space, {edges().block: weights, self._block: values})
+
+
+def _excess(program: Program) -> DiffusionExcess:
+    return next(term.view for term in program.terms if isinstance(term.view, DiffusionExcess))
+
+
+def _is_linear(function: Any) -> bool:
+    curved = ("quadratic", "absolute", "log", "entropy")
+    return isinstance(function, Separable) and not any(map(function.has, curved))
+
+
+def _one_sided(A: Array, form: Separable) -> tuple[Array, Array]:
+    """Write the bounds of ``form`` on A x as A' x <= b."""
+    b = np.concatenate([np.zeros(len(A)) - form.lower, np.zeros(len(A)) + form.upper])
+    return np.concatenate([-A, A])[np.isfinite(b)], b[np.isfinite(b)]

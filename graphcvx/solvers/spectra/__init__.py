@@ -1,1 +1,0 @@
-"""Numerics of the diffusion models: estimates of filters and eigenvectors, and the polytope."""

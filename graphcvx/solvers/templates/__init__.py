@@ -1,1 +1,0 @@
-"""Template and commutator terms."""
