@@ -35,7 +35,7 @@ threading.Thread(target=late).start()
 def test_a_forked_child_is_free_of_the_locks_that_other_threads_held():
     script = """
 import os, signal, threading
-from graphcvx import threads
+from graphcvx.runtime import threads
 from graphcvx.data.labels import Nodes
 
 inside = threading.Event()
@@ -60,8 +60,8 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
 def test_every_back_end_of_joblib_runs_fits_and_its_workers_keep_to_their_share():
     script = """
 import joblib
-from graphcvx.threads import own_cores
-from graphcvx.workers import spread_fits
+from graphcvx.runtime.threads import own_cores
+from graphcvx.runtime.workers import spread_fits
 
 with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
     print(*spread_fits(pow, 2, range(3)))
