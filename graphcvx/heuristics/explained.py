@@ -13,6 +13,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from ..arrays import Array
+from ..linalg.conjugate_gradient import conjugate_gradient
 from ..runtime.budget import Budget
 
 _MOST_DEGREE, _MOST_STEPS, _CG_STEPS = 10, 12, 8
@@ -192,17 +193,13 @@ class LogCovariance:
 
 def _newton_step(fit: _Filtered, pull: Array, preconditioner: Array) -> Array:
     """Run conjugate gradients on the pairs at which ``preconditioner`` is not 0."""
-    step, direction = np.zeros_like(pull), preconditioner * pull
-    size = first = np.vdot(pull, direction)
-    for _ in range(_CG_STEPS):
-        if size <= 1e-2 * first:
-            break
-        response = fit.response(direction)
-        length = size / (np.vdot(response, response) + 1e-300)
-        step, pull = step + length * direction, pull - length * fit.pull(response)
-        before, size = size, np.vdot(pull, preconditioner * pull)
-        direction = preconditioner * pull + size / before * direction
-    return step
+    return conjugate_gradient(
+        lambda direction: fit.pull(fit.response(direction)),
+        pull,
+        lambda residual: preconditioner * residual,
+        max_steps=_CG_STEPS,
+        rtol=0.1,
+    )
 
 
 def _divided(x: Array, y: Array, derivative: Array) -> Array:

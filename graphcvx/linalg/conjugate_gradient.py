@@ -1,4 +1,8 @@
-"""Conjugate gradients for a diagonally dominant matrix with one entry per pair."""
+"""Preconditioned conjugate gradients (Hestenes and Stiefel 1952).
+
+``conjugate_gradient`` takes any operator. ``GraphSystem`` is compiled, for a diagonally dominant
+matrix with one entry per pair.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +13,46 @@ import numpy as np
 
 from ..arrays import Array
 from ..runtime.threads import stop_if_abandoned
+
+
+def conjugate_gradient(
+    times: Callable[[Array], Array],
+    right: Array,
+    precondition: Callable[[Array], Array] | None = None,
+    *,
+    max_steps: int,
+    rtol: float = 0.0,
+    atol: float = 0.0,
+    is_out_of_time: Callable[[], bool] | None = None,
+) -> Array:
+    """Solve ``times(x) = right`` for a positive semidefinite operator, starting from zero.
+
+    The size of a residual r is sqrt(r' precondition(r)). The iteration ends once that is at most
+    ``atol``, or ``rtol`` times its first value. The unknowns may have any shape, and those at which
+    ``precondition`` returns 0 stay 0.
+
+    Unlike SciPy's ``cg``, it also ends at a direction without positive curvature, and when time is
+    up. Every iterate lowers the quadratic, so a truncated Newton method can use any of them.
+    """
+    x, direction, residual = np.zeros(right.shape), np.zeros(right.shape), right.astype(float)
+    square = np.inf
+    for step in range(max_steps):
+        stop_if_abandoned()
+        preconditioned = precondition(residual) if precondition else residual
+        previous, square = square, np.vdot(residual, preconditioned)
+        if step == 0:
+            goal = max(atol**2, rtol**2 * square)
+        if square <= goal or (is_out_of_time and is_out_of_time()):
+            break
+        direction *= square / previous
+        direction += preconditioned
+        image = times(direction)
+        curvature = np.vdot(direction, image)
+        if not curvature > 0:
+            break
+        x += square / curvature * direction
+        residual -= square / curvature * image
+    return x
 
 
 class GraphSystem:

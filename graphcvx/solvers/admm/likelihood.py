@@ -16,6 +16,7 @@ from ...algebra.spectral import LogDetLoss, Semidefinite
 from ...algebra.views import Entries, Matrix, StackedEdges, Symmetric, View
 from ...arrays import Array
 from ...linalg.anderson import Anderson
+from ...linalg.conjugate_gradient import conjugate_gradient
 from ...runtime.budget import Budget
 from ...runtime.threads import mapping_in_threads
 from ..base import Refusal, Solution
@@ -228,8 +229,6 @@ class _Split:
             centres = {block: right[block] / self._metric[block] for block in right}
             steps = {block: 1 / (self._rho * self._size * x) for block, x in self._metric.items()}
             return Point(self._space, self._direct(centres, steps))
-        from scipy.sparse.linalg import LinearOperator, cg
-
         blocks = list(self._x.values)
         units, cuts = (
             np.concatenate([self._units[b] for b in blocks]),
@@ -249,12 +248,11 @@ class _Split:
             return units * np.concatenate([gradient[b] for b in blocks])
 
         start = np.concatenate([self._x[b] for b in blocks]) / units
-        operator = LinearOperator((units.size,) * 2, normal, dtype=float)
         left = units * np.concatenate([right[b] for b in blocks]) - normal(start)
         # The error is relative to this step's change, so it shrinks as the iteration converges.
         # The first step has no earlier x, and a rough one would spoil a warm start.
         rtol = 3e-2 if self.last_step < np.inf else 1e-8
-        return point(start + cg(operator, left, rtol=rtol, maxiter=200)[0])
+        return point(start + conjugate_gradient(normal, left, max_steps=200, rtol=rtol))
 
 
 def _made_definite(program: Program, point: Point) -> Point:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ...arrays import Array
+from ...linalg.conjugate_gradient import conjugate_gradient
 from ...runtime.budget import Budget
 
 _MOST_CG_STEPS = 300
@@ -58,21 +59,13 @@ def improved(
     budget: Budget,
 ) -> Array:
     """Improve the free entries of ``move``, by conjugate gradients."""
-    move, right = move.copy(), -slopes * is_free
-    left = right - is_free * hessian(move) if move.any() else right.copy()
-    goal = min(0.1, max(np.sqrt(residual) / 3, 0.1 * budget.tol / residual)) ** 2 * (
-        right @ precondition(right)
+    right = -slopes * is_free
+    rtol = min(0.1, max(np.sqrt(residual) / 3, 0.1 * budget.tol / residual))
+    return move + conjugate_gradient(
+        lambda direction: is_free * hessian(direction),
+        right - is_free * hessian(move) if move.any() else right,
+        lambda left: is_free * precondition(left),
+        max_steps=_MOST_CG_STEPS,
+        atol=rtol * np.sqrt(abs(right @ precondition(right))),
+        is_out_of_time=lambda: budget.seconds_left <= 0,
     )
-    direction, product = np.zeros(move.size), np.inf
-    for _ in range(_MOST_CG_STEPS):
-        scaled = is_free * precondition(left)
-        before, product = product, left @ scaled
-        if product <= goal or budget.seconds_left <= 0:
-            break
-        direction = scaled + product / before * direction
-        image = is_free * hessian(direction)
-        if not (curvature := direction @ image) > 0:
-            break
-        move += product / curvature * direction
-        left -= product / curvature * image
-    return move
