@@ -60,8 +60,8 @@ def _route(program: Program, solver: str | None) -> Iterator[str]:
     if solver is None:
         yield f"Solver: {CLOSED_FORM} (the answer is computed directly, so no solver runs)."
         return
-    willing, declined = router.route(program, solver)
-    in_turn = ";\n  if it stalls, ".join(candidate.describe(program) for candidate in willing)
+    willing, declined, structure = router.route(program, solver)
+    in_turn = ";\n  if it stalls, ".join(candidate.describe(structure) for candidate in willing)
     yield f"Solver: {in_turn or 'none takes this problem'}."
     for candidate, refusals in declined:
         yield from (f"  {candidate.name} declines: {refusal.text}." for refusal in refusals)

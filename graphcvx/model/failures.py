@@ -11,7 +11,7 @@ from ..atoms.sets import AdjacencySet
 from ..errors import GraphCVXError, InfeasibleError, UnboundedError
 from ..runtime.budget import Budget
 from ..solvers import router
-from ..solvers.base import Finding, Infeasible, Unbounded
+from ..solvers.base import COLD, Finding, Infeasible, Unbounded
 from ..solvers.diagnosis import check_bounded, check_feasible
 from .lowering import Lowering, Piece
 
@@ -38,7 +38,7 @@ def infeasible(
 
     def solve(program: Program) -> None:
         if budget.seconds_left > 0:
-            router.solve(program, "cvxpy", Budget(1e-4, time_limit=budget.seconds_left), {})
+            router.solve(program, "cvxpy", Budget(1e-4, time_limit=budget.seconds_left), COLD)
 
     test = check_feasible if fails(check_feasible, []) else solve
     objective = [piece for piece in lowering.pieces if not piece.is_constraint]

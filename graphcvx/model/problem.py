@@ -27,7 +27,7 @@ from .readout import read_out
 from .result import Result
 from .search import Search
 from .typesetting import joint_latex, statement_latex
-from .warm_start import starting_multipliers
+from .warm_start import matched_start
 
 _MOST_NOTED = 3  # graphs whose notes fit in a summary
 
@@ -50,7 +50,7 @@ class _Solvable(ABC):
 
     def _search(self, solver: str, budget: Budget, warm_start: Result | None = None) -> Search:
         lowering = self._lower()
-        return Search(lowering, solver, budget, starting_multipliers(warm_start, lowering))
+        return Search(lowering, solver, budget, matched_start(warm_start, lowering))
 
     def reporting(self, **params: Any) -> Self:
         """Return this problem with settings that ``Result.params`` will show. For recipes."""

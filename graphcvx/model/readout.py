@@ -40,7 +40,8 @@ def read_out(
             **params,
         },
         _chosen=dict(search.values),
-        _multipliers=solution.multipliers,
+        _restart=solution.restart,
+        _certificate=solution.certificate,
         history=search.budget.history,
         notes=[*solution.notes, *search.remarks],
     )

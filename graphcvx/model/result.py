@@ -16,7 +16,8 @@ from ..data.graphs import off_diagonal
 from ..data.labels import Nodes, named, pandas_index
 from ..data.numbers import choice, count, densified, number
 from ..errors import InputError, UnsupportedError
-from ..solvers.certificate import CLOSED_FORM, measure
+from ..solvers.base import COLD, WarmStart
+from ..solvers.certificate import CLOSED_FORM, Certificate
 from .pictures import Pictures
 from .scoring import Gaussian, log_likelihood
 
@@ -75,7 +76,8 @@ class Result(Pictures):
     _tracker: Any = None
     _gaussian: Gaussian | None = None
     _chosen: Mapping[Any, Any] = field(default_factory=dict)
-    _multipliers: Mapping[Any, Array] = field(default_factory=dict)
+    _restart: WarmStart = COLD
+    _certificate: Certificate = Certificate.DUALITY_GAP
 
     @property
     def adjacency(self) -> sparse.csr_array:
@@ -92,7 +94,7 @@ class Result(Pictures):
         """What ``gap`` measures, in words."""
         if np.isnan(self.gap):
             return "none, as this graph was derived from another"
-        what = measure(self.solver)
+        what = self._certificate.value
         if self._kind == "local":
             return f"the last convex step of a local search, by {what}"
         if self._kind == "convex" or self.solver == CLOSED_FORM:

@@ -8,12 +8,10 @@ from numbers import Real
 from typing import Any, Protocol, TypeGuard
 
 from ..algebra.program import Program, Term
-from ..algebra.views import View
-from ..arrays import Array
 from ..atoms.base import Deferred, Sum
 from ..runtime.budget import Budget, Effort
 from ..solvers import router
-from ..solvers.base import Solution
+from ..solvers.base import COLD, Solution, WarmStart
 from .lowering import Lowering
 
 _MOST_PASSES = 4
@@ -54,9 +52,7 @@ class _OutOfBudget(Exception):
 class Search:
     """Holds the current values, and the solutions tried, so that none is computed twice."""
 
-    def __init__(
-        self, lowering: Lowering, solver: str, budget: Budget, start: Mapping[View, Array]
-    ) -> None:
+    def __init__(self, lowering: Lowering, solver: str, budget: Budget, start: WarmStart) -> None:
         self.lowering, self.solver, self.budget = lowering, solver, budget
         self.values = lowering.placeholders
         self.remarks: list[str] = []
@@ -76,7 +72,7 @@ class Search:
         # What only one of several graphs uses, such as its penalty, is chosen on that graph alone.
         local = {d for d in trials if len(trials[d].graphs) == 1 and not _sees_coupling(d)}
         for statement in self.lowering.statements if len(self.lowering.statements) > 1 else ():
-            alone = Search(Lowering([statement], Sum()), self.solver, self.budget, {})
+            alone = Search(Lowering([statement], Sum()), self.solver, self.budget, COLD)
             if own := local.intersection(alone.values):
                 alone._settle()
                 self.values |= {deferred: alone.values[deferred] for deferred in own}
@@ -115,7 +111,7 @@ class Search:
             for step in self.budget.history[first_step:]:
                 step.update({d.name: v for d, v in self.values.items() if isinstance(v, Real)})
             if self.is_usable(solution):
-                self._start = solution.multipliers
+                self._start = solution.restart
             self._solutions[key] = solution
         return self._solutions[key]
 

@@ -2,41 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ..algebra.directed_views import COEFFICIENTS
 from ..algebra.space import DIAGONAL, WEIGHTS, Block, Point, Space
 from ..algebra.support import Support
 from ..algebra.views import Degrees, Total, View
 from ..arrays import Array
 from ..errors import InputError
-from ..solvers.base import LAST_POINT
+from ..solvers.base import COLD, WarmStart
 from .lowering import Lowering
 from .result import Result
 
 
-def starting_multipliers(result: Result | None, lowering: Lowering) -> dict[View, Any]:
+def matched_start(result: Result | None, lowering: Lowering) -> WarmStart:
     """Match what an earlier result left to the nodes. A new node gets the median, and no edges."""
     if result is None:
-        return {}
+        return COLD
     if not isinstance(result, Result):
         raise InputError(f"warm_start must be a Result, not {type(result).__name__}.")
-    earlier: Mapping[Any, Any] = result._multipliers
-    labels = lowering.nodes.labels
+    earlier, labels = result._restart, lowering.nodes.labels
     if list(labels) == result.nodes:
-        return dict(earlier)
+        return earlier
     positions = {label: position for position, label in enumerate(result.nodes)}
     sources = np.array([positions.get(label, -1) for label in labels])
-    start: dict[View, Any] = {v: x for v, x in earlier.items() if isinstance(v, Total)}
-    start |= {v: _per_node(x, sources) for v, x in earlier.items() if isinstance(v, Degrees)}
-    if LAST_POINT in earlier:
-        start[LAST_POINT] = _renumbered(earlier[LAST_POINT], sources)
-    if np.ndim(arcs := earlier.get(COEFFICIENTS, ())) == 3:  # by layer, source and target
-        start[COEFFICIENTS] = np.pad(arcs, [(0, 0), (0, 1), (0, 1)])[:, sources[:, None], sources]
-    return start
+    multipliers: dict[View, Any] = {
+        view: _per_node(values, sources) if isinstance(view, Degrees) else values
+        for view, values in earlier.multipliers.items()
+        if isinstance(view, (Degrees, Total))
+    }
+    arcs = None
+    if earlier.coefficients is not None and earlier.coefficients.ndim == 3:
+        arcs = np.pad(earlier.coefficients, [(0, 0), (0, 1), (0, 1)])[:, sources[:, None], sources]
+    return WarmStart(multipliers, earlier.point and _renumbered(earlier.point, sources), arcs)
 
 
 def _per_node(values: Array, sources: Array) -> Array:

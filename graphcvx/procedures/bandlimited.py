@@ -14,6 +14,7 @@ from ..heuristics.strong_edges import strong_edges
 from ..model.problem import Problem
 from ..model.procedure import Procedure, Solve
 from ..model.result import Result
+from ..solvers.base import COLD
 from ..tuning.tolerance import ROOM, best_fit
 from .steps import restricted
 
@@ -43,7 +44,7 @@ class Refitted(Procedure):
         near = DegreeBounds(lower=strong.sum(axis=1) / _LEEWAY, upper=W.sum(axis=1) * _LEEWAY)
         pruned = restricted(self._problem, kept).subject_to(near)
         with suppress(InfeasibleError):
-            fit = best_fit(pruned._statement, 0.0, solve.solver, solve.budget, {})
+            fit = best_fit(pruned._statement, 0.0, solve.solver, solve.budget, COLD)
             if fit and fit.is_feasible:
                 least = ROOM * fit.residual
                 # Where true edges are missing, a closer fit only piles weight on a few others.

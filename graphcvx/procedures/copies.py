@@ -14,6 +14,7 @@ from ..heuristics.copies import Copies
 from ..model.lowering import Lowering
 from ..model.problem import Problem
 from ..model.result import Result
+from ..solvers.base import COLD
 
 
 class WithCopies(Problem):
@@ -50,4 +51,4 @@ class WithCopies(Problem):
         if self._statement is not self._unextended:
             return result
         adjacency = self._copies.shared(result.adjacency)
-        return replace(result, _adjacency=adjacency, nodes=self.nodes, _multipliers={})
+        return replace(result, _adjacency=adjacency, nodes=self.nodes, _restart=COLD)

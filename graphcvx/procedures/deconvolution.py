@@ -13,6 +13,7 @@ from ..data.labels import Nodes, PerNode
 from ..model.problem import Problem
 from ..model.procedure import Procedure, Solve
 from ..model.result import Result
+from ..solvers.certificate import Certificate
 from .steps import on_own_edges
 
 
@@ -38,6 +39,7 @@ class Deconvolved(Procedure):
                 objective=0.0,
                 gap=0.0,
                 solver="closed_form",
+                _certificate=Certificate.CLOSED_FORM,
                 notes=list(self._plain._notes),
                 params=dict(self._plain._fixed_params()),
             )

@@ -26,7 +26,7 @@ from ..model import rounds
 from ..model.problem import Problem
 from ..model.procedure import Procedure, Solve
 from ..model.result import Result
-from ..solvers.certificate import Assessment, assess
+from ..solvers.certificate import Assessment, Certificate, assess
 from ..solvers.separable.candidates import Pool, pool_of
 from .denoising import Denoising
 
@@ -72,6 +72,7 @@ def select(solve: Solve, problem: Problem) -> Result:
         gap=0.0,
         exact=pool.is_exact,
         solver="closed_form",
+        _certificate=Certificate.CLOSED_FORM,
         params=dict(problem._fixed_params()),
         notes=pool.notes,
     )

@@ -17,7 +17,7 @@ from ..data.sample import Sample
 from ..model.problem import Problem
 from ..model.procedure import Procedure, Solve
 from ..model.result import Result
-from ..solvers.certificate import CLOSED_FORM
+from ..solvers.certificate import CLOSED_FORM, Certificate
 
 
 class SignificantPairs(Procedure):
@@ -65,6 +65,7 @@ class SignificantPairs(Procedure):
                 objective=0.0,
                 gap=0.0,
                 solver=CLOSED_FORM,
+                _certificate=Certificate.CLOSED_FORM,
                 params=problem._fixed_params(),
                 notes=list(problem._notes),
             )

@@ -132,6 +132,7 @@ class SwitchedSem(Procedure):
             gap=max(graph.gap for graph in graphs),
             converged=all(graph.converged for graph in graphs),
             solver=graphs[0].solver,
+            _certificate=graphs[0]._certificate,
             params={**self._params, "n_states": n_states},
             variables={"states": states},
             notes=list(data.model.prepared.notes),

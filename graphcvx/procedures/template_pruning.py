@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..algebra.space import Point
-from ..algebra.views import View, edges
+from ..algebra.views import edges
 from ..arrays import Array
 from ..atoms.constraints import AllowedEdges
 from ..data.labels import Nodes, PerNode
@@ -20,7 +19,7 @@ from ..heuristics.spectrum import Spectrum
 from ..model.lowering import Lowering
 from ..model.problem import Problem
 from ..model.procedure import Solve
-from ..solvers.base import LAST_POINT
+from ..solvers.base import WarmStart
 from ..tuning.tolerance import Fit, best_fit, sensitivity
 
 _MOST_REFITS = 12
@@ -157,10 +156,10 @@ def allowed_pairs(lowering: Lowering) -> Array:
     return allowed | allowed.T
 
 
-def starting_at(zero: Point, adjacencies: list[Array]) -> Mapping[View, Any]:
+def starting_at(zero: Point, adjacencies: list[Array]) -> WarmStart:
     pairs = (support.pairs for support in zero.space.supports)
     weights = (W[ends] for W, ends in zip(adjacencies, pairs, strict=True))
-    return {LAST_POINT: zero.updated({edges(g).block: w for g, w in enumerate(weights)})}
+    return WarmStart(point=zero.updated({edges(g).block: w for g, w in enumerate(weights)}))
 
 
 def only(matrix: Array, nodes: Nodes) -> AllowedEdges:

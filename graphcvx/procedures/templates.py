@@ -16,6 +16,7 @@ from ..model.procedure import Procedure, Solve
 from ..model.readout import read_out
 from ..model.result import Result
 from ..model.rounds import OUT_OF_ROUNDS
+from ..solvers.base import COLD
 from ..tuning.tolerance import ROOM, Fit, best_fit, rough
 from .template_pruning import Clues, Pruner, labelled, only, proposals, starting_at
 
@@ -110,7 +111,9 @@ class Sharpened(Procedure):
         for graph, clues in zip(graphs, self._clues, strict=True):
             tolerance = _bound(graph).tolerance
             if self._prune or isinstance(tolerance, Deferred):
-                fit = best_fit(graph._statement, clues.least_degree, solve.solver, solve.budget, {})
+                fit = best_fit(
+                    graph._statement, clues.least_degree, solve.solver, solve.budget, COLD
+                )
                 if isinstance(tolerance, Deferred):
                     tolerance = tolerance.rule.above(fit)
                 is_doubtful |= bool(fit and fit.residual > tolerance)
@@ -169,7 +172,7 @@ class Sharpened(Procedure):
         if any(f.residual and np.count_nonzero(f.adjacency) > n * max(10, n / 4) for f in fits):
             last = last.noting(_STILL_DENSE)
         start = starting_at(last._lower().space.zeros(), [fit.adjacency for fit in fits])
-        solve.warm_start = Result(None, list(pruners[0].nodes.labels), _multipliers=start)
+        solve.warm_start = Result(None, list(pruners[0].nodes.labels), _restart=start)
         return _reporting(solve(last), tolerances)
 
     def _on_edges(self, graph: Problem, fit: Fit, pruner: Pruner) -> Problem:

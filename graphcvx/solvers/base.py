@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from itertools import islice
+from typing import Any, Literal, NamedTuple
 
 from ..algebra.program import Program
 from ..algebra.space import Point
@@ -12,9 +14,24 @@ from ..algebra.views import View
 from ..arrays import Array
 from ..runtime.budget import Budget
 from ..runtime.memory import memory_shortfall
+from .certificate import Certificate
+from .structure import Kind, Structure
 
-#: Among the multipliers, the key of the ``Point`` itself, for the solvers that can start from one.
-LAST_POINT: Any = "last point"
+
+@dataclass(frozen=True)
+class WarmStart:
+    """What one solve leaves for the next to start from. Each solver reads the parts it can use."""
+
+    #: The dual variable of each entry of a view: minus the gradient of the terms on it.
+    multipliers: Mapping[View, Any] = field(default_factory=dict)
+    point: Point | None = None
+    #: Those of regressions, by layer, source and target; by feature and target if in groups.
+    coefficients: Array | None = None
+    #: What only one solver can resume, such as its ADMM iterates, under that solver's name.
+    states: Mapping[str, Any] = field(default_factory=dict)
+
+
+COLD = WarmStart()
 
 
 @dataclass(frozen=True)
@@ -25,10 +42,11 @@ class Solution:
     objective: float
     gap: float
     solver: str
-    #: The price of each entry of a view: minus the slope of the terms on it.
-    multipliers: Mapping[View, Any] = field(default_factory=dict)
+    restart: WarmStart = COLD
     #: The values of the variables that opaque terms added, by graph and name.
     extras: Mapping[tuple[int, str], Any] = field(default_factory=dict)
+    #: What ``gap`` measures. The router takes it from the solver.
+    certificate: Certificate = Certificate.DUALITY_GAP
     exact: bool = True
     #: Whether the caller's ``max_iter`` or ``time_limit`` ended the solve.
     cut_short: bool = False
@@ -60,33 +78,76 @@ class Refusal(NamedTuple):
     too_large: bool = False
 
 
-def if_too_large(n_bytes: float, what: str) -> list[Refusal]:
-    """Refuse ``what`` if it needs too much memory."""
-    shortfall = memory_shortfall(n_bytes)
-    return [Refusal(f"{what} {shortfall}", too_large=True)] if shortfall else []
+class Need(NamedTuple):
+    """The memory that a solver would take, and what for."""
+
+    n_bytes: float = 0.0
+    purpose: str = ""
 
 
 #: The router's ``solve``, for the solvers that solve smaller programs on the way.
-Subsolver = Callable[[Program, str, Budget, Mapping[View, Any]], "Solution | None"]
+Subsolver = Callable[[Program, str, Budget, WarmStart], "Solution | None"]
+
+# These decide a program's family. A solver that does not take them is not even asked.
+_FAMILIES = frozenset({Kind.LIKELIHOOD, Kind.REGRESSION})
 
 
-class Solver(Protocol):
-    """A method for the programs of some structure."""
+class Scope:
+    """The programs that a solver takes. Its refusals follow from what it declares here."""
 
-    @property
-    def name(self) -> str:
-        """What ``solve(solver=)`` and ``Result.solver`` call it."""
+    #: The kinds of term that it takes, and the one that it is made for, if any.
+    takes: frozenset[Kind]
+    needs: Kind | None = None
+    graphs: Literal["one", "several", "any"] = "one"
 
-    def is_relevant(self, program: Program) -> bool:
-        """Tell whether ``program`` is of this solver's family, which makes a refusal matter."""
+    def limits(self, structure: Structure) -> Iterator[str]:
+        """Yield the finer reasons to refuse a program whose kinds of term are all taken.
 
-    def refusals(self, program: Program) -> list[Refusal]:
-        """Say why this solver cannot take ``program``, without allocating anything large."""
+        Only the first is asked for. Nothing large may be allocated.
+        """
+        return iter(())
 
-    def describe(self, program: Program) -> str:
-        """Name this solver, and how it would go about ``program``."""
+    def memory(self, structure: Structure) -> Need:
+        """Estimate the memory for a program that is within the limits."""
+        return Need()
 
-    def solve(
-        self, program: Program, budget: Budget, start: Mapping[View, Array]
-    ) -> Solution | None:
-        """Return the best point found, converged or not. ``start`` holds earlier multipliers."""
+    def is_relevant(self, structure: Structure) -> bool:
+        """Tell whether a program is of this solver's family, which makes a refusal matter."""
+        if self.graphs == "several" and structure.n_graphs == 1:
+            return False
+        is_needed = self.needs is None or self.needs in structure.kinds
+        return is_needed and self.takes >= _FAMILIES & structure.kinds
+
+    def refusals(self, structure: Structure) -> list[Refusal]:
+        """Say why this solver cannot take a program; nothing if it can."""
+        if self.needs is not None and self.needs not in structure.kinds:
+            return [Refusal(f"it needs {self.needs.value}")]
+        if self.graphs == "one" and structure.n_graphs > 1:
+            return [Refusal("it solves one graph at a time")]
+        reasons = [
+            f"{term.source} is {kind.value}"
+            for kind in structure.kinds
+            if kind not in self.takes
+            for term in structure[kind]
+        ]
+        if reasons := reasons or list(islice(self.limits(structure), 1)):
+            return [Refusal(reason) for reason in dict.fromkeys(reasons)]
+        n_bytes, purpose = self.memory(structure)
+        shortfall = memory_shortfall(n_bytes)
+        return [Refusal(f"{purpose} {shortfall}", too_large=True)] if shortfall else []
+
+
+class Solver(Scope, ABC):
+    """A method for the programs within its scope."""
+
+    #: What ``solve(solver=)`` and ``Result.solver`` call it, and the method's usual name.
+    name: str
+    method: str
+    certificate = Certificate.DUALITY_GAP
+
+    @abstractmethod
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
+        """Return the best point found, converged or not."""
+
+    def describe(self, structure: Structure) -> str:
+        return f"{self.name} ({self.method})"

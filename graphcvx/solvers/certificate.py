@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum
 from functools import cache
 
 import numpy as np
@@ -13,17 +14,19 @@ from ..algebra.views import Degrees, Entries, Total
 
 # A residual that the optimum drives to 0 is measured against this share of its uncancelled size.
 CANCELLED_SHARE = 1e-3
+
+
+class Certificate(Enum):
+    """What a gap measures."""
+
+    DUALITY_GAP = "a duality gap"
+    #: For the solvers that have no lower bound on the optimum.
+    KKT_RESIDUAL = "a KKT residual"
+    CLOSED_FORM = "a closed form"
+
+
 #: What ``Result.solver`` says if no solver ran.
 CLOSED_FORM = "closed_form"
-# These have no lower bound on the optimum, and report how far the KKT conditions are violated.
-_BY_RESIDUAL = {"newton", "hidden_nodes", "admm", "regression", "coupled_regression"}
-
-
-def measure(solver: str) -> str:
-    """Say what the gap of a solver measures. Several solvers are joined by "and"."""
-    if solver == CLOSED_FORM:
-        return "a closed form"
-    return "a KKT residual" if _BY_RESIDUAL.intersection(solver.split()) else "a duality gap"
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..algebra.program import Program
-from ..algebra.views import View
-from ..arrays import Array
 from ..data.numbers import choice
 from ..errors import TooLargeError, UnsupportedError
 from ..runtime.budget import Budget
@@ -17,7 +15,7 @@ from .admm.by_graph import ByGraph
 from .admm.likelihood import Splitting
 from .admm.templates.solver import TemplateSplitting
 from .audit import check_cvxpy_forms, check_proxes
-from .base import Refusal, Solution, Solver
+from .base import Refusal, Solution, Solver, WarmStart
 from .conic.solver import Conic
 from .diagnosis import check_bounded, check_feasible
 from .dual_ascent.coupled import CoupledAscent
@@ -30,10 +28,10 @@ from .interior_point.solver import InteriorPoint
 from .logdet.column_sweep import ColumnSweep
 from .logdet.hidden import HiddenNodes
 from .logdet.newton import Newton
-from .logdet.program import likelihoods
 from .regression.coupled import CoupledRegressions
 from .regression.solver import NodeRegression
 from .simplex.solver import Polytope
+from .structure import Kind, Structure
 
 _QUICK_CONE_PROGRAM = 20_000  # unknowns
 
@@ -43,6 +41,7 @@ class Route(NamedTuple):
 
     solvers: list[Solver]
     declined: list[tuple[Solver, list[Refusal]]]
+    structure: Structure
 
 
 def checked_name(solver: str) -> str:
@@ -51,25 +50,26 @@ def checked_name(solver: str) -> str:
 
 def route(program: Program, solver: str = "auto") -> Route:
     """Ask each candidate whether it takes ``program``. This serves solve() and explain()."""
+    structure = Structure(program)
     if checked_name(solver) == "auto":
-        candidates = [candidate for candidate in _AUTOMATIC if candidate.is_relevant(program)]
+        candidates = [candidate for candidate in _AUTOMATIC if candidate.is_relevant(structure)]
     else:
         candidates = [SOLVERS[solver]]
-    answers = [(candidate, candidate.refusals(program)) for candidate in candidates]
+    answers = [(candidate, candidate.refusals(structure)) for candidate in candidates]
     willing = [candidate for candidate, refusals in answers if not refusals]
     # Where a dedicated solver stalls, so does the general one; a small cone program is quick.
-    is_small = sum(program.space.sizes.values()) <= _QUICK_CONE_PROGRAM
+    is_small = structure.n_unknowns <= _QUICK_CONE_PROGRAM
     if is_small and any(isinstance(candidate, Conic) for candidate in willing):
         willing[1:] = [other for other in willing[1:] if not isinstance(other, PrimalDual)]
-    return Route(willing, [answer for answer in answers if answer[1]])
+    return Route(willing, [answer for answer in answers if answer[1]], structure)
 
 
-def vet(program: Program, solver: str) -> list[Solver]:
-    """Return the solvers to try in turn, or raise if there are none or nothing is feasible."""
+def vet(program: Program, solver: str) -> Route:
+    """Return the route, or raise if no solver is on it or nothing is feasible."""
     check_feasible(program)
-    willing, answers = route(program, solver)
+    willing, answers, _ = found = route(program, solver)
     if willing:
-        return willing
+        return found
     lines = []
     for candidate, refusals in answers:
         lines += [f'Solver "{candidate.name}" cannot take this problem.']
@@ -82,18 +82,16 @@ def vet(program: Program, solver: str) -> list[Solver]:
     raise UnsupportedError("\n".join([*lines, remedy]))
 
 
-def solve(
-    program: Program, solver: str, budget: Budget, start: Mapping[View, Array]
-) -> Solution | None:
+def solve(program: Program, solver: str, budget: Budget, start: WarmStart) -> Solution | None:
     """Return the first solution that reaches the tolerance, or else the best one."""
-    candidates = vet(program, solver)
-    with blas_for(program.space.n) if likelihoods(program) else nullcontext():
+    candidates, _, structure = vet(program, solver)
+    with blas_for(program.space.n) if structure[Kind.LIKELIHOOD] else nullcontext():
         check_bounded(program)
         return _in_turn(candidates, program, budget, start)
 
 
 def _in_turn(
-    candidates: list[Solver], program: Program, budget: Budget, start: Mapping[View, Array]
+    candidates: list[Solver], program: Program, budget: Budget, start: WarmStart
 ) -> Solution | None:
     best = None
     if not isinstance(candidates[0], Conic):  # which alone never calls a prox
@@ -103,6 +101,8 @@ def _in_turn(
         solution = candidate.solve(program, budget, start)
         if solution is None:
             continue
+        if candidate.certificate is not solution.certificate:
+            solution = replace(solution, certificate=candidate.certificate)
         if not isinstance(candidate, Conic):
             check_proxes(program, solution.point)
         elif solution.gap > budget.tol:
@@ -113,7 +113,7 @@ def _in_turn(
             best = solution
         if solution.gap <= budget.tol or solution.cut_short:
             break
-        start = solution.multipliers
+        start = solution.restart
     return best
 
 

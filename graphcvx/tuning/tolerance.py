@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import closing, suppress
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..algebra.functions import Ball, SumSquares
 from ..algebra.program import Program, Term
-from ..algebra.views import Matrix, View
+from ..algebra.views import Matrix
 from ..arrays import Array
 from ..atoms.base import Sum
 from ..atoms.constraints import DegreeBounds
@@ -20,9 +19,9 @@ from ..model.lowering import Lowering, Statement
 from ..model.search import Trials
 from ..runtime.budget import Budget
 from ..solvers import router
-from ..solvers.admm.templates import program as structure
 from ..solvers.admm.templates.nearest import nearest, residual_program
-from ..solvers.base import Infeasible
+from ..solvers.admm.templates.program import NAME, mismatches, rotation
+from ..solvers.base import COLD, Infeasible, WarmStart
 from ..solvers.certificate import assess
 
 #: A tolerance this far above the smallest leaves the solvers, and other terms, some room.
@@ -47,10 +46,10 @@ def rough(budget: Budget, program: Program, solver: str) -> tuple[str, Budget]:
     """
     loose = copy(budget)
     loose.tol = max(budget.tol, _ROUGH)
-    if router.vet(program, solver)[0].name != structure.NAME:
+    if router.vet(program, solver).solvers[0].name != NAME:
         return solver, loose
     loose.max_iter = min(budget.max_iter or 2000, max(60, 60_000 // program.space.n))
-    return structure.NAME, loose
+    return NAME, loose
 
 
 def best_fit(
@@ -58,7 +57,7 @@ def best_fit(
     least_degree: float,
     solver: str,
     budget: Budget,
-    start: Mapping[View, Any],
+    start: WarmStart,
 ) -> Fit | None:
     """Minimise the residual of the first bound under the other constraints.
 
@@ -75,14 +74,12 @@ def best_fit(
     return fit
 
 
-def _fitted(
-    lowering: Lowering, solver: str, budget: Budget, start: Mapping[View, Any]
-) -> Fit | None:
+def _fitted(lowering: Lowering, solver: str, budget: Budget, start: WarmStart) -> Fit | None:
     program, bound = _bounded(lowering)
     squares = residual_program(program, bound, SumSquares())
     solver, budget = rough(budget, squares, solver)
     with closing(budget):
-        if solver == structure.NAME:
+        if solver == NAME:
             _, residual, found = nearest(program, bound, budget, start)
         elif (general := router.solve(squares, solver, budget, start)) is None:
             return None
@@ -95,14 +92,14 @@ def _fitted(
 def sensitivity(lowering: Lowering) -> float:
     """Return the residual of an error of 1 in every entry, if all had the median weight."""
     program, bound = _bounded(lowering)
-    weights = structure.rotation(bound.view, program).weights
+    weights = rotation(bound.view, program).weights
     used = weights[weights > 0]
     return float(used.size * np.median(used)) ** 0.5 if used.size else 1.0
 
 
 def _bounded(lowering: Lowering) -> tuple[Program, Term]:
     program = lowering.program(lowering.placeholders)
-    return program, next(t for t in structure.mismatches(program) if isinstance(t.function, Ball))
+    return program, next(t for t in mismatches(program) if isinstance(t.function, Ball))
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +127,7 @@ class NearSmallest:
     def choose(self, trials: Trials, guess: float) -> float:
         if "chosen" not in trials.memory:
             statement = trials.search.lowering.statements[trials.graphs[0]]
-            fit = best_fit(statement, self.least_degree, trials.search.solver, trials.budget, {})
+            fit = best_fit(statement, self.least_degree, trials.search.solver, trials.budget, COLD)
             trials.memory["chosen"] = self.above(fit)
         return trials.memory["chosen"]
 

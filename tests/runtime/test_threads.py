@@ -24,7 +24,7 @@ def late():
     X = np.random.default_rng(0).normal(size=(100, 40))
     print(gc.recipes.graphical_lasso(X, 0.2).solve("admm").converged)
     print(gc.recipes.log_degree(X[:, :6], k=2).solve("clarabel").converged)
-    print(*gc.threads.in_threads(abs, [-1, -2]))
+    print(*gc.runtime.threads.in_threads(abs, [-1, -2]))
 
 threading.Thread(target=late).start()
 """

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
@@ -15,52 +15,44 @@ from ...algebra.space import Block, Point, Space
 from ...algebra.views import StackedEdges, View, edges
 from ...arrays import Array
 from ...runtime.budget import Budget, Effort
-from ..base import Refusal, Solution, Subsolver, Unbounded, if_too_large
+from ..base import COLD, Need, Solution, Solver, Subsolver, Unbounded, WarmStart
 from ..certificate import assess
-from ..separable import program as structure
+from ..structure import ALL_KINDS, Kind, Structure
 
 _MOST_ROUNDS, _RELAXATION, _ROUGH = 400, 1.6, 1e-2
 _BYTES_PER_WEIGHT = 80
 _QUICK = ("dual_ascent", "interior_point", "proximal_gradient")
-#: Among the multipliers, the key of what a later solve goes on from.
-_STATE: Any = "by graph"
 
 
-class ByGraph:
+class ByGraph(Solver):
     """The lower bound is the sum of the graphs' own, with the coupling's prices on their edges."""
 
-    name = "by_graph"
+    name, method = "by_graph", "ADMM between the coupling and each graph's own solver"
+    takes, graphs = ALL_KINDS - {Kind.LIKELIHOOD, Kind.REGRESSION, Kind.CODE}, "several"
+
+    def limits(self, structure: Structure) -> Iterator[str]:
+        program, n_couplings = structure.program, len(structure[Kind.COUPLING])
+        first, *others = program.space.supports
+        if program.space.others:
+            yield "it takes no unknowns but the weights"
+        if n_couplings > 1:
+            yield "it takes one coupling"
+        if not all(term.function.is_convex for term in program.terms):
+            yield "it needs convex terms"
+        if any(not len(first) == len(other) == len(first & other) for other in others):
+            yield "the graphs differ in their allowed pairs"
+        willing = (solver.name for solver in self._route(_parts(program)[0]).solvers)
+        if next(willing, None) not in (_QUICK if n_couplings else (*_QUICK, "proximal_newton")):
+            yield "it needs a solver for each graph that is quick to repeat"
+
+    def memory(self, structure: Structure) -> Need:
+        return Need(_BYTES_PER_WEIGHT * structure.n_unknowns, "listing every graph's pairs")
 
     def __init__(self, route: Callable[[Program], Any], solve: Subsolver) -> None:
         self._route, self._solve = route, solve
 
-    def is_relevant(self, program: Program) -> bool:
-        return len(program.space.supports) > 1 and structure.is_relevant(program)
-
-    def refusals(self, program: Program) -> list[Refusal]:
-        space, (first, *others) = program.space, program.space.supports
-        if program.opaque or space.others:
-            return [Refusal("it takes no CVXPY code, and no unknowns but the weights")]
-        if (couplings := sum(term.view == StackedEdges() for term in program.terms)) > 1:
-            return [Refusal("it takes one coupling")]
-        if not all(term.function.is_convex for term in program.terms):
-            return [Refusal("it needs convex terms")]
-        if any(not len(first) == len(other) == len(first & other) for other in others):
-            return [Refusal("the graphs differ in their allowed pairs")]
-        if too_large := if_too_large(
-            _BYTES_PER_WEIGHT * sum(space.sizes.values()), "listing every graph's pairs"
-        ):
-            return too_large
-        willing = (solver.name for solver in self._route(_parts(program)[0]).solvers)
-        if next(willing, None) not in (_QUICK if couplings else (*_QUICK, "proximal_newton")):
-            return [Refusal("it needs a solver for each graph that is quick to repeat")]
-        return []
-
-    def describe(self, program: Program) -> str:
-        return f"{self.name} (ADMM between the coupling and each graph's own solver)"
-
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
-        graphs, state = _Graphs(program, budget, self._solve), start.get(_STATE)
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
+        graphs, state = _Graphs(program, budget, self._solve), start.states.get(self.name)
         coupling = next((term for term in program.terms if term.view == StackedEdges()), None)
         if coupling is None or state is None or state.weights.shape != graphs.shape:
             if (found := graphs.minimise(np.zeros(graphs.shape), 0.0, budget.tol / 4)) is None:
@@ -79,7 +71,7 @@ class _State(NamedTuple):
     weights: Array
     prices: Array
     stiffness: float
-    starts: list[Mapping[View, Any]]
+    starts: list[WarmStart]
 
 
 def _coupled(graphs: _Graphs, coupling: Term, state: _State, budget: Budget) -> Solution | None:
@@ -103,7 +95,14 @@ def _coupled(graphs: _Graphs, coupling: Term, state: _State, budget: Budget) -> 
             continue
         if is_rough and not is_over:
             point = graphs.point(w)
-            return Solution(point, np.nan, np.inf, ByGraph.name, {_STATE: state}, is_rough=True)
+            return Solution(
+                point,
+                np.nan,
+                np.inf,
+                ByGraph.name,
+                WarmStart(states={ByGraph.name: state}),
+                is_rough=True,
+            )
         found = None if budget.seconds_left <= 0 else graphs.minimise(prices, 0.0, budget.tol / 4)
         conjugate = np.vdot(prices, v) - coupling.weight * coupling.function.value(v)
         w = np.where(v == 0, 0.0, w)  # a group coupling has exact zeros of its own
@@ -123,7 +122,7 @@ class _Graphs:
         self._program, self._budget, self._parts = program, budget, _parts(program)
         self._support = program.space.supports[0]
         self.shape = len(self._parts), len(self._support)
-        self.starts: list[Mapping[View, Any]] = [{}] * len(self._parts)
+        self.starts: list[WarmStart] = [COLD] * len(self._parts)
         self._exact = True
         self._notes: dict[str, None] = {}
 
@@ -143,7 +142,7 @@ class _Graphs:
                 return None
             if found is None:
                 return None
-            self.starts[graph], point = found.multipliers, found.point
+            self.starts[graph], point = found.restart, found.point
             weights[graph] = SparsePairs(point.space.supports[0], edges().apply(point)).at(
                 self._support
             )
@@ -156,7 +155,9 @@ class _Graphs:
     def solution(self, weights: Array, bound: float, state: _State) -> Solution:
         assessment = assess(self._program, point := self.point(weights))
         gap = assessment.gap(bound)
-        solution = Solution(point, assessment.objective, gap, ByGraph.name, {_STATE: state})
+        solution = Solution(
+            point, assessment.objective, gap, ByGraph.name, WarmStart(states={ByGraph.name: state})
+        )
         return replace(solution, exact=self._exact, notes=list(self._notes))
 
     def point(self, weights: Array) -> Point:

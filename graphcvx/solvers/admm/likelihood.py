@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
@@ -13,41 +13,34 @@ from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, Block, Point
 from ...algebra.spectral import LogDetLoss, Semidefinite
-from ...algebra.views import Entries, Matrix, StackedEdges, Symmetric, View
+from ...algebra.views import Entries, Matrix, StackedEdges, Symmetric
 from ...arrays import Array
 from ...linalg.anderson import Anderson
 from ...runtime.budget import Budget
 from ...runtime.threads import mapping_in_threads
-from ..base import Refusal, Solution
-from ..certificate import assess
+from ..base import Need, Solution, Solver, WarmStart
+from ..certificate import Certificate, assess
 from ..diagnosis import check_ray
-from ..logdet import program as structure
+from ..logdet.program import dense_matrices, likelihoods
 from ..scaling import Scaling
+from ..structure import ALL_KINDS, Kind, Structure
 from .likelihood_step import direct_prox
 
 _MOST_STEPS, _PATIENCE = 20_000, 3000
 _REBALANCE_EVERY = 16
-_LAST_STATE: Any = "last state of the splitting"
 
 
-class Splitting:
+class Splitting(Solver):
     """For any program with a likelihood whose terms all have a prox."""
 
-    name = "admm"
+    name, method = "admm", "ADMM with the prox of the log-determinant"
+    takes, needs, graphs = ALL_KINDS - {Kind.CODE}, Kind.LIKELIHOOD, "any"
+    certificate = Certificate.KKT_RESIDUAL
 
-    def is_relevant(self, program: Program) -> bool:
-        return bool(structure.likelihoods(program))
+    def memory(self, structure: Structure) -> Need:
+        return dense_matrices(structure, 50)
 
-    def refusals(self, program: Program) -> list[Refusal]:
-        if not structure.likelihoods(program):
-            return [Refusal("it needs a GaussianLikelihood")]
-        reasons = [Refusal(f"{term.source} is CVXPY code") for term in program.opaque]
-        return reasons or structure.size_refusals(program, 50)
-
-    def describe(self, program: Program) -> str:
-        return f"{self.name} (a splitting with the log-det prox)"
-
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Array]) -> Solution:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
         split = _Split(program)
         most, target = _PATIENCE if budget.has_fallback else _MOST_STEPS, budget.tol
         with mapping_in_threads() if program.space.n >= 40 else nullcontext(map) as each:
@@ -104,7 +97,7 @@ class _Split:
         scaling = Scaling.guess(program, lambda point: [])
         self._x, self._units = scaling.typical, scaling.units
         terms = [term.at(space) for term in program.merged]
-        self._size = np.mean([term.weight for term in structure.likelihoods(program)])
+        self._size = np.mean([term.weight for term in likelihoods(program)])
         self._rho, self.last_step = 1.0, np.inf
         matrices = [t for t in terms if isinstance(t.view, Matrix) and t.view.diagonal == "free"]
         matrices = [t for t in matrices if isinstance(t.function, (LogDetLoss, Semidefinite))]
@@ -129,9 +122,9 @@ class _Split:
         self._offsets = [term.view.apply(space.zeros()) for term in self._copies]
         self._cuts = np.cumsum([offset.size for offset in self._offsets])[:-1]
 
-    def first_state(self, start: Mapping[View, Any]) -> Array:
+    def first_state(self, start: WarmStart) -> Array:
         """Resume from an earlier solve whose copies were of these shapes and about these units."""
-        arguments, slopes, rho = start.get(_LAST_STATE, ([], [], 1.0))
+        arguments, slopes, rho = start.states.get(Splitting.name, ([], [], 1.0))
         typical = self._joined([term.view.apply(self._x) for term in self._copies])
         if [x.shape for x in arguments] == [offset.shape for offset in self._offsets]:
             z = self._joined(arguments)
@@ -141,12 +134,11 @@ class _Split:
                 return z + self._joined(shifts)
         return typical
 
-    def kept(self) -> dict[View, Any]:
+    def kept(self) -> WarmStart:
         """Return what a later solve can resume from, in the problem's own units."""
         shifts = zip(self._parts(self._u), self._scales, strict=True)
-        return {
-            _LAST_STATE: (self._z, [self._rho * u / scale**2 for u, scale in shifts], self._rho)
-        }
+        state = self._z, [self._rho * u / scale**2 for u, scale in shifts], self._rho
+        return WarmStart(states={Splitting.name: state})
 
     def step(self, state: Array, each: Callable[..., Any]) -> tuple[Array, float, float]:
         """Take one Douglas-Rachford step; return the next state and the relative residuals."""
@@ -259,7 +251,7 @@ class _Split:
 
 def _made_definite(program: Program, point: Point) -> Point:
     """Raise the free diagonals of an unconverged point until every likelihood is finite."""
-    for term in structure.likelihoods(program):
+    for term in likelihoods(program):
         for block in term.view.adjoint(point.space, np.eye(point.space.n)):
             if block.name == DIAGONAL:
                 values = np.linalg.eigvalsh(term.view.apply(point))

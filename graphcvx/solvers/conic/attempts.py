@@ -107,7 +107,7 @@ class Attempts:
             least_size = abs(assessment.objective) or CANCELLED_SHARE * model.size
             extras = {key: dense(x.value) for key, x in model.extras.items() if x.value is not None}
             gap = assessment.gap(bound, doubt, least_size)
-            return Solution(point, assessment.objective, gap, cones.backend, {}, extras)
+            return Solution(point, assessment.objective, gap, cones.backend, extras=extras)
 
         point, solutions = model.read(), []
         # An interior point that stalls cannot tell from 0 what is under the root of its barrier.

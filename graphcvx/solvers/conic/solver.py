@@ -2,46 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...algebra.program import Program
-from ...algebra.views import View
-from ...arrays import Array
 from ...runtime.budget import Budget
 from ...runtime.memory import memory_shortfall, require_memory
 from ..audit import users_terms
-from ..base import Refusal, Solution, if_too_large
+from ..base import Need, Solution, Solver, WarmStart
+from ..structure import ALL_KINDS, Structure
 
 _BYTES_PER_NONZERO = 300
 _LARGEST_CLARABEL_CONE = 20
 
 
 @dataclass(frozen=True)
-class Conic:
+class Conic(Solver):
     """``name`` is a back end, or "cvxpy" to choose one by the cones."""
 
     name: str
 
-    def is_relevant(self, program: Program) -> bool:
-        return True
+    takes, graphs = ALL_KINDS, "any"
 
-    def refusals(self, program: Program) -> list[Refusal]:
-        if curved := [term.source for term in program.terms if not term.function.is_convex]:
-            return [Refusal(f"{source} is not convex") for source in curved]
-        needed = _BYTES_PER_NONZERO * _nonzeros(program)
+    def limits(self, structure: Structure) -> Iterator[str]:
+        terms = structure.program.terms
+        return (f"{term.source} is not convex" for term in terms if not term.function.is_convex)
+
+    def memory(self, structure: Structure) -> Need:
+        needed = _BYTES_PER_NONZERO * _nonzeros(structure.program)
         if self.name == "clarabel":
-            needed += _clarabel_bytes(_cone_order(program))
-        return if_too_large(needed, "its cone program")
+            needed += _clarabel_bytes(_cone_order(structure.program))
+        return Need(needed, "its cone program")
 
-    def describe(self, program: Program) -> str:
+    def describe(self, structure: Structure) -> str:
+        program = structure.program
         if (program.opaque or users_terms(program)) and self.name == "cvxpy":
             return "cvxpy (the conic route, to clarabel or scs by the cones that your code needs)"
         return f"cvxpy (the conic route, to {self._backends(_cone_order(program))[0]})"
 
-    def solve(
-        self, program: Program, budget: Budget, start: Mapping[View, Array]
-    ) -> Solution | None:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
         from .attempts import Attempts
 
         attempts = Attempts(program, budget)

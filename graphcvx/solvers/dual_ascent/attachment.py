@@ -75,7 +75,7 @@ class Attachment:
             and not any(map(edge.has, ("absolute", "log", "entropy")))
         )
         if not (
-            total_weight() in solution.multipliers
+            total_weight() in solution.restart.multipliers
             and is_plain
             and len(parts) == 1
             and isinstance(table := parts[0][1], Distances)
@@ -83,7 +83,9 @@ class Attachment:
             return None
         local = Scaling.of(table) if isinstance(table, LocalDistances) else None
         credit = (
-            solution.multipliers[Degrees()] + 2 * solution.multipliers[total_weight()] - constant
+            solution.restart.multipliers[Degrees()]
+            + 2 * solution.restart.multipliers[total_weight()]
+            - constant
         )
         return cls(table.points, parts[0][0], credit, edge, degree, local)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -15,10 +15,10 @@ from ...algebra.support import Support, sorted_unique
 from ...algebra.views import Degrees, View, total_weight
 from ...linalg.anderson import Anderson
 from ...runtime.budget import Budget, Effort
-from ..base import Refusal, Solution
+from ..base import Solution, Solver, WarmStart
 from ..certificate import assess
-from ..separable import program as structure
-from ..separable.program import SeparableProgram
+from ..separable.program import SeparableProgram, SeparableScope, with_coverage
+from ..structure import ENTRYWISE, Kind, Structure
 
 _MOST_STEPS, _PATIENCE, _STRETCH = 50_000, 3000, 100
 _NEARLY_LINEAR = 0.5  # the imbalance below which extrapolation helps
@@ -26,34 +26,29 @@ _MARGIN = 0.1  # in mean weights
 _ROUGH = (1e-1, 3e-3)  # imbalances at which to look for more pairs
 
 
-class CoupledAscent:
+class CoupledAscent(SeparableScope, Solver):
     """For separable problems that share their allowed pairs, edge bounds and squared term."""
 
-    name = "coupled_ascent"
+    name, method = (
+        "coupled_ascent",
+        "accelerated dual ascent, with the coupling's prox on each pair",
+    )
+    takes, graphs = ENTRYWISE | {Kind.COUPLING}, "several"
 
-    def is_relevant(self, program: Program) -> bool:
-        return len(program.space.supports) > 1 and structure.is_relevant(program)
-
-    def refusals(self, program: Program) -> list[Refusal]:
-        couplings = _couplings(program)
-        rest = tuple(term for term in program.terms if not isinstance(term.function, OfColumns))
-        if reasons := structure.term_refusals(replace(program, terms=rest)):
-            return reasons
-        first, *others = parts = _parts(program)
-        if len(couplings) > 1:
-            return [Refusal("it takes one coupling")]
+    def limits(self, structure: Structure) -> Iterator[str]:
+        yield from super().limits(structure)
+        couplings = structure[Kind.COUPLING]
+        first, *others = parts = _parts(structure.program)
+        if len(couplings) > 1 or not all(isinstance(t.function, OfColumns) for t in couplings):
+            yield "it takes one coupling, which must be built in"
         if any(p.edge.has(name) for p in parts for name in ("absolute", "log", "entropy")):
-            return [Refusal("it takes only linear and squared terms on the weights")]
+            yield "it takes only linear and squared terms on the weights"
         if not (np.isscalar(first.edge.quadratic) and first.is_strictly_convex):
-            return [Refusal("it needs SquaredFrobenius or PriorGraph on the weights")]
+            yield "it needs SquaredFrobenius or PriorGraph on the weights"
         if not all(_are_alike(first, other) for other in others):
-            return [Refusal("the graphs differ in allowed pairs, edge bounds or squared terms")]
-        return []
+            yield "the graphs differ in allowed pairs, edge bounds or squared terms"
 
-    def describe(self, program: Program) -> str:
-        return f"{self.name} (accelerated dual ascent, with the coupling's prox on each pair)"
-
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
         from .coupled_dual import Dual
 
         parts, coupling = _parts(program), next(iter(_couplings(program)), None)
@@ -116,8 +111,8 @@ class CoupledAscent:
         for graph, row in enumerate(dual.origin + prices):
             multipliers |= {Degrees(graph): row[:-1], total_weight(graph): row[-1:]}
         least_covered = min((working.pool for working in workings), key=lambda pool: pool.is_exact)
-        solution = replace(solution, multipliers=multipliers)
-        return structure.with_coverage(solution, least_covered, budget, done)
+        solution = replace(solution, restart=WarmStart(multipliers))
+        return with_coverage(solution, least_covered, budget, done)
 
 
 def _parts(program: Program) -> list[SeparableProgram]:

@@ -5,7 +5,7 @@ Without terms on the degrees or the total there are no prices, and the first poi
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
@@ -13,44 +13,39 @@ import numpy as np
 
 from ...algebra.pairdata import extent
 from ...algebra.program import Program
-from ...algebra.separable import Separable
 from ...algebra.space import Point
-from ...algebra.views import Degrees, View, edges, total_weight
+from ...algebra.views import Degrees, edges, total_weight
 from ...arrays import Array
 from ...runtime.budget import Budget
-from ..base import Refusal, Solution, if_too_large
+from ..base import Need, Solution, Solver, WarmStart
 from ..certificate import CANCELLED_SHARE, assess
+from ..structure import ENTRYWISE, Structure
 
 _MOST_STEPS, _PATIENCE = 50_000, 2_000
 _BYTES_PER_PAIR = 100
 
 
-class Projection:
+class Projection(Solver):
     """For a square on each signed weight, and entrywise terms on the degrees and the total."""
 
-    name = "projection"
+    name, method = "projection", "accelerated ascent on the multipliers of the degrees"
+    takes = ENTRYWISE
 
-    def is_relevant(self, program: Program) -> bool:
+    def is_relevant(self, structure: Structure) -> bool:
+        program = structure.program
         return not program.space.others and extent(program.form(edges()).lower)[0] < 0
 
-    def refusals(self, program: Program) -> list[Refusal]:
-        reasons = [f"{term.source} is CVXPY code" for term in program.opaque]
-        for term in program.terms:
-            is_sum = term.view in (edges(), Degrees(), total_weight())
-            if not (is_sum and isinstance(term.function, Separable)):
-                reasons.append(f"{term.source} is not a term on one graph's edges or degrees")
-        if not reasons and len(program.merged) > len({term.view for term in program.merged}):
-            reasons.append("it has absolute values about two different centres")
-        if not reasons and extent(program.form(edges()).quadratic)[0] <= 0:
-            reasons.append("it needs SquaredFrobenius or PriorGraph on the weights")
-        size = len(program.space.supports[0])
-        refusals = [Refusal(reason) for reason in dict.fromkeys(reasons)]
-        return refusals or if_too_large(_BYTES_PER_PAIR * size, f"listing {size:,} pairs")
+    def limits(self, structure: Structure) -> Iterator[str]:
+        if structure.has_two_centres:
+            yield "it has absolute values about two different centres"
+        if extent(structure.program.form(edges()).quadratic)[0] <= 0:
+            yield "it needs SquaredFrobenius or PriorGraph on the weights"
 
-    def describe(self, program: Program) -> str:
-        return f"{self.name} (accelerated ascent on the prices of the degrees)"
+    def memory(self, structure: Structure) -> Need:
+        size = structure.n_unknowns
+        return Need(_BYTES_PER_PAIR * size, f"listing {size:,} pairs")
 
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Array]) -> Solution:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
         dual = _Dual(program)
         most = _PATIENCE if budget.has_fallback else _MOST_STEPS
         prices = ahead = np.zeros(dual.steps.size)
@@ -101,7 +96,7 @@ class _Dual:
         assessment = assess(self._program, point)
         gap = assessment.gap(bound, 0.0, CANCELLED_SHARE * abs(assessment.objective))
         multipliers = {Degrees(): -prices[:-1], total_weight(): -prices[-1:]}
-        return Solution(point, assessment.objective, gap, Projection.name, multipliers)
+        return Solution(point, assessment.objective, gap, Projection.name, WarmStart(multipliers))
 
     def _weights(self, prices: Array) -> Array:
         (rows, cols), charge = self._support.pairs, prices[:-1] + prices[-1]

@@ -5,7 +5,7 @@ The prices give the whole graph, with exact zeros. See docs/solvers.md.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -13,14 +13,19 @@ import numpy as np
 from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.support import Support
-from ...algebra.views import View
 from ...arrays import Array
 from ...linalg.anderson import Anderson
 from ...runtime.budget import Budget, Effort
-from ..base import Refusal, Solution
-from ..separable import program as structure
-from ..separable.program import SeparableProgram
+from ..base import Solution, Solver, WarmStart
+from ..separable.program import (
+    TINY_DEGREE,
+    SeparableProgram,
+    SeparableScope,
+    attach_far_nodes,
+    with_coverage,
+)
 from ..separable.working_set import per_pair
+from ..structure import Structure
 from .relaxation import Relaxation, suits
 
 # The imbalances at which prices are good enough to choose among listed pairs, and to scan.
@@ -31,25 +36,17 @@ _ENTRIES_PER_CHECK = 4000
 _SLOW = 0.5  # the rate per sweep at which extrapolation starts to pay
 
 
-class DualAscent:
+class DualAscent(SeparableScope, Solver):
     """For separable programs that are strictly convex in every weight."""
 
-    name = "dual_ascent"
+    name, method = "dual_ascent", "dual coordinate ascent"
 
-    def is_relevant(self, program: Program) -> bool:
-        return structure.is_relevant(program)
+    def limits(self, structure: Structure) -> Iterator[str]:
+        yield from super().limits(structure)
+        if not SeparableProgram.of(structure.program).is_strictly_convex:
+            yield "it needs SquaredFrobenius, PriorGraph or Entropy on the weights"
 
-    def refusals(self, program: Program) -> list[Refusal]:
-        if reasons := structure.refusals(program):
-            return reasons
-        if not SeparableProgram.of(program).is_strictly_convex:
-            return [Refusal("it needs SquaredFrobenius, PriorGraph or Entropy on the weights")]
-        return []
-
-    def describe(self, program: Program) -> str:
-        return f"{self.name} (dual coordinate ascent)"
-
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Array]) -> Solution:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
         problem = SeparableProgram.of(program)
         prices, working = problem.start(start, budget, may_guess=True)
         is_rough = budget.effort < Effort.PROOF and not working.pool.is_closed
@@ -91,7 +88,7 @@ class DualAscent:
             solution = problem.solution(*ascent.graph(prices), prices, self.name, bound)
             if solution.gap <= budget.tol or not is_moving:
                 break
-        return structure.with_coverage(solution, working.pool, budget, done)
+        return with_coverage(solution, working.pool, budget, done)
 
 
 def _would_not_finish(before: float, after: float, sweeps: int, left: int) -> bool:
@@ -138,7 +135,7 @@ class Ascent:
         self.relaxation: Relaxation | None = None
         self.may_relax = plain and suits(problem, edge) and np.diff(self.starts).all()
         # A barrier makes even a tiny degree matter.
-        self.floor = np.r_[np.where(degree.log > 0, structure.TINY_DEGREE, 1.0) + np.zeros(n), 1.0]
+        self.floor = np.r_[np.where(degree.log > 0, TINY_DEGREE, 1.0) + np.zeros(n), 1.0]
 
     def sweep(self, prices: Array, repeats: int = 1) -> float:
         """Improve ``prices`` in place; return the largest relative imbalance that was met."""
@@ -184,5 +181,5 @@ class Ascent:
             return self.pairs, self.relaxation.weights(self.pairs)
         positions, rest, surplus = self.problem.keen(self.pairs, self.edge, prices)
         pairs, weights = self.pairs.subset(positions), rest.minimiser(surplus)
-        structure.attach_far_nodes(pairs, weights, surplus, self.problem.degree, prices[:-1])
+        attach_far_nodes(pairs, weights, surplus, self.problem.degree, prices[:-1])
         return pairs, weights

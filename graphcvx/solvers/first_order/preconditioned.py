@@ -13,6 +13,7 @@ from ...algebra.space import Point, Space
 from ...algebra.views import LaplacianProduct, View, edges
 from ...arrays import Array
 from ..interior_point.reconstruction.solver import ProximalNewton
+from ..structure import Structure
 from .proximal_steps import Descent, Proximal, Step
 
 _LEAST_ORDER, _FEW, _DOMINANT = 1.6, 8, 0.99
@@ -29,7 +30,9 @@ def shaped(descent: Descent[Any], proximal: Proximal, rest: Program) -> Descent[
     if (
         min(term.function.order for term in terms) < _LEAST_ORDER
         or energies[:_FEW].sum() <= _DOMINANT * energies.sum()
-        or ProximalNewton().refusals(replace(rest, terms=(*rest.terms, Term(SumSquares(), view))))
+        or ProximalNewton().refusals(
+            Structure(replace(rest, terms=(*rest.terms, Term(SumSquares(), view))))
+        )
     ):
         return descent
     z = np.array([term.weight for term in terms]) @ distances

@@ -2,46 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 from ...algebra.program import Program
-from ...algebra.views import View
 from ...arrays import Array
 from ...runtime.budget import Budget
-from ..base import LAST_POINT, Refusal, Solution, if_too_large
-from ..separable import program as structure
+from ..base import Need, Solution, Solver, WarmStart
+from ..structure import ALL_KINDS, Kind, Structure
 
 _MOST_STEPS, _PATIENCE = 200_000, 10_000
 _CHECK_EVERY = 64
 _BYTES_PER_UNKNOWN = 300
 
 
-class PrimalDual:
+class PrimalDual(Solver):
     """For any terms with a prox, but semidefinite ones, where SCS does the same work faster."""
 
-    name = "primal_dual"
+    name, method = "primal_dual", "the primal-dual hybrid gradient, on the terms' proxes"
+    takes, graphs = ALL_KINDS - {Kind.LIKELIHOOD, Kind.REGRESSION, Kind.CODE}, "any"
 
-    def is_relevant(self, program: Program) -> bool:
-        return structure.is_relevant(program)
-
-    def refusals(self, program: Program) -> list[Refusal]:
-        reasons = [f"{term.source} is CVXPY code" for term in program.opaque]
-        for term in program.terms:
+    def limits(self, structure: Structure) -> Iterator[str]:
+        for term in structure.program.terms:
             if not term.function.has_prox:
-                reasons.append(f"{term.source} has no prox")
-            elif term.function.cone_order(program.space.n):
-                reasons.append(f"{term.source} is semidefinite")
-        size = sum(program.space.sizes.values())
-        refusals = [Refusal(reason) for reason in dict.fromkeys(reasons)]
-        return refusals or if_too_large(_BYTES_PER_UNKNOWN * size, f"working on {size:,} unknowns")
+                yield f"{term.source} has no prox"
+            elif term.function.cone_order(structure.n_nodes):
+                yield f"{term.source} is semidefinite"
 
-    def describe(self, program: Program) -> str:
-        return f"{self.name} (a splitting over the terms' proxes)"
+    def memory(self, structure: Structure) -> Need:
+        size = structure.n_unknowns
+        return Need(_BYTES_PER_UNKNOWN * size, f"working on {size:,} unknowns")
 
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
         from .saddle import Saddle
 
         saddle = Saddle(program)
@@ -57,7 +50,7 @@ class PrimalDual:
             is_over = budget.iterations_left(done) <= 0
             is_last = is_over or done == most or not 0 < move < 1e100
             if done % _CHECK_EVERY == 0 or is_last:
-                assessment, gap, multipliers = saddle.certified(new_x, new_y, z, 1 / balance)
+                assessment, gap, restart = saddle.certified(new_x, new_y, z, 1 / balance)
                 budget.record(self.name, done, gap)
                 if gap <= budget.tol or is_last:
                     break
@@ -66,8 +59,10 @@ class PrimalDual:
                 x, y, epoch = new_x, new_y, _Epoch(new_x, new_y)
             else:
                 x, y = epoch.anchored(2 * new_x - x, 2 * new_y - y)
-        point = multipliers[LAST_POINT]
-        return Solution(point, assessment.objective, gap, self.name, multipliers, cut_short=is_over)
+        assert restart.point is not None
+        return Solution(
+            restart.point, assessment.objective, gap, self.name, restart, cut_short=is_over
+        )
 
 
 class _Epoch:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,13 +11,14 @@ import numpy as np
 from ...algebra.matrix_functions import SpectralTrace
 from ...algebra.program import Program, Term
 from ...algebra.space import Point, Space
-from ...algebra.views import View, edges, total_weight
+from ...algebra.views import edges, total_weight
 from ...arrays import Array
 from ...runtime.budget import Budget, Effort
 from ...runtime.threads import blas_for
-from ..base import LAST_POINT, Refusal, Solution, Subsolver, if_too_large
+from ..base import Need, Solution, Solver, Subsolver, WarmStart
 from ..certificate import CANCELLED_SHARE, assess
-from ..separable import program as structure
+from ..separable.program import why_not_separable
+from ..structure import ALL_KINDS, Kind, Structure
 from .preconditioned import ShapedDescent, shaped
 from .proximal_steps import Descent, Proximal, Slope
 
@@ -27,40 +28,36 @@ _PLAIN_STEPS, _MORE_ENERGY = 70, 1e3
 _FIRST_SHIFT, _ROUND_OFF, _ROUGH = 1e-7, 1e-14, 1e-2
 
 
-class ProximalGradient:
+class ProximalGradient(Solver):
     """The certificate is the fall in the objective that its tangent at the answer promises.
 
     For convex terms that bounds the distance from the optimum. For others it shows stationarity.
     """
 
-    name = "proximal_gradient"
+    name, method = "proximal_gradient", "proximal gradient descent"
+    takes, needs = ALL_KINDS, Kind.SMOOTH
+
+    def limits(self, structure: Structure) -> Iterator[str]:
+        if structure.program.space.others:
+            yield "it solves for the weights of one graph, and nothing else"
+        # A conic solve at every step is worthwhile only where a single one cannot do the job.
+        if _is_convex(structure[Kind.SMOOTH]):
+            refusals = why_not_separable(_split(structure.program)[1])
+            yield from (refusal.text for refusal in refusals if not refusal.too_large)
+
+    def memory(self, structure: Structure) -> Need:
+        return Need(_BYTES_PER_ENTRY * structure.n_nodes**2, "finding the Laplacian's eigenvectors")
+
+    def describe(self, structure: Structure) -> str:
+        goal = "" if _is_convex(structure[Kind.SMOOTH]) else ", to a local optimum"
+        return f"{self.name} ({self.method}{goal})"
 
     def __init__(self, solve: Subsolver) -> None:
         self._solve = solve
 
-    def is_relevant(self, program: Program) -> bool:
-        return bool(_split(program)[0])
-
-    def refusals(self, program: Program) -> list[Refusal]:
-        smooth, rest = _split(program)
-        if not smooth:
-            return [Refusal("it needs a smooth function of the Laplacian")]
-        if len(program.space.sizes) > 1:
-            return [Refusal("it solves for the weights of one graph, and nothing else")]
-        if too_large := if_too_large(
-            _BYTES_PER_ENTRY * program.space.n**2, "finding the Laplacian's eigenvectors"
-        ):
-            return too_large
-        # A conic solve at every step is worthwhile only where a single one cannot do the job.
-        return structure.refusals(rest) if _is_convex(smooth) else []
-
-    def describe(self, program: Program) -> str:
-        goal = "" if _is_convex(_split(program)[0]) else ", to a local optimum"
-        return f"{self.name} (proximal gradient descent{goal})"
-
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
         with blas_for(program.space.n):
-            return _Run(program, budget, start.get(LAST_POINT), self._solve).solve()
+            return _Run(program, budget, start.point, self._solve).solve()
 
 
 @dataclass(frozen=True)
@@ -180,7 +177,9 @@ class _Run:
         # No eigenvalue can tell these weights from 0.
         weights = weights * (weights > np.finfo(float).eps * weights.max(initial=0.0))
         point = Point(self.program.space, {edges().block: weights})
-        return Solution(point, np.nan, np.inf, ProximalGradient.name, {LAST_POINT: point}, **more)
+        return Solution(
+            point, np.nan, np.inf, ProximalGradient.name, WarmStart(point=point), **more
+        )
 
     def _certified(self, steepness: float) -> Solution:
         notes = [] if self.is_convex else ["a local optimum, as the objective is not convex"]

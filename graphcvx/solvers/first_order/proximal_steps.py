@@ -16,11 +16,11 @@ from ...algebra.support import Support
 from ...algebra.views import edges
 from ...arrays import Array
 from ...runtime.budget import Budget
-from ..base import Solution, Subsolver
+from ..base import COLD, Solution, Subsolver
 from ..dual_ascent.solver import Ascent, DualAscent
 from ..interior_point.reconstruction.solver import ProximalNewton
-from ..separable import program as structure
 from ..separable.candidates import Pool
+from ..separable.program import SeparableProgram, why_not_separable
 from ..separable.working_set import WorkingSet
 
 _BALANCED, _MOST_SWEEPS = 1e-12, 100
@@ -60,9 +60,9 @@ class Proximal:
     ) -> None:
         self._program, self.support = program, program.space.supports[0]
         self.budget, self._solve, self._solver = budget, solve, solver
-        self._separable: structure.SeparableProgram | None = None
-        if solver in ("auto", DualAscent.name) and not structure.refusals(program):
-            self._separable = structure.SeparableProgram.of(program)
+        self._separable: SeparableProgram | None = None
+        if solver in ("auto", DualAscent.name) and not why_not_separable(program):
+            self._separable = SeparableProgram.of(program)
             self._edge = self._separable.edge.at(self.support)
         self._prices, self._n_edges = np.zeros(self.support.n + 1), len(self.support)
 
@@ -91,8 +91,8 @@ class Proximal:
         budget = Budget(self.budget.tol / 10, time_limit=left if left < np.inf else None)
         if more:  # a slower solver is not worth waiting for, as plain steps can take over
             budget.tol /= 100
-            return self._solve(program, ProximalNewton.name, budget, {})
-        return self._solve(program, self._solver, budget, {})
+            return self._solve(program, ProximalNewton.name, budget, COLD)
+        return self._solve(program, self._solver, budget, COLD)
 
     def _by_sweeps(self, linear: Array, quadratic: Any) -> Step | None:
         problem, own = self._separable, self._edge

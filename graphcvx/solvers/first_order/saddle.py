@@ -10,9 +10,9 @@ import numpy as np
 from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.space import Block, Point
-from ...algebra.views import Entries, StackedEdges, View
+from ...algebra.views import Entries, StackedEdges
 from ...arrays import Array
-from ..base import LAST_POINT
+from ..base import WarmStart
 from ..certificate import CANCELLED_SHARE, Assessment, assess
 from ..scaling import Scaling
 
@@ -42,15 +42,15 @@ class Saddle:
         self._equilibrate()
         self.typical = self._flat(scaling.typical.values) / self._x_unit
 
-    def start(self, multipliers: Mapping[View, Any]) -> tuple[Array, Array]:
+    def start(self, start: WarmStart) -> tuple[Array, Array]:
         """Return the first x and y, from an earlier solve as far as it fits."""
         y = np.zeros(self._offset.size)
         for term, rows in zip(self._terms, self._rows, strict=True):
-            if np.size(prices := multipliers.get(term.view, ())) == rows.stop - rows.start:
+            if np.size(prices := start.multipliers.get(term.view, ())) == rows.stop - rows.start:
                 y[rows] = -np.ravel(prices) * self._row_unit[rows] / self._size
-        if LAST_POINT not in multipliers:
+        if start.point is None:
             return self.typical, y
-        return self._flat(multipliers[LAST_POINT].on(self._program.space).values) / self._x_unit, y
+        return self._flat(start.point.on(self._program.space).values) / self._x_unit, y
 
     def forward(self, x: Array) -> Array:
         point = self._point(x)
@@ -82,7 +82,7 @@ class Saddle:
 
     def certified(
         self, x: Array, y: Array, z: Array, step: float
-    ) -> tuple[Assessment, float, dict[View, Any]]:
+    ) -> tuple[Assessment, float, WarmStart]:
         """Assess one more step from x, given that y is a slope of f at z.
 
         Convexity bounds the optimum from below, but for the length of that step times that of x.
@@ -106,7 +106,7 @@ class Saddle:
         prices = self._parts(-y * self._size / self._row_unit)
         multipliers = {term.view: p for term, p in zip(self._terms, prices, strict=True)}
         gap = assessment.gap(bound, float(doubt), CANCELLED_SHARE * self._size)
-        return assessment, gap, {**multipliers, LAST_POINT: point}
+        return assessment, gap, WarmStart(multipliers, point)
 
     def _equilibrate(self) -> None:
         """Measure the rows, the columns and then the norm of K by random probes."""

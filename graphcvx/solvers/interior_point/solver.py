@@ -6,48 +6,36 @@ first-order methods stall. Weights come from the primal side, so a far node keep
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from ...algebra.program import Program
-from ...algebra.views import View
-from ...arrays import Array
 from ...runtime.budget import Budget
-from ..base import Refusal, Solution
-from ..separable import program as structure
-from ..separable.program import SeparableProgram
+from ..base import Solution, Solver, WarmStart
+from ..separable.program import SeparableProgram, SeparableScope, with_coverage
 from ..separable.working_set import WorkingSet
+from ..structure import Structure
 from .central_path import CentralPath
 
 _MOST_STEPS = 100
 _SETTLED = 1e-3  # the error at which prices are good enough to choose pairs
 
 
-class InteriorPoint:
+class InteriorPoint(SeparableScope, Solver):
     """For separable programs without kinks, whether strictly convex or not."""
 
-    name = "interior_point"
+    name, method = "interior_point", "a primal-dual interior-point method"
 
-    def is_relevant(self, program: Program) -> bool:
-        return structure.is_relevant(program)
-
-    def refusals(self, program: Program) -> list[Refusal]:
-        if reasons := structure.refusals(program):
-            return reasons
-        problem = SeparableProgram.of(program)
+    def limits(self, structure: Structure) -> Iterator[str]:
+        yield from super().limits(structure)
+        problem = SeparableProgram.of(structure.program)
         forms = (problem.edge, problem.degree, problem.total)
         if any(form.has("absolute") or form.has("entropy") for form in forms):
-            return [Refusal("it takes neither Entropy nor absolute values about a centre")]
-        return []
+            yield "it takes neither Entropy nor absolute values about a centre"
 
-    def describe(self, program: Program) -> str:
-        return f"{self.name} (a primal-dual interior-point method)"
-
-    def solve(
-        self, program: Program, budget: Budget, start: Mapping[View, Array]
-    ) -> Solution | None:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
         problem = SeparableProgram.of(program)
         working = problem.start(start, budget)[1]
         done, solution = 0, None
@@ -68,10 +56,10 @@ class InteriorPoint:
                     found = self._certified(problem, path, working, is_over)
                     solution = found if solution is None or found.gap < solution.gap else solution
                     if solution.gap <= budget.tol or is_over:
-                        return structure.with_coverage(solution, working.pool, budget, done)
+                        return with_coverage(solution, working.pool, budget, done)
             else:
                 break
-        return solution and structure.with_coverage(solution, working.pool, budget, done)
+        return solution and with_coverage(solution, working.pool, budget, done)
 
     def _certified(
         self, problem: SeparableProgram, path: CentralPath, working: WorkingSet, is_over: bool

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,53 +10,47 @@ from ...algebra.columns import only_signs
 from ...algebra.pairdata import PairData, read, square_table
 from ...algebra.program import Program
 from ...algebra.space import Point
-from ...algebra.views import View
+from ...algebra.views import edges
 from ...arrays import Array
 from ...runtime.budget import Budget
-from ..base import LAST_POINT, Refusal, Solution
+from ...runtime.memory import memory_shortfall
+from ..base import Need, Solution, Solver, WarmStart
 from ..certificate import assess
-from . import program as structure
+from ..structure import Structure
 from .dual import Dual, Primal
-from .program import LikelihoodProgram
+from .program import LikelihoodProgram, LikelihoodScope, dense_matrices
 
 _MOST_SWEEPS = 2000
 # A lasso's error, over a sweep's change. A rough one can leave a nearly singular dual indefinite.
 _ROUGH, _FINE = 3e-3, 1e-8
-LAST_DUAL: Any = "last covariance of the column sweep"
 
 
-class ColumnSweep:
+class ColumnSweep(LikelihoodScope, Solver):
     """For a free diagonal, with l1 penalties, masks and constraints on signs."""
 
-    name = "column_sweep"
+    name, method = "column_sweep", "block coordinate ascent: a lasso per column of the covariance"
 
-    def is_relevant(self, program: Program) -> bool:
-        return bool(structure.likelihoods(program))
-
-    def refusals(self, program: Program) -> list[Refusal]:
-        if reasons := structure.refusals(program):
-            return reasons
-        problem = LikelihoodProgram.of(program)
+    def limits(self, structure: Structure) -> Iterator[str]:
+        yield from super().limits(structure)
+        problem = LikelihoodProgram.of(structure.program)
         if problem.is_combinatorial or problem.self_loops:
-            return [Refusal("it needs a set whose diagonal is free")]
-        has_tables = any(isinstance(x, PairData) for x in vars(problem.edge).values())
-        is_plain = problem.support.is_complete and not has_tables
-        if reasons := structure.size_refusals(program, 6 if is_plain else 16):
-            return reasons
-        bounds = (problem.edge.lower, problem.edge.upper)
-        if problem.edge.has("quadratic") or not all(
-            only_signs(read(b, problem.support)) for b in bounds
-        ):
-            return [Refusal("it takes neither squared terms nor bounds other than 0")]
-        return []
+            yield "it needs a set whose diagonal is free"
+        if memory_shortfall(self.memory(structure).n_bytes):
+            return  # reading the bounds would itself take that memory
+        bounds = (read(side, problem.support) for side in (problem.edge.lower, problem.edge.upper))
+        if problem.edge.has("quadratic") or not all(map(only_signs, bounds)):
+            yield "it takes neither squared terms nor bounds other than 0"
 
-    def describe(self, program: Program) -> str:
-        return f"{self.name} (a lasso per column of the covariance)"
+    def memory(self, structure: Structure) -> Need:
+        program = structure.program
+        has_tables = any(isinstance(x, PairData) for x in vars(program.form(edges())).values())
+        is_plain = program.space.supports[0].is_complete and not has_tables
+        return dense_matrices(structure, 6 if is_plain else 16)
 
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
         problem = LikelihoodProgram.of(program)
         dual = Dual(np.ascontiguousarray(problem.covariance), _box(problem))
-        dual.resume(start.get(LAST_DUAL), start.get(LAST_POINT))
+        dual.resume(start.states.get(self.name), start.point)
         change, rate, target, done, solution = 1.0, 0.0, 3 * budget.tol, 0, None
         slack = _ROUGH
         while done < _MOST_SWEEPS:
@@ -85,7 +78,7 @@ class ColumnSweep:
                 target = to_come * max(10 * budget.tol / primal.mismatch, 1e-3)
                 continue
             point, objective, gap = _certified(problem, dual, primal, budget.tol)
-            kept = {LAST_POINT: point, LAST_DUAL: dual.matrix}
+            kept = WarmStart(point=point, states={self.name: dual.matrix})
             solution = Solution(point, objective, gap, self.name, kept, cut_short=is_over)
             if gap <= budget.tol or is_over or target < 1e-14:
                 break

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from ...algebra.space import Point, Space
 from ...algebra.support import Support
 from ...algebra.views import Degrees, View, edges
 from ...arrays import Array
+from ..base import WarmStart
 from .program import LikelihoodProgram
 
 _STIFFNESS = 4.0  # against the likelihood's own curvature
@@ -19,9 +17,9 @@ _STIFFNESS = 4.0  # against the likelihood's own curvature
 class Envelope:
     """The least, over copies z of the views v, of f(z) - price (v - z) + (v - z)**2 / (2 step)."""
 
-    def __init__(self, problem: LikelihoodProgram, start: Mapping[View, Any]) -> None:
+    def __init__(self, problem: LikelihoodProgram, start: WarmStart) -> None:
         self._forms = problem.on_nodes
-        self.prices = {view: start.get(view, 0.0) for view in self._forms}
+        self.prices = {view: start.multipliers.get(view, 0.0) for view in self._forms}
         self._steps: dict[View, Array] = {}
         self._bends: dict[View, Array] = {}
         self._next_prices = dict(self.prices)

@@ -6,63 +6,63 @@ adds some H to the covariance, and S is optimal if it is the fit, without hidden
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from ...algebra.program import Program, Term
+from ...algebra.program import Program
 from ...algebra.space import Point, Space
 from ...algebra.spectral import LogDetLoss, SemidefiniteTrace, log_determinant
-from ...algebra.views import Combination, Matrix, Symmetric, View
+from ...algebra.views import Matrix
 from ...arrays import Array
 from ...linalg.anderson import Anderson
 from ...runtime.budget import Budget
-from ..base import Refusal, Solution, Unbounded
-from ..certificate import assess
-from . import program as structure
-from .column_sweep import LAST_DUAL, ColumnSweep
+from ..base import COLD, Need, Solution, Solver, Unbounded, WarmStart
+from ..certificate import Certificate, assess
+from ..structure import Kind, Structure
+from .column_sweep import ColumnSweep
 from .newton import Newton
+from .program import dense_matrices
 
 _MOST_ROUNDS, _SPARSE = 200, Matrix(0, "free")
 
 
-class HiddenNodes:
+class HiddenNodes(Solver):
     """For one likelihood with hidden nodes, and whatever else Newton's method takes."""
 
-    name = "hidden_nodes"
+    name, method = "hidden_nodes", "sparse fits, in turn with the hidden nodes' closed form"
+    takes, needs = Newton.takes | {Kind.HIDDEN_NODES, Kind.MATRIX}, Kind.HIDDEN_NODES
+    certificate = Certificate.KKT_RESIDUAL
 
-    def is_relevant(self, program: Program) -> bool:
-        return bool(_traces(program))
+    def limits(self, structure: Structure) -> Iterator[str]:
+        traces, losses = structure[Kind.HIDDEN_NODES], structure[Kind.LIKELIHOOD]
+        difference = (1, _SPARSE), (-1, traces[0].view)
+        if len(traces) > 1 or [getattr(t.view, "parts", None) for t in losses] != [difference]:
+            yield "it takes exactly one likelihood with hidden nodes"
+        visible = Structure(_visible(structure.program, losses[0].function.covariance))
+        yield from (refusal.text for refusal in Newton().refusals(visible) if not refusal.too_large)
 
-    def refusals(self, program: Program) -> list[Refusal]:
-        traces, losses = _traces(program), structure.likelihoods(program)
-        view = losses[0].view if len(losses) == len(traces) == 1 else None
-        if not (
-            isinstance(view, Combination) and view.parts == ((1, _SPARSE), (-1, traces[0].view))
-        ):
-            return [Refusal("it takes exactly one likelihood with hidden nodes")]
-        visible = _visible(program, losses[0].function.covariance)  # type: ignore[attr-defined]
-        return Newton().refusals(visible) or structure.size_refusals(program, 50)
+    def memory(self, structure: Structure) -> Need:
+        return dense_matrices(structure, 50)
 
-    def describe(self, program: Program) -> str:
-        return f"{self.name} (sparse fits, in turn with the hidden nodes' closed form)"
-
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
-        (loss,), (trace,) = structure.likelihoods(program), _traces(program)
-        C: Array = loss.function.covariance  # type: ignore[attr-defined]
-        costs = trace.function.costs * trace.weight / loss.weight  # type: ignore[attr-defined]
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
+        structure = Structure(program)
+        (loss,), (trace,) = structure[Kind.LIKELIHOOD], structure[Kind.HIDDEN_NODES]
+        C: Array = loss.function.covariance
+        costs = trace.function.costs * trace.weight / loss.weight
         net, unit = C - np.diag(costs), np.sqrt(np.outer(np.diag(C), np.diag(C)))
         # Against a multiple of the costs, the first H only caps the eigenvalues of C.
         H = _best_hidden(net, np.diag(costs * np.median(np.diag(C) / costs)))[0]
-        inner = Newton() if ColumnSweep().refusals(_visible(program, C)) else ColumnSweep()
-        kept: dict[Any, Any] = {}
+        inner = (
+            Newton() if ColumnSweep().refusals(Structure(_visible(program, C))) else ColumnSweep()
+        )
+        restart = COLD
         error, anderson, found = 1.0, Anderson(C.size, lambda point: -error), None
         for done in range(1, _MOST_ROUNDS + 1):
             share = Budget(max(3e-3 * error, budget.tol / 30), time_limit=budget.seconds_left)
             try:
-                fit = inner.solve(_visible(program, C - H), share, kept)
+                fit = inner.solve(_visible(program, C - H), share, restart)
             except Unbounded:  # at this H, which proves nothing about the whole program
                 break
             if fit is None:
@@ -84,22 +84,17 @@ class HiddenNodes:
                 if log_determinant(0.7 * W - step) > -np.inf:
                     break
                 step /= 2
-            H, kept = H + step, dict(fit.multipliers)
-            if LAST_DUAL in kept:
-                kept[LAST_DUAL] = kept[LAST_DUAL] - step
+            H, restart = H + step, fit.restart
+            if (dual := restart.states.get(ColumnSweep.name)) is not None:
+                restart = replace(restart, states={ColumnSweep.name: dual - step})
         if found is None:
             return None
-        (sparse, R), block = found, trace.view.block  # type: ignore[attr-defined]
+        (sparse, R), block = found, trace.view.block
         space = Space(sparse.space.supports, program.space.others)
         point = Point(space, {**sparse.values, block: R.ravel()})
         assessment, is_over = assess(program, point), budget.iterations_left(done) <= 0
         gap = max(error, assessment.violation)
         return Solution(point, assessment.objective, gap, self.name, cut_short=is_over)
-
-
-def _traces(program: Program) -> list[Term]:
-    terms = (term for term in program.terms if isinstance(term.function, SemidefiniteTrace))
-    return [term for term in terms if isinstance(term.view, Symmetric)]
 
 
 def _visible(program: Program, covariance: Array) -> Program:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,38 +11,31 @@ from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, Block
 from ...algebra.support import Support
-from ...algebra.views import Degrees, View, edges
+from ...algebra.views import Degrees, edges
 from ...arrays import Array
 from ...neighbors.lowest import lowest_pairs
 from ...runtime.budget import Budget
-from ..base import LAST_POINT, Refusal, Solution
-from ..certificate import assess
+from ..base import Need, Solution, Solver, WarmStart
+from ..certificate import Certificate, assess
 from ..diagnosis import check_ray
-from . import program as structure
+from ..structure import ENTRYWISE, Structure
 from .envelope import Envelope
 from .local_model import LocalModel, Shape
-from .program import LikelihoodProgram
+from .program import LikelihoodProgram, LikelihoodScope, dense_matrices
 
 _MOST_STEPS = 300
 
 
-class Newton:
+class Newton(LikelihoodScope, Solver):
     """For any set but the normalized Laplacian, with terms on single edges and on the degrees."""
 
-    name = "newton"
+    name, method = "newton", "projected Newton steps on the likelihood"
+    takes, certificate = LikelihoodScope.takes | ENTRYWISE, Certificate.KKT_RESIDUAL
 
-    def is_relevant(self, program: Program) -> bool:
-        return bool(structure.likelihoods(program))
+    def memory(self, structure: Structure) -> Need:
+        return dense_matrices(structure, 20)
 
-    def refusals(self, program: Program) -> list[Refusal]:
-        return structure.refusals(program, takes_degrees=True) or structure.size_refusals(
-            program, 20
-        )
-
-    def describe(self, program: Program) -> str:
-        return f"{self.name} (projected Newton steps on the likelihood)"
-
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
         problem = LikelihoodProgram.of(program)
         support, shape, edge = problem.support, Shape.of(problem), problem.edge.at(problem.support)
         model, least = None, np.inf
@@ -106,7 +98,7 @@ class Newton:
         used = np.flatnonzero(model.weights)
         point = problem.point(model.pairs.subset(used), model.weights[used], model.diagonal)
         assessment, cut_short = assess(program, point), budget.iterations_left(done) <= 0
-        gap, kept = max(error, assessment.violation), {LAST_POINT: point, **envelope.prices}
+        gap, kept = max(error, assessment.violation), WarmStart(dict(envelope.prices), point)
         return Solution(point, assessment.objective, gap, self.name, kept, cut_short=cut_short)
 
 
@@ -118,11 +110,11 @@ def _pulls(
 
 
 def _first_points(
-    problem: LikelihoodProgram, shape: Shape, edge: Separable, start: Mapping[View, Any]
+    problem: LikelihoodProgram, shape: Shape, edge: Separable, start: WarmStart
 ) -> Iterator[tuple[Array, Array]]:
     """Yield the weights and loops of an earlier answer, which may be useless, and safe ones."""
-    if LAST_POINT in start:
-        point = start[LAST_POINT].on(problem.program.space)
+    if start.point is not None:
+        point = start.point.on(problem.program.space)
         weights, loops = np.clip(edges().apply(point), edge.lower, edge.upper), np.empty(0)
         if shape.n_loops:
             loops = point[Block(DIAGONAL)] - shape.is_laplacian * Degrees().apply(point)

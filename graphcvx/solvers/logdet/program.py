@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +10,12 @@ import numpy as np
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, Block, Point, Space
-from ...algebra.spectral import LogDetLoss, Semidefinite
+from ...algebra.spectral import LogDetLoss
 from ...algebra.support import Support
-from ...algebra.views import Degrees, Entries, Matrix, SelfLoops, View, edges, total_weight
+from ...algebra.views import Degrees, Matrix, SelfLoops, View, edges, total_weight
 from ...arrays import Array
-from ..base import Refusal, if_too_large
+from ..base import Need, Scope
+from ..structure import Kind, Structure
 
 _ON_NODES = (Degrees(), total_weight())
 
@@ -22,37 +24,26 @@ def likelihoods(program: Program) -> list[Term]:
     return [term for term in program.merged if isinstance(term.function, LogDetLoss)]
 
 
-def size_refusals(program: Program, arrays_per_graph: int) -> list[Refusal]:
-    n, n_graphs = program.space.n, len(program.space.supports)
-    needed = 8 * arrays_per_graph * n_graphs * n**2
-    return if_too_large(needed, f"working on {n:,} x {n:,} matrices")
+def dense_matrices(structure: Structure, per_graph: int) -> Need:
+    n = structure.n_nodes
+    return Need(8 * per_graph * structure.n_graphs * n**2, f"working on {n:,} x {n:,} matrices")
 
 
-def refusals(program: Program, takes_degrees: bool = False) -> list[Refusal]:
-    """Say what keeps ``program`` from being one likelihood plus terms on edges (or degrees)."""
-    found = likelihoods(program)
-    if len(found) != 1 or len(program.space.supports) > 1:
-        return [Refusal("it takes exactly one GaussianLikelihood, on one graph")]
-    if found[0].view not in (Matrix(0, "free"), Matrix(0, "degrees")):
-        return [Refusal("it takes neither hidden nodes nor the normalized Laplacian")]
-    reasons = [f"{term.source} is CVXPY code" for term in program.opaque]
-    loops = [term.view for term in program.terms if isinstance(term.view, SelfLoops)]
-    of_the_set = [*loops, *(Entries(view.ridge) for view in loops if view.ridge)]
-    for term in program.terms:
-        f = term.function
-        if term.view in of_the_set or (
-            term.view == found[0].view and isinstance(f, (LogDetLoss, Semidefinite))
-        ):
-            continue
-        if takes_degrees and term.view in _ON_NODES and isinstance(f, Separable):
-            continue
-        if (
-            term.view != edges()
-            or not isinstance(f, Separable)
-            or any(map(f.has, ("centre", "log", "entropy")))
-        ):
-            reasons.append(f"{term.source} is not a linear, squared or l1 term on single edges")
-    return [Refusal(reason) for reason in dict.fromkeys(reasons)]
+class LikelihoodScope(Scope):
+    """One likelihood, with linear, squared and l1 terms on single edges."""
+
+    takes = frozenset({Kind.LIKELIHOOD, Kind.PRECISION_SET, Kind.EDGES})
+    needs = Kind.LIKELIHOOD
+
+    def limits(self, structure: Structure) -> Iterator[str]:
+        likelihood, *others = structure[Kind.LIKELIHOOD]
+        if others:
+            yield "it takes exactly one GaussianLikelihood"
+        if likelihood.view not in (Matrix(0, "free"), Matrix(0, "degrees")):
+            yield "it takes neither hidden nodes nor the normalized Laplacian"
+        for term in structure[Kind.EDGES]:
+            if any(map(term.function.has, ("centre", "log", "entropy"))):
+                yield f"{term.source} is not a linear, squared or l1 term"
 
 
 @dataclass(frozen=True)

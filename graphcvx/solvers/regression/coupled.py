@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import fields, replace
 from typing import Any
 
@@ -12,51 +12,45 @@ from ...algebra.directed_views import Coefficients, StackedArcs, placed
 from ...algebra.losses import LogisticLoss, SquaredLoss, observed, spin_margins
 from ...algebra.program import Program
 from ...algebra.separable import Separable
-from ...algebra.views import View
 from ...arrays import Array
 from ...linalg.anderson import Anderson
 from ...runtime.budget import Budget
 from ...runtime.threads import blas_for
-from ..base import LAST_POINT, Refusal, Solution, if_too_large
-from ..certificate import assess
+from ..base import Need, Solution, Solver, WarmStart
+from ..certificate import Certificate, assess
+from ..structure import Kind, Structure
 
 _MOST_STEPS, _PATIENCE = 100_000, 5000
 _BYTES_PER_COEFFICIENT = 350
 
 
-class CoupledRegressions:
+class CoupledRegressions(Solver):
     """Its gap is the largest violation of the optimality conditions, in correlations."""
 
     name = "coupled_regression"
+    method = "three-operator splitting between the coupling, the penalties and the losses"
+    takes = frozenset({Kind.REGRESSION, Kind.COEFFICIENTS, Kind.COUPLING})
+    needs, graphs, certificate = Kind.REGRESSION, "several", Certificate.KKT_RESIDUAL
 
-    def is_relevant(self, program: Program) -> bool:
-        return len(program.space.supports) > 1 and bool(_terms_on(program, Coefficients))
-
-    def refusals(self, program: Program) -> list[Refusal]:
-        losses, couplings = _terms_on(program, Coefficients), _terms_on(program, StackedArcs)
-        graphs = [term.view.graph for term in losses]
-        if graphs != list(range(len(program.space.supports))) or len(couplings) > 1:
-            return [Refusal("it needs one loss of regressions per graph, and at most one coupling")]
-        entries = {term.view.entries for term in losses}
-        forms = [
-            t for t in program.merged if t.view in entries and isinstance(t.function, Separable)
-        ]
-        n_known = len(losses) + len(couplings) + len({term.view for term in forms})
-        if program.opaque or len(program.merged) > n_known:
-            return [Refusal("it takes only penalties and bounds on single coefficients")]
+    def limits(self, structure: Structure) -> Iterator[str]:
+        losses, couplings = structure[Kind.REGRESSION], structure[Kind.COUPLING]
+        if [term.view.graph for term in losses] != list(range(structure.n_graphs)):
+            yield "it needs one loss of regressions per graph"
+        if len(couplings) > 1:
+            yield "it takes one coupling"
+        functions = (term.function for term in structure[Kind.COEFFICIENTS])
+        if structure.has_two_centres or not all(isinstance(f, Separable) for f in functions):
+            yield "it takes only penalties and bounds on single coefficients"
         kept = {layer.kept.tobytes() for term in couplings for layer in term.view.graphs}
         if len(kept) > 1 or len({term.view.free.shape for term in losses}) > 1:
-            return [Refusal("the graphs differ in their features")]
-        size = len(losses) * losses[0].view.free.size
-        return if_too_large(_BYTES_PER_COEFFICIENT * size, f"working on {size:,} coefficients")
+            yield "the graphs differ in their features"
 
-    def describe(self, program: Program) -> str:
-        return f"{self.name} (gradient steps between the proxes of the coupling and the penalties)"
+    def memory(self, structure: Structure) -> Need:
+        size = sum(term.view.free.size for term in structure[Kind.REGRESSION])
+        return Need(_BYTES_PER_COEFFICIENT * size, f"working on {size:,} coefficients")
 
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution:
-        point = (
-            start[LAST_POINT].on(program.space) if LAST_POINT in start else program.space.zeros()
-        )
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
+        point = program.space.zeros() if start.point is None else start.point.on(program.space)
         splitting = _Splitting(program)
         z = np.array([view.apply(point).T for view in splitting.views]) / splitting.units
         anderson = Anderson(z.size, lambda x: -float(np.square(splitting.step(x)[1]).sum()))
@@ -75,7 +69,7 @@ class CoupledRegressions:
         assessment = assess(program, point := point.updated(values))
         gap = max(gap, assessment.violation) if np.isfinite(gap) else np.inf
         return Solution(
-            point, assessment.objective, gap, self.name, {LAST_POINT: point}, cut_short=is_over
+            point, assessment.objective, gap, self.name, WarmStart(point=point), cut_short=is_over
         )
 
 

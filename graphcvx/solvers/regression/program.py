@@ -11,7 +11,6 @@ from ...algebra.columns import only_signs
 from ...algebra.directed_views import COEFFICIENTS, Coefficients, placed
 from ...algebra.losses import GroupNorms, LogisticLoss, SquaredLoss, observed
 from ...algebra.program import Program, Term
-from ...algebra.separable import Separable
 from ...arrays import Array
 from ..base import Finding, Infeasible, Unbounded
 from .fits import Spins, Squares
@@ -19,17 +18,6 @@ from .fits import Spins, Squares
 
 def losses(program: Program) -> list[Term]:
     return [term for term in program.terms if isinstance(term.view, Coefficients)]
-
-
-def obstacles(program: Program) -> list[str]:
-    """Say what keeps ``program`` from being read so."""
-    found = losses(program)
-    if len(found) != 1 or not isinstance(found[0].function, (SquaredLoss, LogisticLoss)):
-        return ["it needs exactly one loss of regressions on the nodes"]
-    is_squared = isinstance(found[0].function, SquaredLoss)
-    others = [t for t in program.terms if t is not found[0] and not _is_known(t, is_squared)]
-    sources = [term.source for term in others] + [term.source for term in program.opaque]
-    return [f"{s} is not a sparsity penalty, a ridge or a bound" for s in dict.fromkeys(sources)]
 
 
 @dataclass(frozen=True)
@@ -119,10 +107,3 @@ def degrees_of_freedom(program: Program, lengths: Array) -> Array:
 
 def _is_grouped(function: object) -> TypeGuard[GroupNorms]:
     return isinstance(function, GroupNorms)
-
-
-def _is_known(term: Term, is_squared: bool) -> bool:
-    f = term.function
-    if term.view != COEFFICIENTS or not isinstance(f, Separable):
-        return term.view == COEFFICIENTS and _is_grouped(f) and is_squared
-    return not any(map(f.has, ("centre", "log", "entropy")))

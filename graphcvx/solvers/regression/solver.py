@@ -3,47 +3,53 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from ...algebra.directed_views import COEFFICIENTS
+from ...algebra.losses import GroupNorms, LogisticLoss, SquaredLoss
 from ...algebra.program import Program
+from ...algebra.separable import Separable
 from ...algebra.space import Point
-from ...algebra.views import View, edges
+from ...algebra.views import edges
 from ...arrays import Array
 from ...runtime.budget import Budget
 from ...runtime.workers import cluster_threads, spread
-from ..base import Refusal, Solution
+from ..base import Solution, Solver, WarmStart
+from ..certificate import Certificate, assess
+from ..structure import Kind, Structure
 from .fits import Fit, Job, fit_nodes
-from .program import Regressions, losses, obstacles, refuse_separation
+from .program import Regressions, refuse_separation
 
 _MOST_STEPS = 200
 # Work that is too short for threads, and a task that is short enough to yield to Ctrl-C.
 _SERIAL_SECONDS, _TASK_SECONDS = 0.005, 0.2
 
 
-class NodeRegression:
-    """For a squared or logistic loss per node, with weighted l1 or group penalties.
+class NodeRegression(Solver):
+    """For a squared or logistic loss per node, with weighted l1 or group penalties."""
 
-    Its multipliers hold the coefficients, as an array [layer, source, target] if not grouped.
-    """
+    name, method = "regression", "one sparse regression per node, by active sets"
+    takes, needs = frozenset({Kind.REGRESSION, Kind.COEFFICIENTS}), Kind.REGRESSION
+    certificate = Certificate.KKT_RESIDUAL
 
-    name = "regression"
+    def limits(self, structure: Structure) -> Iterator[str]:
+        loss, *others = (term.function for term in structure[Kind.REGRESSION])
+        if others or not isinstance(loss, (SquaredLoss, LogisticLoss)):
+            yield "it needs exactly one squared or logistic loss"
+        for term in structure[Kind.COEFFICIENTS]:
+            if isinstance(f := term.function, Separable):
+                is_taken = not any(map(f.has, ("centre", "log", "entropy")))
+            else:
+                is_taken = isinstance(f, GroupNorms) and isinstance(loss, SquaredLoss)
+            if not is_taken:
+                yield f"{term.source} is not a sparsity penalty, a ridge or a bound"
 
-    def is_relevant(self, program: Program) -> bool:
-        return bool(losses(program))
-
-    def refusals(self, program: Program) -> list[Refusal]:
-        return [Refusal(reason) for reason in obstacles(program)]
-
-    def describe(self, program: Program) -> str:
-        return f"{self.name} (one sparse regression per node, by active sets)"
-
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Array]) -> Solution:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
         problem = Regressions.of(program)
         view, steps = problem.view, int(min(budget.iterations_left(0), _MOST_STEPS))
-        begun = _feasible(problem, start.get(COEFFICIENTS))
+        begun = _feasible(problem, start.coefficients)
         if problem.box is not None:
             begun = np.clip(begun, problem.box[:, 0], problem.box[:, 1])
 
@@ -68,10 +74,12 @@ class NodeRegression:
         x = betas[view.free]
         objective = max(problem.weight * values.sum() + problem.constant, 0.0)
         point = Point(program.space, {edges().block: np.empty(0), COEFFICIENTS.block: x})
+        bounds = Program(program.space, tuple(t for t in program.terms if t.view == COEFFICIENTS))
+        gap = max(gap, assess(bounds, point).violation)
         handed_on = betas.T if view.widths is not None else view.layers(betas.T)
         is_cut = budget.iterations_left(steps) <= 0
         return Solution(
-            point, objective, gap, self.name, {COEFFICIENTS: handed_on}, cut_short=is_cut
+            point, objective, gap, self.name, WarmStart(coefficients=handed_on), cut_short=is_cut
         )
 
 

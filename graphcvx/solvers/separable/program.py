@@ -2,67 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...algebra.directed_views import Coefficients
 from ...algebra.pairdata import extent
 from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.space import Point, Space
-from ...algebra.spectral import LogDetLoss
 from ...algebra.support import Support
-from ...algebra.views import Degrees, View, edges, total_weight
+from ...algebra.views import Degrees, edges, total_weight
 from ...arrays import Array
 from ...neighbors.finder import BYTES_PER_LISTED_PAIR
 from ...neighbors.lowest import lowest_pairs
 from ...runtime.budget import Budget
-from ..base import Refusal, Solution, if_too_large
+from ..base import Need, Refusal, Scope, Solution, WarmStart
 from ..certificate import assess
+from ..structure import ENTRYWISE, Structure
 from .candidates import Pool, is_searchable, pool_of
 from .working_set import WorkingSet, entry_cost, per_pair
 
 TINY_DEGREE = 1e-3  # of the mean
 
 
-def is_relevant(program: Program) -> bool:
-    return not any(
-        isinstance(t.function, LogDetLoss) or isinstance(t.view, Coefficients)
-        for t in program.terms
-    )
+class SeparableScope(Scope):
+    """Non-negative weights, with entrywise terms on them and on their sums."""
+
+    takes = ENTRYWISE
+
+    def limits(self, structure: Structure) -> Iterator[str]:
+        if structure.has_signed_weights:
+            yield "it needs non-negative weights"
+        if structure.has_two_centres:
+            yield "it has absolute values about two different centres"
+
+    def memory(self, structure: Structure) -> Need:
+        program = structure.program
+        listed = sum(
+            len(support)
+            for graph, support in enumerate(program.space.supports)
+            if not is_searchable(support, program.form(edges(graph)))
+        )
+        return Need(BYTES_PER_LISTED_PAIR * listed, f"listing {listed:,} pairs")
 
 
-def refusals(program: Program) -> list[Refusal]:
-    """Say what keeps ``program`` from being separable."""
-    if len(program.space.supports) > 1:
-        return [Refusal("it solves one graph at a time")]
-    return term_refusals(program)
-
-
-def term_refusals(program: Program) -> list[Refusal]:
-    """Say what keeps ``program`` from being one separable problem per graph."""
-    graphs = range(len(program.space.supports))
-    reasons = [f"{term.source} is CVXPY code" for term in program.opaque]
-    views = [view(graph) for graph in graphs for view in (edges, Degrees, total_weight)]
-    for term in program.terms:
-        if term.view not in views:
-            reasons.append(f"{term.source} is not a term on single edges or single degrees")
-        elif not isinstance(term.function, Separable):
-            reasons.append(f"{term.source} has a function that the compiled kernels cannot call")
-    if not reasons and any(extent(program.form(edges(g)).lower)[0] < 0 for g in graphs):
-        reasons.append("it needs non-negative weights")
-    if not reasons and len(program.merged) > len({term.view for term in program.merged}):
-        reasons.append("it has absolute values about two different centres")
-    listed = sum(
-        len(support)
-        for graph, support in enumerate(program.space.supports)
-        if not reasons and not is_searchable(support, program.form(edges(graph)))
-    )
-    if too_large := if_too_large(BYTES_PER_LISTED_PAIR * listed, f"listing {listed:,} pairs"):
-        return too_large
-    return [Refusal(reason) for reason in dict.fromkeys(reasons)]
+def why_not_separable(program: Program) -> list[Refusal]:
+    return SeparableScope().refusals(Structure(program))
 
 
 @dataclass(frozen=True)
@@ -122,9 +108,10 @@ class SeparableProgram:
         return rest.least_value(surplus) + sum(form.least_value(-price) for form, price in nodes)
 
     def start(
-        self, multipliers: Mapping[View, Array], budget: Budget, may_guess: bool = False
+        self, start: WarmStart, budget: Budget, may_guess: bool = False
     ) -> tuple[Array, WorkingSet]:
         """Return the first prices, and the pairs to begin with."""
+        multipliers = start.multipliers
         prices = np.r_[multipliers.get(Degrees(self.graph), np.zeros(self.support.n)), 0.0]
         if self.has_total:
             prices[-1:] = multipliers.get(total_weight(self.graph), 0.0)
@@ -153,16 +140,16 @@ class SeparableProgram:
         if kept.size < weights.size:
             pairs, weights = pairs.subset(kept), weights[kept]
         point = Point(Space((pairs,)), {edges().block: weights})
-        multipliers = {Degrees(): prices[:-1], total_weight(): prices[-1:]}
+        restart = WarmStart({Degrees(): prices[:-1], total_weight(): prices[-1:]})
         if lower_bound is None:
-            return Solution(point, np.nan, np.inf, solver, multipliers, is_rough=True)
+            return Solution(point, np.nan, np.inf, solver, restart, is_rough=True)
         assessment = assess(self.program, point)
         return Solution(
             point,
             assessment.objective,
             assessment.gap(lower_bound, 0.0, least_size),
             solver,
-            multipliers,
+            restart,
         )
 
 

@@ -6,7 +6,7 @@ simplex method runs on a few, and the most violated are added until none is left
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,45 +15,37 @@ from ...algebra.polytope_views import DiffusionExcess
 from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.space import Point
-from ...algebra.views import Degrees, Entries, View, edges, total_weight
+from ...algebra.views import Degrees, Entries, edges, total_weight
 from ...arrays import Array
 from ...runtime.budget import Budget
 from ...runtime.threads import blas_for, slices
-from ..base import Finding, Infeasible, Refusal, Solution, if_too_large
+from ..base import Finding, Infeasible, Need, Solution, Solver, WarmStart
 from ..certificate import assess
+from ..structure import ENTRYWISE, Kind, Structure
 
 _BYTES_PER_ENTRY, _ROUND_OFF = 400, 1e-9
 _FEWEST = 128  # rows to add, as another round costs more than these
 _MOST_ROUNDS, _PIVOTS_PER_NODE, _WORK_PER_CALL = 50, 50, 2**29
 
 
-class Polytope:
+class Polytope(Solver):
     """Takes linear costs and bounds on the weights, the degrees and the total."""
 
     name = "polytope"
+    method = "the dual simplex method on the eigenvalues, adding entries as they bind"
+    takes, needs = ENTRYWISE | {Kind.POLYTOPE, Kind.EIGENVALUES}, Kind.POLYTOPE
 
-    def is_relevant(self, program: Program) -> bool:
-        return any(isinstance(term.view, DiffusionExcess) for term in program.terms)
-
-    def refusals(self, program: Program) -> list[Refusal]:
-        if not self.is_relevant(program) or len(program.space.supports) > 1:
-            return [Refusal("it takes one graph in a diffusion polytope")]
-        excess = _excess(program)
+    def limits(self, structure: Structure) -> Iterator[str]:
+        excess = structure[Kind.POLYTOPE][0].view
         views = (excess, Entries(excess.eigenvalues), edges(), Degrees(), total_weight())
-        if too_large := if_too_large(_BYTES_PER_ENTRY * program.space.n**2, "its tableau"):
-            return too_large
-        odd = [t.source for t in program.terms if t.view not in views or not _is_linear(t.function)]
-        return [
-            Refusal(f"{source} is not a linear cost or a bound on weights or degrees")
-            for source in odd + [term.source for term in program.opaque]
-        ]
+        for term in structure.program.terms:
+            if term.view not in views or not _is_linear(term.function):
+                yield f"{term.source} is not a linear cost or a bound on weights or degrees"
 
-    def describe(self, program: Program) -> str:
-        return "polytope (the dual simplex method on the eigenvalues, adding entries as they bind)"
+    def memory(self, structure: Structure) -> Need:
+        return Need(_BYTES_PER_ENTRY * structure.n_nodes**2, "its tableau")
 
-    def solve(
-        self, program: Program, budget: Budget, start: Mapping[View, Array]
-    ) -> Solution | None:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
         lp, rounds = _InEigenvalues(program), 0
         values, bound = np.ones(lp.cost.size), -np.inf
         with blas_for(program.space.n):

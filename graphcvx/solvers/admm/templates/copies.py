@@ -14,8 +14,8 @@ from ....algebra.separable import Separable
 from ....algebra.template_views import Mismatch, RayleighQuotients, quotients
 from ....algebra.views import Matrix, StackedEdges
 from ....arrays import Array
-from . import program as structure
 from .iteration_jit import shrink_into_ball
+from .program import is_in_graph_step, is_on_edges, mismatches, rotation, split_edge_form
 
 
 class Copy(ABC):
@@ -42,7 +42,7 @@ class Rotated(Copy):
 
     def __init__(self, term: Term, program: Program) -> None:
         super().__init__(term, [term.view.shift])  # type: ignore[attr-defined]
-        self.basis, self.weights = structure.rotation(term.view, program)
+        self.basis, self.weights = rotation(term.view, program)
         self.radius = term.function.radius if isinstance(term.function, Ball) else None
         #: By how much the last prox shrank an entry of weight 1.
         self.shrinkage = 0.0
@@ -155,14 +155,14 @@ def copies_of(program: Program) -> Iterator[Copy]:
             yield OfMatrix(term, [view])
         elif isinstance(view, StackedEdges):
             yield Coupled(term, [Matrix(g) for g in range(len(program.space.supports))])
-    for term in filter(structure.is_on_edges, program.merged):
+    for term in filter(is_on_edges, program.merged):
         rest = term.function
-        if isinstance(rest, Separable) and structure.is_in_graph_step(term, program):
-            rest = structure.split_edge_form(rest)[1]  # type: ignore[assignment]
+        if isinstance(rest, Separable) and is_in_graph_step(term, program):
+            rest = split_edge_form(rest)[1]  # type: ignore[assignment]
         if rest is not None:
             graph = term.view.block.graph  # type: ignore[attr-defined]
             yield OfEdges(replace(term, function=rest).at(program.space), graph, program)
     # The graph step needs something to stay near.
-    rotated = {term.view.shift.graph for term in structure.mismatches(program)}  # type: ignore[attr-defined]
+    rotated = {term.view.shift.graph for term in mismatches(program)}  # type: ignore[attr-defined]
     for graph in set(range(len(program.space.supports))) - rotated:
         yield OfMatrix(Term(Separable(), Matrix(graph)), [Matrix(graph)])

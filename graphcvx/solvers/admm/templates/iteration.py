@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 from weakref import proxy
 
 import numpy as np
 
 from ....algebra.program import Program
 from ....algebra.space import Point
-from ....algebra.views import Matrix, View, edges
+from ....algebra.views import Matrix, edges
 from ....arrays import Array
 from ....linalg.anderson import Anderson
 from ....runtime.budget import Budget
-from ...base import LAST_POINT, Solution
+from ...base import Solution, WarmStart
 from ...certificate import assess
 from .copies import Rotated, copies_of
 from .eigenvalues import EigenvalueDescent
@@ -22,8 +21,6 @@ from .graph_step import GraphStep
 from .program import NAME, point_at
 from .rays import best_scale
 
-#: Among the multipliers, the key of rho relative to its first guess.
-_STIFFNESS: Any = "template stiffness"
 _RELAXATION = 1.6
 _TUNE_EVERY, _CHECK_EVERY = 20, 100
 _STIFFEST = 1e6
@@ -34,7 +31,7 @@ _PATIENCE, _SMALL = {True: 600, False: 5000}, 60
 class Splitting:
     """The state is one stack of matrices: each copy, plus its multiplier over rho."""
 
-    def __init__(self, program: Program, start: Mapping[View, Any]) -> None:
+    def __init__(self, program: Program, start: WarmStart) -> None:
         self.program, space = program, program.space
         matrices: list[Matrix] = []
         self._copies = []
@@ -51,7 +48,7 @@ class Splitting:
         self._even_size = sizes.size + sizes.uncancelled
         self.unit = float(np.linalg.norm([Matrix(m.graph).apply(even) for m in matrices])) or 1.0
         self._first_rho = (self._even_size or 1.0) / self.unit**2
-        point = start[LAST_POINT].on(space) if LAST_POINT in start else even
+        point = even if start.point is None else start.point.on(space)
         self._state = np.array([matrix.apply(point) for matrix in matrices])
         self._copied = self._state.copy()
         self._after: Array | None = None
@@ -59,7 +56,8 @@ class Splitting:
         self.residual, self.n_steps = self.unit, 0
         #: Of the last certificate: the lower bound on the objective, and the worst violation.
         self.bound, self.violation = -np.inf, np.inf
-        stiffness = start.get(_STIFFNESS, 0.1 if LAST_POINT in start else 1.0)
+        # The state is rho over its first guess.
+        stiffness = start.states.get(NAME, 1.0 if start.point is None else 0.1)
         self._set_rho(self._first_rho * stiffness**0.5)
         #: Whether the steps have stopped shrinking, as they do between sets that do not meet.
         self.seems_infeasible = False
@@ -70,7 +68,7 @@ class Splitting:
             step, shift = self._steps[0], self._state[0]
             self._descent = EigenvalueDescent(step, first.free, shift, stiffness, first.radius)
             self._descending = self._descent.steps()
-        elif LAST_POINT in start:
+        elif start.point is not None:
             for copy, places in self._copies:
                 self._state[places] += copy.slope(self._state[places]) / self._rho
 
@@ -123,7 +121,7 @@ class Splitting:
         self.bound, self.violation = bound - doubt, found.violation
         has_objective = self._even_size or found.size
         gap = found.gap(bound, doubt, self._even_size) if has_objective else found.violation
-        kept = {LAST_POINT: point, _STIFFNESS: rho / self._first_rho}
+        kept = WarmStart(point=point, states={NAME: rho / self._first_rho})
         return Solution(point, found.objective, gap, NAME, kept)
 
     def _advance(self) -> None:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +11,8 @@ from ....algebra.functions import Ball, Function, SumSquares
 from ....algebra.program import Program, Term
 from ....algebra.separable import Separable
 from ....algebra.template_views import Mismatch
-from ....algebra.views import View
 from ....runtime.budget import Budget
-from ...base import Solution
+from ...base import Solution, WarmStart
 from .rays import only_graph
 
 # A residual this far below that of a graph with unrelated weights is round-off.
@@ -48,7 +46,7 @@ def nearest(
     program: Program,
     bound: Term,
     budget: Budget,
-    start: Mapping[View, Any],
+    start: WarmStart,
     enough: float | None = None,
 ) -> Nearest:
     """Minimise the residual in ``bound``, to ``budget.tol`` of its own size.
@@ -57,7 +55,11 @@ def nearest(
     """
     from .iteration import Splitting
 
-    exact = None if start else only_graph(residual_program(program, bound, Ball(0.0)), _EXACT)
+    exact = (
+        None
+        if start.point is not None
+        else only_graph(residual_program(program, bound, Ball(0.0)), _EXACT)
+    )
     if exact is not None:
         return Nearest(0.0, 0.0, exact)
     splitting = Splitting(residual_program(program, bound, SumSquares()), start)

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from ....algebra.functions import Ball, SumSquares
-from ....algebra.pairdata import extent
 from ....algebra.program import Program, Term
 from ....algebra.separable import Separable
 from ....algebra.space import WEIGHTS, Point
@@ -42,23 +41,7 @@ def is_in_graph_step(term: Term, program: Program) -> bool:
     return is_entrywise and term.function is program.form(term.view)
 
 
-def obstacles(program: Program) -> list[str]:
-    """Say what in ``program`` the splitting cannot take."""
-    found = [f"{term.source} is known only as CVXPY code" for term in program.opaque]
-    if not mismatches(program):
-        found.append("it needs a template or commutator term")
-    spectra = {getattr(term.view, "eigenvalues", None) for term in mismatches(program)}
-    if not set(program.space.others) <= spectra:
-        found.append("it needs a shift whose diagonal follows from the weights")
-    elif any(
-        extent(program.form(edges(g)).lower)[0] < 0 for g in range(len(program.space.supports))
-    ):
-        found.append("it needs non-negative weights")
-    odd = [term for term in program.merged if not _is_taken(term, program)]
-    return found + [f"it has no step for {term.source}" for term in odd]
-
-
-def _is_taken(term: Term, program: Program) -> bool:
+def has_step(term: Term, program: Program) -> bool:
     f, view = term.function, term.view
     if isinstance(view, Mismatch):
         return isinstance(f, SumSquares) or (

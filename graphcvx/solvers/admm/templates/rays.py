@@ -10,9 +10,17 @@ from ....algebra.separable import Separable
 from ....algebra.space import Point
 from ....algebra.views import edges
 from ....arrays import Array
-from ...base import LAST_POINT, Solution
+from ...base import Solution, WarmStart
 from ...certificate import assess
-from . import program as structure
+from .program import (
+    NAME,
+    graph_views,
+    held_at_zero,
+    is_in_graph_step,
+    mismatches,
+    point_at,
+    rotation,
+)
 
 # A singular value of V * V below this may be the round-off of 0, if the next is far above it.
 _NULL, _APART = 1e-7, 1e4
@@ -21,7 +29,7 @@ _NULL, _APART = 1e-7, 1e4
 def best_scale(program: Program, graph: int, shape: Array) -> float:
     """Minimise a graph's entrywise terms over the multiples of ``shape``; kinks are left out."""
     point, along = Point(program.space, {edges(graph).block: shape}), Separable(lower=0.0)
-    for view in structure.graph_views(graph):
+    for view in graph_views(graph):
         x = view.apply(point)
         form = program.form(view).at(program.space.supports[graph]).take(x > 0)
         x = x[x > 0]
@@ -47,35 +55,35 @@ def only_graph(program: Program, tol: float) -> Solution | None:
     """
     if (point := _on_the_ray(program)) is None or (found := assess(program, point)).violation > tol:
         return None
-    return Solution(point, found.objective, found.violation, structure.NAME, {LAST_POINT: point})
+    return Solution(point, found.objective, found.violation, NAME, WarmStart(point=point))
 
 
 def _on_the_ray(program: Program) -> Point | None:
-    space, terms = program.space, structure.mismatches(program)
+    space, terms = program.space, mismatches(program)
     exact = [term for term in terms if isinstance(term.function, Ball) and not term.function.radius]
     if len(space.supports) > 1 or not exact or (shape := _shape(exact[0], program)) is None:
         return None
     view = exact[0].view
-    held = structure.held_at_zero(view, program)
+    held = held_at_zero(view, program)
     if view.shift.diagonal == "unit" and held.size:  # type: ignore[attr-defined]
         null = view.templates[:, held[0]]  # type: ignore[attr-defined]
         rows, cols = space.supports[0].pairs
         eigenvalue = 2 * shape @ (null[rows] * null[cols])
-        return structure.point_at(program, [shape / eigenvalue]) if eigenvalue > 0 else None
+        return point_at(program, [shape / eigenvalue]) if eigenvalue > 0 else None
     others = [term for term in program.merged if term is not exact[0]]
     if not all(
-        structure.is_in_graph_step(term, program) and not term.function.has("absolute")  # type: ignore[attr-defined]
+        is_in_graph_step(term, program) and not term.function.has("absolute")  # type: ignore[attr-defined]
         for term in others
     ):
         return None
     scale = best_scale(program, 0, shape)
-    return structure.point_at(program, [scale * shape]) if 0 < scale < np.inf else None
+    return point_at(program, [scale * shape]) if 0 < scale < np.inf else None
 
 
 def _shape(term: Term, program: Program) -> Array | None:
     if term.view.shift.diagonal == "degrees":  # type: ignore[attr-defined]
         return None
-    V, weights = structure.rotation(term.view, program)
+    V, weights = rotation(term.view, program)
     if not (weights + np.eye(len(V))).all():
         return None
     _, values, vectors = np.linalg.svd(V * V)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,14 +12,15 @@ from ....algebra.functions import Ball
 from ....algebra.program import Program, Term
 from ....algebra.spectral import Semidefinite
 from ....algebra.template_views import Mismatch, RayleighQuotients
-from ....algebra.views import Matrix, StackedEdges, View, edges
+from ....algebra.views import Matrix, edges
 from ....errors import InfeasibleError
 from ....runtime.budget import Budget
 from ....runtime.threads import blas_for
-from ...base import Refusal, Solution, if_too_large
+from ...base import COLD, Need, Solution, Solver, WarmStart
 from ...certificate import assess
-from . import program as structure
+from ...structure import ENTRYWISE, Kind, Structure
 from .nearest import nearest
+from .program import NAME, has_step, mismatches
 from .rays import only_graph
 
 if TYPE_CHECKING:
@@ -32,26 +33,35 @@ _MOST_CLEANINGS = 4
 _FEW_STEPS = 2000
 
 
-class TemplateSplitting:
+class TemplateSplitting(Solver):
     """Alternates between the graph's entrywise terms and the basis of the templates."""
 
-    name = structure.NAME
+    name = NAME
+    method = "accelerated Douglas-Rachford splitting between the graph and the templates' basis"
+    takes = ENTRYWISE | {Kind.TEMPLATE, Kind.EIGENVALUES, Kind.MATRIX, Kind.COUPLING}
+    needs, graphs = Kind.TEMPLATE, "any"
 
-    def is_relevant(self, program: Program) -> bool:
-        return bool(structure.mismatches(program))
+    def is_relevant(self, structure: Structure) -> bool:
+        return Kind.TEMPLATE in structure.kinds
 
-    def refusals(self, program: Program) -> list[Refusal]:
-        if obstacles := structure.obstacles(program):
-            return [Refusal(text) for text in obstacles]
-        n_graphs, views = len(program.space.supports), [term.view for term in program.merged]
+    def limits(self, structure: Structure) -> Iterator[str]:
+        program = structure.program
+        spectra = {getattr(term.view, "eigenvalues", None) for term in structure[Kind.TEMPLATE]}
+        if not set(program.space.others) <= spectra:
+            yield "it needs a shift whose diagonal follows from the weights"
+        if structure.has_signed_weights:
+            yield "it needs non-negative weights"
+        for term in program.merged:
+            if not has_step(term, program):
+                yield f"it has no step for {term.source}"
+
+    def memory(self, structure: Structure) -> Need:
+        views = [term.view for term in structure.program.merged]
         n_copies = sum(isinstance(view, (Mismatch, RayleighQuotients, Matrix)) for view in views)
-        n_copies += n_graphs * sum(isinstance(view, StackedEdges) for view in views)
-        return if_too_large(BYTES_PER_ENTRY * n_copies * program.space.n**2, "its dense matrices")
+        n_copies += structure.n_graphs * len(structure[Kind.COUPLING])
+        return Need(BYTES_PER_ENTRY * n_copies * structure.n_nodes**2, "its dense matrices")
 
-    def describe(self, program: Program) -> str:
-        return f"{self.name} (accelerated splitting between the graph and the templates' basis)"
-
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
         with blas_for(program.space.n if program.space.n < 200 else 0):
             if (found := only_graph(program, budget.tol)) is not None:
                 return found
@@ -62,15 +72,15 @@ class TemplateSplitting:
                 found = replace(found, gap=max(found.gap, assess(program, found.point).violation))
                 if found.gap <= budget.tol or found.cut_short:
                     return found
-                start = found.multipliers
+                start = found.restart
             return _iterate(program, budget, start)
 
 
-def _iterate(program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution:
+def _iterate(program: Program, budget: Budget, start: WarmStart) -> Solution:
     from .iteration import Splitting
 
     splitting, best = Splitting(program, start), None
-    suspects = [t for t in structure.mismatches(program) if isinstance(t.function, Ball)]
+    suspects = [t for t in mismatches(program) if isinstance(t.function, Ball)]
     # Only an exact bound leaves weights that are 0 at the optimum and yet approach it from above.
     cleanings = _MOST_CLEANINGS if any(t.function.radius == 0 for t in suspects) else 1  # type: ignore[attr-defined]
     for found in splitting.checks(budget, budget.tol):
@@ -99,7 +109,7 @@ def _cleaned(splitting: Splitting, found: Solution, tol: float) -> Solution:
 
 def _refuse_if_too_tight(program: Program, bound: Term, budget: Budget) -> None:
     radius = bound.function.radius  # type: ignore[attr-defined]
-    least, reached, _ = nearest(program, bound, budget, {}, enough=radius)
+    least, reached, _ = nearest(program, bound, budget, COLD, enough=radius)
     if radius < least <= 1.01 * reached:
         raise InfeasibleError(
             f"No graph meets {bound.source} and the other constraints: the smallest feasible "

@@ -2,61 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from ....algebra.functions import Shortfall, SumSquares
+from ....algebra.functions import SumSquares
 from ....algebra.pairdata import extent, without_exceptions
 from ....algebra.program import Program, Term
 from ....algebra.space import Point, Space
-from ....algebra.views import LaplacianProduct, View, edges
+from ....algebra.views import LaplacianProduct, edges
 from ....arrays import Array
 from ....runtime.budget import Budget
 from ....runtime.threads import blas_for
-from ...base import Refusal, Solution, if_too_large
+from ...base import Need, Solution, Solver, WarmStart
 from ...certificate import CANCELLED_SHARE, assess
-from ...separable import program as structure
+from ...separable.program import SeparableProgram, SeparableScope
+from ...structure import ENTRYWISE, Kind, Structure
 
 _MOST_STEPS, _PATIENCE = 300, 10
 _BYTES_PER_PAIR = 700
 
 
-class ProximalNewton:
+class ProximalNewton(SeparableScope, Solver):
     """For ``Reconstruction`` on one graph, with terms on single edges and on the degrees."""
 
-    name = "proximal_newton"
+    name, method = "proximal_newton", "an interior-point method, with column generation"
+    takes, needs = ENTRYWISE | {Kind.RECONSTRUCTION, Kind.SHORTFALL}, Kind.RECONSTRUCTION
 
-    def is_relevant(self, program: Program) -> bool:
-        return bool(_losses(program)) and structure.is_relevant(program)
-
-    def refusals(self, program: Program) -> list[Refusal]:
-        if not (losses := _losses(program)):
-            return [Refusal("it needs Reconstruction")]
-        rest = [
-            t for t in program.terms if t not in losses and not isinstance(t.function, Shortfall)
-        ]
-        reasons = structure.refusals(replace(program, terms=tuple(rest)))
-        if reasons := [reason for reason in reasons if not reason.too_large]:
-            return reasons
-        problem = structure.SeparableProgram.of(program)
-        edge, allowed = problem.edge, problem.support
-        if edge.has("entropy") or edge.has("log"):
-            return [Refusal("Entropy makes every pair an edge")]
+    def limits(self, structure: Structure) -> Iterator[str]:
+        yield from super().limits(structure)
+        problem = SeparableProgram.of(structure.program)
+        if problem.edge.has("entropy") or problem.edge.has("log"):
+            yield "Entropy makes every pair an edge"
         if any(f.has("absolute") or f.has("entropy") for f in (problem.degree, problem.total)):
-            return [Refusal("it takes no absolute value or entropy of the degrees")]
-        size = sum(map(len, _signals(program))) + 2
-        is_full = extent(without_exceptions(edge.lower))[1] > 0
-        pairs = len(allowed) if is_full else min(len(allowed), (10 + 4 * min(size, 30)) * allowed.n)
-        needed = _BYTES_PER_PAIR * pairs + 8 * allowed.n * size * (20 + min(size, 48))
-        return if_too_large(needed, f"working on {pairs:,} pairs")
+            yield "it takes no absolute value or entropy of the degrees"
 
-    def describe(self, program: Program) -> str:
-        return f"{self.name} (damped Newton steps on a barrier, with pricing)"
+    def memory(self, structure: Structure) -> Need:
+        problem, n = SeparableProgram.of(structure.program), structure.n_nodes
+        size = sum(len(term.view.left) for term in structure[Kind.RECONSTRUCTION]) + 2
+        pairs = len(problem.support)
+        if extent(without_exceptions(problem.edge.lower))[1] <= 0:  # else every pair is an edge
+            pairs = min(pairs, (10 + 4 * min(size, 30)) * n)
+        needed = _BYTES_PER_PAIR * pairs + 8 * n * size * (20 + min(size, 48))
+        return Need(needed, f"working on {pairs:,} pairs")
 
-    def solve(self, program: Program, budget: Budget, start: Mapping[View, Any]) -> Solution | None:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
         with blas_for(program.space.n):
             return self._solve(program, budget)
 
