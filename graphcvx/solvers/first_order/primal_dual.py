@@ -24,11 +24,9 @@ class PrimalDual(Solver):
     takes, graphs = ALL_KINDS - {Kind.LIKELIHOOD, Kind.REGRESSION, Kind.CODE}, "any"
 
     def limits(self, structure: Structure) -> Iterator[str]:
-        for term in structure.program.terms:
-            if not term.function.has_prox:
-                yield f"{term.source} has no prox"
-            elif term.function.cone_order(structure.n_nodes):
-                yield f"{term.source} is semidefinite"
+        terms, n = structure.program.terms, structure.n_nodes
+        yield from (f"{t.source} is semidefinite" for t in terms if t.function.cone_order(n))
+        yield from (f"{t.source} has no prox" for t in terms if not t.function.has_prox)
 
     def memory(self, structure: Structure) -> Need:
         size = structure.n_unknowns
