@@ -21,7 +21,10 @@ class PrimalDual(Solver):
     """For any terms with a prox, but semidefinite ones, where SCS does the same work faster."""
 
     name, method = "primal_dual", "the primal-dual hybrid gradient, on the terms' proxes"
-    takes, graphs = ALL_KINDS - {Kind.LIKELIHOOD, Kind.REGRESSION, Kind.CODE}, "any"
+    takes, graphs = ALL_KINDS - {Kind.CODE}, "any"
+
+    def is_relevant(self, structure: Structure) -> bool:
+        return not (structure[Kind.LIKELIHOOD] or structure[Kind.REGRESSION])
 
     def limits(self, structure: Structure) -> Iterator[str]:
         terms, n = structure.program.terms, structure.n_nodes
