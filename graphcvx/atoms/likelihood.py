@@ -1,24 +1,58 @@
-"""The Gaussian likelihood, of all nodes or with some of them hidden."""
+"""What likelihoods share; and the Gaussian one, of all nodes or with some of them hidden."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from ..algebra.program import Term
 from ..algebra.spectral import LogDetLoss, SemidefiniteTrace
-from ..algebra.views import Combination, Symmetric
-from ..data.labels import PerNode
+from ..algebra.views import Combination, Symmetric, View
+from ..arrays import Array
+from ..data.labels import Nodes, PerNode, Role
 from ..data.sample import Sample, read_sample
+from ..errors import UnsupportedError
 from .base import Objective, Terms
+from .gaussian import Gaussian, expected_moments
 from .graph import GraphSpace
 from .latex import symbol
 
 
-class GaussianLikelihood(Objective):
+class Distribution(Protocol):
+    """What a fitted precision lacks to be a distribution."""
+
+    @property
+    def mean(self) -> Array | None: ...
+
+    def log_likelihood(self, X: Any, axis: str, nodes: Nodes, precision: Array) -> float:
+        """Return the mean log-density of the observations; gaps are integrated out."""
+
+
+class Likelihood(Objective):
+    """A loss that is minus twice a mean log-likelihood, up to a constant.
+
+    Its first term acts on the precision, and that term's function gives the ``deviance`` for the
+    extended BIC. Read-out, tuning and selection ask this class, and know no particular likelihood.
+    """
+
+    @abstractmethod
+    def fitted(self, graph: GraphSpace, view: View, matrix: Array) -> tuple[Array, Distribution]:
+        """Return the precision in the data's units and its distribution, given the solved one."""
+
+    def expected(self, rows: Array, nodes: Nodes, precision: Array) -> Self:
+        """Return the likelihood that ``rows`` are expected to have without gaps: the E-step."""
+        raise UnsupportedError(f"{self!r} has no E-step.")
+
+    def change_from(self, earlier: Self) -> float:
+        """Return how far an E-step has moved the statistics, free of units."""
+        raise UnsupportedError(f"{self!r} has no E-step.")
+
+
+class GaussianLikelihood(Likelihood):
     r"""The Gaussian loss :math:`\operatorname{tr}(C \Theta) - \log\det \Theta`.
 
     The set defines the precision :math:`\Theta`, so the problem needs ``PrecisionSet`` or
@@ -56,6 +90,29 @@ class GaussianLikelihood(Objective):
         precision = graph.precision(self)
         loss = LogDetLoss(graph.nodes.align(self.covariance), precision == graph.laplacian)
         return [Term(loss, precision)]
+
+    def fitted(self, graph: GraphSpace, view: View, matrix: Array) -> tuple[Array, Distribution]:
+        unit = np.ones(len(graph.nodes))
+        if self._unit is not None:
+            unit = graph.nodes.align(self._unit)
+            matrix = matrix / np.outer(unit, unit)
+        null = unit if view == graph.laplacian else None
+        return matrix, Gaussian(graph.nodes.align(self._mean), null)
+
+    def expected(self, rows: Array, nodes: Nodes, precision: Array) -> Self:
+        mean, covariance = expected_moments(rows, nodes.align(self._mean), precision)
+        filled = copy(self)
+        filled.covariance = PerNode(covariance, nodes.labels, "covariance", Role.DATA, square=True)
+        filled._mean = PerNode(mean, nodes.labels, "mean")
+        if self._unit is None:
+            return filled
+        return filled.standardized(PerNode(nodes.align(self._unit), nodes.labels, "unit"))
+
+    def change_from(self, earlier: Self) -> float:
+        now, before = self.covariance.values, earlier.covariance.values
+        return float(
+            np.abs((now - before) / np.sqrt(np.outer(now.diagonal(), now.diagonal()))).max()
+        )
 
 
 class LatentLikelihood(GaussianLikelihood):

@@ -11,7 +11,7 @@ from scipy import sparse
 from ..arrays import Array
 from ..errors import InputError
 from ..runtime.reuse import reusable
-from .labels import PerNode, Role, named, unique_labels
+from .labels import PerNode, Role, named, pandas_index, unique_labels
 from .numbers import as_pandas, choice, densified, is_a, numeric
 
 # Squares, and sums of squares, must stay within float64.
@@ -157,3 +157,17 @@ def _refuse_statistics(signals: Signals) -> None:
         f"{signals.name} looks like {kind}, not like samples: pass it as {keyword}=, to a method "
         "that takes one. If these are samples, put them in another order."
     )
+
+
+def like_data(raw: Signals, signals: Signals, values: Array) -> Any:
+    """Give estimates of ``signals``, which may be standardized, the unit and layout of ``raw``."""
+    if signals is not raw:
+        data = raw.dense()
+        values = values * np.nanstd(data, axis=1)[:, None] + np.nanmean(data, axis=1)[:, None]
+    table: Any = values
+    if signals.labels is not None:
+        import pandas as pd
+
+        labels = pandas_index(signals.labels)
+        table = pd.DataFrame(values, labels, signals.samples)
+    return table.T if signals.axis == "column" else table

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.covariance import EmpiricalCovariance
 
+from ..atoms.gaussian import Gaussian
 from ..data.labels import Nodes
 from ..data.numbers import choice
 from ..data.signals import read_signals
-from ..model.scoring import Gaussian, log_likelihood
 from ..recipes import graphical_lasso
 from .intake import TakesAnyTable, checked
 
@@ -86,7 +86,7 @@ class GraphicalLasso(TakesAnyTable, EmpiricalCovariance):
         problem = graphical_lasso(alpha=self.alpha, standardize=self.standardize, **data)
         graph = problem.solve(tol=self.tol, max_iter=self.max_iter, progress=bool(self.verbose))
         self.graph_, self.alpha_, self.precision_ = graph, graph.params["alpha"], graph.precision
-        self.location_ = graph._gaussian.mean if "X" in data else location
+        self.location_ = graph._distribution.mean if "X" in data else location
         covariance = np.linalg.inv(graph.precision)
         self.covariance_ = (covariance + covariance.T) / 2
         self.n_iter_ = max([1, *(step.get("iteration", 1) for step in graph.history[-1:])])
@@ -97,7 +97,7 @@ class GraphicalLasso(TakesAnyTable, EmpiricalCovariance):
         values = checked(self, X_test, is_fit=False)
         model = Gaussian(self.location_, None)
         nodes = Nodes(self.graph_.nodes)
-        return log_likelihood(values, "columns", nodes, self.precision_, model)
+        return model.log_likelihood(values, "columns", nodes, self.precision_)
 
     def mahalanobis(self, X: Any) -> Any:
         """Return each row's squared Mahalanobis distance from ``location_``."""

@@ -56,7 +56,7 @@ class GraphLearner(TakesAnyTable, BaseEstimator):
         X = checked(self, X, is_fit=True)
         self.graph_ = method.solve(X)
         # A graph without a likelihood of its own is scored by regressions on its training data.
-        self._train = Part(method, None, [X if self.graph_._gaussian else X.copy()], None)
+        self._train = Part(method, None, [X if self.graph_._distribution else X.copy()], None)
         return self
 
     def score(self, X: Any, y: Any = None) -> float:

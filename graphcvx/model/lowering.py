@@ -30,7 +30,7 @@ from ..atoms.graph import GraphSpace
 from ..atoms.sets import AdjacencySet, GraphSet
 from ..data.labels import Nodes, PerNode, Role, named
 from ..data.signals import Signals
-from ..errors import InputError
+from ..errors import InputError, UnsupportedError
 from ..solvers.base import Finding, Infeasible
 from .user_terms import terms_of
 
@@ -207,7 +207,13 @@ def _piece(summand: Summand, graph: GraphSpace, is_constraint: bool) -> Piece:
     atom, before = summand.atom, None
     if deferred := atom.settings(Deferred):
         atom, before = atom.with_values(dict.fromkeys(deferred, 1.0)), graph.copy()
-    return Piece(summand, graph.index, is_constraint, terms_of(atom, graph), before)
+    try:
+        terms = terms_of(atom, graph)
+    except UnsupportedError:
+        if summand.weight:
+            raise
+        terms = []  # a term that does nothing need not suit the set
+    return Piece(summand, graph.index, is_constraint, terms, before)
 
 
 def _common(statements: Sequence[Statement]) -> list[Nodes]:

@@ -184,7 +184,7 @@ class Problem(_Solvable):
     def __init__(self, objective: Any = None, constraints: Any = (), nodes: Any = None) -> None:
         given = None if nodes is None else Nodes.given(nodes)
         self._statement = Statement(
-            _sum_of(Objective, objective), _constraints([constraints]), given
+            sum_of(Objective, objective), _constraints([constraints]), given
         )
 
     @property
@@ -200,7 +200,7 @@ class Problem(_Solvable):
         return list(self._statement.nodes().labels)
 
     def __add__(self, objective: Any) -> Self:
-        return self._with(objective=self.objective + _sum_of(Objective, objective))
+        return self._with(objective=self.objective + sum_of(Objective, objective))
 
     def subject_to(self, *constraints: Any) -> Self:
         """Return this problem with more constraints."""
@@ -248,7 +248,7 @@ class JointProblem(_Solvable):
             problems = dict(enumerate(problems if isinstance(problems, Iterable) else ()))
         if not problems or not all(isinstance(problem, Problem) for problem in problems.values()):
             raise InputError("JointProblem takes a list or a dict of one or more Problems.")
-        self._problems, self._coupling = dict(problems), _sum_of(Coupling, coupling)
+        self._problems, self._coupling = dict(problems), sum_of(Coupling, coupling)
         self._keys = list(problems)
 
     @property
@@ -260,7 +260,7 @@ class JointProblem(_Solvable):
         return self._coupling
 
     def __add__(self, objective: Any) -> Self:
-        summands = _sum_of(Additive, objective).summands
+        summands = sum_of(Additive, objective).summands
         couplings = Sum(tuple(s for s in summands if isinstance(s.atom, Coupling)))
         each = Sum(tuple(s for s in summands if not isinstance(s.atom, Coupling)))
         return self._with(
@@ -322,7 +322,7 @@ def checked_budget(
     )
 
 
-def _sum_of(kind: type, objective: Any) -> Sum:
+def sum_of(kind: type, objective: Any) -> Sum:
     if objective is None or (isinstance(objective, int) and objective == 0):
         return Sum()
     summands = objective.summands if isinstance(objective, Additive) else ()

@@ -10,12 +10,13 @@ from dataclasses import replace
 from math import inf
 from typing import Any, NoReturn, Self
 
+from ..atoms.base import Additive, Constraint, Sum, Summand
 from ..errors import InputError, UnsupportedError
 from ..runtime.budget import Budget
 from ..solvers import router
 from .explanation import Explanation, explain
-from .problem import JointProblem, Problem, checked_budget
-from .result import Kind, Result
+from .problem import JointProblem, Problem, checked_budget, sum_of
+from .result import Approach, Result
 from .typesetting import captioned
 
 
@@ -39,6 +40,10 @@ class Solve:
         self.latest.appendleft((problem, result := problem.solve(*settings)))
         return self.record(result)
 
+    def record_objective(self, objective: float) -> None:
+        """Add the whole objective after a round to the history."""
+        self.budget.history.append({"round": self.n_rounds, "objective": float(objective)})
+
     def record(self, result: Result) -> Result:
         """Count ``result`` as a round, and start the next from it."""
         self.warm_start, self.n_rounds = result, self.n_rounds + 1
@@ -50,10 +55,23 @@ class Procedure(ABC):
     """It solves and explains like a ``Problem``. Added atoms apply to every graph step."""
 
     #: What the last step's gap proves about the answer. ``Result.certificate`` words it.
-    kind: Kind = "sequence"
+    kind: Approach = "sequence"
 
     def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+        #: The graph step as the recipe built it, and with the atoms that the user has added.
+        self._own = self._problem = problem
+
+    @property
+    def _added_terms(self) -> tuple[Summand, ...]:
+        return self._problem.objective.summands[len(self._own.objective.summands) :]
+
+    @property
+    def _added_constraints(self) -> tuple[Constraint, ...]:
+        return self._problem.constraints[len(self._own.constraints) :]
+
+    def _with_own(self, *summands: Summand) -> Problem:
+        """Return the graph step with these in place of the recipe's own objective."""
+        return self._problem.with_summands([*summands, *self._added_terms])
 
     @property
     def problem(self) -> Problem:
@@ -127,7 +145,9 @@ class Procedure(ABC):
         )
 
     def __add__(self, objective: Any) -> Self:
-        return self._around(self._problem + objective)
+        # A procedure may take other steps once there are added terms, which a zero must not cause.
+        summands = (s for s in sum_of(Additive, objective).summands if s.weight)
+        return self._around(self._problem + Sum(tuple(summands)))
 
     def subject_to(self, *constraints: Any) -> Self:
         """Return this procedure with more constraints on its graph step."""
@@ -151,15 +171,3 @@ def _same_graphs(first: Result, second: Result) -> bool:
         a.nodes == b.nodes and abs(a.adjacency - b.adjacency).max() <= 1e-4 * abs(b.adjacency).max()
         for a, b in zip(first.graphs, second.graphs, strict=True)
     )
-
-
-class LocalDescent(Procedure):
-    """A problem that is not convex, and whose solver takes a convex step at a time."""
-
-    kind = "local"
-
-    def _describe(self) -> str:
-        return "Not convex: from the uniform graph, each step minimises a convex model of it."
-
-    def _run(self, solve: Solve) -> tuple[Result, str]:
-        return solve(self._problem), "a stationary point was reached"

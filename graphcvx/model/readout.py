@@ -7,17 +7,13 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from ..algebra.space import Point
+from ..algebra.program import Term
 from ..atoms.graph import GraphSpace
-from ..atoms.likelihood import GaussianLikelihood
+from ..atoms.likelihood import Likelihood
 from ..data.labels import PerNode, pandas_index
 from ..solvers.base import Solution
 from .attaching import Attacher
-from .lowering import Piece
 from .result import Result
-from .scoring import Gaussian
 from .search import Search
 
 
@@ -68,21 +64,14 @@ def _one_graph(whole: Result, solution: Solution, search: Search, graph: GraphSp
         params={**whole.params, **chosen},
     )
     for piece in pieces:
-        if isinstance(piece.summand.atom, GaussianLikelihood):
-            return _with_model(result, piece, graph, point)
+        if isinstance(likelihood := piece.summand.atom, Likelihood) and piece.terms:
+            term = piece.terms[0]
+            assert isinstance(term, Term)
+            is_read = term.view == graph.shift and result.precision is not None
+            matrix = variables["shift"] if is_read else term.view.apply(point)
+            precision, distribution = likelihood.fitted(graph, term.view, matrix)
+            return replace(result, precision=precision, _distribution=distribution)
     return result
-
-
-def _with_model(result: Result, likelihood: Piece, graph: GraphSpace, point: Point) -> Result:
-    """Add the precision in the data's units, and what else scores held-out data."""
-    atom, view = likelihood.summand.atom, likelihood.terms[0].view  # type: ignore[union-attr]
-    is_known = view == graph.shift and result.precision is not None
-    precision, unit = result.precision if is_known else view.apply(point), np.ones(len(graph.nodes))
-    if atom._unit is not None:
-        unit = graph.nodes.align(atom._unit)
-        precision = precision / np.outer(unit, unit)
-    model = Gaussian(graph.nodes.align(atom._mean), unit if view == graph.laplacian else None)
-    return replace(result, precision=precision, _gaussian=model)
 
 
 def _as_given(value: Any) -> Any:

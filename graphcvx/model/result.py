@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Array
+from ..atoms.likelihood import Distribution
 from ..data.graphs import off_diagonal
 from ..data.labels import Nodes, named, pandas_index
 from ..data.numbers import choice, count, densified, number
@@ -19,11 +20,10 @@ from ..errors import InputError, UnsupportedError
 from ..solvers.base import COLD, WarmStart
 from ..solvers.certificate import CLOSED_FORM, Certificate
 from .pictures import Pictures
-from .scoring import Gaussian, log_likelihood
 
 #: How an answer is reached, which decides what its gap proves: by one convex problem, by a fixed
 #: sequence of them, by rounding the optimum of one, or by a local search on a non-convex objective.
-Kind = Literal["convex", "sequence", "rounding", "local"]
+Approach = Literal["convex", "sequence", "rounding", "local"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,11 +70,11 @@ class Result(Pictures):
     variables: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     directed: bool = False
-    _kind: Kind = "convex"
+    _kind: Approach = "convex"
     _parts: Mapping[Hashable, Result] = field(default_factory=dict)
     _attacher: Any = None
     _tracker: Any = None
-    _gaussian: Gaussian | None = None
+    _distribution: Distribution | None = None
     _chosen: Mapping[Any, Any] = field(default_factory=dict)
     _restart: WarmStart = COLD
     _certificate: Certificate = Certificate.DUALITY_GAP
@@ -216,9 +216,9 @@ class Result(Pictures):
             return float(
                 np.mean([g.score(x, nodes) for g, x in zip(self.graphs, sets, strict=True)])
             )
-        if self._gaussian is None or self.precision is None:
+        if self._distribution is None or self.precision is None:
             raise UnsupportedError("score() needs a result of a GaussianLikelihood.")
-        return log_likelihood(X, nodes, Nodes(self.nodes), self.precision, self._gaussian)
+        return self._distribution.log_likelihood(X, nodes, Nodes(self.nodes), self.precision)
 
     def forecast(self, X: Any, steps: int = 1, nodes: str = "columns") -> Any:
         """Return the expected ``steps`` observations that follow the last of ``X``, laid out alike.

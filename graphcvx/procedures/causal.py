@@ -12,6 +12,7 @@ from ..atoms.base import Sum
 from ..atoms.couplings import SquaredCoupling
 from ..data.labels import PerNode
 from ..errors import UnsupportedError
+from ..model.drivers import joined
 from ..model.explanation import Explanation
 from ..model.problem import JointProblem
 from ..model.procedure import Procedure, Solve
@@ -50,17 +51,7 @@ class Causal(Procedure):
             last = graphs[name] = solve(
                 problem.with_values(opening._chosen) + coupling.weight * tie
             )
-        whole = Result(
-            None,
-            opening.nodes,
-            objective=sum(graph.objective for graph in graphs.values()),
-            gap=max(graph.gap for graph in graphs.values()),
-            converged=all(graph.converged for graph in graphs.values()),
-            exact=all(graph.exact for graph in graphs.values()),
-            solver=last.solver,
-            params=params,
-            notes=opening.notes,
-        )
+        whole = joined([*graphs.values()], opening.nodes, params=params, notes=opening.notes)
         return whole.with_graphs(graphs), "the last window was solved"
 
 

@@ -13,12 +13,12 @@ from ..atoms.base import Summand
 from ..atoms.directed import ProcessLoss
 from ..data.labels import PerNode
 from ..errors import ConvergenceWarning
+from ..model.drivers import OUT_OF_ROUNDS, Update, alternate
 from ..model.problem import Problem
 from ..model.procedure import Procedure, Solve
 from ..model.result import Result
-from ..model.rounds import OUT_OF_TIME, finished
 
-_MOST_ROUNDS = 5000
+_MOST_ROUNDS = 5000  # a safe cap; a heavy commutator needs many
 
 
 class CommutingLags(Procedure):
@@ -47,64 +47,92 @@ class CommutingLags(Procedure):
         first = solve(self._problem)
         problem = self._problem.with_values(first._chosen)
         units = self._deviations.values ** bool(first.params["standardize"])
-        result, reason = self._descend(solve, problem, first, units, self._covariance, True)
-        if self._project and result.converged:
-            fit = {name: result.variables[name] for name in ("lags", "intercepts")}
-            nearness = _pull(fit["lags"], units)
-            nearest, reason = self._descend(solve, problem, result, units, nearness, False)
-            result = replace(nearest, objective=result.objective, variables=nearest.variables | fit)
-        return finished(result, reason, params=first.params)
 
-    def _descend(
+        def descend(start: Result, covariance: Array, moves_all: bool) -> tuple[Result, str]:
+            update = _ProximalStep(self, problem, solve, start, units, covariance, moves_all)
+            return alternate(solve, start, update, _MOST_ROUNDS, solve)
+
+        result, reason = descend(first, self._covariance, True)
+        if self._project and result.converged and reason != OUT_OF_ROUNDS:
+            fit = {name: result.variables[name] for name in ("lags", "intercepts")}
+            nearest, reason = descend(result, _pull(fit["lags"], units), False)
+            result = replace(nearest, objective=result.objective, variables=nearest.variables | fit)
+        if reason == OUT_OF_ROUNDS and result.converged:
+            reason = f"The lags had not settled after {_MOST_ROUNDS} rounds. Lower commutator."
+            warnings.warn(reason, ConvergenceWarning, stacklevel=3)
+            result = replace(result, converged=False)
+        return replace(result, params=first.params), reason
+
+
+class _ProximalStep(Update):
+    """FISTA with backtracking and restarts, on the loss of ``covariance`` plus the commutators.
+
+    The lags are in the ``units`` of the penalty. All of them move, or only the first.
+    """
+
+    settled = "the lags settled"
+
+    def __init__(
         self,
-        solve: Solve,
+        settings: CommutingLags,
         problem: Problem,
-        result: Result,
+        solve: Solve,
+        start: Result,
         units: Array,
         covariance: Array,
-        of_all: bool,
-    ) -> tuple[Result, str]:
-        """Start at ``result``, on the loss of ``covariance``. It moves all lags, or the first."""
-        ratios, others = units[:, None] / units, problem.objective.summands[1:]
-        lags = ahead = result.variables["lags"] * ratios
-        free = slice(None if of_all else 1)
-        usual = float(np.mean(np.diag(covariance)[: len(units)] / units**2))
-        curvature, run = usual / 100, 0
-        for _ in range(_MOST_ROUNDS):
-            if not result.converged or solve.budget.seconds_left <= 0:
-                return result, OUT_OF_TIME
-            value, slope = self._penalty(ahead, of_all)
-            goal = (ahead - slope / curvature) / ratios
-            loss = ProcessLoss(self._deviations, covariance + curvature * _pull(goal, units))
-            result = solve(problem.with_summands([Summand(loss), *others]))
-            found = lags.copy()
-            found[free] = result.variables["lags"][free] * ratios
-            step, (reached, _) = found - ahead, self._penalty(found, of_all)
-            bound = value + np.vdot(slope + curvature * step / 2, step)
-            if reached > bound + 1e-14 * (value + usual):  # the pull was too weak to trust
-                curvature *= 3
-                continue
-            error = np.abs(step).max() * (1 + curvature / usual)
-            if error <= 10 * solve.budget.tol * np.abs(found).max():
-                off = (result.variables["lags"] - goal) * units[:, None]
-                objective = result.objective - curvature * np.vdot(off, off) / 2 + reached
-                return replace(result, objective=float(objective)), "the lags settled"
-            run = 0 if np.vdot(step, found - lags) < 0 else run + 1
-            lags, ahead = found, found + run / (run + 3) * (found - lags)
-        message = f"The lags had not settled after {_MOST_ROUNDS} rounds. Lower commutator."
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        return replace(result, converged=False), message
+        moves_all: bool,
+    ) -> None:
+        self._settings, self._problem, self._tol = settings, problem, solve.budget.tol
+        self._units, self._ratios = units, units[:, None] / units
+        self._start, self._covariance, self._moves_all = start, covariance, moves_all
+        self._lags = self._extrapolated = start.variables["lags"] * self._ratios
+        self._variance = float(np.mean(np.diag(covariance)[: len(units)] / units**2))
+        self._curvature, self._since_restart = self._variance / 100, 0
+        self._objective: float | None = None
 
-    def _penalty(self, lags: Array, of_all: bool) -> tuple[float, Array]:
-        """Return the weighted squares of the commutators, of all lags or with the first."""
-        value, slope = 0.0, np.zeros_like(lags)
+    def after(self, result: Result) -> Problem | None:
+        if result is not self._start and self._has_settled(result):
+            return None
+        self._value, self._gradient = self._commutators(self._extrapolated)
+        self._goal = (self._extrapolated - self._gradient / self._curvature) / self._ratios
+        covariance = self._covariance + self._curvature * _pull(self._goal, self._units)
+        loss = ProcessLoss(self._settings._deviations, covariance)
+        return self._problem.with_summands([Summand(loss), *self._problem.objective.summands[1:]])
+
+    def answer(self, last: Result) -> Result:
+        return last if self._objective is None else replace(last, objective=self._objective)
+
+    def _has_settled(self, result: Result) -> bool:
+        """Accept the step to ``result``, or raise the curvature if the line search rejects it."""
+        moving, found = slice(None if self._moves_all else 1), self._lags.copy()
+        found[moving] = result.variables["lags"][moving] * self._ratios
+        step, (reached, _) = found - self._extrapolated, self._commutators(found)
+        bound = self._value + np.vdot(self._gradient + self._curvature * step / 2, step)
+        if reached > bound + 1e-14 * (self._value + self._variance):
+            self._curvature *= 3
+            return False
+        error = np.abs(step).max() * (1 + self._curvature / self._variance)
+        if error <= 10 * self._tol * np.abs(found).max():
+            off = (result.variables["lags"] - self._goal) * self._units[:, None]
+            pull = self._curvature * np.vdot(off, off) / 2
+            self._objective = float(result.objective - pull + reached)
+            return True
+        is_uphill = np.vdot(step, found - self._lags) < 0
+        self._since_restart = 0 if is_uphill else self._since_restart + 1
+        momentum = self._since_restart / (self._since_restart + 3)
+        self._lags, self._extrapolated = found, found + momentum * (found - self._lags)
+        return False
+
+    def _commutators(self, lags: Array) -> tuple[float, Array]:
+        """Return the penalty on the commutators that hold a moving lag, and its gradient."""
+        value, gradient = 0.0, np.zeros_like(lags)
         for s, r in combinations(range(len(lags)), 2):
-            if of_all or s == 0:
-                gap = lags[s] @ lags[r] - lags[r] @ lags[s]
-                value += float(np.vdot(gap, gap))
-                slope[s] += gap @ lags[r].T - lags[r].T @ gap
-                slope[r] += of_all * (lags[s].T @ gap - gap @ lags[s].T)
-        return self._weight * value, 2 * self._weight * slope
+            if self._moves_all or s == 0:
+                commutator = lags[s] @ lags[r] - lags[r] @ lags[s]
+                value += float(np.vdot(commutator, commutator))
+                gradient[s] += commutator @ lags[r].T - lags[r].T @ commutator
+                gradient[r] += self._moves_all * (lags[s].T @ commutator - commutator @ lags[s].T)
+        return self._settings._weight * value, 2 * self._settings._weight * gradient
 
 
 def _pull(lags: Array, units: Array) -> Array:

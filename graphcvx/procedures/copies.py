@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from ..atoms.base import Objective
 from ..atoms.matrix import Reconstruction, SharedDegrees, least_degrees
 from ..data.signals import Signals
 from ..errors import ConvergenceError
 from ..heuristics.copies import Copies
 from ..model.lowering import Lowering
-from ..model.problem import Problem
+from ..model.problem import Problem, sum_of
 from ..model.result import Result
 from ..solvers.base import COLD
 
@@ -36,6 +37,10 @@ class WithCopies(Problem):
         super().__init__(Reconstruction(alike), limits)
         self._distinct = Problem(Reconstruction(merged), least_degrees(alpha))
         self._copies, self._unextended = copies, self._statement
+
+    def __add__(self, objective: Any) -> Self:
+        is_zero = not any(summand.weight for summand in sum_of(Objective, objective).summands)
+        return self if is_zero else super().__add__(objective)
 
     def _lower(self) -> Lowering:
         return self._distinct._lower() if self._statement is self._unextended else super()._lower()

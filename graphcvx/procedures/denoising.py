@@ -11,20 +11,21 @@ from ..arrays import Array
 from ..atoms.base import Summand
 from ..atoms.objectives import Smoothness
 from ..data.numbers import count
-from ..data.signals import Signals
+from ..data.signals import Signals, like_data
 from ..linalg.smoothing import smoothed
-from ..model import rounds
+from ..model.drivers import Alternate, Update
 from ..model.problem import Problem
-from ..model.procedure import Procedure, Solve
+from ..model.procedure import Solve
 from ..model.result import Result
 from ..neighbors.points import Points
+from ..runtime.memory import require_room
 from ..signal.domain import Domain
 from ..signal.strength import best_gamma
 
-_COPIES = 8
+_COPIES = 8  # of the data, held at once
 
 
-class Denoising(Procedure):
+class Denoising(Alternate):
     """Minimises ||X - Y||**2 + strength * tr(Y L Y') + the rest of the graph step, in proportion.
 
     The step's first atom is the smoothness of ``signals``, which are ``raw`` or standardized.
@@ -32,8 +33,6 @@ class Denoising(Procedure):
     returned are denoised on the last graph with the strength ``gamma``, which is chosen if it is
     None.
     """
-
-    kind = "local"
 
     def __init__(
         self,
@@ -44,9 +43,8 @@ class Denoising(Procedure):
         joint: bool,
         gamma: float | None,
     ) -> None:
-        super().__init__(problem)
+        super().__init__(problem, count(n_rounds, "n_rounds", 1))
         self._raw, self._strength, self._joint = raw, strength, joint
-        self._n_rounds = count(n_rounds, "n_rounds", 1)
         self._gamma = gamma
 
     def _describe(self) -> str:
@@ -59,55 +57,54 @@ class Denoising(Procedure):
             f"{last}"
         )
 
-    def _graph_step(self, solve: Solve, problem: Problem) -> Result:
-        return solve(problem)
-
-    def _run(self, solve: Solve) -> tuple[Result, str]:
-        first_summand = self._problem.objective.summands[0]
-        signals: Signals = first_summand.atom.data
-        rounds.require_room(_COPIES * np.prod(signals.values.shape, dtype=float), "Denoising")
-        first = result = self._graph_step(solve, self._problem)
+    def _update(self, solve: Solve, first: Result) -> Update:
         # What was chosen in the first round stays, so that every round lowers one objective.
-        fit, *others = (s.settled(first._chosen) for s in self._problem.objective.summands)
-        X = shown = signals.dense()
-        hidden = np.isnan(X) if signals.has_gaps and not self._joint else None
-        objective, reason, step = np.inf, rounds.OUT_OF_ROUNDS, first
-        for done in range(1, self._n_rounds + 1):
-            signal = smoothed(X, self._strength * step.adjacency)
-            rest = step.objective / fit.weight - _roughness(shown, step.adjacency)
-            smoothness = self._strength * _roughness(signal, step.adjacency)
-            misfit = np.nansum(np.square(X - signal)) + smoothness
-            fall = objective - (value := float(misfit + self._strength * rest))
-            if fall < 0 and hidden is None:  # only round-off or rounding can raise it
-                reason = rounds.SETTLED
-                break
-            result, Y, objective = step, signal, value
-            rounds.record(solve, objective, done / self._n_rounds)
-            if abs(fall) <= solve.budget.tol * misfit:
-                reason = rounds.SETTLED
-            elif solve.budget.seconds_left <= 0:
-                reason = rounds.OUT_OF_TIME
-            if reason != rounds.OUT_OF_ROUNDS or done == self._n_rounds or not step.converged:
-                break
-            shown = Y if hidden is None else np.where(hidden, np.nan, Y)
-            data = replace(signals, values=shown, has_gaps=hidden is not None)
-            summands = [Summand(Smoothness(data), fit.weight), *others]
-            step = self._graph_step(solve, self._problem.with_summands(summands))
-            if not step.converged:  # a step that was cut short is worse than the one before
-                result = replace(result, converged=False)
-                break
-        gamma, params = self._gamma, first.params
+        return _SignalStep(self, solve, self._problem.with_values(first._chosen))
+
+
+class _SignalStep(Update):
+    """Smooths the data on the latest graph, and keeps the last round that lowered the objective."""
+
+    def __init__(self, settings: Denoising, solve: Solve, problem: Problem) -> None:
+        self._settings, self._solve, self._problem = settings, solve, problem
+        self._signals: Signals = problem.objective.summands[0].atom.data
+        require_room(_COPIES * np.prod(self._signals.values.shape, dtype=float), "Denoising")
+        #: The data, and the signals that the latest graph step saw.
+        self._X = self._seen = self._signals.dense()
+        self._hides_gaps = self._signals.has_gaps and not settings._joint
+        self._objective = np.inf
+
+    def after(self, result: Result) -> Problem | None:
+        X, strength, W = self._X, self._settings._strength, result.adjacency
+        fit, *others = self._problem.objective.summands
+        Y = smoothed(X, strength * W)
+        other_terms = result.objective / fit.weight - _roughness(self._seen, W)
+        misfit = np.nansum(np.square(X - Y)) + strength * _roughness(Y, W)
+        fall = self._objective - (objective := float(misfit + strength * other_terms))
+        if fall < 0 and not self._hides_gaps:  # only round-off or rounding can raise it
+            return None
+        self._graph, self._Y, self._objective = result, Y, objective
+        self._solve.record_objective(objective)
+        if abs(fall) <= self._solve.budget.tol * misfit:
+            return None
+        self._seen = np.where(np.isnan(X), np.nan, Y) if self._hides_gaps else Y
+        data = replace(self._signals, values=self._seen, has_gaps=self._hides_gaps)
+        return self._problem.with_summands([Summand(Smoothness(data), fit.weight), *others])
+
+    def answer(self, last: Result) -> Result:
+        X, Y, graph, gamma = self._X, self._Y, self._graph, self._settings._gamma
+        params = graph.params
         if gamma is None:
-            gamma = best_gamma(Domain(result.adjacency), np.where(np.isnan(X), Y, X).T)
-        if gamma != self._strength:
-            Y, params = smoothed(X, gamma * result.adjacency), {**params, "gamma": gamma}
-        return rounds.finished(
-            result,
-            reason,
-            objective=float(objective),
+            gamma = best_gamma(Domain(graph.adjacency), np.where(np.isnan(X), Y, X).T)
+        if gamma != self._settings._strength:
+            Y, params = smoothed(X, gamma * graph.adjacency), {**params, "gamma": gamma}
+        signals = like_data(self._settings._raw, self._signals, Y)
+        return replace(
+            graph,
+            objective=self._objective,
+            converged=last.converged,
             params=params,
-            notes=list(dict.fromkeys([*first.notes, *result.notes])),
-            variables={**result.variables, "signals": rounds.like_data(self._raw, signals, Y)},
+            variables={**graph.variables, "signals": signals},
             _attacher=None,
         )
 

@@ -15,21 +15,21 @@ from ..arrays import Array
 from ..atoms.base import Summand
 from ..atoms.objectives import GradientStep
 from ..data.numbers import count, number
-from ..data.signals import Signals
+from ..data.signals import Signals, like_data
 from ..errors import ConvergenceError, InfeasibleError, UnsupportedError
 from ..heuristics.background import background_of
 from ..heuristics.dictionary import DictionaryLoss, Fit
 from ..heuristics.spectrum import UNRELATED, is_unrelated
 from ..heuristics.strong_edges import FEW_NODES, above_noise, strong_edges
-from ..model import rounds
+from ..model.drivers import OUT_OF_ROUNDS, OUT_OF_TIME, SETTLED, PruneAndRefit, finished
 from ..model.problem import Problem
 from ..model.procedure import Procedure, Solve
 from ..model.result import Result
+from ..runtime.memory import require_room
 from ..runtime.threads import blas_for
 from ..solvers import router
 from ..solvers.first_order.proximal_steps import Descent, Proximal
 from .dictionary_start import first_weights, likeliest
-from .steps import restricted
 
 # The objective has settled once, in so many rounds, it falls by less than this share of the fit
 # plus a little of the data's energy. A draft only has to show which edges are weak.
@@ -37,7 +37,6 @@ _STALL, _DRAFT, _REFIT = 5e-6, 2e-3, 1e-4
 _ENERGY, _WINDOW = 1e-2, 5
 # With atoms to spare a poor graph fits too, so they are added one by one, when progress is slow.
 _FIRST_ATOMS, _SLOW = 2, 1e-2
-_MOST_PRUNINGS = 3
 
 
 class DictionaryLearning(Procedure):
@@ -46,6 +45,8 @@ class DictionaryLearning(Procedure):
     The problem's first atom is a ``GradientStep``. ``coding`` is for ``DictionaryLoss``.
     ``kernels`` lists the sets of kernels to choose from.
     """
+
+    kind = "local"
 
     def __init__(
         self,
@@ -71,7 +72,7 @@ class DictionaryLearning(Procedure):
         coder = "matching pursuit" if "n_atoms" in self._coding else "the lasso"
         refit = " Weak edges are then dropped, and the others refitted."
         return (
-            f"Not convex: up to {self._n_rounds} rounds. Each codes the signals by {coder}, over "
+            f"Up to {self._n_rounds} rounds. Each codes the signals by {coder}, over "
             f"{len(self._kernels[0])} atoms per node, and takes this graph step."
         ) + refit * bool(self._prune or self._n_edges)
 
@@ -79,7 +80,7 @@ class DictionaryLearning(Procedure):
         signals: Signals = self._problem.objective.summands[0].atom.data
         n, m = signals.values.shape
         size = n * len(self._kernels[0])
-        rounds.require_room(size * (10 * size + 6 * m), "The dictionary")
+        require_room(size * (10 * size + 6 * m), "The dictionary")
         X = np.ascontiguousarray(signals.dense().T)
         background, notes = background_of(X, self._kernels[0], self._center)
         with blas_for(n):
@@ -88,25 +89,14 @@ class DictionaryLearning(Procedure):
             loss = DictionaryLoss(
                 X - background, Support.complete(n), self._kernels[0], solve.budget, **self._coding
             )
-            result, reason, loss = self._descend(solve, self._problem, loss, solve.warm_start)
-            for done in range(_MOST_PRUNINGS if self._prune or self._n_edges else 0):
-                kept = self._strong_edges(result)
-                if not result.converged or (done and kept.sum() == result.adjacency.nnz):
-                    break
-                try:
-                    pruned = restricted(self._problem, kept)
-                    result, reason, loss = self._descend(solve, pruned, loss, result)
-                except InfeasibleError:
-                    if self._n_edges:
-                        raise InfeasibleError(
-                            f"The {self._n_edges} strongest edges cannot meet the constraints. "
-                            "Raise n_edges, or leave it out."
-                        ) from None
-                    notes.append("weak edges are kept, as the constraints need some of them")
-                    break
+            descents = _Descents(self, solve, loss)
+            result = descents.refit(self._problem, solve.warm_start)
+            if self._prune or self._n_edges:
+                result = descents.run(self._problem, result)
+        loss, reason = descents.loss, descents.reason
         fitted = loss.kernels.synthesize(result.adjacency.toarray(), result.variables["codes"])
         tables = {"signals": background + fitted, "background": background}
-        more = {name: rounds.like_data(self._raw, signals, t.T) for name, t in tables.items()}
+        more = {name: like_data(self._raw, signals, t.T) for name, t in tables.items()}
         if isinstance(loss.kernels, HeatKernels):
             more["taus"] = loss.kernels.taus.copy()
         elif isinstance(loss.kernels, PolynomialKernels) and loss.kernels is not self._kernels[0]:
@@ -145,7 +135,7 @@ class DictionaryLearning(Procedure):
             loss = replace(loss, kernels=likeliest(self._kernels, loss, proximal, feasible))
         stall = _REFIT if not is_first else _DRAFT if self._prune or self._n_edges else _STALL
         reason = self._take_steps(solve, descent := Descent(proximal, loss, feasible), stall)
-        if reason == rounds.OUT_OF_TIME:
+        if reason == OUT_OF_TIME:
             result = replace(result, _adjacency=support.matrix(descent.weights), gap=np.inf)
         else:  # the last step again, with a certificate
             last = towards(descent.centre, descent.curvature)
@@ -153,7 +143,7 @@ class DictionaryLearning(Procedure):
         fit: Fit = descent.slope.found
         variables = {**result.variables, "codes": fit.codes.reshape(len(loss.X), -1, support.n)}
         changes = {"objective": descent.objective, "variables": variables, "_attacher": None}
-        return *rounds.finished(result, reason, **changes), replace(descent.smooth, first=fit)
+        return *finished(result, reason, **changes), replace(descent.smooth, first=fit)
 
     def _take_steps(self, solve: Solve, descent: Descent[DictionaryLoss], stall: float) -> str:
         objectives, reach = [np.inf] * _WINDOW, 0.1
@@ -165,9 +155,10 @@ class DictionaryLearning(Procedure):
                     reach = min(reach * (1.5 if is_better else 0.4), 0.5)
                 solve.n_rounds += 1
                 objectives.append(descent.objective)
-                rounds.record(solve, descent.objective, done / self._n_rounds)
+                solve.record_objective(descent.objective)
+                solve.budget.show("rounds", done / self._n_rounds)
             if solve.budget.seconds_left <= 0:
-                return rounds.OUT_OF_TIME
+                return OUT_OF_TIME
             if descent.has_failed:
                 raise ConvergenceError(
                     f"The solvers failed in round {done}. Loosen the constraints, or raise tol."
@@ -181,14 +172,36 @@ class DictionaryLearning(Procedure):
             if not (
                 is_growing and descent.switch_if_lower(replace(loss, n_atoms=loss.n_atoms + 1))
             ):
-                return rounds.SETTLED
-        return rounds.OUT_OF_ROUNDS
+                return SETTLED
+        return OUT_OF_ROUNDS
 
-    def _strong_edges(self, result: Result) -> Array:
-        if self._n_edges:
-            return result.threshold(n_edges=self._n_edges).adjacency.toarray() > 0
+
+class _Descents(PruneAndRefit):
+    """Each descent goes on from the codes and the kernels of the one before."""
+
+    most_prunings = 3  # a refit can leave new weak edges, but seldom more than twice
+
+    def __init__(self, settings: DictionaryLearning, solve: Solve, loss: DictionaryLoss) -> None:
+        self._settings, self._solve, self.loss, self.reason = settings, solve, loss, SETTLED
+
+    def strong_edges(self, result: Result) -> Array:
+        if n_edges := self._settings._n_edges:
+            return result.threshold(n_edges=n_edges).adjacency.toarray() > 0
         W = result.adjacency.toarray()
-        return strong_edges(above_noise(W) if len(W) > FEW_NODES else W, self._prune)
+        return strong_edges(above_noise(W) if len(W) > FEW_NODES else W, self._settings._prune)
+
+    def refit(self, pruned: Problem, earlier: Result | None) -> Result:
+        found = self._settings._descend(self._solve, pruned, self.loss, earlier)
+        result, self.reason, self.loss = found
+        return result
+
+    def unpruned(self, earlier: Result) -> Result:
+        if n_edges := self._settings._n_edges:
+            raise InfeasibleError(
+                f"The {n_edges} strongest edges cannot meet the constraints. "
+                "Raise n_edges, or leave it out."
+            ) from None
+        return super().unpruned(earlier)
 
 
 def _retimed(descent: Descent[DictionaryLoss], reach: float) -> DictionaryLoss:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from copy import copy
 from typing import Any, Self
 
-from ..model import rounds
+from ..model.drivers import OUT_OF_TIME, finished
 from ..model.procedure import Procedure, Solve
 from ..model.result import Result
 from ..runtime.budget import Budget
@@ -14,6 +14,8 @@ from ..runtime.budget import Budget
 
 class Postponed(Procedure):
     """``make`` returns the procedure itself, once it is solved or its graph step is looked at."""
+
+    kind = "local"  # the long step is a search
 
     def __init__(self, make: Callable[[Budget], Procedure]) -> None:
         self._make = make
@@ -38,7 +40,7 @@ class Postponed(Procedure):
         result, reason = self._whole(solve.budget)._run(solve)
         if self._made or not result.converged:
             return result, reason
-        return rounds.finished(result, rounds.OUT_OF_TIME)
+        return finished(result, OUT_OF_TIME)
 
     def __add__(self, objective: Any) -> Self:
         procedure = copy(self)
@@ -49,6 +51,3 @@ class Postponed(Procedure):
         procedure = copy(self)
         procedure._constraints += constraints
         return procedure
-
-    def _around(self, problem: Any) -> Any:
-        return self._whole(Budget())._around(problem)

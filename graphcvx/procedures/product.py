@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from copy import copy
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..arrays import Array
-from ..atoms.base import Atom, Sum
+from ..atoms.base import Atom
 from ..data.labels import Nodes, PerNode, pandas_index
 from ..data.layers import Layered
 from ..errors import InputError, UnsupportedError
-from ..model.explanation import Explanation
-from ..model.problem import Problem
-from ..model.procedure import Procedure, Solve
+from ..model.drivers import Chain, Step, joined
 from ..model.result import Result
-from .steps import Step, first_problem, run
 
 FACTORS = ("coupling", "physical")
 
@@ -34,7 +30,7 @@ class Findings:
     notes: tuple[str, ...] = ()
 
 
-class ProductGraph(Procedure):
+class ProductGraph(Chain):
     """One step for each factor, or one on all the nodes, from which the factors are read.
 
     An added atom that says nothing of particular nodes applies to both factors. One that does,
@@ -48,9 +44,9 @@ class ProductGraph(Procedure):
         findings: Findings,
         params: Mapping[str, Any],
     ) -> None:
-        self._steps, self._findings, self._params = dict(steps), findings, params
+        super().__init__(steps)
+        self._findings, self._params = findings, params
         self._factors, self._labels = (layout.layers, layout.nodes), list(layout.data.labels or ())
-        super().__init__(first_problem([*steps.values()][-1]))
 
     @property
     def steps(self) -> dict[str, Step]:
@@ -72,30 +68,6 @@ class ProductGraph(Procedure):
         )
         return layers, nodes
 
-    def explain(self, solver: str = "auto") -> Explanation:
-        """Say how the eigenvectors are found, and explain each graph step."""
-        steps = (f"The {key} graph:\n{step.explain(solver)}" for key, step in self._steps.items())
-        return Explanation("\n\n".join([self._describe(), *steps]))
-
-    def __add__(self, objective: Any) -> Self:
-        summands = Problem(objective).objective.summands
-        return self._extended(
-            lambda key, step: step + Sum(tuple(s for s in summands if self._applies(s.atom, key)))
-        )
-
-    def subject_to(self, *constraints: Any) -> Self:
-        """Return this procedure with more constraints, each on the factors that it fits."""
-        atoms = Problem().subject_to(*constraints).constraints
-        return self._extended(
-            lambda key, step: step.subject_to(*(a for a in atoms if self._applies(a, key)))
-        )
-
-    def _extended(self, change: Callable[[str, Step], Step]) -> Self:
-        procedure = copy(self)
-        procedure._steps = {key: change(key, step) for key, step in self._steps.items()}
-        procedure._problem = first_problem([*procedure._steps.values()][-1])
-        return procedure
-
     def _applies(self, atom: Atom, key: str) -> bool:
         if key not in FACTORS or not (settings := atom.settings(PerNode)):
             return True
@@ -105,12 +77,7 @@ class ProductGraph(Procedure):
     def _describe(self) -> str:
         return self._findings.text
 
-    def _run(self, solve: Solve) -> tuple[Result, str]:
-        earlier, found = solve.warm_start, {}
-        starts = earlier._parts if isinstance(earlier, Result) else dict.fromkeys(FACTORS, earlier)
-        for key, step in self._steps.items():
-            solve.warm_start = starts.get(key)
-            found[key], reason = run(step, solve)
+    def _join(self, found: dict[str, Result]) -> Result:
         results, variables = list(found.values()), {}
         graphs = found if len(found) == 2 else self._read_off(results[0])
         for name in ("templates", "centrality"):
@@ -123,19 +90,9 @@ class ProductGraph(Procedure):
             variables["shift"] = results[0].adjacency.toarray()
         notes = [f"{key} graph: {note}" for key, result in found.items() for note in result.notes]
         notes += [f"the {key} graph has no edge" for key, g in graphs.items() if not g.n_edges]
-        whole = Result(
-            None,
-            self._labels,
-            objective=sum(result.objective for result in results),
-            gap=float(np.max([result.gap for result in results])),
-            converged=all(result.converged for result in results),
-            exact=all(result.exact for result in results),
-            solver=" and ".join(dict.fromkeys(result.solver for result in results)),
-            params=self._chosen(results),
-            variables=variables,
-            notes=[*self._findings.notes, *notes],
-        )
-        return whole.with_graphs(graphs), reason
+        notes, params = [*self._findings.notes, *notes], self._chosen(results)
+        whole = joined(results, self._labels, params=params, variables=variables, notes=notes)
+        return whole.with_graphs(graphs)
 
     def _chosen(self, results: list[Result]) -> dict[str, Any]:
         """Fill the settings that were left open with what each step chose."""

@@ -22,11 +22,12 @@ from ..atoms.constraints import AllowedEdges, DegreeBounds, EdgeBounds, Forbidde
 from ..atoms.objectives import L1Sparsity, Smoothness
 from ..data.labels import PerNode
 from ..errors import InfeasibleError
-from ..model import rounds
+from ..model.drivers import ONE_PASS, OUT_OF_TIME, closed_form, finished
 from ..model.problem import Problem
 from ..model.procedure import Procedure, Solve
 from ..model.result import Result
-from ..solvers.certificate import Assessment, Certificate, assess
+from ..runtime.memory import require_room
+from ..solvers.certificate import Assessment, assess
 from ..solvers.separable.candidates import Pool, pool_of
 from .denoising import Denoising
 
@@ -65,19 +66,10 @@ def select(solve: Solve, problem: Problem) -> Result:
     ):
         return _rounded(solve, problem, n_edges)
     solve.n_rounds += 1
-    result = Result(
-        pairs.matrix(np.ones(n_edges)),
-        problem.nodes,
-        objective=total,
-        gap=0.0,
-        exact=pool.is_exact,
-        solver="closed_form",
-        _certificate=Certificate.CLOSED_FORM,
-        params=dict(problem._fixed_params()),
-        notes=pool.notes,
-    )
+    adjacency = pairs.matrix(np.ones(n_edges))
+    result = closed_form(problem, adjacency, objective=total, exact=pool.is_exact, notes=pool.notes)
     was_stopped = solve.budget.seconds_left <= 0 and not pool.is_exact
-    return rounds.finished(result, rounds.OUT_OF_TIME)[0] if was_stopped else result
+    return finished(result, OUT_OF_TIME)[0] if was_stopped else result
 
 
 def _closest(
@@ -87,7 +79,7 @@ def _closest(
     pool = pool_of(allowed, cost, solve.budget, 3 * count // allowed.n)
     if len(pool.listed) < count:
         pool = Pool(allowed)
-    rounds.require_room(_NUMBERS_PER_PAIR * len(pool.listed), "Sorting the pairs")
+    require_room(_NUMBERS_PER_PAIR * len(pool.listed), "Sorting the pairs")
     while True:
         values = cost.linear.at(pool.listed)
         last = np.partition(values, count - 1)[count - 1]
@@ -209,7 +201,7 @@ class Selection(Procedure):
         return is_sorted(self._problem, solver)
 
     def _run(self, solve: Solve) -> tuple[Result, str]:
-        return select(solve, self._problem), "one pass suffices"
+        return select(solve, self._problem), ONE_PASS
 
 
 class AlternatingSelection(Denoising):

@@ -14,10 +14,10 @@ from ..atoms.sets import SignedSet
 from ..data.labels import PerNode
 from ..data.numbers import choice, number
 from ..data.sample import Sample
+from ..model.drivers import ONE_PASS, closed_form
 from ..model.problem import Problem
 from ..model.procedure import Procedure, Solve
 from ..model.result import Result
-from ..solvers.certificate import CLOSED_FORM, Certificate
 
 
 class SignificantPairs(Procedure):
@@ -46,10 +46,9 @@ class SignificantPairs(Procedure):
         )
 
     def _is_closed_form(self, solver: str) -> bool:
-        masks = (SignedSet, AllowedEdges, ForbiddenEdges)
-        only_masks = all(isinstance(atom, masks) for atom in self._problem.constraints)
-        _, *added = self._problem.objective.summands
-        return solver == "auto" and only_masks and not any(summand.weight for summand in added)
+        masks = (AllowedEdges, ForbiddenEdges)
+        only_masks = all(isinstance(atom, masks) for atom in self._added_constraints)
+        return solver == "auto" and only_masks and not self._added_terms
 
     def _run(self, solve: Solve) -> tuple[Result, str]:
         problem, graph = self._problem, self._problem._lower().graphs[0]
@@ -59,20 +58,11 @@ class SignificantPairs(Procedure):
         adjacency = passed.matrix(r[passed.pairs])
         mask = PerNode(adjacency, graph.nodes.labels, "mask", square=True)
         if self._is_closed_form(solve.solver):
-            result = Result(
-                adjacency,
-                list(graph.nodes.labels),
-                objective=0.0,
-                gap=0.0,
-                solver=CLOSED_FORM,
-                _certificate=Certificate.CLOSED_FORM,
-                params=problem._fixed_params(),
-                notes=list(problem._notes),
-            )
+            result = closed_form(problem, adjacency)
         else:
             result = solve(problem.subject_to(AllowedEdges(mask)))
         variables = {**result.variables, "correlations": r + np.eye(len(r)), "p_values": p_values}
-        return replace(result, variables=variables), "one pass suffices"
+        return replace(result, variables=variables), ONE_PASS
 
 
 def _p_values(r: Array, freedom: Array) -> Array:

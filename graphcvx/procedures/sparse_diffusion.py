@@ -15,21 +15,22 @@ from ..heuristics.comparison import Comparison
 from ..heuristics.roots import lazy_root
 from ..heuristics.spectrum import UNRELATED, Spectrum
 from ..heuristics.strong_edges import FEW_NODES
-from ..model import rounds
+from ..model.drivers import OUT_OF_TIME, NearestGraph, finished
 from ..model.problem import Problem
-from ..model.procedure import Procedure, Solve
+from ..model.procedure import Solve
 from ..model.result import Result
 from ..runtime.budget import Budget
 from ..runtime.threads import blas_for
-from .steps import on_own_edges
 from .template_pruning import allowed_pairs
 
 _DENSE = "most pairs are edges, and so dense a graph fits any covariance: expect wrong edges"
 _LAZY_STEPS = 10
 
 
-class SparseDiffusion(Procedure):
+class SparseDiffusion(NearestGraph):
     """Searches for T. The graph step is the nearest graph to it; until then W0 stands empty."""
+
+    kind = "local"
 
     def __init__(self, spectrum: Spectrum, standardize: bool) -> None:
         self._spectrum, V = spectrum, spectrum.templates
@@ -37,22 +38,24 @@ class SparseDiffusion(Procedure):
         problem = Problem(PriorGraph(self._empty)).noting(*spectrum.notes)
         super().__init__(problem.reporting(standardize=standardize, **spectrum.params))
 
+    def _is_closed_form(self, solver: str) -> bool:
+        return False  # the nearest graph is always solved for, as T is known only after the search
+
     def _describe(self) -> str:
         return (
-            "Not convex: searches for a sparse T whose even powers give the covariance. W0 is T "
+            "Searches for a sparse T whose even powers give the covariance. W0 is T "
             "without its self-loops, and is the answer unless atoms are added."
         )
 
     def _run(self, solve: Solve) -> tuple[Result, str]:
-        spectrum, (_, *added) = self._spectrum, self._problem.objective.summands
-        lowering = self._problem._lower()
+        spectrum, lowering = self._spectrum, self._problem._lower()
         nodes = lowering.nodes
         with blas_for(len(nodes)):
             T, notes = _searched(spectrum, nodes, allowed_pairs(lowering), solve.budget)
-        reason = rounds.OUT_OF_TIME if solve.budget.seconds_left <= 0 else "the search ended"
+        reason = OUT_OF_TIME if solve.budget.seconds_left <= 0 else "the search ended"
         found = replace(self._empty, values=T - np.diag(T.diagonal()), labels=nodes.labels)
-        problem = self._problem.with_summands([Summand(PriorGraph(found)), *added]).noting(*notes)
-        result = on_own_edges(problem, found, solve)
+        problem = self._with_own(Summand(PriorGraph(found))).noting(*notes)
+        result = self._on_its_edges(solve, problem, found)
 
         V = nodes.align(spectrum.templates)
         leading = np.abs(V[:, 0])
@@ -60,7 +63,7 @@ class SparseDiffusion(Procedure):
             leading = (leading + T @ leading) / 2
         more = diffusion_variables(result.adjacency.toarray(), T.diagonal(), leading)
         more["eigenvalues"] = (more["shift"] @ V * V).sum(axis=0)
-        return rounds.finished(result, reason, variables={**result.variables, **more})
+        return finished(result, reason, variables={**result.variables, **more})
 
 
 def _searched(

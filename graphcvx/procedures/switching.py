@@ -14,14 +14,15 @@ from ..arrays import Array
 from ..atoms.directed import StructuralSet
 from ..data.series import Moments
 from ..errors import InputError
+from ..model.drivers import joined
 from ..model.problem import Problem
 from ..model.procedure import Procedure, Solve
 from ..model.result import Result
 from ..tuning.states import Tracker
 from .equations import Equations
 
-_MOST_ROUNDS = 50
-_PATIENCE = 2
+_MOST_ROUNDS = 50  # a safe cap: as in k-means, the states settle within a few rounds
+_PATIENCE = 2  # further numbers of states that are tried beyond the one of lowest BIC
 
 
 class _Fit(NamedTuple):
@@ -114,8 +115,7 @@ class SwitchedSem(Procedure):
         for done in range(1, _MOST_ROUNDS + 1):
             states, fits = moved, self._fits(solve, pooled, moved, {} if data.online else known)
             graphs = [fit.graph for fit in fits]
-            objective = sum(graph.objective for graph in graphs)
-            solve.budget.history.append({"round": solve.n_rounds, "objective": objective})
+            solve.record_objective(sum(graph.objective for graph in graphs))
             reason = "every batch was seen"
             if data.online or not all(graph.converged for graph in graphs):
                 break
@@ -125,14 +125,9 @@ class SwitchedSem(Procedure):
             if is_settled:
                 break
             pooled = [data.pooled(np.flatnonzero(moved == s)) for s in range(n_states)]
-        whole = Result(
-            None,
+        whole = joined(
+            graphs,
             graphs[0].nodes,
-            objective=objective,
-            gap=max(graph.gap for graph in graphs),
-            converged=all(graph.converged for graph in graphs),
-            solver=graphs[0].solver,
-            _certificate=graphs[0]._certificate,
             params={**self._params, "n_states": n_states},
             variables={"states": states},
             notes=list(data.model.prepared.notes),
@@ -154,8 +149,7 @@ class SwitchedSem(Procedure):
             if key not in known:
                 share = 1.0 if model.alpha is None else moments.count / total
                 own, params = model.objective(moments, share, f" of state {s}")
-                summands = [*own.summands, *self._problem.objective.summands[len(own.summands) :]]
-                graph = solve(self._problem.with_summands(summands).reporting(**params))
+                graph = solve(self._with_own(*own.summands).reporting(**params))
                 known[key] = self._data.fit(graph, moments)
         fits = [known[key] for key in keys]
         known.clear()  # each holds dense matrices, and older ones seldom come back

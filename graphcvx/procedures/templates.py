@@ -11,11 +11,12 @@ from ..arrays import Array
 from ..atoms.base import Deferred, Sum, Summand
 from ..atoms.objectives import L1Sparsity
 from ..heuristics.comparison import OTHER_MODELS
+from ..model.drivers import OUT_OF_ROUNDS
 from ..model.problem import JointProblem, Problem
 from ..model.procedure import Procedure, Solve
 from ..model.readout import read_out
 from ..model.result import Result
-from ..model.rounds import OUT_OF_ROUNDS
+from ..model.reweighted import SETTLED_CHANGE, reweighting_factors
 from ..solvers.base import COLD
 from ..tuning.tolerance import ROOM, Fit, best_fit, rough
 from .template_pruning import Clues, Pruner, labelled, only, proposals, starting_at
@@ -30,13 +31,15 @@ _STILL_DENSE = (
 )
 
 
-class Sharpened(Procedure):
+class SparseTemplates(Procedure):
     """Solve a template problem and reweight its sparsity; choose the edges, and refit them.
 
     In each graph's problem, the first constraint is the bound on the residual, and the first
     summand is the recipe's own objective. ``clues`` has one entry per graph, and ``likeness``
     the strength of the recipe's coupling between each two.
     """
+
+    kind = "local"
 
     def __init__(
         self,
@@ -132,11 +135,11 @@ class Sharpened(Procedure):
             before, weights = weights, np.array([g.adjacency.toarray() for g in draft.graphs])
             if done and self._prune and draft.gap > 1:  # too large a graph for a draft to mean much
                 break
-            if done and np.abs(weights - before).max() <= 1e-3 * before.max():
+            if done and np.abs(weights - before).max() <= SETTLED_CHANGE * before.max():
                 reason = "the weights settled"
                 break
             if done < self._n_rounds:
-                graphs = list(map(_repriced, graphs, weights))
+                graphs = list(map(_with_reweighted_sparsity, graphs, weights))
         return graphs, [[W] for W in weights], reason
 
     def _pruned(self, graphs: list[Problem], drafts: list[list[Array]], solve: Solve) -> Result:
@@ -184,7 +187,7 @@ class Sharpened(Procedure):
             return _within(graph, 0.0)
         if has_more_terms or (is_coupled and self._n_rounds):
             graph = _within(graph, max(bound.tolerance, ROOM * fit.residual))
-            return _repriced(graph, fit.adjacency) if self._n_rounds else graph
+            return _with_reweighted_sparsity(graph, fit.adjacency) if self._n_rounds else graph
         # At strength 1, the coupling then moves a weight by about half of its noise.
         weight = len(fit.adjacency) ** 2 / (pruner.sensitivity * fit.residual) if is_coupled else 1
         return graph._with(objective=weight * bound.distance(), constraints=graph.constraints[1:])
@@ -223,8 +226,8 @@ def _draft(problem: Any, solve: Solve) -> Result:
     return solve.record(read_out(solution, search, problem._keys, {}))
 
 
-def _repriced(graph: Problem, weights: Array) -> Problem:
-    """Make light edges dear (Candès, Wakin and Boyd, 2008). The heaviest keeps its price."""
-    prices = (1 + _DELTA) / (weights / (weights.max() or 1.0) + _DELTA)
-    sparsity = L1Sparsity(labelled(prices, graph._statement.nodes()))
+def _with_reweighted_sparsity(graph: Problem, weights: Array) -> Problem:
+    """Penalise light edges more, as ``Reweighted`` does. The heaviest keeps its penalty."""
+    penalties = reweighting_factors(weights / (weights.max() or 1.0), _DELTA)
+    sparsity = L1Sparsity(labelled(penalties, graph._statement.nodes()))
     return graph.with_summands([Summand(sparsity), *graph.objective.summands[1:]])

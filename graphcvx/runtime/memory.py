@@ -71,3 +71,8 @@ def _cgroup_caps() -> Iterator[Path]:
 
 def _gigabytes(n_bytes: float) -> str:
     return f"{n_bytes / 1e9:,.{0 if n_bytes >= 1e10 else 1}f} GB"
+
+
+def require_room(n_numbers: float, what: str) -> None:
+    """Raise ``TooLargeError`` unless so many numbers fit, which a table's size determines."""
+    require_memory(8 * n_numbers, what, "Use fewer nodes or fewer samples.")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..atoms.constraints import AllowedEdges
-from ..atoms.likelihood import GaussianLikelihood
+from ..atoms.likelihood import Likelihood
 from ..atoms.objectives import L1Sparsity
 from ..data.numbers import count, number
 from ..data.statistics import read_covariance, require_semidefinite
@@ -79,12 +79,10 @@ def _worth_of_a_row(tables: Tables, whole: Part) -> float:
 
 
 def _unshrunk(problem: Any) -> Problem | None:
-    """Return a Gaussian likelihood with next to no penalty, or None for any other problem."""
+    """Return a likelihood with next to no penalty, or None for any other problem."""
     summands = problem.objective.summands if isinstance(problem, Problem) else ()
     atoms = [summand.atom for summand in summands]
-    if not all(
-        any(isinstance(a, kind) for a in atoms) for kind in (GaussianLikelihood, L1Sparsity)
-    ):
+    if not all(any(isinstance(a, kind) for a in atoms) for kind in (Likelihood, L1Sparsity)):
         return None
     return problem.with_summands(
         replace(s, weight=_SLIGHT * s.weight) if isinstance(s.atom, L1Sparsity) else s

@@ -31,7 +31,7 @@ def bic(result: Result, whole: Part, gamma: float, repeats: float) -> float:
             n_arcs = np.count_nonzero(graph.variables.get("lags", graph.adjacency.data))
             total += deviance + n_arcs * (np.log(m) + choice)
         else:  # The regressions at its two ends would each count an edge's evidence.
-            total += deviance / (1 if graph._gaussian else 2)
+            total += deviance / (1 if graph._distribution else 2)
             total += graph.n_edges * (np.log(m) + 2 * choice)
     return float(total)
 
@@ -57,7 +57,7 @@ def _by_graph(result: Result, part: Part) -> Iterator[tuple[Result, Part]]:
 
 
 def _score(graph: Result, train: Part, test: Part) -> float:
-    if graph._gaussian is not None:
+    if graph._distribution is not None:
         scores = [graph.score(table, test.method.nodes) for table in test.tables]
         return scores[0] if len(scores) == 1 else float(np.average(scores, weights=test.sizes))
     is_structural = "gains" in graph.variables and test.inputs is not None

@@ -112,7 +112,7 @@ def test_the_precision_keeps_the_datas_units_and_scores_raw_rows(kind):
     result, scaled = (recipes.graphical_lasso(x).solve() for x in (X, X * units))
     assert_allclose(scaled.precision * np.outer(units, units), result.precision, atol=1e-5)
     rows = X[np.isfinite(X).all(axis=1)]
-    model = stats.multivariate_normal(result._gaussian.mean, np.linalg.inv(result.precision))
+    model = stats.multivariate_normal(result._distribution.mean, np.linalg.inv(result.precision))
     assert result.score(rows) == pytest.approx(model.logpdf(rows).mean())
     if result.params["outliers"] == "keep":
         assert_allclose(np.diag(model.cov), np.nanvar(X, axis=0), rtol=1e-4)

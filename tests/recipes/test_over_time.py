@@ -1,6 +1,7 @@
 """Graphs over time, against their formula in plain CVXPY and the limits of the coupling."""
 
 import io
+from itertools import pairwise
 
 import cvxpy as cp
 import numpy as np
@@ -300,3 +301,18 @@ def test_a_group_coupling_leaves_exact_zeros(recipe, solver, strength):
     problem = gc.JointProblem(list(map(recipe, tables)), strength * gc.GroupCoupling())
     found, expected = problem.solve(solver), problem.solve("cvxpy", tol=1e-8)
     assert 0 < found.n_edges == expected.threshold(1e-5).n_edges < 3 * 28
+
+
+def test_windows_of_one_row_are_centred_over_all_rows():
+    X = gc.simulate.gmrf_signals(gc.simulate.path(4), 12, ridge=0.5, random_state=0) + 10
+    result = gc.recipes.time_varying(X, 1, model="graphical_lasso", alpha=0.1, strength=5).solve()
+    precisions, off = [cp.Variable((4, 4), PSD=True) for _ in X], 1 - np.eye(4)
+    cost = sum(
+        x @ S @ x - cp.log_det(S) + 0.1 * cp.sum(cp.abs(cp.multiply(off, S)))
+        for x, S in zip(X - X.mean(axis=0), precisions, strict=True)
+    )
+    changes = (cp.multiply(off, S - T) for S, T in pairwise(precisions))
+    cost += 5 * sum(map(cp.sum_squares, changes))
+    assert result.objective == pytest.approx(
+        cp.Problem(cp.Minimize(cost)).solve("CLARABEL"), rel=1e-4
+    )

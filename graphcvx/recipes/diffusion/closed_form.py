@@ -16,7 +16,7 @@ from ...model.procedure import Procedure
 from ...procedures.deconvolution import Deconvolved
 
 
-def closed_form(
+def deconvolved(
     G: PerNode,
     values: Array,
     V: Array,

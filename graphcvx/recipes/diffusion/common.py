@@ -11,7 +11,7 @@ from ...arrays import Array
 from ...data.labels import PerNode, Role
 from ...errors import InputError
 from ...heuristics.spectrum import eigenvalue_gaps
-from ...procedures.steps import Step
+from ...model.drivers import Step
 from ..templates.spectral import spectral_templates
 
 

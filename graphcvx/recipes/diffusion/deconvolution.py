@@ -17,11 +17,11 @@ from ...data.statistics import only_one
 from ...errors import InputError
 from ...heuristics.spectrum import read_moments, relative_gaps, require_dense_room
 from ...model.procedure import Procedure
-from ...procedures.steps import AfterEstimate
+from ...procedures.estimated import AfterEstimate
 from ...tuning.tolerance import NearSmallest
 from ..settings import recipe
 from ..templates.spectral import PRUNE, spectral_templates
-from .closed_form import chosen_scale, closed_form, to_unit_range
+from .closed_form import chosen_scale, deconvolved, to_unit_range
 from .common import absolute_gaps, refuse_unused, template_step
 
 _PRUNE, _BYTES_PER_ENTRY = 0.4, 80
@@ -150,7 +150,7 @@ def network_deconvolution(
     if prune is None:
         prune = _PRUNE * (radius is None and scale is None and not rescale)
     params |= {"scale": chosen_scale(values, radius, scale), "prune": number(prune, "prune", 0, 1)}
-    return closed_form(G, values, vectors, n_samples, params, notes)
+    return deconvolved(G, values, vectors, n_samples, params, notes)
 
 
 def _by_templates(

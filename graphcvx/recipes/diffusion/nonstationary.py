@@ -21,8 +21,8 @@ from ...errors import InputError
 from ...heuristics import filters
 from ...heuristics.spectrum import Moments, read_moments, relative_gaps, require_dense_room
 from ...model.procedure import Procedure
+from ...procedures.estimated import AfterEstimate
 from ...procedures.postponed import Postponed
-from ...procedures.steps import AfterEstimate
 from ...runtime.budget import Budget
 from ...runtime.memory import require_memory
 from ..settings import recipe

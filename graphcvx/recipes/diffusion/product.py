@@ -19,9 +19,9 @@ from ...data.signals import Signals
 from ...errors import InputError
 from ...heuristics import kronecker
 from ...heuristics.spectrum import Moments, read_moments, relative_gaps
+from ...model.drivers import Step
 from ...model.problem import Problem
 from ...procedures.product import FACTORS, Findings, ProductGraph
-from ...procedures.steps import Step
 from ..settings import recipe
 from ..smoothness.degree_models import l2_degree
 from .common import refuse_unused, template_step

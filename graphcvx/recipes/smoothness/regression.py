@@ -10,8 +10,9 @@ from ...atoms.sets import LaplacianSet
 from ...atoms.spectral_smoothness import PowerSmoothness
 from ...data.numbers import choice, mean_degree, number
 from ...data.signals import read_signals
+from ...model.drivers import LocalDescent
 from ...model.problem import Problem
-from ...model.procedure import LocalDescent, Procedure
+from ...model.procedure import Procedure
 from ...tuning.smoothness import BetaForDegree, BetaForPower
 from ..settings import recipe
 from .degree_models import at_most_one, if_set, prepared

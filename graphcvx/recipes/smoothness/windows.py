@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import partial
+from inspect import signature
 from typing import Any
+
+import numpy as np
 
 from ...atoms.base import Deferred
 from ...atoms.couplings import FusedCoupling, SquaredCoupling
 from ...atoms.matrix import Reconstruction
 from ...atoms.objectives import Smoothness
 from ...atoms.spectral_smoothness import SpectralSmoothness
+from ...data.labels import Nodes, pandas_index
 from ...data.numbers import choice, number
+from ...data.signals import read_signals
 from ...data.windows import split
 from ...errors import InputError, UnsupportedError
 from ...model.problem import JointProblem, Problem
@@ -52,7 +58,8 @@ def time_varying(
         Observations in the order of time, or blocks of them that are the windows.
     window : int, str or list
         A number of observations (by default a tenth; the last window takes any that are left
-        over), a pandas frequency such as "MS", or a list of slices or positions.
+        over), a pandas frequency such as "MS", or a list of slices or positions. With one row a
+        window, a likelihood needs its penalty, and is centred by the mean of all rows.
     step : int
         The distance between the beginnings of windows. The default is their length.
     model : recipe or its name
@@ -80,6 +87,8 @@ def time_varying(
     options |= {name: value for name, value in given.items() if value is not None}
     windows = split(X, window, step, nodes)
     length = next(iter(windows.values())).shape[0]
+    if centred := _single_rows(recipe, windows):
+        recipe, windows = partial(_on_one_row, recipe), centred
     problems = {
         key: _problem(recipe, block, key, length, options) for key, block in windows.items()
     }
@@ -93,6 +102,29 @@ def time_varying(
     joint = JointProblem(problems, atom * factor)
     joint = joint.reporting(**{name: value for name, value in params.items() if value is not None})
     return Causal(joint) if causal else joint
+
+
+def _single_rows(recipe: Any, windows: dict[Hashable, Any]) -> dict[Hashable, Any]:
+    """Return windows of one row less the mean of all rows, if the model centres its data.
+
+    Less its own mean, one row would be 0.
+    """
+    is_single = all(block.shape[0] == 1 for block in windows.values())
+    if not (is_single and {"covariance", "gaps"} <= set(signature(recipe).parameters)):
+        return {}
+    rows = [read_signals(block, "columns", least=1) for block in windows.values()]
+    for row in rows:
+        row.refuse_gaps("A window of one row")
+    nodes = Nodes.among(rows)
+    values = np.hstack([nodes.align(row.densified()) for row in rows]).T
+    import pandas as pd
+
+    table = pd.DataFrame(values - values.mean(axis=0), columns=pandas_index(nodes.labels))
+    return {key: table.iloc[[t]] for t, key in enumerate(windows)}
+
+
+def _on_one_row(recipe: Any, row: Any, **options: Any) -> Any:
+    return recipe(covariance=row.T @ row, **options)
 
 
 def _problem(recipe: Any, block: Any, key: Hashable, length: int, options: Any) -> Problem:

@@ -26,7 +26,7 @@ from ...heuristics.spectrum import (
     require_dense_room,
 )
 from ...model.problem import JointProblem, Problem
-from ...procedures.templates import Sharpened
+from ...procedures.templates import SparseTemplates
 from ...recovery import degrees_of_freedom
 from ...tuning.tolerance import NearSmallest
 from ..settings import recipe
@@ -114,7 +114,7 @@ def log_spect(
     problem = problem.noting(*[UNRELATED] if spectrum.is_unrelated() else spectrum.doubts())
     needs_draft = has_exact_fit and spectrum.across is None
     clues = parts.clues(spectrum, None, "all", needs_draft=needs_draft, least_degree=alpha)
-    return Sharpened(problem, 0, prune, [clues]) if prune else problem
+    return SparseTemplates(problem, 0, prune, [clues]) if prune else problem
 
 
 @recipe
@@ -195,8 +195,8 @@ def joint_templates(
             )
         except InputError as error:
             raise InputError(f"In graph {key!r}: {error}") from None
-        procedures += [alone] * isinstance(alone, Sharpened)
-        problems[key] = alone.problem if isinstance(alone, Sharpened) else alone
+        procedures += [alone] * isinstance(alone, SparseTemplates)
+        problems[key] = alone.problem if isinstance(alone, SparseTemplates) else alone
     n_partners = max(1, len(tables) - 1 if pairs == "all" else min(2, len(tables) - 1))
     strength = 1 / n_partners if strength is None else number(strength, "strength", least=0)
     joint = JointProblem(problems, strength * FusedCoupling(pairs))
@@ -211,7 +211,7 @@ def joint_templates(
     n_rounds = max(alone._n_rounds for alone in procedures)
     clues = [alone._clues[0] for alone in procedures]
     joint = joint.reporting(n_rounds=n_rounds)
-    return Sharpened(joint, n_rounds, procedures[0]._prune, clues, likeness)
+    return SparseTemplates(joint, n_rounds, procedures[0]._prune, clues, likeness)
 
 
 def _by_key(tables: Any, name: str) -> dict[Hashable, Any]:

@@ -14,7 +14,7 @@ from ...errors import InputError
 from ...heuristics.sampling import NEARLY_EXACT, has_one_sign
 from ...heuristics.spectrum import TWO_SIDED, UNRELATED, Spectrum, doubts, read_spectrum
 from ...model.problem import Problem
-from ...procedures.templates import Sharpened
+from ...procedures.templates import SparseTemplates
 from ...recovery import degrees_of_freedom
 from ...tuning.tolerance import ROOM, NearSmallest
 from ..settings import recipe
@@ -172,7 +172,7 @@ def spectral_templates(
         return problem
     more = {"is_laplacian": shift == "combinatorial", "needs_draft": bool(freedom or low_pass)}
     more["is_empty"] = not graph_set  # so nothing sets a scale
-    return Sharpened(
+    return SparseTemplates(
         problem, n_rounds, prune, [parts.clues(spectrum, bound.weights, fixed, **more)]
     )
 
