@@ -12,17 +12,18 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Array
+from ..atoms.likelihood import Distribution
 from ..data.graphs import off_diagonal
 from ..data.labels import Nodes, named, pandas_index
 from ..data.numbers import choice, count, densified, number
 from ..errors import InputError, UnsupportedError
-from ..solvers.certificate import CLOSED_FORM, measure
+from ..solvers.base import COLD, WarmStart
+from ..solvers.certificate import CLOSED_FORM, Certificate
 from .pictures import Pictures
-from .scoring import Gaussian, log_likelihood
 
 #: How an answer is reached, which decides what its gap proves: by one convex problem, by a fixed
 #: sequence of them, by rounding the optimum of one, or by a local search on a non-convex objective.
-Kind = Literal["convex", "sequence", "rounding", "local"]
+Approach = Literal["convex", "sequence", "rounding", "local"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,13 +70,14 @@ class Result(Pictures):
     variables: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     directed: bool = False
-    _kind: Kind = "convex"
+    _kind: Approach = "convex"
     _parts: Mapping[Hashable, Result] = field(default_factory=dict)
     _attacher: Any = None
     _tracker: Any = None
-    _gaussian: Gaussian | None = None
+    _distribution: Distribution | None = None
     _chosen: Mapping[Any, Any] = field(default_factory=dict)
-    _multipliers: Mapping[Any, Array] = field(default_factory=dict)
+    _restart: WarmStart = COLD
+    _certificate: Certificate = Certificate.DUALITY_GAP
 
     @property
     def adjacency(self) -> sparse.csr_array:
@@ -92,7 +94,7 @@ class Result(Pictures):
         """What ``gap`` measures, in words."""
         if np.isnan(self.gap):
             return "none, as this graph was derived from another"
-        what = measure(self.solver)
+        what = self._certificate.value
         if self._kind == "local":
             return f"the last convex step of a local search, by {what}"
         if self._kind == "convex" or self.solver == CLOSED_FORM:
@@ -214,9 +216,9 @@ class Result(Pictures):
             return float(
                 np.mean([g.score(x, nodes) for g, x in zip(self.graphs, sets, strict=True)])
             )
-        if self._gaussian is None or self.precision is None:
+        if self._distribution is None or self.precision is None:
             raise UnsupportedError("score() needs a result of a GaussianLikelihood.")
-        return log_likelihood(X, nodes, Nodes(self.nodes), self.precision, self._gaussian)
+        return self._distribution.log_likelihood(X, nodes, Nodes(self.nodes), self.precision)
 
     def forecast(self, X: Any, steps: int = 1, nodes: str = "columns") -> Any:
         """Return the expected ``steps`` observations that follow the last of ``X``, laid out alike.

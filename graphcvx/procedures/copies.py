@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from ..atoms.base import Objective
 from ..atoms.matrix import Reconstruction, SharedDegrees, least_degrees
 from ..data.signals import Signals
 from ..errors import ConvergenceError
 from ..heuristics.copies import Copies
 from ..model.lowering import Lowering
-from ..model.problem import Problem
+from ..model.problem import Problem, sum_of
 from ..model.result import Result
+from ..solvers.base import COLD
 
 
 class WithCopies(Problem):
@@ -36,6 +38,10 @@ class WithCopies(Problem):
         self._distinct = Problem(Reconstruction(merged), least_degrees(alpha))
         self._copies, self._unextended = copies, self._statement
 
+    def __add__(self, objective: Any) -> Self:
+        is_zero = not any(summand.weight for summand in sum_of(Objective, objective).summands)
+        return self if is_zero else super().__add__(objective)
+
     def _lower(self) -> Lowering:
         return self._distinct._lower() if self._statement is self._unextended else super()._lower()
 
@@ -50,4 +56,4 @@ class WithCopies(Problem):
         if self._statement is not self._unextended:
             return result
         adjacency = self._copies.shared(result.adjacency)
-        return replace(result, _adjacency=adjacency, nodes=self.nodes, _multipliers={})
+        return replace(result, _adjacency=adjacency, nodes=self.nodes, _restart=COLD)
