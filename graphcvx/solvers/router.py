@@ -12,8 +12,8 @@ from ..errors import TooLargeError, UnsupportedError
 from ..runtime.budget import Budget
 from ..runtime.threads import blas_for
 from .admm.by_graph import ByGraph
-from .admm.likelihood import Splitting
-from .admm.templates.solver import TemplateSplitting
+from .admm.likelihood import LikelihoodADMM
+from .admm.templates.solver import TemplateADMM
 from .audit import check_cvxpy_forms, check_proxes
 from .base import Refusal, Solution, Solver, WarmStart
 from .conic.solver import Conic
@@ -129,11 +129,11 @@ _AUTOMATIC: tuple[Solver, ...] = (
     ColumnSweep(),
     Newton(),
     HiddenNodes(),
-    Splitting(),
+    LikelihoodADMM(),
     NodeRegression(),
     CoupledRegressions(),
     Polytope(),
-    TemplateSplitting(),
+    TemplateADMM(),
     ProximalGradient(solve),
     PrimalDual(),
     Conic("cvxpy"),

@@ -1,4 +1,8 @@
-"""Joint problems of any model: ADMM between the coupling and each graph's own solver."""
+"""ADMM for joint problems of any model, which reuses each graph's own solver.
+
+One step is the prox of the coupling. In the other, each graph is solved by itself, with a squared
+term that draws it towards the coupled weights.
+"""
 
 from __future__ import annotations
 
@@ -18,14 +22,21 @@ from ...runtime.budget import Budget, Effort
 from ..base import COLD, Need, Solution, Solver, Subsolver, Unbounded, WarmStart
 from ..certificate import assess
 from ..structure import ALL_KINDS, Kind, Structure
+from .loop import ADMM, OVER_RELAXATION, ProxFailed, Settings
 
-_MOST_ROUNDS, _RELAXATION, _ROUGH = 400, 1.6, 1e-2
+# A safe cap. It is low because each iteration solves every graph.
+_MAX_ITER = 400
+_BALANCE_EVERY = 4
+# The residual that is enough when the caller wants only an estimate.
+_ROUGH_RESIDUAL = 1e-2
+# Ten arrays of doubles: the iterates, and the linear terms that are made from them.
 _BYTES_PER_WEIGHT = 80
+# The solvers that are quick enough to be run hundreds of times.
 _QUICK = ("dual_ascent", "interior_point", "proximal_gradient")
 
 
 class ByGraph(Solver):
-    """The lower bound is the sum of the graphs' own, with the coupling's prices on their edges."""
+    """The lower bound sums the graphs' own, with the coupling's multipliers as edge costs."""
 
     name, method = "by_graph", "ADMM between the coupling and each graph's own solver"
     takes, graphs = ALL_KINDS - {Kind.LIKELIHOOD, Kind.REGRESSION, Kind.CODE}, "several"
@@ -52,66 +63,79 @@ class ByGraph(Solver):
         self._route, self._solve = route, solve
 
     def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
-        graphs, state = _Graphs(program, budget, self._solve), start.states.get(self.name)
+        graphs, saved = _Graphs(program, budget, self._solve), start.states.get(self.name)
         coupling = next((term for term in program.terms if term.view == StackedEdges()), None)
-        if coupling is None or state is None or state.weights.shape != graphs.shape:
+        if coupling is None or saved is None or saved.state.shape != graphs.shape:
             if (found := graphs.minimise(np.zeros(graphs.shape), 0.0, budget.tol / 4)) is None:
                 return None
             w, scale = found[0], assess(program, graphs.point(found[0])).scale
-            state = _State(w, 0 * w, scale / (np.vdot(w, w) or 1.0) or 1.0, graphs.starts)
+            saved = _Saved(w, scale / (np.vdot(w, w) or 1.0) or 1.0, graphs.starts)
             if coupling is None or budget.seconds_left <= 0:
-                return replace(graphs.solution(*found, state), cut_short=budget.seconds_left <= 0)
-        graphs.starts = list(state.starts)
-        return _coupled(graphs, coupling, state._replace(starts=graphs.starts), budget)
+                return replace(graphs.solution(*found, saved), cut_short=budget.seconds_left <= 0)
+        graphs.starts = list(saved.starts)
+        iteration = _Iteration(graphs, coupling, saved, budget)
+        # The gap is about the square of the residual.
+        is_rough = budget.effort < Effort.PROOF
+        return iteration.solve(budget, _ROUGH_RESIDUAL if is_rough else budget.tol**0.5)
 
 
-class _State(NamedTuple):
-    """The weights as the coupling wants them, its prices, and how hard the graphs are pulled."""
+class _Saved(NamedTuple):
+    """What a later solve resumes from: ADMM's state and rho, and each graph's warm start."""
 
-    weights: Array
-    prices: Array
-    stiffness: float
+    state: Array
+    rho: float
     starts: list[WarmStart]
 
 
-def _coupled(graphs: _Graphs, coupling: Term, state: _State, budget: Budget) -> Solution | None:
-    is_rough, error, best = budget.effort < Effort.PROOF, 1.0, None
-    enough = _ROUGH if is_rough else budget.tol**0.5
-    for done in range(1, _MOST_ROUNDS + 1):
-        before, prices, stiffness, _ = state
-        tol = np.clip(1e-2 * error**2, 1e-3 * budget.tol, 1e-3)
-        if (found := graphs.minimise(prices - stiffness * before, stiffness / 2, tol)) is None:
-            break
-        w, is_over = found[0], budget.iterations_left(done) <= 0
-        pushed = _RELAXATION * w + (1 - _RELAXATION) * before + prices / stiffness
-        v = coupling.function.prox(pushed, coupling.weight / stiffness)
-        prices, size = stiffness * (pushed - v), np.linalg.norm(w) or 1.0
-        apart, moved = np.linalg.norm(w - v) / size, np.linalg.norm(v - before) / size
-        budget.record(ByGraph.name, done, error := float(max(apart, moved)))
-        if done % 4 == 0 and apart and moved:
-            stiffness *= float(np.clip(apart / moved, 0.1, 10)) ** 0.5
-        state = _State(v, prices, stiffness, graphs.starts)
-        if error > enough and not is_over and done < _MOST_ROUNDS:
-            continue
-        if is_rough and not is_over:
-            point = graphs.point(w)
-            return Solution(
-                point,
-                np.nan,
-                np.inf,
-                ByGraph.name,
-                WarmStart(states={ByGraph.name: state}),
-                is_rough=True,
-            )
-        found = None if budget.seconds_left <= 0 else graphs.minimise(prices, 0.0, budget.tol / 4)
-        conjugate = np.vdot(prices, v) - coupling.weight * coupling.function.value(v)
-        w = np.where(v == 0, 0.0, w)  # a group coupling has exact zeros of its own
-        last = graphs.solution(w, found[1] - conjugate if found else -np.inf, state)
-        best = last if best is None or last.gap < best.gap else best
-        if best.gap <= budget.tol or is_over:
-            return replace(best, cut_short=is_over)
-        enough = error * np.clip(budget.tol / last.gap, 0.02, 0.5)
-    return best
+class _Iteration(ADMM):
+    """z holds the weights after the coupling's prox, and x those of the graphs' own solvers."""
+
+    def __init__(self, graphs: _Graphs, coupling: Term, saved: _Saved, budget: Budget) -> None:
+        self._graphs, self._coupling, self._budget = graphs, coupling, budget
+        settings = Settings(
+            ByGraph.name,
+            OVER_RELAXATION,
+            anderson_memory=0,
+            max_iter=_MAX_ITER,
+            record_every=1,
+            max_reduction=50,
+        )
+        super().__init__(settings, saved.state, saved.rho)
+
+    def prox_f(self, state: Array) -> Array:
+        return self._coupling.function.prox(state, self._coupling.weight / self.rho)
+
+    def prox_g(self, target: Array) -> Array:
+        # The graphs are solved more accurately as the iteration converges.
+        tol = np.clip(1e-2 * self.residual**2, 1e-3 * self._budget.tol, 1e-3)
+        if (found := self._graphs.minimise(-self.rho * target, self.rho / 2, tol)) is None:
+            raise ProxFailed
+        self._weights, self._last_z = found[0], self.z
+        return self._weights.copy()
+
+    def relative_residual(self, difference: Array) -> float:
+        return self.step_length / float(np.linalg.norm(self._weights) or 1.0)
+
+    def imbalance(self) -> float:
+        if not self.n_iter or self.n_iter % _BALANCE_EVERY:
+            return 1.0
+        primal, dual = (np.linalg.norm(self.z - x) for x in (self._weights, self._last_z))
+        return float(np.clip(primal / dual, 0.1, 10)) if primal and dual else 1.0
+
+    def certify(self) -> Solution:
+        graphs, budget, coupling = self._graphs, self._budget, self._coupling
+        # The coupling's next prox is cheap, and gives better multipliers than the last.
+        assert self.next_state is not None
+        z, saved = self.prox_f(self.next_state), _Saved(self.next_state, self.rho, graphs.starts)
+        if budget.effort < Effort.PROOF and budget.iterations_left(self.n_iter) > 0:
+            point, restart = graphs.point(self._weights), WarmStart(states={ByGraph.name: saved})
+            return Solution(point, np.nan, np.inf, ByGraph.name, restart, is_rough=True)
+        multipliers, bound = self.rho * (self.next_state - z), -np.inf
+        if budget.seconds_left > 0 and (found := graphs.minimise(multipliers, 0.0, budget.tol / 4)):
+            conjugate = np.vdot(multipliers, z) - coupling.weight * coupling.function.value(z)
+            bound = found[1] - conjugate
+        # A group coupling has exact zeros of its own.
+        return graphs.solution(np.where(z == 0, 0.0, self._weights), bound, saved)
 
 
 class _Graphs:
@@ -152,11 +176,11 @@ class _Graphs:
                 bound += found.objective - found.gap * assess(part, point).scale
         return weights, bound
 
-    def solution(self, weights: Array, bound: float, state: _State) -> Solution:
+    def solution(self, weights: Array, bound: float, saved: _Saved) -> Solution:
         assessment = assess(self._program, point := self.point(weights))
         gap = assessment.gap(bound)
         solution = Solution(
-            point, assessment.objective, gap, ByGraph.name, WarmStart(states={ByGraph.name: state})
+            point, assessment.objective, gap, ByGraph.name, WarmStart(states={ByGraph.name: saved})
         )
         return replace(solution, exact=self._exact, notes=list(self._notes))
 

@@ -1,4 +1,10 @@
-"""ADMM on the terms' proxes, for likelihoods with couplings, hidden nodes or any other atoms."""
+"""ADMM for Gaussian likelihoods with couplings, hidden nodes or any other atoms.
+
+Each term gets a copy z of its argument, and acts on it through its prox. That of the
+log-determinant is one eigendecomposition (Boyd et al., 2011, section 6.5). The other step finds the
+unknowns x that agree best with all the copies. With a coupling, this is the method of the joint
+graphical lasso (Danaher, Wang and Witten, 2014).
+"""
 
 from __future__ import annotations
 
@@ -15,7 +21,6 @@ from ...algebra.space import DIAGONAL, Block, Point
 from ...algebra.spectral import LogDetLoss, Semidefinite
 from ...algebra.views import Entries, Matrix, StackedEdges, Symmetric
 from ...arrays import Array
-from ...linalg.anderson import Anderson
 from ...linalg.conjugate_gradient import conjugate_gradient
 from ...runtime.budget import Budget
 from ...runtime.threads import mapping_in_threads
@@ -25,13 +30,20 @@ from ..diagnosis import check_ray
 from ..logdet.program import dense_matrices, likelihoods
 from ..scaling import Scaling
 from ..structure import ALL_KINDS, Kind, Structure
-from .likelihood_step import direct_prox
+from .entrywise_prox import entrywise_prox
+from .loop import ADMM, Settings
 
-_MOST_STEPS, _PATIENCE = 20_000, 3000
-_REBALANCE_EVERY = 16
+# Safe caps: the second applies if another solver can take over.
+_MAX_ITER = 20_000
+_MAX_ITER_WITH_FALLBACK = 3000
+# Rho is balanced once early, since its first value is a guess, and then ever less often.
+_FIRST_BALANCING = 4
+_BALANCE_EVERY = 16
+# Smaller eigendecompositions are too brief to be worth handing to threads.
+_MIN_NODES_FOR_THREADS = 40
 
 
-class Splitting(Solver):
+class LikelihoodADMM(Solver):
     """For any program with a likelihood whose terms all have a prox."""
 
     name, method = "admm", "ADMM with the prox of the log-determinant"
@@ -41,74 +53,41 @@ class Splitting(Solver):
     def memory(self, structure: Structure) -> Need:
         return dense_matrices(structure, 50)
 
-    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
-        split = _Split(program)
-        most, target = _PATIENCE if budget.has_fallback else _MOST_STEPS, budget.tol
-        with mapping_in_threads() if program.space.n >= 40 else nullcontext(map) as each:
-            state, anderson = split.first_state(start), None
-            for done in range(1, most + 1):
-                after, primal, dual = split.step(state, each)
-                residual, is_over = max(primal, dual), budget.iterations_left(done) <= 0
-                if residual <= target or is_over or done == most or not np.isfinite(residual):
-                    budget.record(self.name, done, residual)
-                    point = split.answer()
-                    assessment = assess(program, point)
-                    gap = (
-                        max(residual, assessment.violation)
-                        if np.isfinite(assessment.objective)
-                        else np.inf
-                    )
-                    if (
-                        gap <= budget.tol
-                        or is_over
-                        or done == most
-                        or not 1e-15 < residual < np.inf
-                    ):
-                        break
-                    target = residual / 3
-                ratio = np.sqrt((primal + 1e-300) / (dual + 1e-300))
-                if done % (_REBALANCE_EVERY * (1 + done // 100)) == 0 or done == 4:
-                    budget.record(self.name, done, residual)
-                    if split.has_negative_trace():
-                        check_ray(program, _made_definite(program, split.answer()))
-                    if not 0.5 < ratio < 2:
-                        state, anderson = (
-                            split.rebalanced(after, float(np.clip(ratio, 0.1, 10))),
-                            None,
-                        )
-                        continue
-                anderson = anderson or Anderson(state.size, lambda point: -split.last_step)
-                state = anderson.next_input(state, after)
-        if not np.isfinite(assessment.objective):
-            point = _made_definite(program, point)
-            assessment = assess(program, point)
-        return Solution(
-            point, assessment.objective, gap, self.name, split.kept(), cut_short=is_over
-        )
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
+        max_iter = _MAX_ITER_WITH_FALLBACK if budget.has_fallback else _MAX_ITER
+        is_large = program.space.n >= _MIN_NODES_FOR_THREADS
+        with mapping_in_threads() if is_large else nullcontext(map) as map_copies:
+            settings = Settings(self.name, max_iter=max_iter)
+            return _Iteration(program, start, settings, map_copies).solve(budget, budget.tol)
 
 
-class _Split:
-    """Terms get a copy of their argument, in its own unit, which must come to agree with x.
+class _Iteration(ADMM):
+    """The state joins all the copies into one vector, each divided by its own unit.
 
-    Where x only has to match matrices entry by entry, the entrywise terms need no copy.
+    Where x only has to match matrices entry by entry, the entrywise terms need no copy: their
+    prox is part of the step on x. Otherwise that step is a least-squares problem.
     """
 
-    def __init__(self, program: Program) -> None:
+    def __init__(
+        self, program: Program, start: WarmStart, settings: Settings, map_copies: Callable[..., Any]
+    ) -> None:
+        self._program, self._map = program, map_copies
         space = self._space = program.space
         scaling = Scaling.guess(program, lambda point: [])
         self._x, self._units = scaling.typical, scaling.units
         terms = [term.at(space) for term in program.merged]
-        self._size = np.mean([term.weight for term in likelihoods(program)])
-        self._rho, self.last_step = 1.0, np.inf
+        self._likelihood_weight = np.mean([term.weight for term in likelihoods(program)])
         matrices = [t for t in terms if isinstance(t.view, Matrix) and t.view.diagonal == "free"]
         matrices = [t for t in matrices if isinstance(t.function, (LogDetLoss, Semidefinite))]
         rest = [term for term in terms if term not in matrices]
-        self._direct, self._copies = direct_prox(program, rest, matrices), matrices
-        if not self._direct:  # the couplings get copies, which still meet x entry by entry
+        self._entrywise_prox, self._copies = entrywise_prox(program, rest, matrices), matrices
+        if not self._entrywise_prox:  # the couplings get copies, which still meet x entry by entry
             couplings = [term for term in rest if isinstance(term.function, OfColumns)]
-            self._direct = direct_prox(program, [t for t in rest if t not in couplings], matrices)
-            self._copies = matrices + couplings if self._direct else terms
-        if self._direct:  # a coupling compares entries across graphs, so they share units
+            self._entrywise_prox = entrywise_prox(
+                program, [t for t in rest if t not in couplings], matrices
+            )
+            self._copies = matrices + couplings if self._entrywise_prox else terms
+        if self._entrywise_prox:  # a coupling compares entries across graphs, so they share units
             unit = np.exp(np.mean(np.log([self._unit_of(term) for term in matrices]), axis=0))
             self._scales = [
                 unit if t in matrices else unit[space.union[0].pairs] for t in self._copies
@@ -122,53 +101,68 @@ class _Split:
             self._scales = [self._unit_of(term) for term in self._copies]
         self._offsets = [term.view.apply(space.zeros()) for term in self._copies]
         self._cuts = np.cumsum([offset.size for offset in self._offsets])[:-1]
+        super().__init__(settings, *self._first_state_and_rho(start))
 
-    def first_state(self, start: WarmStart) -> Array:
+    def _first_state_and_rho(self, start: WarmStart) -> tuple[Array, float]:
         """Resume from an earlier solve whose copies were of these shapes and about these units."""
-        arguments, slopes, rho = start.states.get(Splitting.name, ([], [], 1.0))
+        arguments, multipliers, rho = start.states.get(LikelihoodADMM.name, ([], [], 1.0))
         typical = self._joined([term.view.apply(self._x) for term in self._copies])
         if [x.shape for x in arguments] == [offset.shape for offset in self._offsets]:
             z = self._joined(arguments)
             if 1e-2 < np.linalg.norm(z) / np.linalg.norm(typical) < 1e3:
-                self._rho = rho
-                shifts = [y * scale**2 / rho for y, scale in zip(slopes, self._scales, strict=True)]
-                return z + self._joined(shifts)
-        return typical
+                shifts = [
+                    y * scale**2 / rho for y, scale in zip(multipliers, self._scales, strict=True)
+                ]
+                return z + self._joined(shifts), rho
+        return typical, 1.0
 
-    def kept(self) -> WarmStart:
-        """Return what a later solve can resume from, in the problem's own units."""
-        shifts = zip(self._parts(self._u), self._scales, strict=True)
-        state = self._z, [self._rho * u / scale**2 for u, scale in shifts], self._rho
-        return WarmStart(states={Splitting.name: state})
+    def prox_f(self, state: Array) -> Array:
+        indices = range(len(self._copies))
+        self._z = list(self._map(self._prox_of_copy, indices, self._parts(state)))
+        return self._joined(self._z)
 
-    def step(self, state: Array, each: Callable[..., Any]) -> tuple[Array, float, float]:
-        """Take one Douglas-Rachford step; return the next state and the relative residuals."""
-        self._z = list(each(self._prox, range(len(self._copies)), self._parts(state)))
-        z = self._joined(self._z)
-        self._u = state - z
-        self._x = self._fit(z - self._u)
-        image = self._joined([term.view.apply(self._x) for term in self._copies])
-        mismatch = image - z
-        self.last_step = float(np.sqrt(np.einsum("i,i", mismatch, mismatch)))
-        # Both residuals are the mismatch: as an error in the entries, and in the forces on them.
-        largest = float(np.abs(mismatch).max())
-        forces = max(1.0, self._rho * float(np.abs(self._u).max()))
-        entries = float(np.clip(np.abs(z).max(), 1e-300, 1e3))
-        # An error in the forces moves a precision, relatively, by that error times its size.
-        return image + self._u, largest / entries, self._rho * largest * max(entries, 1.0) / forces
+    def prox_g(self, target: Array) -> Array:
+        self._x = self._fit(target)
+        return self._joined([term.view.apply(self._x) for term in self._copies])
 
-    def has_negative_trace(self) -> bool:
+    def relative_residual(self, difference: Array) -> float:
+        # x - z is both the error in the entries and, times rho, the error in the gradients.
+        largest = float(np.abs(difference).max())
+        multipliers = max(1.0, self.rho * float(np.abs(self.u).max()))
+        entries = float(np.clip(np.abs(self.z).max(), 1e-300, 1e3))
+        self._primal = largest / entries
+        # An error in the gradient moves a precision, relatively, by that error times its size.
+        self._dual = self.rho * largest * max(entries, 1.0) / multipliers
+        return max(self._primal, self._dual)
+
+    def imbalance(self) -> float:
+        period = _BALANCE_EVERY * (1 + self.n_iter // 100)
+        if not self.n_iter or (self.n_iter % period and self.n_iter != _FIRST_BALANCING):
+            return 1.0
+        if self._has_negative_trace():  # an unbounded problem would iterate to the limit
+            check_ray(self._program, _made_definite(self._program, self._answer()))
+        return (self._primal + 1e-300) / (self._dual + 1e-300)
+
+    def certify(self) -> Solution:
+        assessment = assess(self._program, point := self._answer())
+        gap = max(self.residual, assessment.violation)
+        if not np.isfinite(assessment.objective):
+            point, gap = _made_definite(self._program, point), np.inf
+            assessment = assess(self._program, point)
+        # A later solve may choose other units, so it is handed the problem's own.
+        parts = zip(self._parts(self.u), self._scales, strict=True)
+        state = self._z, [self.rho * u / scale**2 for u, scale in parts], self.rho
+        name = self.settings.name
+        return Solution(point, assessment.objective, gap, name, WarmStart(states={name: state}))
+
+    def _has_negative_trace(self) -> bool:
         """Tell whether some tr(CS) is negative, as only an indefinite covariance allows."""
         return any(
             isinstance(term.function, LogDetLoss) and np.vdot(term.function.covariance, z) < 0
             for term, z in zip(self._copies, self._z, strict=True)
         )
 
-    def rebalanced(self, state: Array, factor: float) -> Array:
-        self._rho *= factor
-        return state - self._u * (1 - 1 / factor)
-
-    def answer(self) -> Point:
+    def _answer(self) -> Point:
         """Return x, with the exact zeros and bounds that the entrywise proxes found."""
         values = dict(self._x.values)
         for term, z in zip(self._copies, self._z, strict=True):
@@ -200,12 +194,12 @@ class _Split:
             [(x / scale).ravel() for x, scale in zip(arguments, self._scales, strict=True)]
         )
 
-    def _prox(self, index: int, v: Array) -> Array:
+    def _prox_of_copy(self, index: int, v: Array) -> Array:
         term = self._copies[index]
-        step = term.weight / (self._rho * self._size)
+        step = term.weight / (self.rho * self._likelihood_weight)
         return term.function.scaled_prox(v, step, self._scales[index])
 
-    def _gradient(self, arguments: list[Array]) -> dict[Block, Array]:
+    def _adjoint(self, arguments: list[Array]) -> dict[Block, Array]:
         total = dict(self._space.zeros().values)
         for term, x, scale in zip(self._copies, arguments, self._scales, strict=True):
             for block, part in term.view.adjoint(self._space, x / scale**2).items():
@@ -214,13 +208,16 @@ class _Split:
 
     def _fit(self, target: Array) -> Point:
         """Return the x whose views are nearest to ``target``."""
-        right = self._gradient(
+        right = self._adjoint(
             [x - offset for x, offset in zip(self._parts(target), self._offsets, strict=True)]
         )
-        if self._direct:
+        if self._entrywise_prox:
             centres = {block: right[block] / self._metric[block] for block in right}
-            steps = {block: 1 / (self._rho * self._size * x) for block, x in self._metric.items()}
-            return Point(self._space, self._direct(centres, steps))
+            steps = {
+                block: 1 / (self.rho * self._likelihood_weight * x)
+                for block, x in self._metric.items()
+            }
+            return Point(self._space, self._entrywise_prox(centres, steps))
         blocks = list(self._x.values)
         units, cuts = (
             np.concatenate([self._units[b] for b in blocks]),
@@ -236,14 +233,14 @@ class _Split:
                 t.view.apply(x) - offset
                 for t, offset in zip(self._copies, self._offsets, strict=True)
             ]
-            gradient = self._gradient(images)
+            gradient = self._adjoint(images)
             return units * np.concatenate([gradient[b] for b in blocks])
 
         start = np.concatenate([self._x[b] for b in blocks]) / units
         left = units * np.concatenate([right[b] for b in blocks]) - normal(start)
         # The error is relative to this step's change, so it shrinks as the iteration converges.
         # The first step has no earlier x, and a rough one would spoil a warm start.
-        rtol = 3e-2 if self.last_step < np.inf else 1e-8
+        rtol = 3e-2 if self.step_length < np.inf else 1e-8
         return point(start + conjugate_gradient(normal, left, max_steps=200, rtol=rtol))
 
 

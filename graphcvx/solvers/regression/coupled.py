@@ -1,4 +1,8 @@
-"""Coupled regressions, by the three-operator splitting of Davis and Yin (2017)."""
+"""Coupled regressions, by the three-operator splitting of Davis and Yin (2017).
+
+It is the Douglas-Rachford iteration on the coupling and the penalties, with a gradient step on the
+losses before the second prox.
+"""
 
 from __future__ import annotations
 
@@ -8,24 +12,30 @@ from typing import Any
 
 import numpy as np
 
-from ...algebra.directed_views import Coefficients, StackedArcs, placed
+from ...algebra.directed_views import Coefficients, placed
 from ...algebra.losses import LogisticLoss, SquaredLoss, observed, spin_margins
 from ...algebra.program import Program
 from ...algebra.separable import Separable
+from ...algebra.space import Point
 from ...arrays import Array
-from ...linalg.anderson import Anderson
 from ...runtime.budget import Budget
 from ...runtime.threads import blas_for
+from ..admm.loop import ADMM, Settings
 from ..base import Need, Solution, Solver, WarmStart
 from ..certificate import Certificate, assess
 from ..structure import Kind, Structure
 
-_MOST_STEPS, _PATIENCE = 100_000, 5000
+# Safe caps: the second applies if another solver can take over.
+_MAX_ITER = 100_000
+_MAX_ITER_WITH_FALLBACK = 5000
+# The step, times the gradient's Lipschitz constant. The method converges for any value below 2.
+_STEP = 1.5
+# About 44 arrays of doubles, of which Anderson acceleration holds 20.
 _BYTES_PER_COEFFICIENT = 350
 
 
 class CoupledRegressions(Solver):
-    """Its gap is the largest violation of the optimality conditions, in correlations."""
+    """Its gap is the largest violation of the KKT conditions, in units of correlation."""
 
     name = "coupled_regression"
     method = "three-operator splitting between the coupling, the penalties and the losses"
@@ -49,69 +59,58 @@ class CoupledRegressions(Solver):
         size = sum(term.view.free.size for term in structure[Kind.REGRESSION])
         return Need(_BYTES_PER_COEFFICIENT * size, f"working on {size:,} coefficients")
 
-    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
+    def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
         point = program.space.zeros() if start.point is None else start.point.on(program.space)
-        splitting = _Splitting(program)
-        z = np.array([view.apply(point).T for view in splitting.views]) / splitting.units
-        anderson = Anderson(z.size, lambda x: -float(np.square(splitting.step(x)[1]).sum()))
-        z, most = z.ravel(), _PATIENCE if budget.has_fallback else _MOST_STEPS
+        max_iter = _MAX_ITER_WITH_FALLBACK if budget.has_fallback else _MAX_ITER
+        iteration = _Iteration(program, point, Settings(self.name, max_iter=max_iter))
         with blas_for(program.space.n):
-            for done in range(1, most + 1):
-                x, move = splitting.step(z)
-                gap, is_over = splitting.violation(move), budget.iterations_left(done) <= 0
-                if (is_last := is_over or done == most or not gap > budget.tol) or done % 20 == 0:
-                    budget.record(self.name, done, gap)
-                if is_last:
-                    break
-                z = anderson.next_input(z, z + move.ravel())
-        x = splitting.with_shared_zeros(x)
-        values = {v.entries.block: own[v.free] for v, own in zip(splitting.views, x, strict=True)}
-        assessment = assess(program, point := point.updated(values))
-        gap = max(gap, assessment.violation) if np.isfinite(gap) else np.inf
-        return Solution(
-            point, assessment.objective, gap, self.name, WarmStart(point=point), cut_short=is_over
-        )
+            return iteration.solve(budget, budget.tol)
 
 
-class _Splitting:
-    """Coefficients are arrays [graph, node, feature], in units that make the steps equal."""
+class _Iteration(ADMM):
+    """The state is an array [graph, node, feature], in units that make all the steps equal."""
 
-    def __init__(self, program: Program) -> None:
-        self._losses = _terms_on(program, Coefficients)
-        self._coupling = next(iter(_terms_on(program, StackedArcs)), None)
-        self.views = [term.view for term in self._losses]
-        self._form = _stacked(program, self.views)
+    def __init__(self, program: Program, start: Point, settings: Settings) -> None:
+        self._program, self._start, structure = program, start, Structure(program)
+        self._losses = structure[Kind.REGRESSION]
+        self._coupling = next(iter(structure[Kind.COUPLING]), None)
+        self._views = [term.view for term in self._losses]
+        self._form = _stacked(program, self._views)
         grams, variances = zip(*map(_curvature, self._losses), strict=True)
         sizes, variance = (np.max(x, axis=0) for x in ([g.diagonal() for g in grams], variances))
         sizes, variance = (np.sqrt(np.where(x > 0, x, 1.0)) for x in (sizes, variance))
-        self._steepest = max(np.linalg.eigvalsh(g / sizes / sizes[:, None])[-1] for g in grams) or 1
-        self.units = variance[:, None] / sizes
-        self._steps = np.broadcast_to(1.5 / self._steepest / sizes**2, self.units.shape)
+        largest = max(np.linalg.eigvalsh(gram / sizes / sizes[:, None])[-1] for gram in grams)
+        self._lipschitz, self._units = largest or 1.0, variance[:, None] / sizes
+        self._steps = np.broadcast_to(_STEP / self._lipschitz / sizes**2, self._units.shape)
+        coefficients = np.array([view.apply(start).T for view in self._views])
+        super().__init__(settings, coefficients / self._units)
 
-    def step(self, z: Array) -> tuple[Array, Array]:
-        """Return coefficients that meet the bounds, and the move of ``z``."""
-        z = z.reshape(-1, *self.units.shape) * self.units
-        self._tied = tied = z.copy()
+    def prox_f(self, state: Array) -> Array:
+        self._coupled = coupled = state * self._units
         if term := self._coupling:
-            nodes, sources = np.nonzero(term.view.graphs[0].kept.T)
+            n, (nodes, sources) = len(self._units), np.nonzero(term.view.graphs[0].kept.T)
             steps = term.weight * self._steps[nodes, sources]
-            factors = np.broadcast_to(term.function.factors, len(self.units) ** 2)
-            coupling = replace(term.function, factors=factors[sources * len(self.units) + nodes])
-            tied[:, nodes, sources] = coupling.prox(z[:, nodes, sources], steps)
-        slopes = np.array([_gradient(*each) for each in zip(self._losses, tied, strict=True)])
-        x = self._form.prox(2 * tied - z - self._steps * slopes, self._steps)
-        return x, (x - tied) / self.units
+            factors = np.broadcast_to(term.function.factors, n**2)
+            coupling = replace(term.function, factors=factors[sources * n + nodes])
+            coupled[:, nodes, sources] = coupling.prox(coupled[:, nodes, sources], steps)
+        return coupled / self._units
 
-    def with_shared_zeros(self, x: Array) -> Array:
-        """Give the last step's coefficients the exact zeros that its coupling found."""
-        return np.where(self._tied == 0, np.clip(0.0, self._form.lower, self._form.upper), x)
+    def prox_g(self, target: Array) -> Array:
+        gradient = np.array(list(map(_gradient, self._losses, self._coupled)))
+        self._x = self._form.prox(target * self._units - self._steps * gradient, self._steps)
+        return self._x / self._units
 
-    def violation(self, move: Array) -> float:
-        return float(np.abs(move).max() * self._steepest)
+    def relative_residual(self, difference: Array) -> float:
+        return float(np.abs(difference).max() * self._lipschitz)
 
-
-def _terms_on(program: Program, kind: type) -> list[Any]:
-    return [term for term in program.terms if isinstance(term.view, kind)]
+    def certify(self) -> Solution:
+        # x meets the bounds. It also gets the exact zeros that the coupling found.
+        x = np.where(self._coupled == 0, np.clip(0.0, self._form.lower, self._form.upper), self._x)
+        values = {v.entries.block: own[v.free] for v, own in zip(self._views, x, strict=True)}
+        assessment = assess(self._program, point := self._start.updated(values))
+        gap = max(self.residual, assessment.violation) if np.isfinite(self.residual) else np.inf
+        name = self.settings.name
+        return Solution(point, assessment.objective, gap, name, WarmStart(point=point))
 
 
 def _stacked(program: Program, views: list[Coefficients]) -> Separable:
@@ -139,7 +138,7 @@ def _gradient(term: Any, betas: Array) -> Array:
         return term.weight * (betas @ loss.gram - loss.cross)
     spins, shares = loss.distinct
     margins = spin_margins(spins, np.arange(len(spins)), betas)
-    pulls = (np.tanh(margins / 2) - 1) * shares * observed(spins)
-    gradient = pulls @ spins.T
-    np.fill_diagonal(gradient, pulls.sum(axis=1))
+    derivatives = (np.tanh(margins / 2) - 1) * shares * observed(spins)
+    gradient = derivatives @ spins.T
+    np.fill_diagonal(gradient, derivatives.sum(axis=1))
     return term.weight * gradient

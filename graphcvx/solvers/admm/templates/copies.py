@@ -32,7 +32,7 @@ class Copy(ABC):
     def value(self, z: Array) -> float:
         """Return the weighted term's value, at a result of ``prox``."""
 
-    def slope(self, z: Array) -> Array | float:
+    def gradient(self, z: Array) -> Array | float:
         """Return the weighted term's gradient, or 0 if it has none. It makes a start a warm one."""
         return 0.0
 
@@ -72,7 +72,7 @@ class Rotated(Copy):
             return 0.0
         return self.weight * float(np.vdot(self.weights, (self.basis.T @ z[0] @ self.basis) ** 2))
 
-    def slope(self, z: Array) -> Array | float:
+    def gradient(self, z: Array) -> Array | float:
         if self.radius is not None:
             return 0.0
         V = self.basis

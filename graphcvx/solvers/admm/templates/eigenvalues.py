@@ -15,35 +15,35 @@ from ....algebra.template_views import quotients
 from ....arrays import Array
 from .graph_step import GraphStep
 
-# How far the stiffness may stray from its first guess, before the bound seems idle or too tight.
+# How far the rho may stray from its first guess, before the bound seems idle or too tight.
 _RANGE = 1e-2, 1e8
 _MOST_STEPS, _MOST_TRIES = 3000, 20
 
 
 class EigenvalueDescent:
-    """Minimises the graph's terms plus ``stiffness / 2 * ||S - V diag(eigenvalues) V'||**2``.
+    """Minimises the graph's terms plus ``rho / 2 * ||S - V diag(eigenvalues) V'||**2``.
 
-    With a ``radius``, it also seeks the stiffness at which the residual has that norm.
+    With a ``radius``, it also seeks the rho at which the residual has that norm.
     """
 
     def __init__(
-        self, step: GraphStep, V: Array, shift: Array, stiffness: float, radius: float | None
+        self, step: GraphStep, V: Array, shift: Array, rho: float, radius: float | None
     ) -> None:
         self._step, self._V, self._radius = step, V, radius
-        self.stiffness, self._shift, self._misfit = stiffness, shift, 0 * shift
+        self.rho, self._shift, self._misfit = rho, shift, 0 * shift
         self._single = V.astype(np.float32)
         self._unit = float(np.linalg.norm(shift)) or 1.0
         self._slopes, self._size = np.full(V.shape[1], self._unit / len(V)), self._unit
 
     def state(self) -> Array:
-        """Return the splitting's state for the last step, if its rho is the stiffness."""
+        """Return the splitting's state for the last step, if its rho is the rho."""
         return self._shift + self._misfit + (self._V * self._slopes) @ self._V.T
 
     def steps(self) -> Iterator[float]:
         """Take graph steps, and yield the relative error after each, until it can do no more."""
-        x, (least, most) = quotients(self._shift, self._V), np.multiply(_RANGE, self.stiffness)
+        x, (least, most) = quotients(self._shift, self._V), np.multiply(_RANGE, self.rho)
         inverse, last = np.eye(x.size), None
-        self._step.set_rho(self.stiffness)
+        self._step.set_rho(self.rho)
         yield self._evaluate(x)
         for _ in range(_MOST_STEPS):
             slopes, miss = self._slopes, self._miss()
@@ -51,14 +51,14 @@ class EigenvalueDescent:
             # What further descent could take off the squared residual, by two estimates.
             doubt = max(-slopes @ direction, x.size * slopes @ slopes) / self._size**2
             if miss and doubt <= 0.1 * min(miss**2, 1.0):
-                # The secant method on logarithms. The residual falls at most like 1 / stiffness.
-                here = np.log(self.stiffness)
+                # The secant method on logarithms. The residual falls at most like 1 / rho.
+                here = np.log(self.rho)
                 rate = 1.0 if last is None else (last[1] - miss) / (here - last[0])
                 factor = np.exp(np.clip(miss / np.clip(rate, 0.02, 1.0), -1.1, 1.1))
-                if factor == 1 or not least < factor * self.stiffness < most:
+                if factor == 1 or not least < factor * self.rho < most:
                     return
-                last, self.stiffness = (here, miss), float(factor * self.stiffness)
-                self._step.set_rho(self.stiffness)
+                last, self.rho = (here, miss), float(factor * self.rho)
+                self._step.set_rho(self.rho)
                 yield self._evaluate(x)
                 continue
             if not (length := (yield from self._search(x, direction))):

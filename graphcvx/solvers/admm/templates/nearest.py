@@ -53,7 +53,7 @@ def nearest(
 
     With ``enough``, stop once it is plain on which side of that the least residual lies.
     """
-    from .iteration import Splitting
+    from .iteration import TemplateIteration
 
     exact = (
         None
@@ -62,14 +62,14 @@ def nearest(
     )
     if exact is not None:
         return Nearest(0.0, 0.0, exact)
-    splitting = Splitting(residual_program(program, bound, SumSquares()), start)
+    iteration = TemplateIteration(residual_program(program, bound, SumSquares()), start, budget)
     accuracy = budget.tol if enough is None else 0.02
-    for found in splitting.checks(budget, accuracy):
+    for found in iteration.solutions(budget, accuracy):
         reached = found.objective**0.5
         if reached <= _EXACT * np.linalg.norm(bound.view.apply(found.point.jittered())):
             reached = 0.0
-        least = max(splitting.bound, 0.0) ** 0.5
+        least = max(iteration.bound, 0.0) ** 0.5
         is_close = least**2 >= (1 - accuracy) * reached**2 and least >= (enough or 0.0)
-        if (is_close or reached <= (enough or 0.0)) and splitting.violation <= accuracy:
+        if (is_close or reached <= (enough or 0.0)) and iteration.violation <= accuracy:
             break
     return Nearest(least, reached, found)

@@ -1,4 +1,4 @@
-"""The template splitting as the router sees it."""
+"""The solver for spectral templates (Segarra et al., 2017) and commutator terms, by ADMM."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from .program import NAME, has_step, mismatches
 from .rays import only_graph
 
 if TYPE_CHECKING:
-    from .iteration import Splitting
+    from .iteration import TemplateIteration
 
 #: For each entry of each copy of a matrix. Most of it is the extrapolation's memory.
 BYTES_PER_ENTRY = 8 * 56
@@ -33,7 +33,7 @@ _MOST_CLEANINGS = 4
 _FEW_STEPS = 2000
 
 
-class TemplateSplitting(Solver):
+class TemplateADMM(Solver):
     """Alternates between the graph's entrywise terms and the basis of the templates."""
 
     name = NAME
@@ -77,33 +77,32 @@ class TemplateSplitting(Solver):
 
 
 def _iterate(program: Program, budget: Budget, start: WarmStart) -> Solution:
-    from .iteration import Splitting
+    from .iteration import TemplateIteration
 
-    splitting, best = Splitting(program, start), None
+    iteration = TemplateIteration(program, start, budget)
     suspects = [t for t in mismatches(program) if isinstance(t.function, Ball)]
     # Only an exact bound leaves weights that are 0 at the optimum and yet approach it from above.
     cleanings = _MOST_CLEANINGS if any(t.function.radius == 0 for t in suspects) else 1  # type: ignore[attr-defined]
-    for found in splitting.checks(budget, budget.tol):
-        best = found if best is None or found.gap <= best.gap else best
+    for found in iteration.solutions(budget, budget.tol):
         if found.gap <= budget.tol:
-            if (clean := _cleaned(splitting, found, budget.tol)).gap <= budget.tol:
+            if (clean := _cleaned(iteration, found, budget.tol)).gap <= budget.tol:
                 return clean
             if not (cleanings := cleanings - 1):
                 break
-        elif splitting.seems_infeasible and budget.iterations_left(0) > _FEW_STEPS:
+        elif iteration.seems_infeasible and budget.iterations_left(0) > _FEW_STEPS:
             while suspects:
                 _refuse_if_too_tight(program, suspects.pop(), budget)
-    assert best is not None
-    return replace(best, cut_short=budget.iterations_left(splitting.n_steps) <= 0)
+    assert iteration.best is not None
+    return iteration.best
 
 
-def _cleaned(splitting: Splitting, found: Solution, tol: float) -> Solution:
+def _cleaned(iteration: TemplateIteration, found: Solution, tol: float) -> Solution:
     """Return the solution without the weights that are too small to tell from 0."""
     floor = min(10 * tol, 1e-4)
     for graph in range(len(found.point.space.supports)):
         weights = edges(graph).apply(found.point)
         if np.any((weights > 0) & (weights < floor * weights.max(initial=0.0))):
-            return splitting.solution(floor)
+            return iteration.certify(floor)
     return found
 
 

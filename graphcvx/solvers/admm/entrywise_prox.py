@@ -1,4 +1,8 @@
-"""The step of the splitting that needs no linear system, where all other terms are entrywise."""
+"""The joint prox of entrywise terms and one coupling, where it has a closed form.
+
+With a fused coupling it is the coupling's prox followed by soft thresholding, and with a group
+coupling the reverse (Danaher, Wang and Witten, 2014).
+"""
 
 from __future__ import annotations
 
@@ -8,30 +12,34 @@ from typing import Any
 import numpy as np
 
 from ...algebra.columns import ColumnNorms, ColumnVariation, only_signs
-from ...algebra.program import Program, Term
+from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, Block
 from ...algebra.views import Entries, edges
 from ...arrays import Array
 
 
-def direct_prox(
-    program: Program, rest: list[Term], matrices: list[Term]
+def entrywise_prox(
+    program: Program, rest: list[Any], matrices: list[Any]
 ) -> Callable[..., Any] | None:
-    """Return the joint prox of the terms that are not on the matrices, if it has a closed form."""
+    """Return the joint prox of ``rest``, the terms besides those on the graphs' ``matrices``."""
     supports = program.space.supports
-    is_covered = sorted(term.view.graph for term in matrices) == list(range(len(supports)))  # type: ignore[attr-defined]
+    has_one_matrix_each = sorted(term.view.graph for term in matrices) == list(range(len(supports)))
     couplings = [t for t in rest if isinstance(t.function, (ColumnNorms, ColumnVariation))]
     entrywise = [
         t for t in rest if isinstance(t.view, Entries) and isinstance(t.function, Separable)
     ]
-    is_plain = all(block.name == DIAGONAL for block in program.space.others)
-    is_all = len(couplings) + len(entrywise) == len(rest) and len(
-        {t.view for t in entrywise}
-    ) == len(entrywise)
-    if not (is_covered and is_plain and is_all) or len(couplings) > 1:
+    has_only_diagonals = all(block.name == DIAGONAL for block in program.space.others)
+    has_other_terms = len(couplings) + len(entrywise) < len(rest)
+    has_repeated_view = len({t.view for t in entrywise}) < len(entrywise)
+    if (
+        not (has_one_matrix_each and has_only_diagonals)
+        or has_other_terms
+        or has_repeated_view
+        or len(couplings) > 1
+    ):
         return None
-    forms: dict[Block, Separable] = {t.view.block: t.function for t in entrywise}  # type: ignore[attr-defined, misc]
+    forms: dict[Block, Separable] = {t.view.block: t.function for t in entrywise}
     blocks = [edges(graph).block for graph in range(len(supports))]
     is_fused = any(isinstance(term.function, ColumnVariation) for term in couplings)
     first = forms.get(blocks[0], Separable())
