@@ -387,3 +387,16 @@ def test_newton_alone_solves_ill_conditioned_laplacians(kind):
     history = gc.recipes.lake_tenenbaum(X, standardize=False).solve().history
     assert {step["solver"] for step in history} == {"newton"}
     assert max(step["iteration"] for step in history) < 50
+
+
+@pytest.mark.parametrize("kind", ["squared", "fused"])
+def test_coupled_windows_of_one_row_converge(kind):
+    # Each covariance has rank one, and a small entry of x makes a huge one in its precision.
+    X = np.random.default_rng(0).standard_normal((60, 6))
+    X -= X.mean(axis=0)
+    coupling = (gc.SquaredCoupling if kind == "squared" else gc.FusedCoupling)("consecutive")
+    windows = [graphical_lasso(covariance=np.outer(x, x), alpha=0.1) for x in X]
+    result = gc.JointProblem(windows, 5 * coupling).solve(max_iter=600)
+    assert result.solver == "admm" and result.converged
+    few = gc.JointProblem(windows[:5], 5 * coupling)
+    assert few.solve("admm").objective == pytest.approx(few.solve("cvxpy").objective, abs=1e-3)

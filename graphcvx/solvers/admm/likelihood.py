@@ -41,6 +41,16 @@ _FIRST_BALANCING = 4
 _BALANCE_EVERY = 16
 # Smaller eigendecompositions are too brief to be worth handing to threads.
 _MIN_NODES_FOR_THREADS = 40
+# Coupled graphs share their units unless some entry's differ by more than this factor. On short
+# windows of data, shared units mostly took fewer iterations at a spread of 5, and more from 25 on.
+_MAX_UNIT_SPREAD = 20
+# With such unlike graphs, as in windows of one row, the precisions are ill-conditioned too. The
+# balanced rho, about 1 / (largest entry)**2, is then too small, so it is raised by this power of
+# that entry. Of 0, 0.7, 1 and 1.2, this took the fewest iterations on rank-one covariances.
+_RHO_CORRECTION = 0.7
+# There a longer memory took up to half as many. It is used while the state is small.
+_LONG_ANDERSON_MEMORY = 24
+_MAX_SIZE_FOR_LONG_MEMORY = 100_000
 
 
 class LikelihoodADMM(Solver):
@@ -80,17 +90,23 @@ class _Iteration(ADMM):
         matrices = [t for t in terms if isinstance(t.view, Matrix) and t.view.diagonal == "free"]
         matrices = [t for t in matrices if isinstance(t.function, (LogDetLoss, Semidefinite))]
         rest = [term for term in terms if term not in matrices]
+        units = [self._unit_of(term) for term in matrices]
+        couplings = [term for term in rest if isinstance(term.function, OfColumns)]
+        # A coupling compares entries across graphs, so its prox needs one unit for them all.
+        # If the graphs are too unlike for that, each keeps its own and the coupling gets a copy.
         self._entrywise_prox, self._copies = entrywise_prox(program, rest, matrices), matrices
-        if not self._entrywise_prox:  # the couplings get copies, which still meet x entry by entry
-            couplings = [term for term in rest if isinstance(term.function, OfColumns)]
-            self._entrywise_prox = entrywise_prox(
-                program, [t for t in rest if t not in couplings], matrices
-            )
+        self._has_own_units = bool(couplings) and _spread(units) > _MAX_UNIT_SPREAD
+        if self._has_own_units or not self._entrywise_prox:
+            # The couplings get copies, which still meet x entry by entry.
+            uncoupled = [term for term in rest if term not in couplings]
+            self._entrywise_prox = entrywise_prox(program, uncoupled, matrices)
             self._copies = matrices + couplings if self._entrywise_prox else terms
-        if self._entrywise_prox:  # a coupling compares entries across graphs, so they share units
-            unit = np.exp(np.mean(np.log([self._unit_of(term) for term in matrices]), axis=0))
-            self._scales = [
-                unit if t in matrices else unit[space.union[0].pairs] for t in self._copies
+        if self._entrywise_prox:
+            if not self._has_own_units:
+                units = [np.exp(np.mean(np.log(units), axis=0))] * len(units)
+            smallest = np.min(units, axis=0)
+            self._scales: list[Any] = units + [
+                smallest[space.union[0].pairs] for _ in self._copies[len(units) :]
             ]
             metrics = [
                 t.view.adjoint(space, u**-2.0 + 0 * t.view.apply(self._x))
@@ -101,7 +117,10 @@ class _Iteration(ADMM):
             self._scales = [self._unit_of(term) for term in self._copies]
         self._offsets = [term.view.apply(space.zeros()) for term in self._copies]
         self._cuts = np.cumsum([offset.size for offset in self._offsets])[:-1]
-        super().__init__(settings, *self._first_state_and_rho(start))
+        state, rho = self._first_state_and_rho(start)
+        if self._has_own_units and state.size <= _MAX_SIZE_FOR_LONG_MEMORY:
+            settings = settings._replace(anderson_memory=_LONG_ANDERSON_MEMORY)
+        super().__init__(settings, state, rho)
 
     def _first_state_and_rho(self, start: WarmStart) -> tuple[Array, float]:
         """Resume from an earlier solve whose copies were of these shapes and about these units."""
@@ -141,7 +160,10 @@ class _Iteration(ADMM):
             return 1.0
         if self._has_negative_trace():  # an unbounded problem would iterate to the limit
             check_ray(self._program, _made_definite(self._program, self._answer()))
-        return (self._primal + 1e-300) / (self._dual + 1e-300)
+        ratio = (self._primal + 1e-300) / (self._dual + 1e-300)
+        if self._has_own_units:
+            ratio *= float(np.clip(np.abs(self.z).max(), 1.0, 1e3)) ** _RHO_CORRECTION
+        return ratio
 
     def certify(self) -> Solution:
         assessment = assess(self._program, point := self._answer())
@@ -242,6 +264,12 @@ class _Iteration(ADMM):
         # The first step has no earlier x, and a rough one would spoil a warm start.
         rtol = 3e-2 if self.step_length < np.inf else 1e-8
         return point(start + conjugate_gradient(normal, left, max_steps=200, rtol=rtol))
+
+
+def _spread(units: list[Array]) -> float:
+    """Return the largest ratio of two graphs' units for one entry, apart from overall scales."""
+    logs = np.array([np.log(unit) - np.log(unit).mean() for unit in units])
+    return float(np.exp(np.ptp(logs, axis=0).max())) if units else 1.0
 
 
 def _made_definite(program: Program, point: Point) -> Point:
