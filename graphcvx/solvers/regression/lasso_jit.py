@@ -1,7 +1,11 @@
-"""The compiled lasso on a Gram matrix.
+"""The lasso on a Gram matrix, by coordinate descent on an active set (Friedman et al., 2010).
 
-Numba's cache does not notice a change here in the kernels of other files that call these. After
-one, delete their caches.
+It minimises b'Gb/2 - target'b + penalty(b). The penalty may depend on the sign: a coefficient pays
+``up`` per unit when it is positive and ``down`` when it is negative, and an infinite penalty
+rules that sign out. ``descent`` is always minus the gradient of the loss, target - Gb.
+
+Where coordinate descent is slow, as between correlated features, Newton steps on the nonzero
+coefficients finish the job. The regressions and the graphical lasso both use these loops.
 """
 
 from __future__ import annotations
@@ -15,27 +19,36 @@ import numpy as np
 from ...arrays import Array
 from ...runtime.jit import vector_kernel
 
+# A safe cap. The active set may double in each round, so a few rounds usually suffice.
+_MAX_ROUNDS = 200
+# The KKT conditions are tested on this many features at once, in SIMD. Most blocks pass.
+_BLOCK = 64
+# How many features may enter at first. With 32, dense fits from a cold start took 6-10% longer.
+_N_FIRST = 16
+
 
 @vector_kernel
 def _newton_steps(
-    gram: Array, size: int, beta: Array, slack: Array, up: Array, down: Array, goes_on: bool
+    gram: Array, size: int, beta: Array, descent: Array, up: Array, down: Array, may_repeat: bool
 ) -> None:
-    """Solve for the non-zeros as far as their signs hold; if it ``goes_on``, again without a 0.
+    """Take a Newton step on the nonzero coefficients, as far as their signs hold.
+
+    If it ``may_repeat``, it drops the coefficient that reached 0 and steps again.
 
     With few samples the features may be dependent. Along a dependence the loss is flat, so the
     penalty falls until an entry reaches 0.
     """
     used = np.flatnonzero(beta[:size])
     count, done = used.size, 0  # the Cholesky factor covers the first ``done``
-    factor, step, slopes = np.empty((count, count)), np.empty(count), np.empty(count)
+    factor, step, right = np.empty((count, count)), np.empty(count), np.empty(count)
     while count:
         while done < count and _extend_factor(gram, used, done, factor):
             done += 1
         is_flat, moving = done < count, min(done + 1, count)
         for a in range(moving):
-            slopes[a] = slack[used[a]] - (up[used[a]] if beta[used[a]] > 0 else -down[used[a]])
+            right[a] = descent[used[a]] - (up[used[a]] if beta[used[a]] > 0 else -down[used[a]])
         for a in range(done):
-            row, total = factor[a], slopes[a]
+            row, total = factor[a], right[a]
             for c in range(0 if is_flat else a):
                 total -= row[c] * step[c]
             step[a] = -factor[done, a] if is_flat else total / row[a]
@@ -48,7 +61,7 @@ def _newton_steps(
         if is_flat:
             step[done], gain = 1.0, 0.0
             for a in range(moving):
-                gain += step[a] * slopes[a]
+                gain += step[a] * right[a]
             for a in range(moving if gain < 0 else 0):
                 step[a] = -step[a]
         for a in range(moving):
@@ -62,14 +75,14 @@ def _newton_steps(
             row, move = gram[used[a]], -beta[used[a]] if a == blocked else length * step[a]
             beta[used[a]] += move
             for b in range(size):
-                slack[b] -= move * row[b]
-        if blocked < 0 or not (is_flat or goes_on):
+                descent[b] -= move * row[b]
+        if blocked < 0 or not (is_flat or may_repeat):
             return
         count -= 1
         for a in range(blocked, count):
             used[a] = used[a + 1]
         if blocked < done:
-            _shrink_factor(factor, done, blocked)
+            remove_from_factor(factor, done, blocked)
             done -= 1
 
 
@@ -98,7 +111,7 @@ def _extend_factor(gram: Array, used: Array, a: int, factor: Array) -> bool:
 
 
 @vector_kernel
-def _shrink_factor(factor: Array, size: int, gone: int) -> None:
+def remove_from_factor(factor: Array, size: int, gone: int) -> None:
     """Remove one feature from a Cholesky factor, and make it triangular by Givens rotations."""
     for a in range(gone, size - 1):
         for c in range(a + 2):
@@ -112,115 +125,198 @@ def _shrink_factor(factor: Array, size: int, gone: int) -> None:
 
 
 @vector_kernel
-def descend(
-    gram: Array, size: int, beta: Array, slack: Array, up: Array, down: Array, tol: float
+def _coordinate_descent(
+    gram: Array, size: int, beta: Array, descent: Array, up: Array, down: Array, tol: float
 ) -> None:
-    """Run coordinate descent on a small problem. ``slack`` is minus the gradient of its loss."""
-    patience = 3 + size // 8  # the passes that cost as much as a Newton step
-    for done in range(1, 40 * patience):
+    """Run coordinate descent on a small problem."""
+    newton_every = 3 + size // 8  # the passes that cost as much as a Newton step
+    for done in range(1, 40 * newton_every):
         worst = 0.0
         for a in range(size):
             row, curvature = gram[a], gram[a, a]
-            pull = slack[a] + curvature * beta[a]
+            pull = descent[a] + curvature * beta[a]
             move = (max(pull - up[a], 0.0) + min(pull + down[a], 0.0)) / curvature - beta[a]
             if move != 0:
                 beta[a] += move
                 worst = max(worst, move * move * curvature)
                 for b in range(size):
-                    slack[b] -= move * row[b]
+                    descent[b] -= move * row[b]
         if worst <= tol * tol:
             return
-        if done % patience == 0:
+        if done % newton_every == 0:
             # One step usually lets the passes finish, and they drop entries more cheaply.
-            _newton_steps(gram, size, beta, slack, up, down, done > patience)
+            _newton_steps(gram, size, beta, descent, up, down, done > newton_every)
+
+
+@vector_kernel
+def combine_rows(matrix: Array, rows: Array, factors: Array, size: int, out: Array) -> None:
+    """Add up multiples of the first ``size`` of ``rows``, in the precision of ``factors``."""
+    out[:] = 0
+    for a in range(0, size, 4):  # four at a time; past the end, the last again with a factor of 0
+        b, c, d = min(a + 1, size - 1), min(a + 2, size - 1), min(a + 3, size - 1)
+        r0, r1, r2, r3 = matrix[rows[a]], matrix[rows[b]], matrix[rows[c]], matrix[rows[d]]
+        b0, b1 = factors[a], factors[b] * (b > a)
+        b2, b3 = factors[c] * (c > b), factors[d] * (d > c)
+        for k in range(out.size):
+            out[k] += b0 * r0[k] + b1 * r1[k] + b2 * r2[k] + b3 * r3[k]
+
+
+@vector_kernel
+def _find_violators(
+    gram: Array,
+    target: Array,
+    fit: Array,
+    up: Array,
+    down: Array,
+    tol: float,
+    is_skipped: Array,
+    found: Array,
+    sizes: Array,
+) -> int:
+    """List the zero coefficients that violate the KKT conditions, and by how much; count them."""
+    n, count = target.size, 0
+    for first in range(0, n, _BLOCK):
+        n_suspects, last = 0, min(first + _BLOCK, n)
+        for k in range(np.uint64(first), np.uint64(last)):
+            descent = target[k] - fit[k]
+            n_suspects += (max(descent - up[k], -descent - down[k]) > 0) & (not is_skipped[k])
+        for k in range(np.uint64(first), np.uint64(last if n_suspects else first)):
+            excess = max(target[k] - fit[k] - up[k], fit[k] - target[k] - down[k])
+            if excess > 0 and not is_skipped[k] and excess**2 > tol**2 * gram[k, k]:
+                found[count], sizes[count] = k, excess / math.sqrt(gram[k, k])
+                count += 1
+    return count
+
+
+@vector_kernel
+def _keep_most_violated(found: Array, sizes: Array, count: int, most: int) -> int:
+    """Move about ``most`` of the largest violators to the front, and return how many."""
+    if count <= most:
+        return count
+    low, high, kept = 0.0, 0.0, 0
+    for a in range(count):
+        high = max(high, sizes[a])
+    for _ in range(10):  # a bisection, which compiles much sooner than a partition
+        middle, n_larger = (low + high) / 2, 0
+        for a in range(count):
+            n_larger += sizes[a] >= middle
+        low, high = (middle, high) if n_larger >= most else (low, middle)
+    for a in range(count):
+        found[kept] = found[a]
+        kept += sizes[a] >= low
+    return kept
+
+
+@vector_kernel
+def active_set_lasso(
+    gram: Array,
+    target: Array,
+    up: Array,
+    down: Array,
+    tol: float,
+    active: Array,
+    beta: Array,
+    size: int,
+    is_skipped: Array,
+    fit: Array,
+    stale: tuple[int, int],
+    n_first: int,
+) -> int:
+    """Solve on the active set, add the features that violate the KKT conditions, and repeat.
+
+    The first ``size`` of ``active`` and ``beta`` list the nonzero coefficients. They are updated,
+    and the new size is returned. ``fit`` receives Gb. Features flagged in ``is_skipped`` stay at 0.
+    The columns of ``gram`` in the range ``stale`` are out of date, so their rows are read instead.
+    About ``n_first`` features may enter in the first round, and twice as many in each next one.
+    """
+    n, most = target.size, n_first // 2
+    work = np.empty((4, n))
+    descent, ups, downs, sizes = work[0], work[1], work[2], work[3]
+    factors = np.empty(n, fit.dtype)
+    for rounds_left in range(_MAX_ROUNDS, -1, -1):
+        small = np.empty((size, size))
+        for a in range(size):
+            row, copy = gram[active[a]], small[a]
+            for b in range(size):
+                copy[b] = row[active[b]]
+        for a in range(size):
+            if stale[0] <= active[a] < stale[1]:
+                for b in range(size):
+                    small[b, a] = small[a, b]
+        for a in range(size):
+            k, copy, total = active[a], small[a], 0.0
+            for b in range(size):
+                total += copy[b] * beta[b]
+            descent[a], ups[a], downs[a] = target[k] - total, up[k], down[k]
+        _coordinate_descent(small, size, beta, descent, ups, downs, tol)
+
+        kept = 0
+        for a in range(size):
+            active[kept], beta[kept], factors[kept] = active[a], beta[a], beta[a]
+            kept += beta[a] != 0
+        combine_rows(gram, active, factors, kept, fit)
+        for k in range(stale[0], stale[1]):
+            row, total = gram[k], 0.0
+            for a in range(kept):
+                total += row[active[a]] * beta[a]
+            fit[k] = total
+
+        for a in range(kept):
+            is_skipped[active[a]] = True
+        count = _find_violators(gram, target, fit, up, down, tol, is_skipped, active[kept:], sizes)
+        for a in range(kept):
+            is_skipped[active[a]] = False
+        if not (count and rounds_left):
+            break
+        # Correlated features all violate the conditions at once, and a few of them fix the rest.
+        most = max(2 * most, kept)
+        size = kept + _keep_most_violated(active[kept:], sizes, count, most)
+        beta[kept:size] = 0.0
+    return kept
 
 
 @vector_kernel
 def lasso(
     gram: Array, target: Array, up: Array, down: Array, tol: float, beta: Array, fit: Array
 ) -> None:
-    """Minimise b'Gb/2 - target'b, plus ``up`` per unit of positive b and ``down`` of negative.
-
-    ``beta`` starts and ends as b, and ``fit`` receives Gb. Only the active entries are iterated on;
-    one full product then looks for others to let in.
-    """
-    n, active, size = target.size, np.empty(target.size, np.int64), 0
-    bits = beta.view(np.int64)
-    for first in range(0, n, 8):  # most stretches are empty, and one look tells
-        some = int(first + 8 > n)
-        for k in range(0 if some else 8):
-            some |= bits[np.uint64(first + k)]
-        for k in range(first, min(first + 8, n) if some else first):
-            active[size] = k
-            size += beta[k] != 0
-    most = 8
-    for _ in range(200):
-        small, numbers = np.empty((size, size)), np.empty((4, size))
-        # Unsigned places need no check for wrapping, which would double the time of a dense fit.
-        places, values = active[:size].astype(np.uint64), beta[active[:size]]
-        for a in range(size):
-            k, row, copy, total = active[a], gram[active[a]], small[a], 0.0
-            for b in range(size):
-                copy[b] = row[places[b]]
-            for b in range(size):
-                total += copy[b] * values[b]
-            numbers[0, a], numbers[1, a] = beta[k], target[k] - total
-            numbers[2, a], numbers[3, a] = up[k], down[k]
-        descend(small, size, numbers[0], numbers[1], numbers[2], numbers[3], tol)
-        kept = 0
-        for a in range(size):
-            beta[active[a]], active[kept] = numbers[0, a], active[a]
-            kept += numbers[0, a] != 0
-        size, fit[:] = kept, 0.0
-        factors = beta[active[:size]]
-        for a in range(0, size - 3, 4):
-            r0, r1, b0, b1 = gram[active[a]], gram[active[a + 1]], factors[a], factors[a + 1]
-            r2, r3, b2, b3 = (
-                gram[active[a + 2]],
-                gram[active[a + 3]],
-                factors[a + 2],
-                factors[a + 3],
-            )
-            for k in range(n):
-                fit[k] += b0 * r0[k] + b1 * r1[k] + b2 * r2[k] + b3 * r3[k]
-        for a in range(size - size % 4, size):
-            r0, b0 = gram[active[a]], factors[a]
-            for k in range(n):
-                fit[k] += b0 * r0[k]
-
-        gains, count = np.empty(n - size), 0
-        for first in range(0, n, 64):
-            wanting, last = 0, min(first + 64, n)
-            for k in range(np.uint64(first), np.uint64(last)):
-                slack = target[k] - fit[k]
-                wanting += (beta[k] == 0) & ((slack > up[k]) | (-slack > down[k]))
-            for k in range(first, last if wanting else first):
-                excess = max(target[k] - fit[k] - up[k], fit[k] - target[k] - down[k])
-                if excess > 0 and beta[k] == 0 and excess**2 > tol**2 * gram[k, k]:
-                    active[size + count], gains[count] = k, excess**2 / gram[k, k]
-                    count += 1
-        if not count:
-            return
-        # Correlated columns all want to enter at once, and the first few satisfy the rest.
-        most = max(2 * most, size)
-        least = np.partition(gains[:count], count - most)[count - most] if count > most else 0.0
-        first = size
-        for a in range(count):
-            active[size] = active[first + a]
-            size += gains[a] >= least
+    """Solve one lasso. ``beta`` holds the start and receives the answer, and ``fit`` its Gb."""
+    # Unsigned indices need no check for wrapping, which would double the time of a dense fit.
+    n, size = target.size, 0
+    active, values = np.empty(n, np.uint32), np.empty(n)
+    for k in range(n):
+        if beta[k] != 0:
+            active[size], values[size], beta[k] = k, beta[k], 0.0
+            size += 1
+    is_skipped, stale = np.zeros(n, np.bool_), (np.int64(0), np.int64(0))
+    size = active_set_lasso(
+        gram,
+        target,
+        up,
+        down,
+        tol,
+        active,
+        values,
+        size,
+        is_skipped,
+        fit,
+        stale,
+        np.int64(_N_FIRST),
+    )
+    for a in range(size):
+        beta[active[a]] = values[a]
 
 
 @vector_kernel
-def violations(slack: Array, beta: Array, up: Array, down: Array, box: Any) -> Array:
-    """Return by how much each entry violates the lasso's optimality conditions."""
+def violations(descent: Array, beta: Array, up: Array, down: Array, box: Any) -> Array:
+    """Return by how much each entry violates the lasso's KKT conditions."""
     excess = np.empty(beta.size)
     for k in range(beta.size):
-        rising = slack[k] - (up[k] if beta[k] >= 0 else -down[k])
-        falling = -slack[k] - (down[k] if beta[k] <= 0 else -up[k])
+        rising = descent[k] - (up[k] if beta[k] >= 0 else -down[k])
+        falling = -descent[k] - (down[k] if beta[k] <= 0 else -up[k])
         if box is not None:
             rising = rising if beta[k] < box[1, k] else 0.0
             falling = falling if beta[k] > box[0, k] else 0.0
-        excess[k] = max(rising, falling) if math.isfinite(slack[k]) else np.inf
+        excess[k] = max(rising, falling) if math.isfinite(descent[k]) else np.inf
     return excess
 
 
@@ -230,7 +326,7 @@ def boxed_lasso(
 ) -> Array:
     """Run ``lasso`` between the two rows of ``box``, unless that is None, and return Gb.
 
-    Entries are held at a bound when they reach it, and let go when they pull away from it.
+    Entries are held at a bound when they reach it, and released when their gradient points inside.
     """
     n, fit = beta.size, np.empty(beta.size)
     if box is None:
@@ -265,18 +361,18 @@ def boxed_lasso(
 
 @vector_kernel
 def lassos(
-    gram: Array, slacks: Array, up: Array, down: Array, boxes: Any, tols: Array, betas: Array
+    gram: Array, descents: Array, up: Array, down: Array, boxes: Any, tols: Array, betas: Array
 ) -> Array:
-    """Solve each row whose tolerance is finite, and take its Gb from its target in ``slacks``.
+    """Solve each row whose tolerance is finite, and take its Gb from its target in ``descents``.
 
-    Returns each row's largest violation of optimality, per unit of a feature's deviation.
+    Returns each row's largest violation of the KKT conditions, over its feature's deviation.
     """
     worst = np.zeros(len(betas))
     for j in range(len(betas)):
-        slack, box = slacks[j], None if boxes is None else boxes[j]
+        descent, box = descents[j], None if boxes is None else boxes[j]
         if math.isfinite(tols[j]):
-            slack -= boxed_lasso(gram, slack, up[j], down[j], box, tols[j], betas[j])
-        for k, excess in enumerate(violations(slack, betas[j], up[j], down[j], box)):
+            descent -= boxed_lasso(gram, descent, up[j], down[j], box, tols[j], betas[j])
+        for k, excess in enumerate(violations(descent, betas[j], up[j], down[j], box)):
             if excess > 0:
                 worst[j] = max(worst[j], excess / (math.sqrt(gram[k, k]) + 1e-150))
     return worst
