@@ -39,7 +39,7 @@ def calibrated(
     elif param is None and target is None and not method.unset:
         return method
     part = tables.take(half, method)
-    sweep = Sweep.of(part.method, part.X, param, is_exact=True)
+    sweep = tables.fit(part, lambda half: Sweep.of(half.method, half.X, param, is_exact=True))
     target = target or _sparse_count(next(iter(sweep.results.values())), 2)
     found = sweep.method.at(sweep.nearest(target, width=0.05)).settings
     return method.having(**{k: v for k, v in found.items() if k not in part.method.settings})

@@ -18,6 +18,7 @@ from ..model.result import Result
 from ..procedures.dictionaries import DictionaryLearning
 from ..runtime.reuse import Reuse, reusable
 from ..runtime.threads import stop_if_abandoned
+from .isolation import Isolation
 
 #: The names that recipes give to what sets the density, the most telling first.
 DENSITY_NAMES = ("k", "n_edges", "theta", "alpha", "beta", "fdr", "prune", "tolerance")
@@ -37,6 +38,8 @@ class Method:
     #: The recipe's parameters without the data, and whether that is points.
     parameters: Mapping[str, inspect.Parameter] = field(default_factory=dict)
     takes_points: bool = False
+    #: In a resample, the nodes that were constant there.
+    isolation: Isolation | None = None
 
     @classmethod
     def of(cls, recipe: Any, settings: Mapping[str, Any], options: Any = None) -> Self:
@@ -149,18 +152,19 @@ class Method:
         if STRONGEST in self.settings:
             settings = dict(self.settings)
             kept = count(settings.pop(STRONGEST), STRONGEST)
-            result = _solved(self.recipe, self.options, X, **settings)
+            result = _solved(self.recipe, self.options, self.isolation, X, **settings)
             variables = bare(result).variables
             return replace(
                 result.threshold(n_edges=kept), params=result.params, variables=variables
             )
         problem = self.problem(X)
-        if isinstance(problem, Result):
-            return problem
-        if isinstance(problem, DictionaryLearning):  # its start decides which optimum it finds
-            warm_start = None
         options = {"progress": False, **self.options}
-        return problem.solve(**options | ({"warm_start": warm_start} if warm_start else {}))
+        # Dictionary learning is not convex, so a warm start would change which optimum it finds.
+        if warm_start and not isinstance(problem, DictionaryLearning):
+            options["warm_start"] = warm_start
+        if self.isolation:
+            return self.isolation.solve(problem, options)
+        return problem if isinstance(problem, Result) else problem.solve(**options)
 
     def reuse(self) -> Reuse:
         """Return a memory for a run of fits. Only a user's function may write to its data."""
@@ -196,8 +200,8 @@ def _is_open(setting: Any) -> bool:
 
 
 @reusable
-def _solved(recipe: Any, options: Any, X: Any, /, **settings: Any) -> Result:
-    return Method.of(recipe, settings, options).solve(X)
+def _solved(recipe: Any, options: Any, isolation: Any, X: Any, /, **settings: Any) -> Result:
+    return replace(Method.of(recipe, settings, options), isolation=isolation).solve(X)
 
 
 def bare(result: Result) -> Result:

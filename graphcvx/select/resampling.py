@@ -129,9 +129,9 @@ def stability(
 
 def _fit(job: tuple[Method, Tables], task: tuple[int, Array]) -> Result:
     """Return a half's graphs, light enough to send back."""
-    with saying_where(f"In resample {task[0]}, on half of the observations"):
-        half = job[1].take(task[1], job[0])
-        return bare(half.method.solve(half.X))
+    (method, tables), (place, rows) = job, task
+    with saying_where(f"In resample {place}, on half of the observations"):
+        return bare(tables.fit(tables.take(rows, method), lambda half: half.method.solve(half.X)))
 
 
 def _by_state(fit: Result, model: Result) -> Result:

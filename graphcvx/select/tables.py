@@ -2,28 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from math import ceil
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from ..arrays import Array
 from ..data.labels import Nodes
-from ..data.numbers import as_pandas, count, is_a
-from ..data.preparation.table import UNPREPARED, prepare
+from ..data.numbers import as_pandas, count, densified, is_a
+from ..data.preparation.effective_rows import Rows, between_nodes, standardized
+from ..data.preparation.table import UNPREPARED, prepare, varies
 from ..data.series import delayed, is_several
 from ..data.signals import read_signals
 from ..data.windows import split
-from ..errors import InputError
+from ..errors import InputError, UnboundedError
 from ..runtime.memory import require_memory
 from ..runtime.reuse import reusable
 from ..runtime.threads import slices
-from .dependence import Dependence, dependence
+from .isolation import Isolation, placeholder
 from .method import Method
+
+T = TypeVar("T")
+# The dependence among rows is an average over pairs of nodes, and 20,000 pairs are plenty for that.
+_MOST_NODES_AVERAGED = 200
+
+
+class Dependence(NamedTuple):
+    """Variance inflation of an average correlation, relative to independent Gaussian rows."""
+
+    #: From autocorrelation alone.
+    of_memory: float
+    #: From autocorrelation and heavy tails together.
+    in_all: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +93,9 @@ class Tables:
         self.method, self.X, self._axis = method, X, int(method.nodes == "rows")
         self._keys = list(X) if isinstance(X, Mapping) else None
         reported = method.reported(X)
-        is_layered = getattr(X, "ndim", 2) == 3 and "n_layers" in reported
+        self._is_layered = getattr(X, "ndim", 2) == 3 and "n_layers" in reported
         #: The tables as they were given, before any is cut into windows or batches.
-        self.given = tables = [X] if is_layered else listed(X)
+        self.given = tables = [X] if self._is_layered else listed(X)
         # Reading the tables now reports bad data as such, and not as a failure of one resample.
         shapes = [read_signals(_flat(x), method.nodes).values.shape for x in tables]
         self.n_nodes, sizes = shapes[0][0], [size for _, size in shapes]
@@ -99,7 +114,65 @@ class Tables:
 
     @cached_property
     def dependence(self) -> Dependence:
-        return dependence([_flat(table) for table in self.given], self.method.nodes)
+        """The mean variance inflation over the tables, weighted by their numbers of rows."""
+        factors, sizes = [], []
+        for table in self.given:
+            values = read_signals(_flat(table), self.method.nodes).values
+            rows = Rows(standardized(np.asarray(densified(_some_nodes(values), "X"), float))[0])
+            memory, overlaps, effective = (
+                np.mean(between_nodes(x)) for x in (rows.memory, rows.overlaps, rows.effective())
+            )
+            factors.append((memory, overlaps / effective if effective else 1.0))
+            sizes.append(values.shape[1])
+        return Dependence(*np.average(np.array(factors), axis=0, weights=sizes).tolist())
+
+    def fit(self, part: Part, run: Callable[[Part], T]) -> T:
+        """Return ``run(part)``. If the recipe refuses, isolate the part's constant nodes first."""
+        try:
+            return run(part)
+        except (InputError, UnboundedError):
+            if (mended := self.with_constants_isolated(part)) is None:
+                raise
+        return run(mended)
+
+    def with_constants_isolated(self, part: Part) -> Part | None:
+        """Isolate the nodes whose values or inputs vary in the data, but not in ``part``.
+
+        Return None if there are no such nodes.
+        """
+        tables, flags = self._with_placeholders(part.tables, self.given)
+        method, inputs = part.method, part.inputs
+        if inputs is not None and self._inputs is not None:
+            inputs, flags_of_inputs = self._with_placeholders(inputs, self._inputs)
+            method, flags = method.having(inputs=self._shaped(inputs)), flags | flags_of_inputs
+        if not flags.any():
+            return None
+        X = tables[0].reshape(np.shape(part.X)) if self._is_layered else self._shaped(tables)
+        return Part(replace(method, isolation=Isolation(flags)), X, tables, inputs)
+
+    def _with_placeholders(self, tables: list[Any], whole: list[Any]) -> tuple[list[Any], Array]:
+        """Replace the constant series in ``tables``, and flag them by table and node."""
+        axis, first = self.method.nodes, read_signals(_flat(self.given[0]), self.method.nodes)
+        nodes = Nodes.among([first])
+
+        def series_of(table: Any) -> Array:
+            signals = read_signals(_flat(table), axis, least=1, may_be_unseen=True)
+            return nodes.align(signals.densified())
+
+        pieces, pooled = [*map(series_of, tables)], np.hstack([*map(series_of, whole)])
+        flags = np.array([~varies(piece) for piece in pieces]) & varies(pooled)
+        # Windows get a graph each. Other tables may be pooled, so a node need not vary in each.
+        everywhere = ~varies(np.hstack(pieces)) & varies(pooled)
+        if self._keys is None and (everywhere.any() or self.lags or self._inputs is not None):
+            flags &= everywhere
+        mended = []
+        for table, piece, its_flags in zip(tables, pieces, flags, strict=True):
+            for node in np.flatnonzero(its_flags):
+                piece[node] = placeholder(pooled[node], piece.shape[1])
+            if is_a(table, "pandas", "DataFrame"):
+                piece = type(table)(piece, first.labels, table.axes[self._axis])
+            mended.append(piece.T if axis == "columns" else piece)
+        return mended, flags
 
     def take(self, chosen: Array | None = None, method: Method | None = None) -> Part:
         """Return the ``chosen`` observations, in their order. No lag reaches over a missing one."""
@@ -182,6 +255,14 @@ def _prepared(X: Any, method: Method) -> tuple[Any, Any]:
     if is_a(X, "pandas", "DataFrame"):
         table = type(X)(table, X.index, X.columns)
     return table, np.isnan(values).all(axis=0)
+
+
+def _some_nodes(values: Any) -> Any:
+    """Pick nodes evenly by the size of their values, which does not depend on their order."""
+    if (n := values.shape[0]) <= _MOST_NODES_AVERAGED:
+        return values
+    by_size = np.argsort(abs(values).sum(axis=1), kind="stable")
+    return values[by_size[:: ceil(n / _MOST_NODES_AVERAGED)]]
 
 
 def _flat(table: Any) -> Any:

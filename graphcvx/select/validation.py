@@ -20,6 +20,7 @@ from .reports import Choice
 from .running import along, cores_for, watched
 from .samples import Samples
 from .sweep import values_for
+from .tables import Part
 
 # With fewer rows, a value may leave the problem without an optimum. That only rules the value out.
 _NO_ANSWER = (InfeasibleError, UnboundedError, ConvergenceError)
@@ -88,11 +89,19 @@ def _fit(job: tuple[Any, ...], task: tuple[int, tuple[Array, Array]]) -> list[An
     """Return one fold's score at each value, or the error that rules the value out."""
     tables, values, scoring = job
 
-    def score(result: Result) -> float:
-        if scoring is None:
-            return held_out(result, train, test)
-        return number(scoring(result, test.X), "What scoring returns")
+    def scores_of(train: Part) -> list[Any]:
+        def score(result: Result) -> float:
+            if scoring is None:
+                return held_out(result, train, test)
+            return number(scoring(result, test.X), "What scoring returns")
+
+        return list(train.method.walk(train.X, values, score, _NO_ANSWER))
 
     with saying_where(f"In fold {task[0]}"):
         train, test = map(tables.take, task[1])
-        return list(train.method.walk(train.X, values, score, _NO_ANSWER))
+        scores = tables.fit(train, scores_of)
+        # A hand-built likelihood shows a constant node only by being unbounded at every value.
+        is_unbounded = all(isinstance(score, UnboundedError) for score in scores)
+        if is_unbounded and (mended := tables.with_constants_isolated(train)):
+            return scores_of(mended)
+        return scores

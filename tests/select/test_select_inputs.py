@@ -96,6 +96,7 @@ SOLVED = {
     "bool": (CALLS, DATA > 0),
     "identical columns": (CALLS, DATA.assign(c=DATA.b)),
     "constant column": (DISTANCES, DATA.assign(c=1.0)),
+    "constant in a part": (["cross_validate", "stability"], DATA.assign(c=RARE)),
     "far column": (CALLS, DATA.assign(c=1e6 * DATA.c)),
     "tied distances": (DISTANCES, np.tile(np.indices((4, 3)).reshape(2, -1), (6, 1))),
 }
@@ -111,11 +112,6 @@ def test_it_is_solved(name, X):
 
 REFUSED = {
     "constant column": (LIKELIHOODS, DATA.assign(c=1.0), "'c'.*constant|constant.*'c'"),
-    "constant in a part": (
-        ["cross_validate", "stability"],
-        DATA.assign(c=RARE),
-        "(fold|half).*'c'",
-    ),
     "covariance": (OF_COLUMNS, DATA.cov(), "covariance="),
     "infinity": (CALLS, DATA.assign(c=np.inf), "infinity"),
     "only gaps": (OF_COLUMNS, DATA.assign(c=np.nan), "gaps.*'c'"),

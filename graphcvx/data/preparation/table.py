@@ -167,7 +167,7 @@ class _Tamed:
         # Rows that leave every column's tails light do no harm.
         if drops and is_tamed.any() and (is_outlying := outlying_rows(series)).any():
             kept = np.where(is_outlying, np.nan, values)
-            if np.array_equal(_varies(kept), _varies(values)):
+            if np.array_equal(varies(kept), varies(values)):
                 series, means, deviations = standardized(kept)
                 is_tamed, n_dropped = is_heavy(series), int(is_outlying.sum())
         if transform in ("none", "ranks") or is_tamed.mean() >= _MANY_HEAVY:
@@ -252,8 +252,9 @@ def _filtered(series: Array, order: int, is_common: bool) -> Array | None:
         return None
     residuals = common_filter(series, series, order) if is_common else own_filter(series, order)
     is_enough = np.isfinite(residuals).sum(axis=1).min() >= _FEWEST_ROWS
-    return residuals if is_enough and np.array_equal(_varies(residuals), _varies(series)) else None
+    return residuals if is_enough and np.array_equal(varies(residuals), varies(series)) else None
 
 
-def _varies(values: Array) -> Array:
+def varies(values: Array) -> Array:
+    """Flag the series that have two different values, gaps aside."""
     return np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
