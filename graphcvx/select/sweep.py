@@ -14,13 +14,24 @@ from ..errors import GraphCVXError, InputError
 from ..model.result import Result
 from .method import DENSITY_NAMES, STRONGEST, Method, bare
 
-_MOST_OCTAVES = 100  # each way from the start
-_LEVEL_OCTAVES = 12  # a count that stays the same over this range is taken to be final
-_SATURATED_OCTAVES = 4  # and so is one that falls short of its target and all but stays
-_LONGEST_STEP = 6  # in octaves; a longer one could land on a very dense graph
+# Distances along the parameter are in octaves, that is, in factors of 2.
+# A safe cap on the search, each way from its start: a factor of 1e30.
+_MOST_OCTAVES = 100
+# A count of edges that makes no progress over a factor of 4,000 is taken to be final.
+_LEVEL_OCTAVES = 12
+# Dense fits are slow, so a count below its target is final if it is flat over a factor of 16.
+_SATURATED_OCTAVES = 4
+# Counts that differ by this share or less are flat in that sense.
+_SAME_COUNT = 0.03
+# A longer step could land on a very dense graph, which is slow to solve.
+_LONGEST_STEP = 6
+# A safe cap on the fits that narrow one bracket.
 _MOST_REFINEMENTS = 40
-_DENSEST_DEGREE, _DENSEST_SHARE = 20, 0.9
-_LEAST_K = 2  # below this, recipes search long for a degree that they cannot reach
+# The default grid ends at this mean degree or, among few nodes, at this share of all pairs.
+_DENSEST_DEGREE = 20
+_DENSEST_SHARE = 0.9
+# Below this k, recipes search long for a mean degree that they cannot reach.
+_LEAST_K = 2
 
 
 class Sweep:
@@ -190,9 +201,24 @@ class Sweep:
         while not min(counts := self._counts()) <= target <= max(counts):
             way = 1 if (counts[-1] > counts[0]) == (target > counts[0]) else -1
             # With few samples the count saturates, and solves at tiny penalties are very slow.
-            is_saturated = target > max(counts) and self._plateau(way, 0.03) >= _SATURATED_OCTAVES
-            if is_saturated or self._plateau(way) >= _LEVEL_OCTAVES or not self._extend(way):
+            is_flat = self._plateau(way, _SAME_COUNT) >= _SATURATED_OCTAVES
+            is_saturated = target > max(counts) and is_flat
+            is_stalled = self._octaves_without_progress(way, target) >= _LEVEL_OCTAVES
+            if is_saturated or is_stalled or not self._extend(way):
                 return
+
+    def _octaves_without_progress(self, way: int, target: int) -> float:
+        """Return how far the range extends beyond the value that first came nearest to ``target``.
+
+        Among tied optima the count jitters, so a count that is stuck need not be constant. A gain
+        that is no larger than the setbacks along the way is not progress.
+        """
+        values = sorted(self.results, reverse=way < 0)
+        counts = np.array([self.results[value].n_edges for value in values])
+        misses = np.abs(counts - target)
+        jitter = min(np.diff(misses).max(initial=0), _SAME_COUNT * counts[-1])
+        best = values[np.argmax(misses <= misses.min() + jitter)]
+        return abs(float(np.log2(values[-1] / best)))
 
     def _bracket(self, level: float) -> Any:
         """Return neighbouring values with fewer and with more edges than ``level``, or None."""

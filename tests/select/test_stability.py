@@ -8,6 +8,7 @@ import pytest
 import graphcvx as gc
 from graphcvx.select import stability
 from graphcvx.select.bounds import false_rates
+from graphcvx.select.method import Method
 
 from ..recipe_data import ARCS, CHAIN, example
 from .test_select import rows_seen
@@ -140,3 +141,30 @@ def test_results_repeat_in_threads_and_in_processes_and_the_data_is_untouched():
     with joblib.parallel_config(n_jobs=2):
         assert stability("correlation", X, n_resamples=10).table.equals(first.table)
     assert not other.table.equals(first.table)
+
+
+def test_a_count_that_only_jitters_ends_the_search_for_the_density():
+    values = []
+
+    def tied(X, alpha):
+        values.append(alpha)
+        n_edges = 700 + np.random.default_rng(len(values)).integers(12)
+        return gc.recipes.rbf_graph(X, 79).solve().threshold(n_edges=n_edges)
+
+    stability(tied, np.random.default_rng(0).normal(size=(24, 80)), n_resamples=4)
+    assert len(values) <= 5 * 4
+    assert 1e-7 < min(values) <= max(values) < 1e7
+
+
+@pytest.mark.parametrize("recipe", ["graphical_lasso", "m_matrix", "neighborhood_lasso"])
+def test_sparse_counts_on_few_rows_need_few_fits(recipe, monkeypatch):
+    X, solve, fits = np.random.default_rng(0).poisson(0.3, (24, 80)), Method.solve, []
+
+    def counted(*arguments):
+        fits.append(solve(*arguments))
+        return fits[-1]
+
+    monkeypatch.setattr(Method, "solve", counted)
+    stability(recipe, X, n_resamples=4)
+    assert len(fits) <= 5 * 4
+    assert max(fit.n_edges for fit in fits) < 4 * 80  # dense fits to 12 rows are the slow ones
