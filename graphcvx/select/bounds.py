@@ -1,4 +1,4 @@
-"""How often an edge that is found only by chance can reach each frequency."""
+"""Error bounds for stability selection: how often a false edge can reach each frequency."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from ..arrays import Array
 
-_SHAPES = 17  # tried between each two lengths of the distribution's support
+# The worst case is sought on a grid of this many distributions for each length of their support.
+_SHAPES = 17
 
 
 def false_rates(chance: float, n_resamples: int) -> Array:
@@ -26,8 +27,8 @@ def false_rates(chance: float, n_resamples: int) -> Array:
 def _largest_tails(share: float, size: int, power: int) -> Array:
     """Return the largest P(X >= t) if X in 0..size has the mean ``share * size``.
 
-    Its probabilities to the ``-1 / power`` must be convex. The worst case has them linear up to
-    some length, and puts the rest of the mass on the next value.
+    X is r-concave with r = -1 / power: its probabilities to the power r are convex. In the worst
+    case they are linear up to some value, and the rest of the mass is on the next one.
     """
     from scipy.optimize import brentq
 

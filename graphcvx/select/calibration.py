@@ -18,7 +18,9 @@ from .method import Method
 from .sweep import Sweep
 from .tables import Tables
 
-_ROOM = 1.5  # edges in a half, for each edge that the recipe keeps on all the data
+# A half gets this many edges for each that the recipe keeps on all the data. The fits must be
+# denser than the answer, since the threshold on the frequencies then removes edges.
+_EXTRA_DENSITY = 1.5
 _PENALTY_RULES = (ExtendedBic, NoiseLevel)
 
 
@@ -28,11 +30,11 @@ def calibrated(
     """Fix the density on one half, since a penalty's effect depends on the number of rows."""
     X = tables.X
     target = None if n_edges is None else count(n_edges, "n_edges", least=1)
-    if param is None and not method.unset and _open_penalty(method.problem(X)):
+    if param is None and not method.unset and _deferred_penalty(method.problem(X)):
         # On half of the data, the recipe would drop many edges that it keeps on all of it.
         if target is None:
             whole = method.solve(X)
-            target = max(round(_ROOM * whole.n_edges), _sparse_count(whole, 1))
+            target = max(round(_EXTRA_DENSITY * whole.n_edges), _sparse_count(whole, 1))
             target = min(target, max(count_pairs(whole) // 2, 1))
         method = Method.of(_FixedPenalty(method.recipe), method.settings, method.options)
         param = "strength"
@@ -52,11 +54,12 @@ def count_pairs(result: Result) -> int:
 
 
 def _sparse_count(result: Result, per_node: int) -> int:
+    """Return ``per_node`` edges for each node, but no more than a quarter of the pairs."""
     n_nodes = sum(len(graph.nodes) for graph in result.graphs)
     return max(min(per_node * n_nodes, count_pairs(result) // 4), 1)
 
 
-def _open_penalty(problem: Any) -> Deferred | None:
+def _deferred_penalty(problem: Any) -> Deferred | None:
     """Return the coefficient that the problem chooses, if there is one."""
     summands = problem.objective.summands if isinstance(problem, Problem) else ()
     factors = (summand.deferred for summand in summands if summand.deferred)
@@ -65,7 +68,7 @@ def _open_penalty(problem: Any) -> Deferred | None:
 
 @dataclass(frozen=True)
 class _FixedPenalty:
-    """A recipe whose penalty is a multiple of its rule's first guess. Its pilot fit stays."""
+    """A recipe with its adaptive weights, and ``strength`` times its rule's first penalty."""
 
     recipe: Any
 
@@ -74,5 +77,5 @@ class _FixedPenalty:
         search = problem._search("auto", Budget())
         with problem._naming_the_cause(search):
             values = {d: d.rule.first_guess(Trials(search, d)) for d in list(search.values)}
-        values[_open_penalty(problem)] *= strength
+        values[_deferred_penalty(problem)] *= strength
         return problem.with_values(values)

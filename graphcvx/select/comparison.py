@@ -87,7 +87,7 @@ def compare(
 
 
 def _overlaps(results: list[Result]) -> Array:
-    """Return, for each two, the pairs that both join over those that either does."""
+    """Return the Jaccard index of each two graphs' edges, ignoring their directions."""
     places: dict[Hashable, int] = {}
     graphs = []
     for graph in map(as_one_graph, results):
@@ -104,7 +104,7 @@ def _overlaps(results: list[Result]) -> Array:
 
 
 def as_one_graph(result: Result) -> Result:
-    """Add up the sizes of several graphs' weights, or put graphs of other nodes side by side."""
+    """Average several graphs' absolute weights or, if their nodes differ, put them side by side."""
     first, *others = result.graphs
     if not others:
         return first

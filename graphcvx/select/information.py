@@ -1,4 +1,4 @@
-"""The extended BIC along a path."""
+"""The extended BIC (EBIC) along a path of fits (Foygel and Drton, 2010)."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from .sweep import values_for
 from .tables import Part, Tables
 
 # The share of its penalty that a refit keeps. With none, a dense graph on few rows has no optimum.
-_SLIGHT = 1e-3
+_REFIT_PENALTY = 1e-3
 # With fewer rows than this for each neighbour, a refit would follow the noise, and take long.
 _ROWS_PER_NEIGHBOR = 3
 
@@ -56,7 +56,7 @@ def extended_bic(
     method, values = values_for(method, X, param, values, n_values)
     tables = Tables(method.at(values[0]), data)
     whole = tables.take()
-    repeats = repeats or _worth_of_a_row(tables, whole)
+    repeats = repeats or _effective_share(tables, whole)
     score = partial(bic, whole=whole, gamma=gamma, repeats=repeats)
     scored = along(method, X, values, partial(_scored, score))
     results, scores = (list(column) for column in zip(*scored, strict=True))
@@ -67,7 +67,7 @@ def extended_bic(
     return chosen(method, method.at(values[best]).solve(X), table, "bic", best, values)
 
 
-def _worth_of_a_row(tables: Tables, whole: Part) -> float:
+def _effective_share(tables: Tables, whole: Part) -> float:
     """Return how many independent Gaussian observations each row stands for."""
     if tables.lags or whole.inputs is not None:  # such a model counts the rows of its own noise
         free = {name: x for name, x in tables.method.settings.items() if name != "alpha"}
@@ -87,7 +87,7 @@ def _unshrunk(problem: Any) -> Problem | None:
     ):
         return None
     return problem.with_summands(
-        replace(s, weight=_SLIGHT * s.weight) if isinstance(s.atom, L1Sparsity) else s
+        replace(s, weight=_REFIT_PENALTY * s.weight) if isinstance(s.atom, L1Sparsity) else s
         for s in summands
     )
 

@@ -10,6 +10,7 @@ from ..arrays import Array
 from ..errors import InputError
 from ..model.result import Result
 from ..simulate import product_adjacency
+from ..tuning.bic import complexity
 from .neighbors import by_neighbours
 from .tables import Part, longest_lag
 
@@ -22,17 +23,17 @@ def held_out(result: Result, train: Part, test: Part) -> float:
 
 
 def bic(result: Result, whole: Part, gamma: float, repeats: float) -> float:
-    """Return the extended BIC, where each row stands for ``repeats`` observations."""
+    """Return the extended BIC (EBIC), where each row stands for ``repeats`` observations."""
     total = 0.0
     for graph, data in _by_graph(result, whole):
         m = sum(data.sizes) * repeats
-        choice, deviance = 2 * gamma * np.log(len(graph.nodes)), -2 * m * _score(graph, data, data)
-        if graph.directed:  # An arc is one of a node's n candidates, and an edge one of n**2 / 2.
-            n_arcs = np.count_nonzero(graph.variables.get("lags", graph.adjacency.data))
-            total += deviance + n_arcs * (np.log(m) + choice)
+        n_edges, deviance = graph.n_edges, -2 * m * _score(graph, data, data)
+        if graph.directed:  # an arc counts once for each lag
+            n_edges = int(np.count_nonzero(graph.variables.get("lags", graph.adjacency.data)))
+            total += deviance
         else:  # The regressions at its two ends would each count an edge's evidence.
             total += deviance / (1 if graph._gaussian else 2)
-            total += graph.n_edges * (np.log(m) + 2 * choice)
+        total += complexity(n_edges, m, len(graph.nodes), gamma, graph.directed)
     return float(total)
 
 

@@ -20,7 +20,7 @@ from ..runtime.reuse import Reuse, reusable
 from ..runtime.threads import stop_if_abandoned
 from .isolation import Isolation
 
-#: The names that recipes give to what sets the density, the most telling first.
+#: The names that recipes give to what sets the density, in the order in which they are tried.
 DENSITY_NAMES = ("k", "n_edges", "theta", "alpha", "beta", "fdr", "prune", "tolerance")
 #: A setting that every recipe has here: keep only so many of the largest weights.
 STRONGEST = "strongest"
@@ -35,7 +35,7 @@ class Method:
     settings: Mapping[str, Any] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)
     param: str = ""
-    #: The recipe's parameters without the data, and whether that is points.
+    #: The recipe's parameters after the first, and whether that first one is ``points``.
     parameters: Mapping[str, inspect.Parameter] = field(default_factory=dict)
     takes_points: bool = False
     #: In a resample, the nodes that were constant there.
@@ -121,11 +121,16 @@ class Method:
         return {**params, **getattr(problem, "_params", {})}
 
     def as_when_choosing(self, X: Any) -> Self:
-        """Keep the modes that the recipe is in when it chooses its penalty itself."""
-        idle = {"standardize": False, "method": None, **vars(UNPREPARED)}
-        modes = [x for x in idle if x in self.parameters and _is_open(self.setting(x))]
+        """Fix the standardizing and the preparation that the recipe would use with data alone.
+
+        Once a penalty is given, "auto" would otherwise turn these off.
+        """
+        inactive = {"standardize": False, "method": None, **vars(UNPREPARED)}
+        modes = [x for x in inactive if x in self.parameters and _is_automatic(self.setting(x))]
         reported = self.reported(X) if modes else {}
-        return self.having(**{x: reported[x] for x in modes if reported.get(x, idle[x]) != idle[x]})
+        return self.having(
+            **{x: reported[x] for x in modes if reported.get(x, inactive[x]) != inactive[x]}
+        )
 
     @property
     def preparation(self) -> Preparation:
@@ -167,15 +172,15 @@ class Method:
         return problem if isinstance(problem, Result) else problem.solve(**options)
 
     def reuse(self) -> Reuse:
-        """Return a memory for a run of fits. Only a user's function may write to its data."""
+        """Return a cache for a run of fits. Only a user's function may write to its data."""
         return Reuse(trusted=getattr(recipes, self.name, None) is self.recipe)
 
-    def walk(
-        self, X: Any, values: Iterable[Any], keep: Callable[[Result], Any], forgiven: Any = ()
+    def solve_path(
+        self, X: Any, values: Iterable[Any], keep: Callable[[Result], Any], tolerated: Any = ()
     ) -> Iterator[Any]:
-        """Solve at each value from the answer before. Yield ``keep(result)``, or a forgiven error.
+        """Solve at each value, with warm starts. Yield ``keep(result)``, or a ``tolerated`` error.
 
-        What ``keep`` reads, such as held-out data, is also read only once.
+        The fits share a cache, so the data, and any that ``keep`` reads, are read only once.
         """
         result, reuse = None, self.reuse()
         for value in values:
@@ -184,7 +189,7 @@ class Method:
                 try:
                     with saying_where(f"At {self.param}={value}"):
                         result = self.at(value).solve(X, result)
-                except forgiven as failure:
+                except tolerated as failure:
                     kept = failure
                 else:
                     kept = keep(result)
@@ -195,7 +200,7 @@ class Method:
             choice(name, f"A parameter of {self.name}", [*self.parameters, STRONGEST])
 
 
-def _is_open(setting: Any) -> bool:
+def _is_automatic(setting: Any) -> bool:
     return setting is None or (isinstance(setting, str) and setting == "auto")
 
 

@@ -1,4 +1,4 @@
-"""Judges the edges of any graph, by a regression of each node on those that point to it."""
+"""A Gaussian pseudo-likelihood for any graph: each node is regressed on those that point to it."""
 
 from __future__ import annotations
 
@@ -15,11 +15,12 @@ from ..runtime.reuse import reusable
 from ..runtime.threads import slices
 from .tables import Part, longest_lag
 
-_BATCH = 2**18  # numbers in the features, or the Gram matrices, of one batch of nodes
+# The features, or the Gram matrices, of one batch of nodes hold this many numbers, or 2 MB.
+_BATCH = 2**18
 
 
 class _Design(NamedTuple):
-    """Rows that the training data standardizes. Gaps are 0, and are flagged if there are any."""
+    """Series, standardized as the training data is. Gaps are 0, and ``is_seen`` flags the rest."""
 
     targets: Array
     features: Array
@@ -44,17 +45,21 @@ def by_neighbours(graph: Result, train: Part, test: Part) -> float:
         masks = [between + own if lag else between for lag in lags for _ in powers]
         parents = sparse.vstack(masks + [own] * has_inputs, format="csc")
 
-    slopes, m = np.empty(parents.nnz), old.counts
+    coefficients, m = np.empty(parents.nnz), old.counts
     squares = m.astype(float)
     for nodes, places, grams, moments in _equations(old, parents):
         # A ridge worth one observation keeps the fit finite with more neighbours than samples.
-        slopes[places] = found = np.linalg.solve(grams + np.eye(places.shape[1]), moments)[..., 0]
+        coefficients[places] = found = np.linalg.solve(grams + np.eye(places.shape[1]), moments)[
+            ..., 0
+        ]
         squares[nodes] -= np.einsum("ij,ij->i", found, moments[..., 0])
     if train is test:
         variances, misfits = squares / m, m
     else:
         variances = squares / np.maximum(m - np.diff(parents.indptr) - 1, 1)
-        fits = sparse.csr_array((slopes, parents.indices, parents.indptr), parents.shape[::-1])
+        fits = sparse.csr_array(
+            (coefficients, parents.indices, parents.indptr), parents.shape[::-1]
+        )
         errors = new.targets - fits @ new.features
         errors = errors if new.is_seen is None else errors * new.is_seen
         misfits = np.einsum("ij,ij->i", errors, errors) / variances
@@ -64,8 +69,9 @@ def by_neighbours(graph: Result, train: Part, test: Part) -> float:
 
 
 def _equations(data: _Design, parents: sparse.sparray) -> Iterator[tuple[Array, ...]]:
-    """Yield nodes with equally many parents, the places of those, and the normal equations."""
+    """Yield nodes with equally many parents, their places in ``parents``, and normal equations."""
     sizes, (p, m) = np.diff(parents.indptr), data.features.shape
+    # One Gram matrix of all features is cheaper than one for each node, unless the graph is sparse.
     is_dense = data.is_seen is None and p * p < 30 * np.sum(sizes.astype(float) ** 2)
     needed = 24.0 * (p if is_dense else int(sizes.max())) ** 2
     require_memory(needed, "Scoring so dense a graph", "Pass scoring=, or sparser values=.")

@@ -127,7 +127,7 @@ class Comparison(Report):
     results : dict
         The Result of each recipe that ran, by name.
     overlap : DataFrame
-        For each two recipes, the pairs that both join over those that either does.
+        For each two recipes, the edges that both have over those that either has (Jaccard index).
     """
 
     results: dict[str, Result]

@@ -1,4 +1,4 @@
-"""Stability selection, on complementary pairs of halves."""
+"""Stability selection, on complementary pairs of halves (Shah and Samworth, 2013)."""
 
 from __future__ import annotations
 
@@ -23,11 +23,12 @@ from .bounds import false_rates
 from .calibration import calibrated, count_pairs
 from .method import Method, bare, saying_where
 from .reports import Stability
-from .running import MANY_NODES, cores_for, watched
+from .running import MANY_NODES, cores_for, with_progress
 from .samples import Samples
 from .tables import Tables
 
-_BATCH = 25  # fits that are summed at once
+# Fits are summed this many at a time, so that only a few are in memory at once.
+_BATCH = 25
 
 
 def stability(
@@ -56,7 +57,7 @@ def stability(
         Observations with one label, such as a subject's, stay in one half.
     block_size : int
         Runs of this many consecutive observations stay in one half. By default it is 1, unless
-        the rows have memory: then it is five times the rows that are worth one independent row.
+        the rows are autocorrelated: then it is five times the rows per effective sample.
     n_resamples : int
         How many halves to fit. They come in pairs, so it must be even.
     fdr : float
@@ -95,18 +96,20 @@ def stability(
             method = calibrated(samples.tables.method, samples.tables, halves[0], param, n_edges)
         allowed = _allowed_share(method.problem(X))
     job, tasks, n_nodes = (method, samples.tables), enumerate(halves, 1), samples.tables.n_nodes
+    # The first fit is timed, to decide whether the others are worth threads.
     started = time.perf_counter()
     timed = [_fit(job, next(tasks))] if n_nodes < MANY_NODES else []
     with cores_for(n_nodes, time.perf_counter() - started):
-        fits = watched(chain(timed, spread_fits(_fit, job, tasks)), n_resamples, "resamples")
+        fits = with_progress(chain(timed, spread_fits(_fit, job, tasks)), n_resamples, "resamples")
         fits = chain([first := next(fits)], fits)
         if "states" in first.variables:  # their number and order may differ between halves
             first = method.solve(X)
             fits = (_by_state(fit, first) for fit in fits)
-        totals = _tallied(first, fits)
+        totals = _summed(first, fits)
     frequencies = _like(first, [_with_data(x, x.data.imag / n_resamples) for x in totals])
     means = [_with_data(x, x.data.real / x.data.imag) for x in totals]
 
+    # At each possible frequency, count the edges that are kept, and bound the false ones.
     table = frequencies.edges().rename(columns={"weight": "frequency"})
     found, n_candidates = table["frequency"].to_numpy(), round(allowed * count_pairs(first))
     levels = np.arange(n_resamples + 1) / n_resamples
@@ -141,7 +144,7 @@ def _by_state(fit: Result, model: Result) -> Result:
     return fit.with_graphs({key: fit.graphs[k] for key, k in zip(model.keys, votes, strict=True)})
 
 
-def _tallied(model: Result, fits: Iterator[Result]) -> list[sparse.csr_array]:
+def _summed(model: Result, fits: Iterator[Result]) -> list[sparse.csr_array]:
     """Sum each graph's weights over the fits. The imaginary parts count the fits with the edge."""
     totals = [sparse.csr_array(graph.adjacency.shape) for graph in model.graphs]
     while batch := list(islice(fits, _BATCH)):

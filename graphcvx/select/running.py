@@ -14,31 +14,38 @@ from ..runtime.workers import cluster_threads, spread
 from .method import Method
 
 T = TypeVar("T")
-#: From here on, a fit spends most of its time outside Python's lock.
+#: From this many nodes on, a fit spends most of its time outside Python's global lock (the GIL).
 MANY_NODES = 300
+# A shorter fit of a small graph is mostly Python code, which threads cannot run in parallel.
 _SHORT_SECONDS = 0.008
-_MOST_LANES = 4  # with more, each start would be too far from its answer
-_LANE_NODES = range(100, MOST_SERIAL_NODES + 1)
+# With more interleaved paths, each warm start would be too far from its answer.
+_MOST_PATHS = 4
+# Paths run in parallel for these sizes. Smaller fits hold the GIL, and larger ones use all cores.
+_PARALLEL_NODES = range(100, MOST_SERIAL_NODES + 1)
 
 
 def cores_for(n_nodes: int, seconds: float) -> AbstractContextManager[None]:
-    """Keep short fits out of threads, where they would only queue for Python's lock."""
+    """Keep short fits out of threads, where they would only wait for the GIL."""
     return on_one_core() if n_nodes < MANY_NODES and seconds < _SHORT_SECONDS else nullcontext()
 
 
 def along(method: Method, X: Any, values: list[Any], keep: Callable[[Result], T]) -> list[T]:
-    """Walk a path in lanes, which take turns at the values so that they cost about the same."""
+    """Return ``keep(result)`` at each value, from warm-started paths that may run in parallel.
+
+    Of w paths, each takes every w-th value, so that they all cost about the same.
+    """
     if width := min(cluster_threads(), len(values)):
-        lanes = list(spread(_walk, (method, X, keep), [values[k::width] for k in range(width)]))
-        return [lanes[k % width][k // width] for k in range(len(values))]
+        shares = [values[k::width] for k in range(width)]
+        answers = list(spread(_solve_path, (method, X, keep), shares))
+        return [answers[k % width][k // width] for k in range(len(values))]
     n_nodes = X.shape[method.nodes == "columns"] if getattr(X, "ndim", 0) == 2 else 0
-    width = min(own_cores(), _MOST_LANES) if n_nodes in _LANE_NODES else 1
-    walks = [method.walk(X, values[k::width], keep) for k in range(width)]
-    steps = _in_rounds(walks, len(values), n_nodes) if width > 1 else walks[0]
-    return list(watched(steps, len(values), "path"))
+    width = min(own_cores(), _MOST_PATHS) if n_nodes in _PARALLEL_NODES else 1
+    paths = [method.solve_path(X, values[k::width], keep) for k in range(width)]
+    steps = _in_parallel(paths, len(values), n_nodes) if width > 1 else paths[0]
+    return list(with_progress(steps, len(values), "path"))
 
 
-def watched(answers: Iterable[T], total: int, stage: str) -> Iterator[T]:
+def with_progress(answers: Iterable[T], total: int, stage: str) -> Iterator[T]:
     """Pass ``answers`` on, with a progress bar if they take long and someone is watching."""
     with closing(Budget(progress="auto")) as budget:
         for done, answer in enumerate(answers, 1):
@@ -46,16 +53,16 @@ def watched(answers: Iterable[T], total: int, stage: str) -> Iterator[T]:
             yield answer
 
 
-def _in_rounds(walks: list[Iterator[T]], total: int, n_nodes: int) -> Iterator[T]:
+def _in_parallel(paths: list[Iterator[T]], total: int, n_nodes: int) -> Iterator[T]:
     seconds = 0.0
-    for done in range(0, total, len(walks)):
+    for done in range(0, total, len(paths)):
         started = time.perf_counter()
         with cores_for(n_nodes, seconds):
-            answers = list(in_threads(next, walks[: total - done]))
+            answers = list(in_threads(next, paths[: total - done]))
         seconds = (time.perf_counter() - started) / len(answers)
         yield from answers
 
 
-def _walk(job: tuple[Method, Any, Any], values: list[Any]) -> list[Any]:
+def _solve_path(job: tuple[Method, Any, Any], values: list[Any]) -> list[Any]:
     method, X, keep = job
-    return list(method.walk(X, values, keep))
+    return list(method.solve_path(X, values, keep))

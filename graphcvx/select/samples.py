@@ -14,14 +14,17 @@ from ..errors import InputError
 from .method import Method
 from .tables import Tables
 
+# A model with lags is resampled in about this many blocks. Each cut loses as many rows as lags.
 _USUAL_BLOCKS = 20
-# Under an AR(1) memory, blocks of five times its variance factor hold nine tenths of that variance.
+# A block's length over the variance inflation from autocorrelation. For an AR(1) series, such
+# blocks reproduce nine tenths of that variance.
 _MEMORIES_PER_BLOCK = 5
-_FEWEST_BLOCKS = 10  # they can be halved in 126 ways
+# Blocks are kept short enough for a table to have this many, which can be halved in 126 ways.
+_FEWEST_BLOCKS = 10
 
 
 class Samples:
-    """Deals out units: single observations, or the blocks or groups that must stay whole."""
+    """Assigns units to folds or halves. A unit is an observation, a block or a group."""
 
     def __init__(self, method: Method, X: Any, groups: Any = None, block_size: Any = None) -> None:
         self.tables = tables = Tables(method, X)
@@ -52,13 +55,13 @@ class Samples:
             for rows in tables.rows:
                 is_first[rows[::run]] = True
             self._unit = np.cumsum(is_first) - 1
-        #: The units that each table is the first to hold. Every part gets its share of each.
+        #: The units of each table that no earlier table holds. Sampling is stratified by these.
         self._strata: list[Array] = []
-        is_dealt = np.zeros(self._unit.max() + 1, bool)
-        by_table = [np.unique(self._unit[rows[tables.is_left[rows]]]) for rows in tables.rows]
+        is_assigned = np.zeros(self._unit.max() + 1, bool)
+        by_table = [np.unique(self._unit[rows[tables.is_kept[rows]]]) for rows in tables.rows]
         for units in by_table:
-            self._strata.append(units[~is_dealt[units]])
-            is_dealt[units] = True
+            self._strata.append(units[~is_assigned[units]])
+            is_assigned[units] = True
         self._fewest = min(units.size for units in by_table)
 
     def __len__(self) -> int:
@@ -70,8 +73,8 @@ class Samples:
             cv = cv.split(np.arange(len(self))[:, None], None, self._groups)
         if isinstance(cv, Iterable) and not isinstance(cv, str):
             folds = [(self._positions(train), self._positions(test)) for train, test in cv]
-            if folds:  # but one that the preparation emptied has nothing to score
-                return [fold for fold in folds if self.tables.is_left[fold[1]].any()] or folds
+            if folds:  # Skip any whose test rows were all dropped by the preparation.
+                return [fold for fold in folds if self.tables.is_kept[fold[1]].any()] or folds
         if not isinstance(cv, Integral):
             raise InputError(
                 "cv must be a number of folds, a scikit-learn splitter, or pairs of training and "
@@ -89,15 +92,15 @@ class Samples:
         return [(np.flatnonzero(~self._near(test)), np.flatnonzero(test)) for test in held_out]
 
     def _near(self, is_held_out: Array) -> Array:
-        """Flag the held-out rows, and those close enough to give them away (Racine, 2000)."""
+        """Flag the held-out rows, and those near enough to depend on them (Racine, 2000)."""
         return np.convolve(is_held_out, np.ones(2 * self._margin + 1), "same") > 0
 
     def halves(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return two random halves with no unit in common."""
         self._require(4, "Random halves")
-        dealt = np.concatenate([rng.permutation(units) for units in self._strata])
+        shuffled = np.concatenate([rng.permutation(units) for units in self._strata])
         is_first = np.zeros(self._unit.max() + 1, bool)
-        is_first[dealt[::2]] = True
+        is_first[shuffled[::2]] = True
         return np.flatnonzero(is_first[self._unit]), np.flatnonzero(~is_first[self._unit])
 
     def _require(self, n_units: int, purpose: str) -> None:

@@ -35,9 +35,10 @@ _LEAST_K = 2
 
 
 class Sweep:
-    """Solves at the values that it needs, each from the answer before.
+    """Brackets a count of edges, and narrows the bracket by regula falsi. Fits are warm-started.
 
-    It assumes only that the count of edges mostly rises, or mostly falls, with the parameter.
+    It assumes only that the count mostly rises, or mostly falls, with the parameter. Unlike the
+    secant search of ``tuning.degree``, it knows no slope and no scale, and a value may fail.
     """
 
     def __init__(self, method: Method, X: Any) -> None:
@@ -79,15 +80,15 @@ class Sweep:
 
     def nearest(self, target: int, width: float = 1e-7) -> Any:
         """Return the value whose count of edges is nearest to ``target``."""
-        self._reach(target)
-        trust: dict[Any, float] = {}
+        self._widen_to(target)
+        weights: dict[Any, float] = {}
         for _ in range(_MOST_REFINEMENTS):
             if target in self._counts() or (ends := self._bracket(target)) is None:
                 break
-            # The Illinois method: an end that stays counts for less each time.
-            trust = {end: trust.get(end, 4) / 2 for end in ends}
+            # The Illinois method: the weight of an end that stays is halved each time.
+            weights = {end: weights.get(end, 4) / 2 for end in ends}
             few, many = (
-                min(trust[end], 1) * abs(np.log((self.results[end].n_edges + 1) / (target + 1)))
+                min(weights[end], 1) * abs(np.log((self.results[end].n_edges + 1) / (target + 1)))
                 for end in ends
             )
             if not self._split(ends, few / (few + many), width):
@@ -108,15 +109,15 @@ class Sweep:
             min(_DENSEST_DEGREE, _DENSEST_SHARE * (len(g.nodes) - 1)) * len(g.nodes) / 2
             for g in sample.graphs
         )
-        self._reach(0)
-        self._reach(target := int(densest) * (1 + sample.directed))
+        self._widen_to(0)
+        self._widen_to(target := int(densest) * (1 + sample.directed))
         fewest, most = min(self._counts()), max(self._counts())
         # Where a target is out of reach, the grid ends where the count all but stops changing.
         last = min(max(target, fewest), most - 1)
         slack = (last - fewest) // 40 if fewest and self.method.param != "k" else 0
         start, end = self._crossing(fewest + slack)[0], self._crossing(last)[1]
         if not fewest and end < start and not self.method.is_whole:
-            end = self._beyond_a_hump(start, end)
+            end = self._lowered_while_flat(start, end)
         return list(dict.fromkeys(map(self._rounded, np.geomspace(start, end, size))))
 
     def _crossing(self, n_edges: int) -> Any:
@@ -126,8 +127,8 @@ class Sweep:
                 break
         return self._bracket(n_edges + 0.5)
 
-    def _beyond_a_hump(self, start: float, end: float) -> float:
-        """Lower a penalty for as long as the graph gets little denser, to a hundredth of ``start``.
+    def _lowered_while_flat(self, start: float, end: float) -> float:
+        """Lower a penalty until the edges double, or it is a hundredth of ``start``.
 
         If all nodes share one driver, many edges enter at once, long before the penalty is useful.
         """
@@ -169,51 +170,54 @@ class Sweep:
     def _finds_a_change(self) -> bool:
         """Look further and further out, until two values differ in their count of edges."""
         is_too_high = self.method.param == "alpha" and self._counts() == [0]
-        ways = [-1] if is_too_high else [-1, 1]
-        while ways and len(set(self._counts())) < 2:
-            ways = ways[1:] + ways[:1] * self._extend(ways[0])
-        return bool(ways)
+        directions = [-1] if is_too_high else [-1, 1]
+        while directions and len(set(self._counts())) < 2:
+            direction = directions.pop(0)
+            if self._extend(direction):  # The two directions take turns, while each can go on.
+                directions.append(direction)
+        return bool(directions)
 
-    def _plateau(self, way: int, slack: float = 0.0) -> float:
+    def _plateau(self, direction: int, slack: float = 0.0) -> float:
         """Return over how many octaves the count has not changed, at one end of the values."""
-        edge, *inner = sorted(self.results, reverse=way > 0)
-        last = self.results[edge].n_edges
+        outermost, *inner = sorted(self.results, reverse=direction > 0)
+        last = self.results[outermost].n_edges
         same = takewhile(lambda v: abs(self.results[v].n_edges - last) <= slack * last, inner)
-        return abs(float(np.log2(edge / [edge, *same][-1])))
+        return abs(float(np.log2(outermost / [outermost, *same][-1])))
 
-    def _extend(self, way: int) -> bool:
+    def _extend(self, direction: int) -> bool:
         """Try a value further out, by more the longer nothing changed. False if none is left."""
-        edge = max(self.results, key=lambda value: way * value)
-        if walls := [value for value in self._failures if way * (value - edge) > 0]:
-            value = np.sqrt(edge * min(walls, key=lambda value: way * value))
+        outermost = max(self.results, key=lambda value: direction * value)
+        if failed := [value for value in self._failures if direction * (value - outermost) > 0]:
+            value = np.sqrt(outermost * min(failed, key=lambda value: direction * value))
         else:
-            # Sparser graphs are cheap, so a count that falls slowly also earns longer steps.
-            slack = 0.5 * (self.results[edge].n_edges < max(self._counts()))
-            value = edge * 2.0 ** (way * np.clip(self._plateau(way, slack), 1, _LONGEST_STEP))
+            # Sparser graphs are cheap, so a count that falls slowly also gets longer steps.
+            slack = 0.5 * (self.results[outermost].n_edges < max(self._counts()))
+            octaves = np.clip(self._plateau(direction, slack), 1, _LONGEST_STEP)
+            value = outermost * 2.0 ** (direction * octaves)
         value = self._rounded(value)
-        is_new = value not in self._failures and abs(np.log2(value / edge)) > 0.02
-        if is_open := is_new and abs(np.log2(edge / self._start)) < _MOST_OCTAVES:
+        is_new = value not in self._failures and abs(np.log2(value / outermost)) > 0.02
+        if is_open := is_new and abs(np.log2(outermost / self._start)) < _MOST_OCTAVES:
             self._try(value)
         return bool(is_open)
 
-    def _reach(self, target: int) -> None:
+    def _widen_to(self, target: int) -> None:
         """Extend the range of values until it spans ``target``, or can go no further."""
         while not min(counts := self._counts()) <= target <= max(counts):
-            way = 1 if (counts[-1] > counts[0]) == (target > counts[0]) else -1
+            direction = 1 if (counts[-1] > counts[0]) == (target > counts[0]) else -1
             # With few samples the count saturates, and solves at tiny penalties are very slow.
-            is_flat = self._plateau(way, _SAME_COUNT) >= _SATURATED_OCTAVES
+            is_flat = self._plateau(direction, _SAME_COUNT) >= _SATURATED_OCTAVES
             is_saturated = target > max(counts) and is_flat
-            is_stalled = self._octaves_without_progress(way, target) >= _LEVEL_OCTAVES
-            if is_saturated or is_stalled or not self._extend(way):
+            is_stalled = self._octaves_without_progress(direction, target) >= _LEVEL_OCTAVES
+            if is_saturated or is_stalled or not self._extend(direction):
                 return
 
-    def _octaves_without_progress(self, way: int, target: int) -> float:
+    def _octaves_without_progress(self, direction: int, target: int) -> float:
         """Return how far the range extends beyond the value that first came nearest to ``target``.
 
         Among tied optima the count jitters, so a count that is stuck need not be constant. A gain
         that is no larger than the setbacks along the way is not progress.
         """
-        values = sorted(self.results, reverse=way < 0)
+        values = sorted(self.results, reverse=direction < 0)
         counts = np.array([self.results[value].n_edges for value in values])
         misses = np.abs(counts - target)
         jitter = min(np.diff(misses).max(initial=0), _SAME_COUNT * counts[-1])

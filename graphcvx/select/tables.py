@@ -101,12 +101,12 @@ class Tables:
         self.n_nodes, sizes = shapes[0][0], [size for _, size in shapes]
         self._size, self._is_single = sum(sizes), tables[0] is X
         self._starts = np.cumsum([0, *sizes])
-        #: Flags the observations that the preparation left.
-        self.is_left = np.ones(self._size, bool) & np.logical_not(is_lost)
+        #: Flags the observations that the preparation kept.
+        self.is_kept = np.ones(self._size, bool) & np.logical_not(is_lost)
         self._inputs = self._read_inputs(method.setting("inputs"))
         self.rows = [np.arange(start, stop) for start, stop in pairwise(self._starts)]
-        #: The settings that would cut the data anew, were they not cleared.
-        self._cutters = self._cut()
+        #: The settings to clear in a resample, so that the recipe does not cut it again.
+        self._cleared = self._cut()
         self.lags = longest_lag(reported)
 
     def __len__(self) -> int:
@@ -175,10 +175,10 @@ class Tables:
         return mended, flags
 
     def take(self, chosen: Array | None = None, method: Method | None = None) -> Part:
-        """Return the ``chosen`` observations, in their order. No lag reaches over a missing one."""
+        """Return the ``chosen`` observations, in their order. No lag spans a row left out."""
         is_chosen = np.zeros(len(self), bool)
         is_chosen[slice(None) if chosen is None else chosen] = True
-        is_chosen &= self.is_left
+        is_chosen &= self.is_kept
         pieces = [rows[is_chosen[rows]] for rows in self.rows]
         if self.lags and self._keys is None:  # a window has to stay one table
             runs = (np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) for rows in pieces)
@@ -186,7 +186,7 @@ class Tables:
         if not all(rows.size for rows in pieces):
             raise InputError("Each part of the data must hold observations of every table.")
         method = method or self.method
-        method = method.having(**self._cutters) if self._cutters else method
+        method = method.having(**self._cleared) if self._cleared else method
         tables, inputs = [self._taken(self.given, rows) for rows in pieces], None
         if self._inputs is not None:
             inputs = [self._taken(self._inputs, rows) for rows in pieces]

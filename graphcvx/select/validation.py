@@ -17,7 +17,7 @@ from .likelihood import held_out
 from .method import Method, bare, saying_where
 from .paths import chosen, table_of
 from .reports import Choice
-from .running import along, cores_for, watched
+from .running import along, cores_for, with_progress
 from .samples import Samples
 from .sweep import values_for
 from .tables import Part
@@ -51,8 +51,8 @@ def cross_validate(
     recipe, X, param, values, n_values, solve, **settings
         As in ``path``. X may also be a list or a dict of tables.
     cv : int, scikit-learn splitter, or pairs of training and test positions
-        A number of folds cuts the rows into unbroken runs, without shuffling. If the rows have
-        memory, the training rows keep a margin of that length from the test rows.
+        A number of folds cuts the rows into unbroken runs, without shuffling. If the rows are
+        autocorrelated, those near the test rows are left out of the training rows.
     groups : one label per observation
         Observations with one label, such as a subject's, stay in one fold.
     block_size : int
@@ -72,7 +72,7 @@ def cross_validate(
     started, results = time.perf_counter(), along(method, X, values, bare)
     with cores_for(samples.tables.n_nodes, (time.perf_counter() - started) / len(values)):
         fits = spread_fits(_fit, (samples.tables, values, scoring), enumerate(folds, 1))
-        by_fold = list(watched(fits, len(folds), "folds"))
+        by_fold = list(with_progress(fits, len(folds), "folds"))
     failures = [x for fold in by_fold for x in fold if isinstance(x, GraphCVXError)]
     scores = np.array([[np.nan if x in failures else x for x in fold] for fold in by_fold])
     if np.isnan(mean := scores.mean(axis=0)).all():
@@ -95,7 +95,7 @@ def _fit(job: tuple[Any, ...], task: tuple[int, tuple[Array, Array]]) -> list[An
                 return held_out(result, train, test)
             return number(scoring(result, test.X), "What scoring returns")
 
-        return list(train.method.walk(train.X, values, score, _NO_ANSWER))
+        return list(train.method.solve_path(train.X, values, score, _NO_ANSWER))
 
     with saying_where(f"In fold {task[0]}"):
         train, test = map(tables.take, task[1])

@@ -1,4 +1,4 @@
-"""The penalty that the directed models share."""
+"""The default penalty of directed models: an adaptive lasso, set by the extended BIC (EBIC)."""
 
 from __future__ import annotations
 
@@ -27,9 +27,10 @@ def arc_penalty(
     n_features: float,
     is_grouped: bool = False,
 ) -> tuple[Sum, dict[str, Any]]:
-    """Return ``alpha * ArcSparsity(weights)`` and its params; an alpha of None is chosen by BIC.
+    """Return ``alpha * ArcSparsity(weights)`` and its params; an alpha of None is chosen by EBIC.
 
-    The pilot fit is barely penalised, unless so many features could fit the samples by chance.
+    The pilot fit that sets the weights has a small penalty. That grows with ``n_features`` per
+    sample, since many features can fit the samples by chance.
     """
     is_scaled = alpha is None if standardize is None else bool(standardize)
     scales = deviations if is_scaled else None

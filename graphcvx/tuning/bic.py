@@ -1,4 +1,8 @@
-"""Chooses a penalty by the extended BIC (Foygel and Drton, 2010), with adaptive weights."""
+"""The extended BIC (EBIC) of Chen and Chen (2008), and the rule that chooses a penalty by it.
+
+Foygel and Drton (2010) give its form for Gaussian graphical models. The directed models pair it
+with the weights of the adaptive lasso (Zou, 2006).
+"""
 
 from __future__ import annotations
 
@@ -16,22 +20,43 @@ from ..model.search import ChosenOnce, Trials
 from ..solvers.base import Solution
 from ..solvers.regression.program import degrees_of_freedom
 
-_STEP = np.log(10) / 8
+# The grid of penalties has 8 values for each factor of 10.
+_LOG_STEP = np.log(10) / 8
+# A safe cap on the grid: four factors of 10 each way.
+_MOST_STEPS = 32
+# The EBIC is not smooth in the penalty, so the search goes this many steps beyond its best value.
 _PATIENCE = 3
+# A smaller fall in the EBIC is within the solvers' error.
+_LEAST_GAIN = 1e-3
+# The value that Foygel and Drton suggest.
 _GAMMA = 0.5
-_MOST_PRECISE = 50  # how many times better than the median node's a fit may count
-_SHUT = 1e3  # the weight, over the median, of a pair that the pilot left out; more stalls Clarabel
+# A node's regression counts as at most this many times more precise than the median node's.
+_MOST_PRECISE = 50
+# The weight, over the median, of an arc that the pilot fit left out. Larger ones stall Clarabel.
+_EXCLUDED_WEIGHT = 1e3
+
+
+def complexity(
+    n_edges: Any, n_samples: float, n_nodes: int, gamma: float, directed: bool, freedom: Any = None
+) -> Any:
+    """Return the term that the EBIC adds to the deviance.
+
+    Each degree of freedom costs log m, as in the BIC. Each edge also costs 2 gamma log p for being
+    chosen among p candidates (Chen and Chen, 2008). An arc is one of the n candidates of its
+    target's regression. An undirected edge is one of about n**2, which gives the 4 gamma log n of
+    Foygel and Drton (2010). ``freedom`` is needed only if an edge has several coefficients.
+    """
+    log_candidates = np.log(n_nodes) * (1 if directed else 2)
+    freedom = n_edges if freedom is None else freedom
+    return freedom * np.log(n_samples) + n_edges * (2 * gamma * log_candidates)
 
 
 @dataclass(frozen=True, eq=False)
 class ExtendedBic:
-    """Walks along a geometric grid from ``start``, each way until the criterion stops falling."""
+    """Searches a geometric grid from ``start``, each way until the EBIC stops falling."""
 
     n_samples: int
     start: float
-    #: The rise that the walk crosses towards fewer edges, as one fits worse before it leaves.
-    hump = 0.0
-    most_steps = 32
 
     def __str__(self) -> str:
         return "the lowest extended BIC"
@@ -48,14 +73,14 @@ class ExtendedBic:
 
         best = 0
         for direction in (1, -1):
-            for step in range(direction, direction * self.most_steps, direction):
+            for step in range(direction, direction * _MOST_STEPS, direction):
                 if score(step) == np.inf:  # the solvers failed, and would further on
                     break
-                if score(step) < score(best) - 1e-3:
+                if score(step) < score(best) - _LEAST_GAIN:
                     best = step
                 elif abs(step - (best if best * direction > 0 else 0)) >= _PATIENCE:
-                    is_level = abs(score(step) - score(step - direction)) < 1e-3
-                    if direction < 0 or is_level or score(step) >= score(best) + self.hump:
+                    is_level = abs(score(step) - score(step - direction)) < _LEAST_GAIN
+                    if direction < 0 or is_level or score(step) >= score(best):
                         break
         return self._value(best)
 
@@ -63,7 +88,7 @@ class ExtendedBic:
         return None
 
     def _value(self, step: int) -> float:
-        return float(self.start * np.exp(_STEP * step))
+        return float(self.start * np.exp(_LOG_STEP * step))
 
     def _criterion(self, trials: Trials, solution: Solution) -> float:
         point, total = solution.point, 0.0
@@ -72,30 +97,33 @@ class ExtendedBic:
             for term in trials.terms(graph):
                 if deviance := getattr(term.function, "deviance", None):
                     x = term.view.apply(point)
-                    total += self.n_samples * (deviance(x) + _windfall(term.function, x))
+                    total += self.n_samples * (deviance(x) + _excess_fit(term.function, x))
         return total
 
     def _complexity(self, trials: Trials, point: Point, graph: Any) -> float:
-        """Price the coefficients. An arc is one of n candidates, and an edge one of about n**2."""
-        price, choice = np.log(self.n_samples), 2 * _GAMMA * np.log(point.space.n)
+        m, n = self.n_samples, point.space.n
         if not graph.directed:
-            return float(np.count_nonzero(graph.edges.apply(point)) * (price + 2 * choice))
+            n_edges = np.count_nonzero(graph.edges.apply(point))
+            return float(complexity(n_edges, m, n, _GAMMA, directed=False))
+        # Each node has a regression of its own, so these counts are by target.
         sizes = graph.coefficients.layers(graph.coefficients.apply(point))
-        freedom = count = (graph.arcs & (sizes != 0)).sum(axis=(0, 1))
+        freedom = n_arcs = (graph.arcs & (sizes != 0)).sum(axis=(0, 1))
         if graph.coefficients.widths is not None:
             program = trials.search.lowering.program(trials.search.values)
             freedom = degrees_of_freedom(program, sizes)
-        return float((freedom * price + count * choice) @ self._crowding(freedom))
+        by_target = complexity(n_arcs, m, n, _GAMMA, directed=True, freedom=freedom)
+        return float(by_target @ self._small_sample_factor(freedom))
 
-    def _crowding(self, freedom: Array) -> Array:
-        """As in the corrected AIC, a regression that nears a perfect fit pays ever more."""
+    def _small_sample_factor(self, freedom: Array) -> Array:
+        """As in the corrected AIC (AICc), the cost grows as the coefficients near the samples."""
         return self.n_samples / np.maximum(self.n_samples - freedom - 2, 0.1)
 
 
-def _windfall(loss: Any, x: Array) -> float:
-    """Return the deviance saved by the few regressions, as of copies, that fit almost exactly.
+def _excess_fit(loss: Any, x: Array) -> float:
+    """Return the deviance saved by regressions that fit almost exactly, as a column's copy does.
 
-    Each lower penalty saves as much again on them, which would pay for false edges everywhere.
+    The caller adds it back. Otherwise each lower penalty would save as much again on these few
+    nodes, and the EBIC would accept false edges at all the others.
     """
     if type(loss) is not SquaredLoss:
         return 0.0
@@ -106,12 +134,14 @@ def _windfall(loss: Any, x: Array) -> float:
 
 @dataclass(frozen=True, eq=False)
 class ArcWeights(ChosenOnce):
-    """Weights each arc by its target's noise over its size in a pilot fit (Zou, 2006).
+    """The weights of the adaptive lasso (Zou, 2006), from a pilot fit with a small penalty.
 
-    An arc then stays if its squared effect, relative to that noise, tops the penalty.
+    An arc's weight is its target's noise variance over its size in the pilot fit. The arc then
+    stays if its squared effect, relative to that noise, exceeds the penalty.
     """
 
     penalty: Deferred
+    #: The penalty of the pilot fit.
     pilot: float
     #: Each node's deviation, if the penalty is on standardized weights.
     deviations: PerNode | None
@@ -138,9 +168,10 @@ class ArcWeights(ChosenOnce):
             sizes[1:] *= 2  # or the graph would take on the weak effects that later lags lose
         if self.deviations is not None:
             sizes *= np.outer(*[graph.nodes.align(self.deviations)] * 2)
-        weights = 1 / np.maximum(sizes, (np.median(sizes[sizes > 0]) if sizes.any() else 1) / _SHUT)
-        # The BIC overrates these arcs, and would lower the penalty until they came in after all.
-        weights *= np.where(is_plausible, 1.0, _SHUT)
+        typical = np.median(sizes[sizes > 0]) if sizes.any() else 1
+        weights = 1 / np.maximum(sizes, typical / _EXCLUDED_WEIGHT)
+        # The EBIC overrates implausible arcs, and would lower the penalty until they entered.
+        weights *= np.where(is_plausible, 1.0, _EXCLUDED_WEIGHT)
         return tuple(
             PerNode(layer, graph.nodes.labels, "weights", square=True) for layer in weights
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from ..model.search import ChosenOnce, Trials
 
 @dataclass(frozen=True, eq=False)
 class LassoEdges(ChosenOnce):
+    """The edges that ``lasso``, a graphical lasso, finds among the allowed pairs."""
+
     lasso: Problem
 
     def __str__(self) -> str:
@@ -34,21 +37,24 @@ class LassoEdges(ChosenOnce):
 
 @dataclass(frozen=True, eq=False)
 class EdgeCountByBic(ChosenOnce):
+    """The number of edges that ``LassoEdges`` chose, to be reported in ``params``."""
+
     edges: Deferred
 
     def __str__(self) -> str:
         return "the number of those edges"
 
     def first_guess(self, trials: Trials) -> int:
-        return int(trials.search.values[self.edges].values.sum() // 2)  # type: ignore[attr-defined]
+        is_edge = cast(PerNode, trials.search.values[self.edges])
+        return int(is_edge.values.sum() // 2)
 
 
 def pair_strengths(covariance: PerNode, m: int | None) -> Array:
-    """Return the sizes of the partial correlations."""
+    """Return the absolute partial correlations, for a covariance of ``m`` samples."""
     n = len(covariance)
     if m is None or m >= 3 * n:
         return np.abs(partial_correlations(covariance))
-    # With so few samples the inverse is mostly noise, if it exists. A ridge steadies it.
+    # With so few samples the inverse is mostly noise, if it exists. A ridge regularises it.
     scaled = correlations(covariance.values)
     ridge = (3 * n / m - 1) / 2 * np.median(np.linalg.eigvalsh(scaled)[-max(m - 1, 1) :])
     return np.abs(partial_correlations(replace(covariance, values=scaled + ridge * np.eye(n))))

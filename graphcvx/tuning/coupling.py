@@ -17,9 +17,10 @@ _PENALTIES = (L1Sparsity, ArcSparsity)
 
 @dataclass(frozen=True)
 class Regret:
-    """Prices a difference between graphs at what it costs a window to use its neighbour's graph.
+    """Sets the coupling term equal to the loss from giving each window its neighbour's graph.
 
-    Both are measured on the uncoupled fits, so the rule suits any model in any unit.
+    That loss is the regret. It and the coupling term are both evaluated at the uncoupled fits, so
+    their ratio suits any model in any unit, and needs no search.
     """
 
     def __str__(self) -> str:
@@ -31,14 +32,19 @@ class Regret:
     def choose(self, trials: Trials, guess: float) -> float:
         if guess or (solution := trials.solve(0.0)) is None:
             return guess
-        # Equal penalties would cancel, and adaptive ones forbid the other windows' edges.
+        # The sparsity penalties are left out. Equal ones would cancel, and adaptive ones would all
+        # but forbid the other windows' edges.
         lowering, values, point = trials.search.lowering, trials.search.values, solution.point
         penalties = [p for p in lowering.pieces if isinstance(p.summand.atom, _PENALTIES)]
-        apart, tied = (lowering.program({**values, trials.deferred: x}, penalties) for x in (0, 1))
-        if not np.isfinite(own := assess(apart, point).objective):
+        uncoupled, coupled = (
+            lowering.program({**values, trials.deferred: strength}, penalties)
+            for strength in (0, 1)
+        )
+        if not np.isfinite(own := assess(uncoupled, point).objective):
             return 0.0
-        coupling = assess(tied, point).objective - own
-        regret = np.mean([assess(apart, _shifted(point, by)).objective for by in (-1, 1)]) - own
+        coupling = assess(coupled, point).objective - own
+        swapped = [assess(uncoupled, _shifted(point, by)).objective for by in (-1, 1)]
+        regret = np.mean(swapped) - own
         return float(regret / coupling) if coupling > 0 and 0 < regret < np.inf else 0.0
 
     def remark(self, trials: Trials, value: float) -> str | None:
@@ -46,7 +52,7 @@ class Regret:
 
 
 def _shifted(point: Point, by: int) -> Point:
-    """Give each graph the values of another; the one at the end keeps its own."""
+    """Give each graph the values of the one ``by`` places on. The one at the end keeps its own."""
     supports = point.space.supports
     sources = np.clip(np.arange(len(supports)) + by, 0, len(supports) - 1).tolist()
     values = {block: point[Block(block.name, sources[block.graph])] for block in point.values}

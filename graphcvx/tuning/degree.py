@@ -1,4 +1,8 @@
-"""Chooses a coefficient so that the nodes have k neighbours on average."""
+"""Chooses a coefficient so that the nodes have k neighbours on average.
+
+The first guess applies the bounds of Kalofolias and Perraudin (2019) to each node's nearest
+distances. A safeguarded secant method then corrects it, with one solve for each step.
+"""
 
 from __future__ import annotations
 
@@ -19,19 +23,29 @@ from ..neighbors.lowest import lowest_pairs
 from ..solvers.base import Solution
 from ..solvers.separable.candidates import pool_of
 
-_AIM, _PROMISE = 0.02, 0.05
+# The search stops once the mean degree is within this share of k.
+_TOLERANCE = 0.02
+# The summary says so if the mean degree misses k by more than this share.
+_REPORTED_MISS = 0.05
+# A safe cap on the solves of one search.
 _MOST_TRIALS = 40
-_UNEVEN = 0.15
-_GRID = 0.05  # in the logarithm; half a step moves the mean degree by about 1%
-_MOST_SKEW = 2.3  # a tight group cannot have more edges than a clique
+# Beyond this skew (see ``_skew``), the points' density is taken to be uneven.
+_UNEVEN_SKEW = 0.15
+# A cap on the skew, since a tight group cannot have more edges than a clique.
+_MOST_SKEW = 2.3
+# The spacing of log(theta) under a cap. Half a step moves the mean degree by about 1%.
+_LOG_GRID = 0.05
 
 
 @dataclass(frozen=True)
 class _MeanDegree(ABC):
-    """A secant search on the logarithms of the coefficient and of the mean degree."""
+    """The secant method on log(mean degree) against log(coefficient), with bisection as a guard.
+
+    A ``position`` is the logarithm of a coefficient, and a ``slope`` is that of the log-log curve.
+    """
 
     k: float
-    #: The usual slope of one logarithm against the other.
+    #: The usual slope, which also says whether the degree rises or falls.
     _slope: ClassVar[float]
     _longest_step: ClassVar[float] = np.inf
     #: In a joint problem, k counts the neighbours of the coupled graph.
@@ -42,10 +56,13 @@ class _MeanDegree(ABC):
 
     @abstractmethod
     def _thresholds(self, nearest: Array, program: Program, graph: int) -> Array:
-        """From each node's ascending distances, the values at which it alone would gain each."""
+        """Return the coefficient at which each node, solved alone, would gain each neighbour.
+
+        ``nearest`` has a row of ascending distances for each node.
+        """
 
     def _skew(self, thresholds: Array, slope: float) -> float:
-        """Return what takes the logarithm from serving the median node to serving the mean."""
+        """Return the shift in position from k neighbours at the median node to k on average."""
         return 0.0
 
     def _rounded(self, position: float, tried: list[tuple[float, float]]) -> float:
@@ -90,12 +107,18 @@ class _MeanDegree(ABC):
             if (miss := abs(degree - target)) < least_miss:
                 best, least_miss = value, miss
             tried.append((np.log(value), degree))
-            is_glance = solution.is_rough and not (solution.exact or trials.budget.effort)
-            if is_glance and degree < target and (skew := trials.memory.get("skew", 0.0)) > _UNEVEN:
-                # Likely pairs miss most edges of dense regions. Too dense a start spares a scan.
+            is_preliminary = solution.is_rough and not (solution.exact or trials.budget.effort)
+            if (
+                is_preliminary
+                and degree < target
+                and (skew := trials.memory.get("skew", 0.0)) > _UNEVEN_SKEW
+            ):
+                # The first candidates miss most edges of dense regions, so this count is too low.
+                # Erring on the dense side saves a later scan of all pairs.
                 return value * float(np.exp(-0.15 * skew))
-            # A rough answer must leave room for the next to differ, unless it is a mere glance.
-            aim = _AIM * (3 if is_glance else 0.75 if solution.is_rough else 1)
+            # A rough solve aims closer, so that the final one may differ and still be within the
+            # tolerance. A preliminary one, on the first candidates, need only be near.
+            aim = _TOLERANCE * (3 if is_preliminary else 0.75 if solution.is_rough else 1)
             del solution
             if miss <= max(aim * target, 1.001 / n_nodes):
                 break
@@ -109,7 +132,7 @@ class _MeanDegree(ABC):
             return None
         counts = [np.count_nonzero(edges(graph).apply(solution.point)) for graph in trials.graphs]
         degree = 2 * np.mean(counts) / solution.point.space.n
-        if abs(degree - self.k) <= _PROMISE * self.k:
+        if abs(degree - self.k) <= _REPORTED_MISS * self.k:
             return None
         return (
             f"ties, constraints or the model keep the mean degree at {degree:.3g}, not k={self.k:g}"
@@ -137,6 +160,7 @@ class _MeanDegree(ABC):
         moved = abs(position - before)
         if moved and degree * earlier > 0:
             slope = np.log(degree / earlier) / (position - before)
+        # Once the target is bracketed, take the secant step if it is well inside, or else bisect.
         across = [x for x, other in tried if (other > target) != (degree > target)]
         if across:
             other_end = min(across, key=lambda x: abs(x - position))
@@ -144,16 +168,19 @@ class _MeanDegree(ABC):
                 return None  # the degree jumps over the target
             share = needed / slope / (other_end - position) if slope else 0.5
             return position + (share if 0.05 < share < 0.95 else 0.5) * (other_end - position)
+        # Otherwise extrapolate. Where the curve is flat, the steps grow until the degree moves.
         is_flat = slope / self._slope < 0.02
         recedes = abs(degree - target) > abs(earlier - target) + 0.2 * target
         is_stuck = target < degree < densest and self._is_stuck(tried, moved)
         if is_flat and (recedes or moved > 40 or is_stuck):
             return None
-        reach = min(max(2 * moved, 2.0), self._longest_step)
+        longest = min(max(2 * moved, 2.0), self._longest_step)
         step = (
             needed / slope if not is_flat else np.sign(needed / self._slope) * max(3 * moved, 0.1)
         )
-        return float(np.clip(position + np.clip(step, -reach, reach), -600, 600))
+        return float(
+            np.clip(position + np.clip(step, -longest, longest), -600, 600)
+        )  # exp is finite
 
 
 class ThetaForDegree(_MeanDegree):
@@ -184,14 +211,14 @@ class ThetaUnderCap(ThetaForDegree):
     def _rounded(self, position: float, tried: list[tuple[float, float]]) -> float:
         # Rough trials vary a little with the points' order. This theta has no unit, so a fixed
         # grid can hide that. A finer one takes over where the search would repeat itself.
-        for step in _GRID / 4 ** np.arange(6):
+        for step in _LOG_GRID / 4 ** np.arange(6):
             rounded = step * np.round(position / step)
             if all(abs(rounded - earlier) > step / 2 for earlier, _ in tried):
                 break
         return float(np.exp(rounded))
 
     def _is_stuck(self, tried: list[tuple[float, float]], moved: float) -> bool:
-        # Among ties the degree falls in jumps as the cap loosens, so one flat step says little.
+        # With tied distances the degree falls in jumps, so one flat step says little.
         position, degree = tried[-1]
         return any(position - x > 2.5 and other < 1.02 * degree for x, other in tried)
 
@@ -211,7 +238,7 @@ class ThetaUnderCap(ThetaForDegree):
         return t[None] ** -0.5
 
     def _skew(self, thresholds: Array, slope: float) -> float:
-        # The neighbours' multipliers vary, which adds edges. Real points need 8% to 30% more.
+        # The neighbours' dual variables vary, which adds edges. Real points need 8% to 30% more.
         return 0.12
 
 
@@ -233,7 +260,7 @@ def _shortfall(nearest: Array) -> Array:
 
 
 def _log_medians(columns: Array) -> tuple[Array, Array]:
-    """Return the ranks that say something, and their medians, which ties and outliers leave be."""
+    """Return the neighbour ranks that have a finite threshold, and the logs of their medians."""
     usable = [column[np.isfinite(column) & (column > 0)] for column in columns.T]
     ranks = np.flatnonzero([column.size for column in usable])
     return ranks + 1, np.log([np.median(usable[rank]) for rank in ranks])

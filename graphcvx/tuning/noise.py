@@ -8,9 +8,9 @@ import numpy as np
 
 from ..arrays import Array
 
-#: Fewer components than this cannot show a floor.
+#: Fewer principal components than this cannot show a noise floor.
 _LEAST_COMPONENTS = 4
-#: This many settle one number well enough, and keep the eigenvalues cheap.
+#: This many are plenty to estimate one variance, and keep the eigendecomposition cheap.
 _MOST_COMPONENTS = 1000
 
 
@@ -41,6 +41,7 @@ def noise_range(signals: Array) -> NoiseRange:
     if energies[-(energies.size // 2)] <= 1e-13 * energies[0]:
         return NoiseRange(0.0, 0.0)
 
+    # Alternate between the noise variance of the bulk, and the number of eigenvalues above it.
     rank = 0
     while True:
         bulk = energies[rank:] / (m - rank)

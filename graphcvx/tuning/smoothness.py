@@ -16,8 +16,12 @@ from ..solvers.first_order.proximal_gradient import distances
 from ..solvers.separable.candidates import pool_of
 from .degree import AlphaForDegree, distances_of
 
-_CONTRAST, _MOST_SAMPLED = 0.35, 500
-_DEEPEST = np.log(1e3)
+# The empirical factor in the rule of ``BetaForContrast``.
+_CONTRAST = 0.35
+# The median distance is estimated among this many nodes. Their 125,000 pairs are plenty.
+_MOST_NODES_SAMPLED = 500
+# ``BetaForPower`` gives up at a thousandth of its first guess.
+_LOG_SEARCH_RANGE = np.log(1e3)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class BetaForContrast(BetaForDegree):
         z = table.at(listed)
         nearest = lowest_pairs(listed, z, 1)[0][:, 0]
         if len(listed) < len(allowed):  # evenly by rank, which does not depend on the nodes' order
-            some = np.argsort(nearest)[:: 1 + allowed.n // _MOST_SAMPLED]
+            some = np.argsort(nearest)[:: 1 + allowed.n // _MOST_NODES_SAMPLED]
             sample = Support.of(allowed.n, *some[np.array(np.triu_indices(some.size, 1))])
             z = table.at(sample & allowed)
         q = np.median(nearest[np.isfinite(nearest)]) if z.any() else 0.0
@@ -78,7 +82,7 @@ class BetaForPower(AlphaForDegree):
         nearest = lowest_pairs(space.supports[0], distances(trials.terms(0)[0], space), 1)[0]
         trials.memory["slope"] = self._slope
         guess = float(np.median(nearest[np.isfinite(nearest)])) / 4
-        trials.memory["least"] = np.log(guess) - _DEEPEST
+        trials.memory["least"] = np.log(guess) - _LOG_SEARCH_RANGE
         return guess
 
     def choose(self, trials: Trials, guess: float) -> float:

@@ -16,9 +16,9 @@ from ..data.statistics import correlations
 
 @dataclass(frozen=True)
 class Tracker:
-    """Each batch starts a state of its own, and then the two most alike states merge.
+    """Online agglomerative clustering: each batch starts a state, and the two most alike merge.
 
-    So a state that first shows late still gets a place, and nothing is random.
+    So a state that first appears late is still found, and nothing is random.
     """
 
     #: Each node's variance, as a vague prior for its noise.
@@ -26,7 +26,7 @@ class Tracker:
     states: tuple[Moments, ...] = ()
     #: The state of each batch so far.
     labels: tuple[int, ...] = ()
-    #: The misfit of each state, and of each pair as one.
+    #: The deviance of each state, and of each pair of states if merged.
     costs: Mapping[tuple[Moments, ...], float] = field(default_factory=dict)
 
     def after(self, batch: Moments, most: int, forgetting: float, hurry: bool) -> Tracker:
@@ -47,8 +47,12 @@ class Tracker:
         return tracker
 
     def _most_alike(self, fewest: float) -> tuple[Tracker, int, int]:
+        """Return the pair whose merger adds the least deviance. States that are too small go first.
+
+        The tracker that is returned with them remembers the deviances.
+        """
         groups = [*combinations(self.states, 1), *combinations(self.states, 2)]
-        costs = {g: self.costs.get(g) or self._misfit(sum(g[1:], g[0])) for g in groups}
+        costs = {g: self.costs.get(g) or self._deviance(sum(g[1:], g[0])) for g in groups}
         *_, a, b = min(
             (min(x.count, y.count) > fewest, costs[x, y] - costs[x,] - costs[y,], a, b)
             for (a, x), (b, y) in combinations(enumerate(self.states), 2)
@@ -56,15 +60,16 @@ class Tracker:
         return replace(self, costs=costs), a, b
 
     def _merged(self, a: int, b: int, kept: float) -> Tracker:
+        """Merge state b into state a, whose own samples are discounted by the factor ``kept``."""
         states, labels = list(self.states), np.array(self.labels)
         states[a] = replace(states[a], count=kept * states[a].count) + states.pop(b)
         labels = np.where(labels == b, a, labels - (labels > b))
         return replace(self, states=tuple(states), labels=tuple(labels.tolist()))
 
-    def _misfit(self, moments: Moments) -> float:
+    def _deviance(self, moments: Moments) -> float:
         """Return the deviance of a ridge regression of each node on all the inputs.
 
-        It charges nothing for the coefficients, or large states would swallow their neighbours.
+        It has no term for the number of coefficients, or large states would absorb all others.
         """
         m, n = moments.count, len(self.variances)
         C = correlations(moments.covariance)

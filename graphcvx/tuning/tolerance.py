@@ -26,6 +26,7 @@ from ..solvers.certificate import assess
 
 #: A tolerance this far above the smallest leaves the solvers, and other terms, some room.
 ROOM = 1.05
+# The solver's tolerance in a step that only guides later ones; see ``rough``.
 _ROUGH = 1e-4
 
 

@@ -1,1 +1,11 @@
-"""Makes the rows of a real table nearly independent and Gaussian, and counts their worth."""
+"""Makes the rows of a real table nearly independent and Gaussian, and finds their effective number.
+
+"Memory" means autocorrelation: a row depends on the rows before it. Inside this package, an array
+of ``series`` is the table transposed, with one row for each node and NaN for gaps.
+
+- ``table``: the steps in order, for the models that start from a covariance.
+- ``series``: the same for the directed models, with ``residuals`` for their effective sample size.
+- ``tails``: outlying rows, normal scores, and the variance that heavy tails add.
+- ``memory``: autoregressive prewhitening, and the variance that autocorrelation adds.
+- ``effective_rows``: each pair's effective sample size, from those two variances.
+"""

@@ -1,4 +1,9 @@
-"""How many independent Gaussian rows would measure each correlation as well as a table does."""
+"""The effective sample size of each correlation, or its "effective rows".
+
+This is the number of independent Gaussian rows that would estimate it as precisely as the table
+does. It is the pair's common rows, divided by the variance inflation from autocorrelation
+(Bartlett, 1935) and from heavy tails (Browne, 1984).
+"""
 
 from __future__ import annotations
 
@@ -11,14 +16,15 @@ from ...arrays import Array
 from .memory import autocorrelations, memory_inflation
 from .tails import tail_inflation, zero_filled
 
-#: Up to this factor on the variance of a correlation, memory leaves a pair half of its rows.
+#: Memory is short up to this variance inflation, at which a pair keeps half of its rows.
 SHORT_MEMORY = 2.0
 
 
 class Rows:
-    """The rows of standardized series. A value that all pairs share is one number.
+    """Statistics of each pair of standardized series, computed when first needed.
 
-    ``overlaps`` counts each pair's common rows, and ``correlations`` holds its mean product.
+    Each is a matrix, or one number if all pairs have the same. ``overlaps`` counts the rows in
+    which both series are seen, and ``correlations`` holds their mean product on those rows.
     """
 
     def __init__(self, series: Array) -> None:
@@ -39,15 +45,17 @@ class Rows:
     def memory(self) -> Array | float:
         """The factor by which memory raises the variance of each pair's correlation."""
         memory = memory_inflation(self.autocorrelations, self.autocorrelations)
-        # Sorting independent rows makes the key, and all columns that follow it, look like trends.
+        # If independent rows were sorted by a column, that column and all that correlate with it
+        # look like trends. The memory is then spurious, and vanishes once the column is removed.
         if np.ndim(memory) and (rest := _given_the_sort_key(self.series)) is not None:
             lags = autocorrelations(rest, _redundancy(self.correlations))
-            if np.max(between_nodes(left := memory_inflation(lags, lags))) < SHORT_MEMORY:
-                return left
+            remaining = memory_inflation(lags, lags)
+            if np.max(between_nodes(remaining)) < SHORT_MEMORY:
+                return remaining
         return memory
 
     def effective(self) -> Array | float:
-        """Return each pair's common rows, over what memory and heavy tails cost it."""
+        """Return each pair's effective sample size."""
         tails = tail_inflation(self.series, self.series, self.correlations, self.overlaps)
         return self.overlaps / self.memory / tails
 
@@ -66,6 +74,7 @@ def mean_products(first: Array, second: Array) -> tuple[Array | float, Array]:
 
 
 def _redundancy(correlations: Array) -> float:
+    """Return the mean squared correlation: 1 / n for unrelated series, and 1 for copies."""
     return float(np.vdot(correlations, correlations)) / correlations.size
 
 
@@ -74,12 +83,12 @@ def _given_the_sort_key(series: Array) -> Array | None:
     is_sorted = np.zeros(len(series), dtype=bool)
     for direction in (np.less, np.greater):
         is_sorted |= ~direction(series[:, 1:], series[:, :-1]).any(axis=1)
-    # Gaps could hide a turn, and a constant column sorts nothing.
+    # A column with gaps may only seem sorted, and a constant one is sorted in any order.
     is_sorted &= np.isfinite(series.sum(axis=1)) & (series[:, 0] != series[:, -1])
     if is_sorted.sum() != 1:
         return None
     key, (values, counts) = series[is_sorted][0], zero_filled(series)
-    # A key that mostly moves in equal steps is the time, and the rows' order is their own.
+    # A key that mostly moves in equal steps is the time, so the memory is real.
     steps = np.diff(key)
     if (step := np.median(steps)) and np.isclose(steps, step, 1e-3, 0).mean() > 0.5:
         return None
@@ -93,8 +102,9 @@ def counted(
 ) -> tuple[int, Array | float]:
     """Return the effective rows of an average pair, and each pair's own as a share of that.
 
-    A given ``n_samples`` replaces the first. If it is at least an average pair's common rows, each
-    pair counts its own, and more only if it exceeds the table's ``length``.
+    If the caller gives ``n_samples``, it replaces the average. One that is at least an average
+    pair's common rows means that the rows are independent: each pair then counts its common rows.
+    If it also exceeds the table's ``length``, these counts are scaled up in proportion.
     """
     n_rows = max(ceil(np.mean(between_nodes(overlaps))), 1)
     if n_samples and n_samples >= n_rows:
@@ -106,12 +116,12 @@ def counted(
 
 
 def z_scores(correlations: Array, counts: Array | float) -> Array:
-    """Return Fisher's z-scores, for the sizes of correlations with ``counts`` rows behind them."""
+    """Return Fisher's z-scores, for absolute correlations estimated from ``counts`` rows."""
     return np.arctanh(np.minimum(correlations, 1 - 1e-12, dtype=float)) * root_of_freedom(counts)
 
 
 def root_of_freedom(counts: Array | float) -> Array:
-    """Return one over the standard error of a correlation's inverse tanh."""
+    """Return sqrt(m - 3), which is one over the standard error of Fisher's z-transform."""
     return np.sqrt(np.maximum(counts - 3, 1e-6))
 
 
@@ -125,6 +135,7 @@ def standardized(values: Array) -> tuple[Array, Array, Array]:
 
     A constant series becomes exactly 0.
     """
+    # Subtracting one of its own values first leaves no round-off in a constant series.
     top = np.fmax.reduce(values, axis=1, keepdims=True)
     series = values - top
     filled, counts = zero_filled(series)

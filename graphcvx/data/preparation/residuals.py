@@ -1,4 +1,8 @@
-"""How many rows each arc of a directed model is worth, judged by the noise of its target."""
+"""The effective sample size of each arc in a directed model.
+
+The variance of a regression coefficient is inflated only if both the source and the target's noise
+have memory or heavy tails. So the counts here come from the residuals, not from the series.
+"""
 
 from __future__ import annotations
 
@@ -24,12 +28,18 @@ from .memory import innovations, memory_inflation, own_filter
 from .table import best_order, highest_order
 from .tails import tail_inflation, zero_filled
 
-_N_RUNS = 10
-_LEVEL = 0.001  # the chance that idle inputs seem to drive their nodes
+# Residuals are cross-validated, over the customary number of folds.
+_N_FOLDS = 10
+# The chance that inputs with no effect seem to drive their nodes.
+_FALSE_ALARM = 0.001
 
 
 class Residuals:
-    """Regressions of standardized series on their ``inputs``, or else on their ``lags``."""
+    """The ``noise`` of standardized series, given their ``inputs`` or else their ``lags``.
+
+    A node's noise is first taken to be what its own past or its own input leaves unexplained. If
+    that has memory or heavy tails, it is regressed on all the sources too.
+    """
 
     def __init__(self, series: Array, inputs: Array | None, lags: range) -> None:
         causes = series if inputs is None else standardized(inputs)[0]
@@ -52,35 +62,36 @@ class Residuals:
         self._has_inputs, self._causes = inputs is not None, Rows(self._sources[0])
         self._count(self._own)
         if self.is_inflated and (self._has_inputs or lags[0]):
-            # The memory or the tails may be those of the causes, which do no harm.
+            # The memory or the tails may come from the causes. Then they inflate no variance.
             residuals = _held_out_residuals(self._own, stack[len(series) :])
             is_driven = self._is_driven(series.take(kept, axis=1))
             self._count(np.where(is_driven[:, None], residuals, self._own))
 
     def _is_driven(self, series: Array) -> Array:
-        """Flag the nodes whose surprises follow those of their causes (Haugh, 1976).
+        """Flag the nodes that still correlate with a cause after prewhitening both (Haugh, 1976).
 
-        Unrelated series with seasons or trends predict each other too, but their surprises do not.
+        Unrelated series with seasons or trends predict each other too, but not once prewhitened.
         """
         from scipy.special import chdtrc
 
         n, m = series.shape
         order = max(best_order(self._causes, False, highest_order(m)), 1)
 
-        def surprises(values: Array) -> Rows:
+        def prewhitened(values: Array) -> Rows:
             return Rows(standardized(own_filter(values, order))[0])
 
-        targets, squares = surprises(series if self._has_inputs else self._own), np.zeros((n, n))
-        for sources in map(surprises, self._sources):
+        targets, squares = prewhitened(series if self._has_inputs else self._own), np.zeros((n, n))
+        for sources in map(prewhitened, self._sources):
             overlaps, correlations = mean_products(sources.series, targets.series)
             rows = overlaps / memory_inflation(sources.autocorrelations, targets.autocorrelations)
             squares = np.maximum(squares, z_scores(np.abs(correlations), rows) ** 2)
         if self._has_inputs:  # the model says that each drives its node, so one test serves all
-            return np.full(n, chdtrc(n, squares.trace()) < _LEVEL)
+            return np.full(n, chdtrc(n, squares.trace()) < _FALSE_ALARM)
         np.fill_diagonal(squares, 0)
         return squares.max(axis=0) > np.log(m * n * n)
 
     def _count(self, noise: Array) -> None:
+        """Find each arc's common rows and effective rows at each lag, for this noise."""
         self.noise = Rows(noise)
         memory: Array | float = 1.0
         if self.noise.autocorrelations.any():
@@ -92,7 +103,7 @@ class Residuals:
             self._overlaps.append(overlaps)
             self._effective.append(overlaps / memory / tails)
         self.is_inflated = not all(map(np.array_equal, self._overlaps, self._effective))
-        #: The rows that an average arc has.
+        #: The common rows of an average arc.
         self.n_rows = max(ceil(np.mean(between_nodes(self._overlaps[0]))), 1)
 
     def n_samples(self) -> int:
@@ -101,9 +112,9 @@ class Residuals:
         return min(counted(overlaps, effective)[0] for overlaps, effective in pairs)
 
     def plausible_arcs(self, is_linear: bool) -> Array | bool:
-        """Flag all arcs but those that are worth under half the rows, and insignificant on them.
+        """Flag the arcs, by lag, that keep over half of the rows or are significant on their own.
 
-        The BIC counts the same rows for every arc, so it would overrate these.
+        The BIC counts the same rows for every arc, so it would overrate the others.
         """
         n, flags = len(self._own), []
         if all(np.all(SHORT_MEMORY * rows > self.n_rows) for rows in self._effective):
@@ -112,7 +123,7 @@ class Residuals:
             is_reliable: Any = np.broadcast_to(SHORT_MEMORY * rows > self.n_rows, (n, n))
             if self._has_inputs:  # every input is an instrument for all the arcs into a node
                 is_reliable = is_reliable.all(axis=0)
-            # An effect that is even, such as a square, shows in the source's size.
+            # An even function, such as a square, correlates with the source's absolute value.
             shapes = [sources] if is_linear else [sources, standardized(np.abs(sources))[0]]
             sizes = np.max([np.abs(mean_products(x, self._own)[1]) for x in shapes], axis=0)
             scores = z_scores(sizes, rows)
@@ -122,21 +133,21 @@ class Residuals:
 
 
 def _held_out_residuals(targets: Array, features: Array) -> Array:
-    """Predict each run of rows from a least-squares fit to the others, where that helps.
+    """Return the cross-validated residuals of a regression, or the targets where it does not help.
 
-    On its own rows, a fit would also explain away the trends and the spikes of pure noise.
+    In-sample residuals would not do: a fit also explains away the trends and spikes of pure noise.
     """
     Y, F = zero_filled(targets)[0], zero_filled(features)[0]
     if Y.shape[1] <= 2 * len(F):
         return targets
     # A ridge worth one row allows for features that are copies.
     gram, cross, residuals = F @ F.T + np.eye(len(F)), F @ Y.T, targets.copy()
-    for run in slices(Y.shape[1], ceil(Y.shape[1] / _N_RUNS)):
-        held = F[:, run]
-        slopes = np.linalg.solve(gram - held @ held.T, cross - held @ Y[:, run].T)
-        residuals[:, run] -= slopes.T.astype(held.dtype) @ held
+    for fold in slices(Y.shape[1], ceil(Y.shape[1] / _N_FOLDS)):
+        held = F[:, fold]
+        coefficients = np.linalg.solve(gram - held @ held.T, cross - held @ Y[:, fold].T)
+        residuals[:, fold] -= coefficients.T.astype(held.dtype) @ held
     residuals, _, deviations = standardized(residuals)
-    # A fit that leaves a long memory behind may only have followed a drift, as any trends can.
+    # Residuals with strong autocorrelation are the sign of a spurious regression between trends.
     products, counts = zero_filled(residuals[:, 1:] * residuals[:, :-1])
     is_white = np.abs(products.sum(axis=1) / counts) < 0.5
     return np.where((deviations < 1) & is_white[:, None], residuals, targets)

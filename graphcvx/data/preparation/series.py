@@ -28,7 +28,7 @@ class PreparedSeries:
     #: The keywords that repeat the preparation, and what the summary says about it.
     params: dict[str, Any]
     notes: tuple[str, ...] = ()
-    #: The share of the rows that an average arc is worth.
+    #: An average arc's effective sample size, as a share of its rows.
     efficiency: float = 1.0
     #: Flags the arcs that the data can support, by lag.
     is_plausible: Array | bool = True
@@ -50,8 +50,8 @@ def prepared_series(
 ) -> PreparedSeries:
     """Prepare the tables for regressions on their values at ``lags``, or on their inputs.
 
-    Ranks would bend the equations of a linear model, so there "auto" only drops outlying rows.
-    A filter leaves such equations as they are if it is the same for all series.
+    Normal scores would distort the equations of a linear model, so there "auto" only drops outlying
+    rows. All series share one filter, since that leaves linear equations as they are.
     """
     n_samples = None if n_samples is None else count(n_samples, "n_samples", 1)
     settings = asked if is_choosing else asked.without_auto()
@@ -62,14 +62,16 @@ def prepared_series(
     if settings.whiten != "auto" and min(sizes) <= longest + 1:
         raise InputError(f"whiten={longest} leaves under 2 rows of a table. Pass a lower order.")
     # Rows of gaps between the tables keep every lag within its own.
-    room = max(lags[-1], longest, 1)
-    values = _joined(data.tables, room)
-    driving: Any = inputs and _joined(inputs, room)
+    n_gaps = max(lags[-1], longest, 1)
+    values = _joined(data.tables, n_gaps)
+    driving: Any = inputs and _joined(inputs, n_gaps)
     model = Model.LINEAR if is_linear else Model.SCALE_FREE
     is_timed = lags[-1] > 0 or len(sizes) > 1
-    tamed = prepare(Signals(values, None, "X"), replace(settings, whiten=0), model, is_timed)
-    values, done, steps = tamed.signals.values, tamed.done, tamed.steps
+    # First the outlying rows and the tails, as for any table.
+    unfiltered = prepare(Signals(values, None, "X"), replace(settings, whiten=0), model, is_timed)
+    values, done, steps = unfiltered.signals.values, unfiltered.done, unfiltered.steps
 
+    # Then the filter. It must whiten the model's noise, not the series, whose memory is signal.
     is_needed = is_choosing or settings.whiten
     residuals = Residuals(standardized(values)[0], driving, lags) if is_needed else None
     order = settings.whiten
@@ -85,27 +87,31 @@ def prepared_series(
         steps = [*steps, f"memory removed by an AR({order}) filter"]
     if done != UNPREPARED:
         deviations = replace(data.deviations, values=standardized(values)[2].ravel())
-        data = replace(data, tables=_parted(values, sizes, room), deviations=deviations)
-        inputs = inputs and _parted(driving, sizes, room)
+        data = replace(data, tables=_separated(values, sizes, n_gaps), deviations=deviations)
+        inputs = inputs and _separated(driving, sizes, n_gaps)
     if not (is_choosing and residuals):
         return PreparedSeries(data, inputs, asked.requested, summarized(steps))
     m, n_rows = n_samples or residuals.n_samples(), sum(sizes) - lags[-1] * len(sizes)
-    # Whoever counts all the rows has said that each arc is worth all of its own.
+    # An n_samples of all the rows says that they are independent, so no arc is discounted.
     counts_all = bool(n_samples) and m >= n_rows
     return PreparedSeries(
         data,
         inputs,
-        vars(done) | asked.requested | {"n_samples": m},
-        summarized(steps, None if n_samples else m, n_rows),
-        m / (min(m, sum(sizes)) if counts_all else residuals.n_rows),
-        counts_all or residuals.plausible_arcs(is_linear),
+        params=vars(done) | asked.requested | {"n_samples": m},
+        notes=summarized(steps, None if n_samples else m, n_rows),
+        efficiency=m / (min(m, sum(sizes)) if counts_all else residuals.n_rows),
+        is_plausible=counts_all or residuals.plausible_arcs(is_linear),
     )
 
 
-def _joined(tables: list[Array], room: int) -> Array:
-    gaps = np.full((len(tables[0]), room), np.nan)
+def _joined(tables: list[Array], n_gaps: int) -> Array:
+    """Put the tables end to end, each followed by ``n_gaps`` times with no values."""
+    gaps = np.full((len(tables[0]), n_gaps), np.nan)
     return np.hstack([part for table in tables for part in (table, gaps)])
 
 
-def _parted(values: Array, sizes: list[int], room: int) -> list[Array]:
-    return [part[:, :-room] for part in np.split(values, np.cumsum(np.add(sizes, room))[:-1], 1)]
+def _separated(values: Array, sizes: list[int], n_gaps: int) -> list[Array]:
+    """Undo ``_joined``."""
+    return [
+        part[:, :-n_gaps] for part in np.split(values, np.cumsum(np.add(sizes, n_gaps))[:-1], 1)
+    ]

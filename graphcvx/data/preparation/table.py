@@ -1,4 +1,8 @@
-"""Turns a real table into rows that are nearly independent and Gaussian."""
+"""Turns a real table into rows that are nearly independent and Gaussian.
+
+Heavy-tailed columns get normal scores, as in the nonparanormal model (Liu, Lafferty and Wasserman,
+2009). Autocorrelation ("memory") is removed by autoregressive prewhitening.
+"""
 
 from __future__ import annotations
 
@@ -17,16 +21,22 @@ from .effective_rows import SHORT_MEMORY, Rows, between_nodes, standardized
 from .memory import common_filter, own_filter
 from .tails import clipped, is_heavy, normal_scores, outlying_rows
 
-# Order 2 removes a cycle or a twice-summed series; a season or a trend under noise needs more.
+# Orders up to this are tried one by one. Order 2 removes a cycle or a twice-integrated series; a
+# season or a trend under noise needs more.
 _SHORT_FILTER = 3
-# This spans a year of weeks. The cost of a fit grows with the order's square.
+# This order spans a year of weekly data. The cost of a fit grows with the order's square.
 _LONGEST_FILTER = 64
-_ROWS_PER_LAG = 8  # with fewer, a filter mostly fits the noise
-_MEMORY_LEFT = 0.1  # a filter that suits every column leaves only sampling error
-# If this share of the columns is heavy, the table as a whole is on a skewed scale.
+# With fewer rows for each lag, a filter mostly fits the noise.
+_ROWS_PER_LAG = 8
+# A common filter may leave this share of the memory. If it suits every column, it leaves only
+# sampling error.
+_MOST_MEMORY_LEFT = 0.1
+# If this share of the columns is heavy-tailed, the whole table is taken to be on a skewed scale.
 _MANY_HEAVY = 0.25
+# A filter must leave each column this many values, since any two correlate perfectly.
 _FEWEST_ROWS = 3
-_FEWEST_DISTINCT = 10  # rows, to tell copies from the levels of a category
+# With fewer distinct rows, repeated ones cannot be told from the levels of a category.
+_FEWEST_DISTINCT_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -51,7 +61,7 @@ class Preparation:
 
     @property
     def drops(self) -> bool:
-        """Whether outlying rows go. A given transform keeps them, so "none" changes no value."""
+        """Whether to drop outlying rows. "auto" keeps them if the caller gives a transform."""
         return self.outliers == "drop" or self.outliers == self.transform == "auto"
 
     @property
@@ -92,13 +102,15 @@ def prepare(
     Each column then gets back its mean and deviation, so that estimates stay in the data's units
     (Liu, Lafferty and Wasserman, 2009). If the model compares the columns' sizes, the filter's
     residuals are all scaled by one factor instead. For a linear model, all columns share one
-    filter, and "auto" ranks none. If the rows are the times of a model with lags, none is skipped.
+    filter, and "auto" ranks none. ``is_timed`` says that the rows are the times of a model with
+    lags, so repeated rows are kept.
     """
     drops, is_linear = asked.drops, model == Model.LINEAR
     asked = replace(asked, transform="none") if is_linear and asked.transform == "auto" else asked
     given = signals.dense()
     originals = _originals(given) if drops and not is_timed else slice(None)
-    first = last = _Tamed.of(given[:, originals], asked.transform, drops, normal_scores)
+    # ``first`` is the table before the filter, and ``last`` is the table after it, if there is one.
+    first = last = _LightTailed.of(given[:, originals], asked.transform, drops, normal_scores)
     n_repeats = given.shape[1] - first.series.shape[1]
     rows = Rows(first.series)
     order = _chosen_order(rows, is_linear) if asked.whiten == "auto" else int(asked.whiten)
@@ -109,8 +121,9 @@ def prepare(
                 f"whiten={order} leaves some column under {_FEWEST_ROWS} values that differ. "
                 "Pass a lower order, or whiten=0."
             )
-        # Ranks would blow up residuals that are nearly 0, as those of a value that is held.
-        last = _Tamed.of(
+        # Residuals are clipped, not ranked. Where a value is held for a while they are nearly 0,
+        # and ranks would magnify their tiny differences.
+        last = _LightTailed.of(
             residuals, "none" if asked.transform == "none" else "tails", drops, clipped
         )
         rows = Rows(last.series)
@@ -118,10 +131,13 @@ def prepare(
             shrinkage = last.deviations[last.deviations > 0]
             deviations = deviations * last.deviations / np.exp(np.log(shrinkage).mean())
 
-    n_ranked, is_clipped = int(first.is_tamed.sum()), bool(order and last.is_tamed.any())
+    n_ranked, is_clipped = (
+        int(first.is_transformed.sum()),
+        bool(order and last.is_transformed.any()),
+    )
     n_dropped = first.n_dropped + (last.n_dropped if order else 0)
     done = Preparation(
-        "ranks" if first.is_tamed.all() else "tails" if n_ranked or is_clipped else "none",
+        "ranks" if first.is_transformed.all() else "tails" if n_ranked or is_clipped else "none",
         order,
         "drop" if n_dropped or n_repeats else "keep",
     )
@@ -149,32 +165,33 @@ def summarized(
 
 
 @dataclass(frozen=True)
-class _Tamed:
-    """Standardized series without their outlying rows, and with the heavy ones tamed."""
+class _LightTailed:
+    """Standardized series without their outlying rows, and with heavy tails ranked or clipped."""
 
     series: Array
     means: Array
     deviations: Array
-    is_tamed: Array
+    is_transformed: Array
     n_dropped: int
 
     @classmethod
     def of(
-        cls, values: Array, transform: str, drops: bool, tame: Callable[[Array], Array]
-    ) -> _Tamed:
+        cls, values: Array, transform: str, drops: bool, lighten: Callable[[Array], Array]
+    ) -> _LightTailed:
         series, means, deviations = standardized(values)
-        is_tamed, n_dropped = is_heavy(series), 0
-        # Rows that leave every column's tails light do no harm.
-        if drops and is_tamed.any() and (is_outlying := outlying_rows(series)).any():
+        is_transformed, n_dropped = is_heavy(series), 0
+        # Outlying rows are dropped only if they make some column heavy-tailed, and if no column
+        # would be constant without them.
+        if drops and is_transformed.any() and (is_outlying := outlying_rows(series)).any():
             kept = np.where(is_outlying, np.nan, values)
             if np.array_equal(varies(kept), varies(values)):
                 series, means, deviations = standardized(kept)
-                is_tamed, n_dropped = is_heavy(series), int(is_outlying.sum())
-        if transform in ("none", "ranks") or is_tamed.mean() >= _MANY_HEAVY:
-            is_tamed[:] = transform != "none"
-        if is_tamed.any():
-            series[is_tamed] = standardized(tame(series[is_tamed]))[0]
-        return cls(series, means, deviations, is_tamed, n_dropped)
+                is_transformed, n_dropped = is_heavy(series), int(is_outlying.sum())
+        if transform in ("none", "ranks") or is_transformed.mean() >= _MANY_HEAVY:
+            is_transformed[:] = transform != "none"
+        if is_transformed.any():
+            series[is_transformed] = standardized(lighten(series[is_transformed]))[0]
+        return cls(series, means, deviations, is_transformed, n_dropped)
 
 
 def _originals(values: Array) -> Array | slice:
@@ -185,29 +202,31 @@ def _originals(values: Array) -> Array | slice:
     m = values.shape[1]
     if np.unique(values[0]).size > 0.75 * m:  # so most distinct rows have no copy
         return slice(None)
+    # A projection on irregular weights serves as a hash of each row.
     keys = np.cos(np.arange(1, len(values) + 1)) @ np.nan_to_num(standardized(values)[0], nan=np.pi)
     firsts, copies = np.unique(keys.round(10), return_index=True, return_counts=True)[1:]
-    if np.median(copies) < 2 or firsts.size < _FEWEST_DISTINCT:
+    if np.median(copies) < 2 or firsts.size < _FEWEST_DISTINCT_ROWS:
         return slice(None)
     # Rows of counts or categories repeat by chance. So some column must tell most of the distinct
     # rows apart, and far more rows must be possible than were seen.
     n_values = 1 + np.count_nonzero(np.diff(np.sort(values[:, firsts]), axis=1) > 0, axis=1)
-    is_fine = 2 * n_values.max() > firsts.size
-    is_vast = np.log(n_values).sum() > 1.5 * np.log(firsts.size)
-    return np.sort(firsts) if is_fine and is_vast else slice(None)
+    has_fine_column = 2 * n_values.max() > firsts.size
+    has_many_combinations = np.log(n_values).sum() > 1.5 * np.log(firsts.size)
+    return np.sort(firsts) if has_fine_column and has_many_combinations else slice(None)
 
 
 def _chosen_order(rows: Rows, is_common: bool) -> int:
     """Return the best order, but 0 for a common filter that leaves much of the memory.
 
-    Such columns carry measurement noise, and amplifying that would change the eigenvectors.
+    Memory that is left is a sign of measurement noise. The filter would amplify that noise, and so
+    change the eigenvectors.
     """
     order = best_order(rows, is_common, highest_order(rows.series.shape[1]))
     if not (order and is_common):
         return order
     filtered = Rows(standardized(common_filter(rows.series, rows.series, order))[0])
     before, after = (np.mean(between_nodes(each.memory)) - 1 for each in (rows, filtered))
-    return order if after < _MEMORY_LEFT * before else 0
+    return order if after < _MOST_MEMORY_LEFT * before else 0
 
 
 def highest_order(n_rows: int) -> int:
@@ -221,7 +240,7 @@ def best_order(rows: Rows, is_common: bool, highest: int) -> int:
     A filter also amplifies measurement noise, and more so with each lag. So it is used only if
     memory costs some pair half of its rows, and lengthened only while the average pair loses half.
     """
-    order, worths = 0, {0: _worth(rows)}
+    order, n_effective = 0, {0: _fewest_effective_rows(rows)}
     is_needed = np.max(between_nodes(rows.memory)) > SHORT_MEMORY
     filtered = rows
     while is_needed and order < highest:
@@ -229,10 +248,12 @@ def best_order(rows: Rows, is_common: bool, highest: int) -> int:
         if (residuals := _filtered(rows.series, order, is_common)) is None:
             break
         filtered = Rows(standardized(residuals)[0])
-        # The errors of its coefficients weaken the correlations by about order / rows.
-        worths[order] = _worth(filtered) * (1 - order / residuals.shape[1]) ** 2
+        # The errors of the filter's coefficients weaken the correlations by about order / rows.
+        n_effective[order] = (
+            _fewest_effective_rows(filtered) * (1 - order / residuals.shape[1]) ** 2
+        )
         is_needed = np.mean(between_nodes(filtered.memory)) > SHORT_MEMORY
-    return max(worths, key=worths.__getitem__)
+    return max(n_effective, key=n_effective.__getitem__)
 
 
 def _longer(order: int, filtered: Rows, highest: int) -> int:
@@ -241,8 +262,8 @@ def _longer(order: int, filtered: Rows, highest: int) -> int:
     return min(max(2 * order, int(left.argmax()) + 1), highest)
 
 
-def _worth(rows: Rows) -> float:
-    """Return the effective rows of the worst pair. Around gaps, each further lag costs some."""
+def _fewest_effective_rows(rows: Rows) -> float:
+    """Return the effective rows of the worst pair. Each further lag loses a row at every gap."""
     return float(np.mean(rows.overlaps) / np.max(between_nodes(rows.memory)))
 
 

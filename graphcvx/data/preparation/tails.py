@@ -1,4 +1,4 @@
-"""Outlying rows, skew and heavy tails: finding them, taming them, and what they cost.
+"""Outlying rows, skew and heavy tails: their detection, removal and variance inflation.
 
 Every function takes one standardized series per row, with NaN for gaps.
 """
@@ -10,9 +10,11 @@ import numpy as np
 from ...arrays import Array
 
 # Beyond these, a few rows decide a column's correlations. Milder skew is left alone, since ranks
-# would bend relations that are linear. An exponential variable has 2 and 6.
-_MOST_SKEW, _MOST_KURTOSIS = 1.5, 6.0
-# For a Gaussian column this is 4.9 deviations, which one value in a million exceeds.
+# would distort linear relations. An exponential variable has skew 2 and excess kurtosis 6.
+_MOST_SKEW = 1.5
+_MOST_KURTOSIS = 6.0
+# A value is far out beyond this multiple of the distance from the median that covers 90% of its
+# series. For a Gaussian column that is 4.9 deviations, which one value in a million exceeds.
 _FAR_OUT = 3.0
 
 
@@ -26,10 +28,7 @@ def is_heavy(series: Array) -> Array:
 
 
 def outlying_rows(series: Array) -> Array:
-    """Flag the observations in which most nodes are far out, as after a fault or a jolt.
-
-    A value is far out at three times the distance from the median that covers 90% of its series.
-    """
+    """Flag the observations in which most nodes are far out, as after a sensor fault."""
     distances, usual = _from_the_median(series)
     distances = np.abs(distances)
     # In a series that is nearly always 0, every event would be far out.
@@ -39,7 +38,7 @@ def outlying_rows(series: Array) -> Array:
 
 
 def clipped(series: Array) -> Array:
-    """Pull in the values that are beyond twice the distance that covers 90% of their series."""
+    """Winsorize each series at twice the distance from its median that covers 90% of it."""
     distances, usual = _from_the_median(series)
     limits = np.where(usual > 0, 2 * usual, np.inf)
     return np.clip(distances, -limits, limits)
@@ -63,16 +62,18 @@ def tail_inflation(
 ) -> Array | float:
     """Return the factor by which heavy tails raise the variance of each pair's correlation.
 
-    It is the mean of x_i^2 y_j^2 over its Gaussian value, 1 + 2 r_ij^2. All pairs share one factor,
-    for rows that are large in every column at once (Browne, 1984). Two series that are both still
-    heavy, such as sparse counts, get their own, since one coincidence can make their correlation.
+    It is the mean of x_i^2 y_j^2 over its Gaussian value, 1 + 2 r_ij^2. In an elliptical
+    distribution, whose extreme rows are large in every column at once, all pairs share one factor
+    (Browne, 1984). A pair of series that are both still heavy-tailed, such as sparse counts, gets
+    its own factor, since one coincidence can make their whole correlation.
     """
     left = zero_filled(first)[0] ** 2
     right = left if second is first else zero_filled(second)[0] ** 2
     gaussian = overlaps * (1 + 2 * correlations**2)
     observed = left.sum(axis=0) @ right.sum(axis=0) - np.vdot(left, right)
     shared = observed / max(gaussian.sum() - np.trace(gaussian), 1.0)
-    # On Gaussian rows, the factor's standard error is under 2 sqrt(mean r^2 / m).
+    # On Gaussian rows, the factor's standard error is under 2 sqrt(mean r^2 / m). A factor within
+    # three of those from 1 is ignored.
     redundancy = max(float(np.mean(correlations**2)), 1 / len(first))
     if shared < 1 + 6 * np.sqrt(redundancy / max(float(np.mean(overlaps)), 1)):
         shared = 1.0
