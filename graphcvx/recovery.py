@@ -24,7 +24,9 @@ from .runtime.memory import require_memory
 
 __all__ = ["degrees_of_freedom", "eta_p", "is_unique", "psi_r"]
 
+# The certificates hold for any delta, so the least over this grid is reported.
 _DELTAS = np.geomspace(1e-3, 10, 9)
+# The Gram matrices have entries of about 1, so a smaller eigenvalue is round-off.
 _SINGULAR = 1e-11
 
 
@@ -37,8 +39,8 @@ def degrees_of_freedom(templates: Any) -> int:
     V = read_templates(templates).values
     n, k = V.shape
     # Such a matrix is V diag(eigenvalues) V' plus any symmetric matrix on the complement of V.
-    reach = np.linalg.eigvalsh(V**2 @ (V**2).T + (np.eye(n) - V @ V.T) ** 2)
-    rank = np.count_nonzero(reach > n * np.finfo(float).eps * reach[-1])
+    eigenvalues = np.linalg.eigvalsh(V**2 @ (V**2).T + (np.eye(n) - V @ V.T) ** 2)
+    rank = np.count_nonzero(eigenvalues > n * np.finfo(float).eps * eigenvalues[-1])
     return int(k + (n - k) * (n - k + 1) // 2 - rank)
 
 

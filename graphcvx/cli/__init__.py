@@ -47,7 +47,7 @@ def _say(message: str) -> None:
 
 @contextmanager
 def _rare_collections() -> Iterator[None]:
-    """Searching the libraries for garbage, as they load and at exit, would add 40% to a run."""
+    """Collect garbage less often. Collections during imports and at exit add 40% to a run."""
     usual = gc.get_threshold()
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)

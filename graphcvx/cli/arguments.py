@@ -18,7 +18,9 @@ from .side_files import Matrix, Positions, read_pairs
 from .source import Layout, Source
 from .tables import Table
 
-_STATISTICS = ("covariance", "squared_distances", "templates", "graph")  # they stand for the data
+# Options whose file takes the place of the data.
+_STATISTICS = ("covariance", "squared_distances", "templates", "graph")
+# Options whose file is read as a plain table, not as observations or as a square matrix.
 _PLAIN = ("templates", "eigenvalues", "kernels")
 
 
@@ -62,6 +64,7 @@ class Arguments:
         self._read(self._layout)
 
     def _inputs_fit(self) -> bool:
+        """Tell whether the inputs have as many observations as the data."""
         if "inputs" not in self.files or self._data not in self.files:
             return True
         data, inputs = (self._lengths[name] for name in (self._data, "inputs"))
@@ -129,7 +132,7 @@ class Arguments:
 
 
 def _needs_order(recipe: Any, values: dict[str, Any]) -> bool:
-    """Tell whether the model counts observations: for lags, for windows or to match its inputs."""
+    """Tell whether the rows' positions matter: for lags, for windows or to match the inputs."""
     parameters = inspect.signature(recipe).parameters
     settings = {name: parameter.default for name, parameter in parameters.items()} | values
     counted = (settings.get(name) for name in ("order", "lags", "whiten", "inputs"))

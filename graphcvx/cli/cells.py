@@ -15,6 +15,7 @@ import numpy as np
 from ..arrays import Array
 from ..data.times import parse_times
 
+#: Joins the cells of a ``Row``. It is ASCII's unit separator, which text tables do not contain.
 JOINT = "\x1f"
 _GAPS = {
     *["", "na", "n/a", "n.a.", "n.d.", "nan", "null", "none", "<na>", "#n/a", "#nv", "\\n"],
@@ -113,7 +114,10 @@ class NumberFormat:
 
 
 def table_score(text: str, separator: str) -> float:
-    """Count the digits in rows of one width, each row by its share of cleanly split cells."""
+    """Score a separator by the digits in the rows to which it gives the same number of cells.
+
+    Each row is weighted by the share of its cells that show no sign of another separator.
+    """
     scores: dict[int, float] = defaultdict(float)
     point, comma = NumberFormat(".").read, NumberFormat(",").read
     for line in re.sub(r'"[^"]*"', "x", text).split("\n"):
@@ -125,7 +129,10 @@ def table_score(text: str, separator: str) -> float:
 
 
 def decimal_mark(rows: list[Row], separator: str | None) -> str | tuple[Row, str]:
-    """Tell "1,5" from "1.5" by the cells that can be read only one way; or return one in doubt."""
+    """Return the decimal mark, by a vote of the cells that can be read in only one way.
+
+    If there are none, and the mark matters, return an ambiguous cell with its row.
+    """
     if separator != ";" and not any("," in row.text for row in rows):
         return "."
     point, comma = NumberFormat("."), NumberFormat(",")

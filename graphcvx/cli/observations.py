@@ -21,6 +21,7 @@ _LABEL_NAME = re.compile(
     r"(.*[\W_])?(id|date|time|timestamp|datetime)|date[\W_].*|index|year|month|day|hour|#|", re.I
 )
 _IDENTIFIER = re.compile(r"station|subject|sample|patient|code|number|\b(no|nr|key)\b|id$", re.I)
+# Numbers that data files commonly use to mark a missing value.
 _SENTINELS = (-99.99, -999, -999.9, -999.99, -9999, -99999, 999.9, 9999, 9999.9, 99999)
 _BY_ROW = "If the nodes are the rows, pass --nodes rows."
 
@@ -77,7 +78,7 @@ class Observations(Table):
         return whole.reset_index(drop=True) if labels.dtype.kind == "i" else whole
 
     def _are_names(self, rows: list[Row]) -> bool:
-        """Names are distinct, and whole or in order; data seldom is."""
+        """Take a first row of numbers for names if they are distinct and whole, unlike the data."""
         if super()._are_names(rows):
             return True
         values, is_text = self.source.numbers.read_rows(rows[:200], rows[0].size)
@@ -109,7 +110,7 @@ class Observations(Table):
         end = np.flatnonzero(flags).max(initial=0)
         flags[:end] |= self._by_row and flags[0] and 8 * np.sum(~flags[:end]) < np.sum(~flags[end:])
         if len(self.names) > 2:
-            flags[0] |= _names_rows(values) or (flags[1] and is_constant)
+            flags[0] |= _first_column_labels_rows(values) or (flags[1] and is_constant)
         summaries = [k for k, name in enumerate(self.names) if SUMMARY.fullmatch(str(name))]
         for k in summaries:
             others = np.delete(values, [*summaries, *np.flatnonzero(flags)], axis=1)
@@ -128,7 +129,7 @@ class Observations(Table):
         """Decide whether a first column of numbers is too like a signal to be set aside."""
         first, rest = self.values[:, 0], self.values[:, np.flatnonzero(~flags)[:50]]
         rest = rest[np.isfinite(rest)]
-        if not rest.size or not np.isfinite(first).all() or _is_even(first):
+        if not rest.size or not np.isfinite(first).all() or _is_evenly_spaced(first):
             return False
         is_alike = not is_fraction(rest).any() and rest.min() <= np.median(first) <= rest.max()
         name = str(self.names[0])
@@ -172,17 +173,17 @@ def _is_ordered(column: Array, share: float = 1.0) -> bool:
     return bool(max(np.sum(after >= before), np.sum(after <= before)) >= share * after.size)
 
 
-def _is_even(column: Array) -> bool:
+def _is_evenly_spaced(column: Array) -> bool:
     steps = np.diff(column)
     return np.allclose(steps, steps.sum() / max(steps.size, 1), rtol=0.02, atol=0)
 
 
-def _names_rows(values: Array) -> bool:
+def _first_column_labels_rows(values: Array) -> bool:
     """Decide whether the first column counts or identifies the rows."""
     first, rest = values[:, 0], values[:, 1:50]
     if not np.isfinite(first).all() or not 3 < len(set(first)) == len(first):
         return False
-    if len(first) > 4 and _is_even(first):
+    if len(first) > 4 and _is_evenly_spaced(first):
         return True
     if is_fraction(first).any():
         return False

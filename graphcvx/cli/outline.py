@@ -16,6 +16,7 @@ SUMMARY = re.compile(
     _TOTAL.pattern + r"|(sum|mean|average|median|min|max|count|std\.?( ?dev)?|sd|[257][05]%):?",
     re.I,
 )
+# Statistics whose names may also label a row of data: Min, Max, or SD for South Dakota.
 _NAMESAKES: dict[str, Callable[[Array], float]] = {"min": np.min, "max": np.max, "sd": np.std}
 
 
@@ -27,9 +28,10 @@ class Outline:
 
     def __init__(self, source: Source, are_names: Callable[[list[Row]], bool]) -> None:
         self._numbers, rows, told = source.numbers, source.rows, source.layout.header
+        # The usual number of filled cells comes from the middle, away from titles and footnotes.
         middle = rows[len(rows) // 2 :][:50]
         usual = (row.filled for row in middle if self._has_numbers(row))
-        self._usual = max(usual, default=0) or max((row.filled for row in middle), default=0)
+        self._usual_filled = max(usual, default=0) or max((row.filled for row in middle), default=0)
         first = next((k for k in range(len(rows)) if self._starts_data(rows[k : k + 10])), None)
         if first is None:
             remedies = (
@@ -72,18 +74,22 @@ class Outline:
         """Tell a row of names or units, which is about as full as the data, from a title."""
         values = map(self._numbers.read, row.cells)
         n_words = sum(value is None or value == value for value in values) + (row.cell(0) == "")
-        is_full = 2 * n_words > self._usual or (n_words > 1 and row.filled >= self._usual - 1)
-        return is_full and row.filled > (self._usual > 2) and not self._has_numbers(row)
+        is_full = 2 * n_words > self._usual_filled or (
+            n_words > 1 and row.filled >= self._usual_filled - 1
+        )
+        return is_full and row.filled > (self._usual_filled > 2) and not self._has_numbers(row)
 
     def _starts_data(self, rows: list[Row]) -> bool:
         """A title may hold a year, but it is not as full as the data, and names follow it."""
         if not self._has_numbers(rows[0]):
             return False
-        if rows[0].filled >= self._usual:
+        if rows[0].filled >= self._usual_filled:
             return True
         is_followed = any(row.filled > rows[0].filled and self._is_names(row) for row in rows)
-        is_bare = rows[0].size >= self._usual and None not in map(self._numbers.read, rows[0].cells)
-        return (is_bare or 2 * rows[0].filled > self._usual) and not is_followed
+        is_bare = rows[0].size >= self._usual_filled and None not in map(
+            self._numbers.read, rows[0].cells
+        )
+        return (is_bare or 2 * rows[0].filled > self._usual_filled) and not is_followed
 
     def _is_namesake(self, rows: list[Row]) -> bool:
         """Tell a last row about Max, or South Dakota, from that statistic of the rows above."""
@@ -99,7 +105,9 @@ class Outline:
         return 2 * sum(matches) < len(matches)
 
     def _is_footnote(self, row: Row) -> bool:
-        is_short = not self._has_numbers(row) and row.filled < self._usual - (self._usual > 2)
+        is_short = not self._has_numbers(row) and row.filled < self._usual_filled - (
+            self._usual_filled > 2
+        )
         # A quote left open swallows the rest of the file.
         return (is_short or _is_comment(row)) and "\n" not in row.text
 
@@ -113,7 +121,7 @@ class Outline:
         if len(found) > 1 and found[-2].line == found[-1].line - 1:
             upper, lower = (row.cells[1:] for row in found[-2:])
             is_fuller = sum(map(bool, upper)) >= sum(map(bool, lower))
-            if is_fuller and 2 * len(set(found[-2].cells)) > self._usual + 1:
+            if is_fuller and 2 * len(set(found[-2].cells)) > self._usual_filled + 1:
                 return found[-2]
         return found[-1] if found else None
 

@@ -30,7 +30,7 @@ def run(given: Namespace) -> None:
         _write(graph, given, arguments)
     except GraphCVXError as error:
         names = [*inspect.signature(given.recipe).parameters, "solver", "tol", "time_limit"]
-        message = _in_our_words(str(error), names[1:], arguments.files)
+        message = _in_command_line_terms(str(error), names[1:], arguments.files)
         notes = f" ({'; '.join(arguments.notes)})" * bool(arguments.notes)
         raise GraphCVXError(message + notes * isinstance(error, InputError)) from None
     print(*"; ".join([graph.summary(), *arguments.notes]).split(), file=sys.stderr)
@@ -80,7 +80,9 @@ def _check_outputs(given: Namespace, inputs: list[Path]) -> None:
                 raise InputError(f"{path} is an input, and would be lost. Choose another name.")
 
 
-def _in_our_words(message: str, options: Iterable[str], files: dict[str, list[Path]]) -> str:
+def _in_command_line_terms(
+    message: str, options: Iterable[str], files: dict[str, list[Path]]
+) -> str:
     """Turn a recipe's keywords into options, and the argument at fault into its file."""
 
     def as_option(found: re.Match[str]) -> str:

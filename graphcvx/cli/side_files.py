@@ -124,5 +124,8 @@ def _is_matrix(rows: list[Row], source: Source, n_nodes: int) -> bool:
 
 
 def _by_text(nodes: Iterable[Any]) -> dict[str, Any]:
-    """Our own files put an apostrophe before a name that a spreadsheet would run."""
+    """Map each node's name to the node, also with an apostrophe before it.
+
+    ``Result.save`` writes that before a name which a spreadsheet would take for a formula.
+    """
     return {mark + str(node): node for mark in ("'", "") for node in nodes}

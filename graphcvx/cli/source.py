@@ -24,7 +24,7 @@ _WORKBOOKS = (".xlsx", ".xlsm")
 _BAD_WORKBOOK = (BadZipFile, zlib.error, LookupError, OSError, SyntaxError, TypeError, ValueError)
 #: Stands in a cell for a formula that no spreadsheet program has computed.
 UNSAVED = "=formula"
-#: The options that describe the data, and say nothing of a file in another role.
+#: For each role of a file, the options that do not apply to it, as they describe the data file.
 _IGNORED = {
     "data": (),
     "inputs": ("lines", "sheet"),
@@ -71,7 +71,7 @@ class Source:
         self.numbers = NumberFormat(decimal, self.layout.missing)
 
     def error(self, row: Row | None, cause: str, *remedies: str) -> InputError:
-        """Name the file, the line, and those ``remedies`` whose option reaches this file."""
+        """Name the file, the line, and those ``remedies`` whose option applies to this file."""
         usable = [r for r in remedies if not any(f"--{name}" in r for name in _IGNORED[self.role])]
         place = f", line {row.line}" if row else ""
         advice = " ".join(usable) or "Correct the file." * bool(remedies)

@@ -10,7 +10,9 @@ from ..arrays import Array
 from ..errors import InputError
 
 KERNELS = ("rbf", "polynomial", "linear")
-_NEGLIGIBLE = 1e-8  # of an entry of the RBF Gram matrix, which is at most 1
+# The error allowed in an entry of the RBF Gram matrix, whose entries are at most 1.
+_NEGLIGIBLE = 1e-8
+# A safe cap on the rank of one node's Gram matrix, which grows as the bandwidth narrows.
 _MOST_FEATURES = 500
 
 
@@ -30,8 +32,9 @@ def kernel_features(series: Array, kernel: str, bandwidth: float, degree: int) -
 
 
 def _pivoted_cholesky(points: Array) -> Array:
-    rows, left, size = np.empty((32, points.size)), np.ones(points.size), 0
-    while left[pivot := left.argmax()] > _NEGLIGIBLE:
+    """Return a low-rank factor of the RBF Gram matrix, by incomplete Cholesky with pivoting."""
+    rows, residuals, size = np.empty((32, points.size)), np.ones(points.size), 0
+    while residuals[pivot := residuals.argmax()] > _NEGLIGIBLE:
         if size == _MOST_FEATURES:
             raise InputError(
                 f"The bandwidth is so narrow that a node needs over {_MOST_FEATURES} features. "
@@ -39,7 +42,7 @@ def _pivoted_cholesky(points: Array) -> Array:
             )
         rows = rows if size < len(rows) else np.vstack([rows, rows])
         column = np.exp(-0.5 * (points - points[pivot]) ** 2) - rows[:size, pivot] @ rows[:size]
-        rows[size] = column / np.sqrt(left[pivot])
-        left -= rows[size] ** 2
+        rows[size] = column / np.sqrt(residuals[pivot])
+        residuals -= rows[size] ** 2
         size += 1
     return rows[:size]

@@ -186,7 +186,7 @@ def symmetrized(matrix: PerNode, remedy: str = "") -> PerNode:
 
 
 def _averaged_in_place(values: Array) -> bool:
-    """Average our own copy with its transpose, a cached tile at a time, while it hardly moves."""
+    """Symmetrize in tiles that fit the cache. Return False at any asymmetry beyond round-off."""
     slack = 1e-12 * np.abs(values.diagonal()).min()
     for rows, cols in combinations_with_replacement(slices(len(values), 200), 2):
         skew = values[rows, cols] - values[cols, rows].T
@@ -277,5 +277,5 @@ def read_templates(V: Any, name: str = "V") -> PerNode:
                 f"{error:.2g}. Use the eigenvectors from numpy.linalg.eigh, or "
                 f"numpy.linalg.qr({name}).Q."
             )
-        vectors = vectors - vectors @ skew / 2
+        vectors = vectors - vectors @ skew / 2  # a Newton-Schulz step
     return replace(table, values=vectors)

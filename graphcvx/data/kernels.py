@@ -11,6 +11,8 @@ from ..algebra.dictionaries import HeatKernels, PolynomialKernels
 from ..errors import InputError
 from .numbers import number, numeric
 
+# The default kernels are Taylor series of this degree. For eigenvalues up to 2, they miss
+# exp(-2x) by at most 4**16 / 16!, which is 2e-4.
 _TAYLOR_DEGREE = 15
 
 

@@ -49,7 +49,7 @@ def _is_numbering(labels: Labels) -> bool:
 
 
 class Role(IntEnum):
-    """How much say an argument has in naming and ordering the nodes."""
+    """An argument's priority in naming and ordering the nodes. The lowest comes first."""
 
     DATA = 0  # signals and their statistics
     SETTING = 1  # masks, bounds and weights

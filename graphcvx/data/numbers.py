@@ -147,6 +147,7 @@ def _from_frame(frame: Any, name: str) -> Any:
 
 
 def mean_degree(k: float | None, n: int) -> float:
+    """Check a mean number of neighbours. The default is sqrt(n), but at most 10."""
     if k is None:
         return min(10, round(n**0.5))
     if number(k, "k", above=0) > n - 1:

@@ -52,8 +52,8 @@ def read_sample(
 ) -> Sample:
     """Read the data or its covariance.
 
-    Only for a recipe that ``is_choosing`` a penalty or a test does "auto" act, and are the
-    effective rows counted.
+    ``is_choosing`` says that the recipe chooses its own penalty or test. Only then do the "auto"
+    settings of the preparation act, and only then are the effective rows counted.
     """
     n_samples = None if n_samples is None else count(n_samples, "n_samples", 1)
     if statistics.only_one(X=X, covariance=covariance) == "covariance":

@@ -19,7 +19,8 @@ from .signals import Signals, read_signals
 from .statistics import sample_moments, usual_count
 from .times import as_times
 
-_TILE_WORK = 1e10  # multiplications
+# The multiplications in one matrix product. Ctrl-C cannot interrupt one, so it must be short.
+_TILE_WORK = 1e10
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +118,7 @@ def is_pairwise(values: Array) -> bool:
 
 
 def usable(values: Array) -> Array:
-    """Turn the incomplete samples into gaps, unless they must serve pairwise.
+    """Turn the incomplete samples into gaps, unless most are incomplete.
 
     Pairwise covariances disagree slightly, which a close fit would mistake for effects.
     """

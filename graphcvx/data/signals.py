@@ -15,7 +15,9 @@ from .labels import PerNode, Role, named, unique_labels
 from .numbers import as_pandas, choice, densified, is_a, numeric
 
 # Squares, and sums of squares, must stay within float64.
-_LARGEST, _SMALLEST = 1e100, 1e-100
+_LARGEST = 1e100
+_SMALLEST = 1e-100
+# Data of up to this many values, or 16 MB, is copied. Larger data is used in place if possible.
 _MOST_COPIED = 2**21
 
 

@@ -34,7 +34,7 @@ def only_one(**sources: Any) -> str:
 def read_covariance(covariance: Any, name: str = "covariance") -> PerNode:
     """Check that a matrix is symmetric, and that each pair in it has a valid covariance.
 
-    Rounding, rank correlations and gaps leave the whole indefinite, which most models can bear.
+    Rounding, rank correlations and gaps leave the whole indefinite, which most models allow.
     """
     matrix = _read_statistic(covariance, name)
     roots = np.sqrt(_LARGEST_CORRELATION * np.maximum(np.diag(matrix.values), 0))
@@ -175,7 +175,7 @@ def _read_statistic(statistic: Any, name: str) -> PerNode:
 
 
 def made_definite(covariance: Array) -> Array:
-    """Lift the correlations' eigenvalues to the size of the most negative one; keep variances."""
+    """Raise the correlations' eigenvalues to the size of the most negative one; keep variances."""
     values, vectors = np.linalg.eigh(correlations(covariance))
     if values[0] >= 0:
         return covariance

@@ -16,7 +16,8 @@ from .series import is_several
 from .signals import read_signals
 from .times import parse_times
 
-_USUAL_COUNT = 10
+# The number of windows, if the caller gives no length.
+_DEFAULT_COUNT = 10
 
 
 @reusable
@@ -61,7 +62,7 @@ def _by_position(X: Any, window: Any, step: int | None) -> dict[Hashable, Any]:
             return {key: rows[np.arange(m)[block].ravel()] for key, block in enumerate(window)}
         except (IndexError, TypeError) as error:
             raise InputError(f"Each window must be a slice or positions of rows: {error}") from None
-    length = max(m // _USUAL_COUNT, 1) if window is None else count(window, "window", 1)
+    length = max(m // _DEFAULT_COUNT, 1) if window is None else count(window, "window", 1)
     if length > m:
         raise InputError(f"window is {length}, but X has only {m} observations.")
     stride = length if step is None else count(step, "step", 1)

@@ -23,12 +23,11 @@ __all__ = [
 
 _MODULES = {
     "card": ["summary_card"],
-    "comparison": ["plot_comparison"],
     "convergence": ["plot_convergence"],
     "filters": ["plot_kernels", "plot_signals"],
     "graph": ["node_positions", "plot_against", "plot_graph"],
     "matrix": ["plot_adjacency"],
-    "selection": ["plot_choice", "plot_path", "plot_stability"],
+    "selection": ["plot_choice", "plot_comparison", "plot_path", "plot_stability"],
     "widgets": ["slider"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

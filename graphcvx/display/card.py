@@ -13,7 +13,11 @@ from .graph import plot_graph
 from .matrix import plot_adjacency
 from .panels import Panels, png
 
-_MOST_LAID_OUT, _MOST_PANELS, _MOST_ROWS = 300, 3, 5
+# A larger graph needs the compiled force-directed layout, which is too slow for a repr.
+_MOST_LAID_OUT = 300
+# The graphs, and the rows of the table of edges, that fit a notebook's cell.
+_MOST_PANELS = 3
+_MOST_ROWS = 5
 
 
 def summary_card(result: Result) -> str:

@@ -13,6 +13,7 @@ from ..model.result import Result
 from . import marks
 from .panels import open_charts
 
+# An error of 0 is drawn at round-off, since the axis is logarithmic.
 _SMALLEST = 1e-16
 
 

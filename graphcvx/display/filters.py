@@ -13,13 +13,14 @@ from .graph import node_positions, plot_graph
 from .layout import given_placement
 from .panels import open_axes, open_charts
 
+# Matplotlib's colours repeat after this many lines.
 _MOST_IN_LEGEND = 10
 
 
 def plot_kernels(
     frequencies: Array, applied: Array, designed: Array, eigenvalues: Array | None, ax: Any
 ) -> Any:
-    """Draw the gains that are applied, and dotted, those of kernels that they visibly miss."""
+    """Draw the gains that are applied. Where the designed kernel differs visibly, add it dotted."""
     (ax,) = open_charts(ax, width=7)
     for j, (gain, wanted) in enumerate(zip(applied, designed, strict=True)):
         label = f"band {j}" if j < _MOST_IN_LEGEND else None

@@ -21,7 +21,7 @@ from ..model.result import Result
 from ..model.saving import replacing
 from . import marks
 from .layout import Placement, automatic_placement, given_placement
-from .panels import Panels, as_result, counts, fitted, node_values
+from .panels import Panels, as_result, counts, node_values, read_per_graph
 
 _VERDICTS: dict[str, tuple[str, dict[str, Any]]] = {
     "true": ("#5f6b7a", {"zorder": 1.2}),
@@ -47,16 +47,18 @@ def plot_graph(graph: Any, positions: Any = None, color: Any = None, ax: Any = N
     graphs = list(panels.graphs.values())
     placements, colors = _placements(graphs, positions), _colors(graphs, color)
     axes = panels.open(8 if len(graphs[0].nodes) > marks.MOST_NAMED else 6, placements[0].shape)
-    heavy, is_shared = _heavy(graphs), all(g.nodes == graphs[0].nodes for g in graphs)
+    thickest, is_shared = _thickest_weight(graphs), all(g.nodes == graphs[0].nodes for g in graphs)
     for (key, one), placement, shades, panel in zip(
         panels.graphs.items(), placements, colors, axes, strict=True
     ):
         remark = f" (the heaviest {marks.MOST_EDGES:,} drawn)" * (one.n_edges > marks.MOST_EDGES)
         panels.name(panel, key, counts(one) + remark)
         positive = marks.POSITIVE if shades is None else marks.PALE
-        _draw_weights(panel, one, placement, heavy if is_shared else _heavy([one]), positive)
-        keyed = (axes if panel is axes[-1] else []) if is_shared else [panel]
-        marks.draw_nodes(panel, placement.xy, shades, keyed, getattr(color, "name", None))
+        _draw_weights(
+            panel, one, placement, thickest if is_shared else _thickest_weight([one]), positive
+        )
+        legend_axes = (axes if panel is axes[-1] else []) if is_shared else [panel]
+        marks.draw_nodes(panel, placement.xy, shades, legend_axes, getattr(color, "name", None))
         _finish(panel, one, placement)
     return panels.returned(axes)
 
@@ -125,7 +127,7 @@ def save_picture(result: Result, positions: Any, path: Path) -> None:
 
 def _placements(graphs: list[Result], positions: Any) -> list[Placement]:
     """Place the nodes. Graphs on the same nodes share one layout."""
-    placements = fitted(graphs, positions, given_placement)
+    placements = read_per_graph(graphs, positions, given_placement)
     for k, graph in enumerate(graphs):
         if placements[k] is None:
             alike = [j for j, other in enumerate(graphs) if other.nodes == graph.nodes]
@@ -140,21 +142,21 @@ def _colors(graphs: list[Result], color: Any) -> list[Any]:
         return [to_hex(color)] * len(graphs)
     if isinstance(color, str):
         raise InputError(f"color must be a colour, or one value per node, not {color!r}.")
-    return fitted(graphs, color, partial(node_values, name="color"))
+    return read_per_graph(graphs, color, partial(node_values, name="color"))
 
 
-def _heavy(graphs: list[Result]) -> float:
+def _thickest_weight(graphs: list[Result]) -> float:
     """Return the weight that gets the thickest line."""
     sizes = np.abs(np.concatenate([off_diagonal(graph.adjacency).data for graph in graphs]))
     return float(np.quantile(sizes, 0.98)) if sizes.size else 1.0
 
 
-def _draw_weights(ax: Any, graph: Result, place: Placement, heavy: float, positive: str) -> None:
+def _draw_weights(ax: Any, graph: Result, place: Placement, thickest: float, positive: str) -> None:
     rows, cols, weights = graph._edge_list()
     shuffled = np.random.default_rng(0).permutation(weights.size)  # or ties favour one region
     order = shuffled[np.argsort(np.abs(weights[shuffled]))]
     order = order[(rows != cols)[order]][-marks.MOST_EDGES :]
-    strength = np.minimum(np.abs(weights[order]) / heavy, 1.0) ** 0.7
+    strength = np.minimum(np.abs(weights[order]) / thickest, 1.0) ** 0.7
     colors = to_rgba_array([positive, marks.NEGATIVE])[(weights[order] < 0).astype(int)]
     colors[:, 3] = 0.3 + 0.6 * strength
     room = min(ax.bbox.width / ax.figure.dpi / 5, 1.0) ** 0.5

@@ -15,7 +15,9 @@ from ..data.labels import Nodes
 from ..data.numbers import as_pandas, is_a
 from ..errors import InputError
 
+# Stress majorisation needs all distances. A larger component gets a force-directed layout.
 _MOST_FOR_STRESS = 300
+# Small components after this many are drawn as rings, which takes no time.
 _MOST_LAID_OUT = 100
 
 
@@ -86,7 +88,7 @@ def _ring(size: int) -> Array:
 
 
 def _embedded(weights: sparse.csr_array) -> Array:
-    """Scale the distances to a few pivots down to the plane (Brandes and Pich, 2006); refine."""
+    """Lay out a connected graph by Pivot MDS (Brandes and Pich, 2006), and refine that."""
     from scipy.sparse.csgraph import dijkstra
 
     n, rng = weights.shape[0], np.random.default_rng(0)
@@ -100,9 +102,9 @@ def _embedded(weights: sparse.csr_array) -> Array:
     squares -= squares.mean(axis=1, keepdims=True)
     vectors, values, _ = np.linalg.svd(squares, full_matrices=False)
     xy = vectors[:, :2] * np.sqrt(values[:2] / 2)
-    xy += 0.01 * xy.std() * rng.standard_normal(xy.shape)  # parts nodes with equal distances
+    xy += 0.01 * xy.std() * rng.standard_normal(xy.shape)  # separates nodes with equal distances
     if n > _MOST_FOR_STRESS:
-        from .forces import spread
+        from .forces_jit import spread
 
         return spread(weights, xy)
     pull = 1 / np.where(distances > 0, distances, np.inf) ** 2

@@ -15,8 +15,16 @@ from .layout import Placement
 
 POSITIVE, NEGATIVE, MUTED, DARK = "#2b6cb0", "#d1495b", "#8d99a8", "#1a202c"
 PALE = "#aeb7c2"  # edges that must not outshine coloured nodes
-MOST_NAMED, MOST_EDGES = 40, 50_000
-_MOST_IN_LEGEND, _MOST_ARROWS, _MOST_VECTORS = 20, 3000, 5000
+#: More labels than this would overlap.
+MOST_NAMED = 40
+#: More lines than this are slow to draw, and cannot be told apart.
+MOST_EDGES = 50_000
+# The palette has this many colours.
+_MOST_IN_LEGEND = 20
+# More arcs than this are drawn as straight lines, without heads.
+_MOST_ARROWS = 3000
+# More lines or dots than this are rasterized, which keeps a PDF or an SVG small.
+_MOST_VECTORS = 5000
 
 
 def thinning(n_edges: int) -> float:
@@ -73,8 +81,10 @@ def classes_of(values: Array) -> tuple[Array, Array]:
     return np.unique(values if numeric else values.astype(str), return_inverse=True)
 
 
-def draw_nodes(ax: Any, xy: Array, color: Any = None, keyed: Any = (), title: Any = None) -> None:
-    """Draw dots, with a colour bar or a legend beside the axes ``keyed``."""
+def draw_nodes(
+    ax: Any, xy: Array, color: Any = None, legend_axes: Any = (), title: Any = None
+) -> None:
+    """Draw dots, with a colour bar or a legend beside ``legend_axes``."""
     room = min(ax.bbox.width / ax.figure.dpi / 6, 1.0)
     size = np.clip(room * (2000 if color is None else 7000) / len(xy), 0.6, 70)
     style = {"s": size, "zorder": 2, "edgecolors": "white", "linewidths": 0.5 * (size > 10)}
@@ -84,8 +94,8 @@ def draw_nodes(ax: Any, xy: Array, color: Any = None, keyed: Any = (), title: An
     elif is_quantity(color):
         style["edgecolors"] = "0.4"
         dots = ax.scatter(*xy.T, c=color, plotnonfinite=True, **shading(color), **style)
-        if len(keyed):
-            bar = ax.figure.colorbar(dots, ax=keyed, shrink=0.7)
+        if len(legend_axes):
+            bar = ax.figure.colorbar(dots, ax=legend_axes, shrink=0.7)
             bar.set_label(title or "", parse_math=False)
     elif all(
         isinstance(c, str) and len(c) > 2 and is_color_like(c) and not c[0].isdigit()
@@ -96,7 +106,7 @@ def draw_nodes(ax: Any, xy: Array, color: Any = None, keyed: Any = (), title: An
         classes, which = classes_of(color)
         palette = colormaps["tab10" if classes.size <= 10 else "tab20"]
         ax.scatter(*xy.T, c=palette(which % palette.N), **style)
-        if len(keyed) and classes.size <= _MOST_IN_LEGEND:
+        if len(legend_axes) and classes.size <= _MOST_IN_LEGEND:
             dots = [ax.plot([], [], "o", color=palette(k))[0] for k in range(classes.size)]
             place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
             legend = ax.legend(dots, [""] * len(dots), **place)

@@ -13,9 +13,12 @@ from ..arrays import Array
 from ..data.numbers import choice
 from ..model.result import Result
 from . import marks
-from .panels import Panels, counts, fitted, node_values
+from .panels import Panels, counts, node_values, read_per_graph
 
-_MOST_CELLS, _MOST_CLASSES = 250, 20
+# With more cells along a side, each would be under two pixels wide.
+_MOST_CELLS = 250
+# The names of more classes would overlap.
+_MOST_CLASSES = 20
 _SIGNED = LinearSegmentedColormap.from_list("signed", [marks.NEGATIVE, "white", "#17457a"], 255)
 _POSITIVE = LinearSegmentedColormap.from_list("positive", ["white", "#17457a"])
 
@@ -36,7 +39,9 @@ def plot_adjacency(graph: Any, order: Any = "auto", ax: Any = None) -> Any:
     graphs = list(panels.graphs.values())
     is_rule = isinstance(order, str)
     rule = choice(order, "order", ("auto", "given", "neighbors")) if is_rule else "auto"
-    sort_keys = fitted(graphs, None if is_rule else order, partial(node_values, name="order"))
+    sort_keys = read_per_graph(
+        graphs, None if is_rule else order, partial(node_values, name="order")
+    )
     is_shared = all(g.nodes == graphs[0].nodes for g in graphs)
     orders = [
         _order(graphs if is_shared else [one], rule, keys)
@@ -53,8 +58,8 @@ def plot_adjacency(graph: Any, order: Any = "auto", ax: Any = None) -> Any:
         _label_axes(axes[k], one, orders[k], sort_keys[k])
         if not is_shared or k == len(axes) - 1:
             label = "summed size of weights" if is_summed else "weight"
-            keyed = axes if is_shared else axes[k]
-            axes[k].figure.colorbar(image, ax=keyed, shrink=0.7, label=label)
+            legend_axes = axes if is_shared else axes[k]
+            axes[k].figure.colorbar(image, ax=legend_axes, shrink=0.7, label=label)
     return panels.returned(axes)
 
 

@@ -17,6 +17,7 @@ from ..data.labels import Nodes
 from ..errors import InputError
 from ..model.result import Result
 
+# Four rows of three panels fill a page.
 _MOST_PANELS = 12
 
 
@@ -115,7 +116,9 @@ def counts(graph: Result) -> str:
     return f"{len(graph.nodes):,} nodes, {graph.n_edges:,} {'arcs' if graph.directed else 'edges'}"
 
 
-def fitted(graphs: list[Result], argument: Any, read: Callable[[Any, Nodes], Any]) -> list[Any]:
+def read_per_graph(
+    graphs: list[Result], argument: Any, read: Callable[[Any, Nodes], Any]
+) -> list[Any]:
     """Read a per-node argument for each graph. Graphs on other nodes than it names get None."""
     values: list[Any] = [None] * len(graphs)
     failures = []

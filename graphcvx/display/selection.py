@@ -1,22 +1,27 @@
-"""Draws a path, a choice along one, and the frequencies of edges."""
+"""Draws a path, a choice along one, the frequencies of edges, and a comparison of recipes."""
 
 from __future__ import annotations
 
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 from scipy import sparse
 
 from ..arrays import Array
+from ..data.labels import Nodes
+from ..select.comparison import as_one_graph
+from ..select.reports import Choice, Comparison, Path, Stability
 from . import marks
-from .panels import open_charts
+from .graph import node_positions, plot_against, plot_graph
+from .layout import given_placement
+from .panels import Panels, as_result, open_charts
 
-if TYPE_CHECKING:
-    from ..select.reports import Choice, Path, Stability
-
-_MOST_CURVES, _MOST_NAMED = 200, 30
+# More curves of weights could not be told apart.
+_MOST_CURVES = 200
+# The names of more edges would overlap along the axis.
+_MOST_NAMED = 30
 _CRITERIA = {"bic": "extended BIC", "score": "held-out score", "n_edges": "edges"}
 
 
@@ -111,3 +116,24 @@ def _weight_curves(results: list[Any]) -> tuple[Array, int]:
     largest = np.argsort(-np.bincount(which, np.abs(weights)))[:_MOST_CURVES]
     table = sparse.csc_array((weights, (steps, which)), (len(lists), edges.size))
     return table[:, largest].toarray(), edges.size
+
+
+def plot_comparison(comparison: Comparison, positions: Any, color: Any, ax: Any) -> Any:
+    graphs: dict[Any, Any] = {
+        name: as_one_graph(result) for name, result in comparison.results.items()
+    }
+    truth, first = comparison.truth, next(iter(graphs.values()))
+    if positions is None:
+        sparsest = min(graphs.values(), key=lambda graph: graph.n_edges or np.inf)
+        positions = node_positions(sparsest if truth is None else as_result(truth, "truth"))
+    panels = Panels(first.with_graphs(graphs), graphs, ax)
+    axes = panels.open(5.5, given_placement(positions, Nodes(first.nodes)).shape)
+    for (name, graph), panel in zip(graphs.items(), axes, strict=True):
+        places = positions if set(graph.nodes) == set(first.nodes) else None
+        if truth is None or color is not None:
+            plot_graph(graph, places, color, panel)
+            panels.name(panel, name, f"{graph.n_edges:,} edges")
+        else:
+            plot_against(graph, truth, places, panel)
+            panels.name(panel, name, panel.get_title())
+    return np.array(axes)

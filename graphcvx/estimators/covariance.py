@@ -16,7 +16,7 @@ from .intake import TakesAnyTable, checked
 
 
 class GraphicalLasso(TakesAnyTable, EmpiricalCovariance):
-    """A stand-in for ``sklearn.covariance.GraphicalLasso``, with the same model and attributes.
+    """A replacement for ``sklearn.covariance.GraphicalLasso``, with the same model and attributes.
 
     Parameters
     ----------

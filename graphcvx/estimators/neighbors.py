@@ -57,8 +57,8 @@ class NeighborGraph(
         points = _unlabelled(checked(self, X, is_fit=True, fewest_columns=1))
         k = min(number(self.k, "k", above=0), points.shape[0] - 1)
         self.graph_ = neighbor_graph(points, **{**self.get_params(), "k": k}).solve()
-        self._marks, self._n_features_out = _fingerprints(points), points.shape[0]
-        self._order = np.argsort(self._marks, kind="stable")
+        self._row_hashes, self._n_features_out = _fingerprints(points), points.shape[0]
+        self._order = np.argsort(self._row_hashes, kind="stable")
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> sparse.csr_array:
@@ -68,12 +68,12 @@ class NeighborGraph(
     def transform(self, X: Any) -> sparse.csr_array:
         """Return a training point's row of the adjacency, and a new point's ``Result.attach``."""
         points = _unlabelled(checked(self, X, is_fit=False))
-        marks, adjacency = _fingerprints(points), self.graph_.adjacency
-        if np.array_equal(marks, self._marks):  # so that repeated points keep their own rows
+        hashes, adjacency = _fingerprints(points), self.graph_.adjacency
+        if np.array_equal(hashes, self._row_hashes):  # so that repeated points keep their own rows
             return adjacency.copy()
-        places = np.searchsorted(self._marks, marks, sorter=self._order)
+        places = np.searchsorted(self._row_hashes, hashes, sorter=self._order)
         rows = self._order.take(places, mode="clip")
-        new = np.flatnonzero(self._marks[rows] != marks)
+        new = np.flatnonzero(self._row_hashes[rows] != hashes)
         if new.size == rows.size:
             return self.graph_.attach(points)
         if new.size:

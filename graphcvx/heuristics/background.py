@@ -8,8 +8,13 @@ from ..algebra.dictionaries import Kernels
 from ..arrays import Array
 from ..errors import InputError
 
-_FEWEST = 10  # among fewer values, the median may well be a source
-_CHANCE, _MARGIN = 4.0, 2.0
+# Among fewer values, the median may well be a source.
+_FEWEST_VALUES = 10
+# The nodes' medians are removed if their squares exceed the variance of a mean by this factor,
+# that is, at about two standard errors.
+_NODE_LEVEL_RATIO = 4.0
+# The signals' medians are removed if the signals are flatter than any atom by this safety factor.
+_FLATNESS_RATIO = 2.0
 
 
 def background_of(X: Array, kernels: Kernels, center: bool | None) -> tuple[Array, list[str]]:
@@ -19,12 +24,14 @@ def background_of(X: Array, kernels: Kernels, center: bool | None) -> tuple[Arra
     """
     (m, n), background, used = X.shape, np.zeros(X.shape), []
     levels = np.median(X, axis=0)
-    stands_out = m >= _FEWEST and m * levels @ levels > _CHANCE * X.var(axis=0).sum()
+    stands_out = (
+        m >= _FEWEST_VALUES and m * levels @ levels > _NODE_LEVEL_RATIO * X.var(axis=0).sum()
+    )
     if center or (center is None and stands_out and _varies(X - levels, X)):
         background += levels
         used.append("node")
     rest = X - background
-    if center or (center is None and n >= _FEWEST and _moves_as_one(rest, kernels)):
+    if center or (center is None and n >= _FEWEST_VALUES and _moves_as_one(rest, kernels)):
         background += np.median(rest, axis=1, keepdims=True)
         used.append("signal")
     if not _varies(X - background, X):
@@ -41,4 +48,4 @@ def _moves_as_one(X: Array, kernels: Kernels) -> bool:
     n = X.shape[1]
     flat, rough = kernels.gains(np.array([0.0, n / (n - 1)]))[0].T ** 2
     common, own = np.square(X.mean(axis=1)).sum(), X.var(axis=1).sum()
-    return bool(np.all(common * (n - 1) * rough > _MARGIN * own * flat))
+    return bool(np.all(common * (n - 1) * rough > _FLATNESS_RATIO * own * flat))

@@ -1,7 +1,9 @@
-"""Compiled sparse coding: each signal as a few atoms, given their inner products.
+"""Compiled sparse coding: an active-set lasso, and orthogonal matching pursuit (OMP).
 
-Row r of ``products`` holds signal r's inner products with the atoms, and ``codes`` is improved in
-place. Atoms of a diffusion are so alike that only exact steps on the active ones get anywhere.
+Each signal is written as a combination of a few atoms. ``gram`` holds the atoms' inner products,
+row r of ``products`` holds those of signal r with the atoms, and ``codes`` is improved in place.
+The atoms of a diffusion are so alike that first-order steps stall, so both methods solve exactly on
+the active atoms, with a Cholesky factor that they update.
 """
 
 from __future__ import annotations
@@ -13,8 +15,14 @@ import numpy as np
 from ..arrays import Array
 from ..runtime.jit import kernel, leaf_kernel, vector_kernel
 
-_RIDGE = 1e-12  # keeps dependent atoms from making the factor singular
-_SLACK, _TINY, _BLOCK = 1e-9, 1e-300, 64
+# A relative ridge, which keeps dependent atoms from making the Cholesky factor singular.
+_RIDGE = 1e-12
+# The same for an atom that is all zeros.
+_TINY = 1e-300
+# An atom enters only if it wins by this relative margin, so that round-off cannot cause cycling.
+_SLACK = 1e-9
+# Atoms are screened in blocks of this many, a multiple of any SIMD width.
+_BLOCK = 64
 
 
 @partial(vector_kernel, _nrt=False)
@@ -55,7 +63,7 @@ def _correlate(gram: Array, product: Array, active: Array, size: int, x: Array, 
 
 @leaf_kernel
 def _remove(active: Array, size: int, position: int, factor: Array) -> int:
-    """Drop one active atom, and make the factor triangular again by plane rotations."""
+    """Drop one active atom, and make the factor triangular again by Givens rotations."""
     for i in range(position, size - 1):
         active[i] = active[i + 1]
         for k in range(i + 2):
@@ -79,10 +87,10 @@ def _list_active(code: Array, active: Array) -> int:
 
 
 @partial(vector_kernel, _nrt=False)
-def _most_wanted(
+def _most_violated(
     gram: Array, product: Array, active: Array, size: int, x: Array, atoms: Array, signs: Array
 ) -> tuple[int, float]:
-    """Return the idle one of ``atoms`` that has most in common with the error, and how much."""
+    """Return the inactive one of ``atoms`` most correlated with the residual, and that product."""
     best, most = -1, 0.0
     for atom in atoms:
         if signs[atom] == 0:
@@ -100,10 +108,10 @@ def lasso(gram: Array, products: Array, penalty: float, codes: Array) -> None:
     count, level = len(gram), penalty / 2
     active, factor = np.empty(count + 1, np.int64), np.empty((count, count))
     signs, x, left = np.empty(count), np.empty(count), np.empty(count)
-    waiting = np.empty(count + 1, np.int64)
+    candidates = np.empty(count + 1, np.int64)
     for row in range(len(codes)):
         code, product = codes[row], products[row]
-        size, known, n_waiting = _list_active(code, active), np.int64(0), 0
+        size, known, n_candidates = _list_active(code, active), np.int64(0), 0
         for atom in range(count):
             signs[atom] = np.sign(code[atom])
         for _ in range(4 * count):
@@ -123,18 +131,21 @@ def lasso(gram: Array, products: Array, penalty: float, codes: Array) -> None:
                 if share == 0 and leaving == size:
                     break  # the newest atom was let in by round-off
                 continue
-            best, most = _most_wanted(gram, product, active, size, x, waiting[:n_waiting], signs)
+            best, most = _most_violated(
+                gram, product, active, size, x, candidates[:n_candidates], signs
+            )
             if abs(most) <= level * (1 + _SLACK):  # only now look at all the atoms again
                 _correlate(gram, product, active, size, x, left)
-                n_waiting, most = 0, 0.0
+                n_candidates, most = 0, 0.0
                 for atom in range(count):
                     if abs(left[atom]) > level * (1 + _SLACK) and signs[atom] == 0:
-                        waiting[n_waiting], n_waiting = atom, n_waiting + 1
+                        candidates[n_candidates], n_candidates = atom, n_candidates + 1
                         if abs(left[atom]) > abs(most):
                             best, most = atom, left[atom]
-                if not n_waiting:
+                if not n_candidates:
                     break
-                n_waiting *= 8 * n_waiting < count
+                if 8 * n_candidates >= count:  # so long a list would save nothing
+                    n_candidates = 0
             active[size], signs[best], size = best, np.sign(most), size + 1
 
 
@@ -168,7 +179,7 @@ def _most_useful(left: Array, squares: Array, gain: float) -> int:
 
 @kernel
 def pursuit(gram: Array, products: Array, most: int, codes: Array) -> None:
-    """Choose up to ``most`` atoms by orthogonal matching pursuit, unless the present fit better."""
+    """Choose up to ``most`` atoms by orthogonal matching pursuit, or keep better earlier ones."""
     count = len(gram)
     active, factor = np.empty(count + 1, np.int64), np.empty((most, most))
     x, left, squares = np.empty(most), np.empty(count), np.diag(gram).copy()
@@ -193,8 +204,8 @@ def pursuit(gram: Array, products: Array, most: int, codes: Array) -> None:
 
 
 @vector_kernel
-def add_pulls(X: Array, atoms: Array, codes: Array, pulls: Array) -> tuple[float, float]:
-    """Add H'(H D - X) to ``pulls``. Return the squared error, and the l1 norm of the codes H."""
+def add_gradients(X: Array, atoms: Array, codes: Array, gradients: Array) -> tuple[float, float]:
+    """Add H'(H D - X) to ``gradients``. Return the squared error, and the l1 norm of H."""
     active, error = np.empty(len(atoms) + 1, np.int64), np.empty(X.shape[1])
     squares, norm = 0.0, 0.0
     for row in range(len(X)):
@@ -210,8 +221,8 @@ def add_pulls(X: Array, atoms: Array, codes: Array, pulls: Array) -> tuple[float
         for k in range(error.size):
             squares += error[k] * error[k]
         for i in range(size):
-            pull, amount = pulls[active[i]], code[active[i]]
+            gradient, amount = gradients[active[i]], code[active[i]]
             norm += abs(amount)
             for k in range(error.size):
-                pull[k] += amount * error[k]
+                gradient[k] += amount * error[k]
     return squares, norm

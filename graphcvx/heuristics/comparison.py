@@ -1,4 +1,4 @@
-"""Compares candidate graphs by how well they explain the covariance, and says what is left open."""
+"""Compares candidate graphs by how well they explain the covariance, and notes any ambiguity."""
 
 from __future__ import annotations
 
@@ -17,10 +17,11 @@ OTHER_MODELS = "if the data are not filtered white noise, try graphical_lasso or
 
 
 class Comparison:
-    """Under an even filter, such as a diffusion, the covariance is a function of S squared.
+    """Collects candidate graphs, and ranks them by a BIC on the covariance.
 
-    So the graph of second neighbours has the templates too, and is the easier to find. It explains
-    the covariance no better than S does, and has more weights.
+    Under an even filter, h(x) = h(-x), such as a diffusion, the covariance is a function of the
+    shift S squared. So the graph of second neighbours has the templates too, and is the easier to
+    find. It explains the covariance no better than its root S does, and has more weights.
     """
 
     def __init__(self, spectrum: Spectrum, nodes: Nodes, allowed: Array, budget: Budget) -> None:
@@ -30,14 +31,14 @@ class Comparison:
         self._across = None if spectrum.across is None else nodes.align(spectrum.across) > 0
         self._allowed, self._budget = allowed, budget
         self._found: list[Candidate] = []
-        self._is_either = False
+        self._is_ambiguous = False
 
     @property
     def best(self) -> Candidate:
         return self._found[0]
 
     def add(self, start: Array) -> Candidate:
-        """Fit a graph that was found in another way, and let it compete."""
+        """Fit a graph that was found in another way, and add it to the ranking."""
         candidate = self.covariance.fitted(start, self._allowed, self._budget)
         self._found = ranked([*self._found, candidate])
         return candidate
@@ -52,14 +53,15 @@ class Comparison:
             self._found = ranked([*self._found, *found])
 
     def _add_two_sided(self, allowed: Array) -> None:
+        """Compare bipartite graphs with the graph that has a component on each side."""
         known = self.covariance
         apart = self.add(lazy_root(known.variances, known.V, known.n_samples)[0])
         found = ranked([*self._found, *two_sided_roots(known, allowed, self._budget)])
         variances = np.sort(known.V**2 @ known.variances)
         spread = np.abs(np.diff(variances)[::2]) / (variances[1::2] + 1e-300)
         is_mirrored = len(allowed) % 2 == 0 and spread.max() <= ALIKE / known.n_samples**0.5
-        self._found = [c for c in found if not (is_mirrored and _is_drawn_across(c, apart))]
-        self._is_either = found[0] is not self.best and not self.best.edges[allowed].any()
+        self._found = [c for c in found if not (is_mirrored and _is_double_cover(c, apart))]
+        self._is_ambiguous = found[0] is not self.best and not self.best.edges[allowed].any()
 
     def notes(self) -> list[str]:
         if self.best.is_poor:
@@ -74,7 +76,7 @@ class Comparison:
             ]
         if self._across is None:
             return []
-        if self._is_either:
+        if self._is_ambiguous:
             return [
                 "the data cannot decide between these two like components and a denser bipartite "
                 "graph across them; ForbiddenEdges, with pairs known to be no edges, can settle it"
@@ -89,8 +91,8 @@ class Comparison:
         return doubts(relative_gaps(shared), int(self.covariance.n_samples)) if shared.size else []
 
 
-def _is_drawn_across(root: Candidate, apart: Candidate) -> bool:
-    """Tell whether a bipartite graph is just two like components, with their edges drawn across.
+def _is_double_cover(root: Candidate, apart: Candidate) -> bool:
+    """Tell whether a bipartite graph is just two equal components, with their edges crossed over.
 
     Their self-loops then become further edges. A true root has no more second neighbours than the
     graph ``apart``, which was fitted within the sides, has edges.

@@ -20,9 +20,12 @@ from ..runtime.memory import memory_shortfall
 #: Two near copies are this much closer to each other than to any other point. The limit falls
 #: with the number of copies, since a larger group has more structure of its own to lose.
 _CLOSENESS = 0.3
+# A cap on the neighbours that are searched for each point, and so on a group of near copies.
 _MOST_NEAR_COPIES = 30
+# Merging distinct points loses their edges, so the test for near copies is strict.
 _FALSE_DISCOVERY_RATE = 0.01
-_LEAST_BYTES_PER_POINT = 10_000  # in daitch's solver
+# A lower bound on the memory that the solver of ``daitch`` needs.
+_LEAST_BYTES_PER_POINT = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,7 @@ class Copies:
 
     @classmethod
     def among(cls, points: Array) -> Copies | None:
-        """Group the rows of ``points``, or return None if no graph of groups is called for."""
+        """Group the rows of ``points``, or return None if none are copies, or all are."""
         twins = Twins(Points(points), thin_crowds=False)
         near = _near_copies(points[twins.leaders] if twins.any else points)
         group = near[np.searchsorted(twins.leaders, twins.leader)]
@@ -63,7 +66,7 @@ class Copies:
         pairs, weights = twins.expand(of_firsts, weights)
         groups = np.sort(self.group[np.array(pairs.pairs)], axis=0)
         _, kind, counts = np.unique(groups[0] * n + groups[1], False, True, True)
-        # A group of c is a clique with weights 1 / c. A crowd is a ring, with the same degree or 1.
+        # A group of c is a clique with weights 1 / c. One too large for that is a ring of degree 1.
         size = self.sizes[groups[0]]
         within = np.where(2 * counts[kind] == size * (size - 1), size - 1, size) / 2
         return pairs.matrix(np.where(groups[0] == groups[1], within, weights) / counts[kind])
@@ -73,7 +76,7 @@ class Copies:
 class CopyCaps(PairData):
     """1 / c for a pair within a group of c copies, and infinity for any other.
 
-    A crowd has no caps, since they would force a clique of it.
+    A group beyond ``LARGEST_CLIQUE`` has no caps, since they would force it to be a clique.
     """
 
     group: Array
@@ -107,10 +110,12 @@ def _near_copies(points: Array) -> Array:
     # the dimension is read from how fast the distances grow.
     growth = np.median(np.log(distances[:, -1] / distances[:, most // 2 - 1]))
     dimension = min(m, np.log(most / (most // 2)) / max(growth, 1e-9))
-    chances = np.where(is_tight, ratios ** (dimension * counts), 1.0)
-    ranked = np.sort(chances.min(axis=1))
-    passed = ranked[ranked <= _FALSE_DISCOVERY_RATE * np.arange(1, n + 1) / n]  # Benjamini-Hochberg
-    n_copies = ((chances <= passed.max(initial=-1.0)) * counts).max(axis=1)
+    p_values = np.where(is_tight, ratios ** (dimension * counts), 1.0)
+    # The Benjamini-Hochberg test. SciPy's false_discovery_control does the same, but importing
+    # scipy.stats would add 0.3 s to the first call.
+    ranked = np.sort(p_values.min(axis=1))
+    passed = ranked[ranked <= _FALSE_DISCOVERY_RATE * np.arange(1, n + 1) / n]
+    n_copies = ((p_values <= passed.max(initial=-1.0)) * counts).max(axis=1)
     # Such tight groups are nested or disjoint, so the widest names its members' leader.
     members = np.column_stack([leader, others])
     is_member = np.arange(most + 1) <= n_copies[:, None]

@@ -16,6 +16,7 @@ from ..runtime.budget import Budget
 from ..runtime.threads import in_threads, slices
 from ..solvers.first_order.proximal_steps import Slope
 
+# A thread codes about this many multiplications' worth of signals between checks of the time limit.
 _WORK_PER_TASK = 2**27
 
 
@@ -30,8 +31,8 @@ class Fit(NamedTuple):
 class DictionaryLoss:
     """The least ``||X - sum_s H_s g_s(L)||**2`` over the codes H.
 
-    H pays ``alpha`` times its l1 norm or, if ``n_atoms`` is set, has that many entries a row.
-    Since H is optimal, the gradient in the weights is the one at fixed H.
+    H is penalised by ``alpha`` times its l1 norm or, if ``n_atoms`` is set, has that many entries a
+    row. Since H is optimal, the gradient in the weights is the one at fixed H (Danskin's theorem).
     """
 
     X: Array
@@ -40,28 +41,28 @@ class DictionaryLoss:
     budget: Budget
     alpha: float = 0.0
     n_atoms: int = 0
-    #: The codes to look from, where a call is given none.
+    #: The warm start, where a call is given none.
     first: Fit | None = None
 
     def __call__(self, weights: Array, earlier: Fit | None = None) -> Slope:
-        """Return the value and the gradient, looking for the best codes from earlier ones."""
+        """Return the value and the gradient. The codes of ``earlier`` are the warm start."""
         n, adjacency = self.support.n, square_table(weights, self.support, 0.0)
         values, vectors = np.linalg.eigh(self.kernels.laplacian(adjacency))
-        gains, slopes = self.kernels.gains(values)
+        gains, derivatives = self.kernels.gains(values)
         atoms = (vectors * gains[:, None]).reshape(-1, n) @ vectors.T
-        value, codes, pulls = self._coded(atoms, earlier or self.first)
-        rotated = vectors.T @ pulls.reshape(-1, n, n) @ vectors
+        value, codes, atom_gradients = self._coded(atoms, earlier or self.first)
+        rotated = vectors.T @ atom_gradients.reshape(-1, n, n) @ vectors
         rotated = rotated + rotated.transpose(0, 2, 1)
-        pull = trace_gradient(values, vectors, rotated, gains, slopes)
-        pull = self.kernels.pull_back(adjacency, pull)
-        dilations = np.einsum("sii,si,i->s", rotated, slopes, values)
-        return Slope(value, (pull + pull.T)[self.support.pairs], Fit(codes, dilations))
+        gradient = trace_gradient(values, vectors, rotated, gains, derivatives)
+        gradient = self.kernels.pull_back(adjacency, gradient)
+        dilations = np.einsum("sii,si,i->s", rotated, derivatives, values)
+        return Slope(value, (gradient + gradient.T)[self.support.pairs], Fit(codes, dilations))
 
     def _coded(self, atoms: Array, earlier: Fit | None) -> tuple[float, Array, Array]:
         """Return the loss, the best codes, and half the loss's gradient in the atoms."""
-        from .coding_jit import add_pulls, lasso, pursuit
+        from .coding_jit import add_gradients, lasso, pursuit
 
-        gram, pulls, value = atoms @ atoms.T, np.zeros(atoms.shape), 0.0
+        gram, atom_gradients, value = atoms @ atoms.T, np.zeros(atoms.shape), 0.0
         codes = np.zeros((len(self.X), len(atoms)))
 
         def improve(rows: slice) -> slice:
@@ -74,6 +75,6 @@ class DictionaryLoss:
 
         at_once = np.clip(_WORK_PER_TASK // atoms.size, 16, 1024)
         for rows in in_threads(improve, slices(len(codes), at_once)):
-            squares, norm = add_pulls(self.X[rows], atoms, codes[rows], pulls)
+            squares, norm = add_gradients(self.X[rows], atoms, codes[rows], atom_gradients)
             value += squares + self.alpha * norm
-        return value, codes, pulls
+        return value, codes, atom_gradients

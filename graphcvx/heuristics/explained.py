@@ -15,7 +15,12 @@ from numpy.polynomial import chebyshev
 from ..arrays import Array
 from ..runtime.budget import Budget
 
-_MOST_DEGREE, _MOST_STEPS, _CG_STEPS = 10, 12, 8
+# A cap on the degree of h, which is a Chebyshev series.
+_MOST_DEGREE = 10
+# Caps on the Gauss-Newton steps, and on the conjugate-gradient steps within each. The fit only
+# ranks candidates, so it need not converge.
+_MOST_STEPS = 12
+_CG_STEPS = 8
 # The polynomial may miss this share of the logarithm's variation, however many samples there are.
 _ROUGHNESS = 1e-4
 # Rows that mix several filters have up to about this many times the error of Gaussian rows.
@@ -83,7 +88,7 @@ class _Filtered(NamedTuple):
     U: Array
     residual: Array
     #: The divided differences of h, which multiply a change of the shift (Daleckii and Krein).
-    slopes: Array
+    differences: Array
     #: Maps values at the eigenvalues to those of the nearest polynomial.
     smoother: Array
     eigenvalues: Array
@@ -92,13 +97,13 @@ class _Filtered(NamedTuple):
 
     def response(self, change: Array) -> Array:
         """Return the change in h(S), to first order, that no other h makes up for."""
-        rotated = self.slopes * (self.U.T @ change @ self.U)
+        rotated = self.differences * (self.U.T @ change @ self.U)
         rotated.flat[:: len(rotated) + 1] -= self.smoother @ rotated.diagonal()
         return rotated
 
     def pull(self, residual: Array) -> Array:
         """Apply the adjoint of ``response`` to a residual."""
-        pull = self.U @ (self.slopes * residual) @ self.U.T
+        pull = self.U @ (self.differences * residual) @ self.U.T
         return (pull + pull.T) / 2
 
 
@@ -114,8 +119,8 @@ class LogCovariance:
         self._floor = np.log(ridge) - np.log(raised).mean()
         logs = np.log(raised) - np.log(raised).mean()
         self._matrix, self._total = (V * logs) @ V.T, float(logs @ logs)
-        slopes = _divided(raised, logs, 1 / raised)
-        errors = np.outer(variances, variances) * slopes**2 / n_samples
+        differences = _divided_differences(raised, logs, 1 / raised)
+        errors = np.outer(variances, variances) * differences**2 / n_samples
         self._chance = errors.sum() + errors.trace() + _ROUGHNESS * self._total
         # The entries differ in their errors, so fewer of them count (Satterthwaite).
         self.freedom = errors.sum() ** 2 / np.vdot(errors, errors) / 2
@@ -137,16 +142,18 @@ class LogCovariance:
         best, n_failures = self._judged(fit, is_even), 0
         last = best
         for _ in range(_MOST_STEPS):
-            S, squares, pull = fit.shift, fit.U**2, fit.pull(fit.residual)
-            curvature = squares @ fit.slopes**2 @ squares.T
+            # ``descent`` is minus the gradient, and ``curvature`` the Hessian's diagonal, roughly.
+            S, squares, descent = fit.shift, fit.U**2, fit.pull(fit.residual)
+            curvature = squares @ fit.differences**2 @ squares.T
             curvature = (curvature + curvature.T) / 2 + 1e-3 * curvature.mean() + 1e-30
             # The weight that noise reaches at about one of all the pairs.
             shares = np.clip(1 - np.exp(self._floor - fit.gains), 0.1, 1)  # the ridge has no error
-            noise = (squares * shares) @ fit.slopes**2 @ (squares * shares).T / self.n_samples
+            noisy = squares * shares
+            noise = noisy @ fit.differences**2 @ noisy.T / self.n_samples
             noise = (noise + noise.T) / 2 + curvature * _ROUGHNESS * self._total / n**2
             needed = np.sqrt(4 * np.log(n) * max(last.excess, 1) * noise) / curvature
-            free = loops | (S > 0) | (allowed & (pull > needed * curvature))
-            moved = S + _newton_step(fit, pull * free, free / curvature) / (1 + n_failures)
+            free = loops | (S > 0) | (allowed & (descent > needed * curvature))
+            moved = S + _newton_step(fit, descent * free, free / curvature) / (1 + n_failures)
             strongest = np.where(loops, 0, moved).max(axis=1)
             needed = np.minimum(needed, 0.8 * np.minimum(strongest[:, None], strongest))
             moved *= loops | (moved > needed)
@@ -168,13 +175,15 @@ class LogCovariance:
         width = np.ptp(values) / 2
         x, degree = (values - values[0]) / width - 1, min(_MOST_DEGREE, len(S) // 2 + 1)
         basis = np.cos(np.arccos(np.clip(x, -1, 1))[:, None] * np.arange(degree + 1))
-        # A light penalty on the high degrees keeps h tame between clusters of eigenvalues.
+        # A light penalty on the high degrees keeps h from oscillating between eigenvalues.
         penalty = np.diag(1e-6 * np.arange(degree + 1) ** 4)
         solver = np.linalg.solve(basis.T @ basis + penalty, basis.T)
         coefficients = solver @ rotated.diagonal()
         h, derivative = basis @ coefficients, basis[:, :-1] @ chebyshev.chebder(coefficients)
-        slopes = _divided(values, h, derivative / width)
-        return _Filtered(S / radius, U, rotated - np.diag(h), slopes, basis @ solver, values, h)
+        differences = _divided_differences(values, h, derivative / width)
+        return _Filtered(
+            S / radius, U, rotated - np.diag(h), differences, basis @ solver, values, h
+        )
 
     def _judged(self, fit: _Filtered, is_even: bool) -> Candidate:
         n, squares = len(fit.U), float(np.vdot(fit.residual, fit.residual))
@@ -183,11 +192,12 @@ class LogCovariance:
         deviance = self.freedom * (excess if excess < 1 else 1 + np.log(excess))
         score = deviance + np.log(n * (n + 1) / 2) * np.count_nonzero(np.triu(fit.shift))
         # Of graphs that share their eigenvectors, that with the simplest filter is the likeliest.
+        # The total variation of the gains, over their range, is 1 for a monotone filter.
         curves = [fit.gains[np.abs(fit.eigenvalues).argsort()]] + [fit.gains] * (not is_even)
-        swings = max(np.abs(np.diff(curves)).sum(axis=1).min() / (np.ptp(fit.gains) or 1.0), 1.0)
-        score += 4 * n * np.log(swings)
+        variation = max(np.abs(np.diff(curves)).sum(axis=1).min() / (np.ptp(fit.gains) or 1.0), 1.0)
+        score += 4 * n * np.log(variation)
         unexplained = max(squares - self._chance, 0) / (self._total or 1.0)
-        return Candidate(float(score), fit.shift, excess, unexplained, swings < 1.5)
+        return Candidate(float(score), fit.shift, excess, unexplained, variation < 1.5)
 
 
 def _newton_step(fit: _Filtered, pull: Array, preconditioner: Array) -> Array:
@@ -205,8 +215,8 @@ def _newton_step(fit: _Filtered, pull: Array, preconditioner: Array) -> Array:
     return step
 
 
-def _divided(x: Array, y: Array, derivative: Array) -> Array:
-    """Return (y[a] - y[b]) / (x[a] - x[b]), or the derivative where the two are tied."""
+def _divided_differences(x: Array, y: Array, derivative: Array) -> Array:
+    """Return (y[a] - y[b]) / (x[a] - x[b]), or the derivative where x[a] and x[b] are equal."""
     apart = x[:, None] - x
     is_tied = np.abs(apart) < 1e-7
     return np.where(is_tied, derivative, (y[:, None] - y) / np.where(is_tied, 1, apart))

@@ -13,7 +13,10 @@ import numpy as np
 from ..arrays import Array
 from ..runtime.budget import Budget
 
-_MOST_STEPS, _TRIAL_STEPS = 500, 10
+# A safe cap on the iterations of each method.
+_MOST_STEPS = 500
+# Both starts are refined for this many steps, before the better one is chosen.
+_TRIAL_STEPS = 10
 
 
 def from_pairs(inputs: Array, cross: Array) -> Array:
@@ -22,6 +25,7 @@ def from_pairs(inputs: Array, cross: Array) -> Array:
 
 
 def _sylvester(values: Array, vectors: Array, cross: Array) -> Array:
+    """Solve A H + H A = cross + cross', given the eigenvalues and eigenvectors of A."""
     rotated = vectors.T @ (cross + cross.T) @ vectors
     return vectors @ (rotated / (values[:, None] + values)) @ vectors.T
 
@@ -29,7 +33,8 @@ def _sylvester(values: Array, vectors: Array, cross: Array) -> Array:
 def definite(inputs: Array, outputs: Array, budget: Budget, tol: float = 1e-14) -> Array:
     """Return the semidefinite H that minimises the sum of |N_k - R_k H R_k|^2.
 
-    R_k is the root of Sigma_k, and N_k that of R_k C_k R_k.
+    R_k is the square root of Sigma_k, and N_k that of R_k C_k R_k. The method is projected gradient
+    descent with Nesterov's momentum.
     """
     roots = _power(inputs, 0.5)
     targets = roots @ _power(roots @ outputs @ roots, 0.5) @ roots
@@ -39,8 +44,8 @@ def definite(inputs: Array, outputs: Array, budget: Budget, tol: float = 1e-14) 
     step = 1 / np.linalg.eigvalsh((inputs @ inputs).mean(axis=0))[-1]
     H = ahead = target
     for _ in _steps(10 * _MOST_STEPS, budget):
-        before, slope = H, (inputs @ ahead @ inputs).mean(axis=0) - target
-        H = _power(ahead - step * slope, 1.0)
+        before, gradient = H, (inputs @ ahead @ inputs).mean(axis=0) - target
+        H = _power(ahead - step * gradient, 1.0)
         if np.linalg.norm(H - ahead) <= tol * len(H) * np.linalg.norm(H):
             break
         ahead = H + (1 - step**0.5) / (1 + step**0.5) * (H - before)
@@ -75,7 +80,7 @@ def _refined(H: Array, inputs: Array, outputs: Array, steps: Iterator[int]) -> t
     """Lower the summed squared Bures distances from H Sigma_k H to C_k; return H and that sum.
 
     Each is the least |C_k^(1/2) Q - H R_k|^2 over rotations Q, so Q and H are fitted in turn.
-    Unlike a choice of signs, a rotation can part eigenvectors that noise has mixed.
+    Unlike a choice of signs, a rotation can separate eigenvectors that noise has mixed.
     """
     roots, targets, cost = _power(inputs, 0.5), _power(outputs, 0.5), np.inf
     pooled = np.linalg.eigh(inputs.sum(axis=0))
@@ -92,8 +97,8 @@ def _refined(H: Array, inputs: Array, outputs: Array, steps: Iterator[int]) -> t
 def _agreeing_signs(G: Array, budget: Budget) -> Array:
     """Minimise b'G b over signs b, through the relaxation min tr(G Y), Y >= 0, diag Y = 1.
 
-    Y is the Gram matrix of unit rows, of a rank at which local optima are global (Boumal,
-    Voroninski and Bandeira, 2016).
+    This is the Burer-Monteiro method: Y is the Gram matrix of unit rows, of a rank at which local
+    optima are global (Boumal, Voroninski and Bandeira, 2016).
     """
     from scipy.optimize import minimize
 
@@ -109,15 +114,15 @@ def _agreeing_signs(G: Array, budget: Budget) -> Array:
 
     def cost(flat: Array) -> tuple[float, Array]:
         rows, lengths = unit_rows(flat)
-        pull = G @ rows
-        along = (pull * rows).sum(axis=1, keepdims=True)
-        return along.sum(), (2 * (pull - along * rows) / lengths).ravel()
+        products = G @ rows
+        along = (products * rows).sum(axis=1, keepdims=True)
+        return along.sum(), (2 * (products - along * rows) / lengths).ravel()
 
     def check(_: Array) -> None:
         if not budget.watch("signs", 0.0):
             raise StopIteration
 
-    # Rows as long as their sizes have equal curvatures.
+    # Scaling each row to its size equalises the curvatures, which preconditions L-BFGS.
     start = (unit_rows(start)[0] * sizes).ravel()
     options = {"maxiter": _MOST_STEPS}
     found = minimize(cost, start, jac=True, method="L-BFGS-B", callback=check, options=options)

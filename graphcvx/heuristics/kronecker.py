@@ -12,8 +12,10 @@ from ..arrays import Array
 
 Bases = tuple[Array, Array]
 
+# A safe cap on the rotations of one basis.
 _MOST_STEPS = 200
-_FLOOR = 1e-12  # of the mean variance; below it lies round-off
+# A variance below this share of the mean is round-off.
+_FLOOR = 1e-12
 
 
 def nearest_kronecker(C: Array) -> tuple[Bases, Bases]:
@@ -24,7 +26,7 @@ def nearest_kronecker(C: Array) -> tuple[Bases, Bases]:
     values, vectors = np.linalg.eigh(flattened(C))
     vectors = vectors[:, values > _FLOOR * values.mean()]  # those of the null space are arbitrary
     left, sizes, right = np.linalg.svd(vectors.T.reshape(-1, *C.shape[:2]), full_matrices=False)
-    layers, nodes, central = left[:, :, 0], right[:, 0], _two_signedness(vectors).argmin()
+    layers, nodes, central = left[:, :, 0], right[:, 0], _minority_sign_norm(vectors).argmin()
     bases = _pivoted_basis(layers * sizes[:, :1]), _pivoted_basis(nodes * sizes[:, :1])
     return bases, (_positive(layers[central]), _positive(nodes[central]))
 
@@ -45,7 +47,7 @@ def partial_traces(C: Array) -> Bases:
 
 def most_one_signed(vectors: Array) -> Array:
     """Return the column that is nearest to having one sign, flipped to a positive sum."""
-    return _positive(vectors[:, _two_signedness(vectors).argmin()])
+    return _positive(vectors[:, _minority_sign_norm(vectors).argmin()])
 
 
 def along_products(C: Array, bases: Bases, n_samples: int | None) -> tuple[Array, float]:
@@ -66,8 +68,8 @@ def refined(C: Array, bases: Bases, n_samples: int | None) -> Bases:
     """Rotate the bases towards the Gaussian maximum likelihood of such a covariance.
 
     With one basis fixed, the other is the common principal components (Flury, 1984) of a stack of
-    covariances. So each vector is estimated from all the eigenvectors that hold it, and a tie
-    harms only if it recurs in every one.
+    covariances. So each vector is estimated from all the eigenvectors that hold it, and a
+    repeated eigenvalue harms only if it is repeated in every covariance of the stack.
     """
     layers, nodes = bases
     swapped, ridge = np.ascontiguousarray(C.transpose(1, 0, 3, 2)), _ridge(C, n_samples)
@@ -92,7 +94,7 @@ def _blocks(C: Array, layers: Array) -> Array:
     return np.einsum("kibj,bk->kij", np.tensordot(layers, C, (0, 0)), layers)
 
 
-def _two_signedness(vectors: Array) -> Array:
+def _minority_sign_norm(vectors: Array) -> Array:
     return np.minimum(*(np.linalg.norm(np.maximum(sign * vectors, 0), axis=0) for sign in (1, -1)))
 
 
@@ -101,7 +103,7 @@ def _positive(vector: Array) -> Array:
 
 
 def _pivoted_basis(candidates: Array) -> Array:
-    """Gram-Schmidt on the rows, taking next the one with the most left to add."""
+    """Pivoted Gram-Schmidt on the rows: the one with the largest residual comes next."""
     residuals, basis = candidates, []
     for _ in range(min(residuals.shape)):
         best = residuals[np.einsum("ki,ki->k", residuals, residuals).argmax()]
@@ -117,27 +119,28 @@ def _common_components(stack: Array, basis: Array, ridge: float, negligible: flo
     identity = np.eye(len(basis))
     stack = stack + ridge * identity
 
-    def seen_from(basis: Array) -> tuple[Array, Array, float]:
+    def evaluated(basis: Array) -> tuple[Array, Array, float]:
         rotated = basis.T @ stack @ basis
         spreads = np.maximum(np.einsum("aii->ai", rotated), ridge)
         return rotated, spreads, float(np.log(spreads).sum())
 
-    rotated, spreads, cost = seen_from(basis)
+    rotated, spreads, cost = evaluated(basis)
     for _ in range(_MOST_STEPS):
-        # Each pair of vectors turns by the angle that would be best if no other pair turned.
+        # Each pair of vectors gets its Jacobi angle, which would be best if no other pair turned.
+        # A Cayley transform applies them all at once, with a backtracking line search.
         contrast = 1 / spreads[:, None, :] - 1 / spreads[:, :, None]
-        slope = np.einsum("aij,aij->ij", rotated, contrast)
+        gradient = np.einsum("aij,aij->ij", rotated, contrast)
         curvature = np.einsum("aij,aij->ij", spreads[:, :, None] - spreads[:, None, :], contrast)
-        angles = np.arctan2(slope.T - slope, curvature + _FLOOR) / 2
+        angles = np.arctan2(gradient.T - gradient, curvature + _FLOOR) / 2
         for share in 0.5 ** np.arange(8):
             turn = share / 2 * angles
             trial = basis @ np.linalg.solve(identity - turn, identity + turn)
             # The last digits of the basis change the cost by less than its round-off.
-            if (seen := seen_from(trial))[2] < cost or np.abs(angles).max() < 1e-5:
+            if (at_trial := evaluated(trial))[2] < cost or np.abs(angles).max() < 1e-5:
                 break
         else:
             break
-        before, basis, (rotated, spreads, cost) = cost, trial, seen
+        before, basis, (rotated, spreads, cost) = cost, trial, at_trial
         if before - cost <= negligible:
             break
     return basis

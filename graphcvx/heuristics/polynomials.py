@@ -11,7 +11,7 @@ def fit_polynomials(covariance: Array, penalty: float | None, W: Array) -> Array
     """Return c[s - 1, j], the coefficient of the j-th power of W at lag s, by a lasso.
 
     ``covariance`` is of the nodes at each lag, and then at the present. A penalty of None gives
-    least squares with W rescaled too, which undoes what its own penalty did to its size.
+    least squares with W rescaled too, which undoes the shrinkage from W's own penalty.
     """
     n, order = len(W), len(covariance) // len(W) - 1
     blocks, powers = covariance.reshape(order + 1, n, order + 1, n), [np.eye(n), W]
@@ -35,8 +35,8 @@ def fit_polynomials(covariance: Array, penalty: float | None, W: Array) -> Array
     if penalty:
         from ..solvers.regression.lasso_jit import lasso
 
-        prices, tol = penalty / scales, 1e-10 * np.abs(cross).max()
-        lasso(gram, cross, prices, prices, tol, fit, np.empty_like(fit))
+        penalties, tol = penalty / scales, 1e-10 * np.abs(cross).max()
+        lasso(gram, cross, penalties, penalties, tol, fit, np.empty_like(fit))
     else:
         fit = np.linalg.lstsq(gram, cross, rcond=1e-12)[0]
     table[tuple(np.transpose(places))] = fit / scales

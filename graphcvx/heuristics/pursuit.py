@@ -2,7 +2,8 @@
 
 The convex programs fix the scale by a linear constraint. Under noise that favours dense graphs,
 whose entries, and so whose residuals, are small. Fixing the Frobenius norm does not, but is not
-convex: so this search has several starts, and only proposes the edges.
+convex: so this search has several starts, and only proposes the edges. It is a form of iterative
+thresholding, in which gradient steps on the residual alternate with dropping the weak edges.
 """
 
 from __future__ import annotations
@@ -16,22 +17,39 @@ from ..arrays import Array
 from ..runtime.budget import Budget
 from .sampling import SampledBasis
 
-# One row per way to thin out the complete graph: where the residual's weights level off; the first
-# and the last threshold; how much the rows' norms are evened out; and how much the eigenvalues'
-# sizes are drawn to the order of the covariance's, which they follow under an even filter.
+
+class _Schedule(NamedTuple):
+    """One way to thin out the complete graph."""
+
+    #: Where the residual's weights level off; see ``SampledBasis.residual_weights``.
+    level: float
+    first_threshold: float
+    last_threshold: float
+    #: How much the rows' norms are equalised at each step.
+    equalising: float
+    #: How much the eigenvalues' sizes are drawn to the order of the covariance's eigenvalues,
+    #: which they follow under an even filter.
+    ordering: float
+
+
+# Empirical settings. All run at once, and the best graph is kept.
 _SCHEDULES = [
-    [0.12, 0.055, 0.27, 0.1, 0.0],
-    [2.0, 0.033, 0.14, 0.0, 0.0],
-    [0.18, 0.037, 0.2, 0.3, 0.07],
-    [0.8, 0.09, 0.13, 0.1, 0.3],
+    _Schedule(0.12, 0.055, 0.27, 0.1, 0.0),
+    _Schedule(2.0, 0.033, 0.14, 0.0, 0.0),
+    _Schedule(0.18, 0.037, 0.2, 0.3, 0.07),
+    _Schedule(0.8, 0.09, 0.13, 0.1, 0.3),
 ]
-_THINNING_STEPS, _MOMENTUM = 80, 0.85
-# Light edges may return once the heavy ones have had a few steps, or they would absorb the error.
-_FIRST_STEPS, _MOST_STEPS = 8, 100
+# The steps over which the threshold rises, and their momentum. These are empirical too.
+_THINNING_STEPS = 80
+_MOMENTUM = 0.85
+# Light edges may return only after this many steps, or they would absorb the heavy ones' error.
+_FIRST_STEPS = 8
+# A safe cap on the steps of ``polished``.
+_MOST_STEPS = 100
 # An edge stays, however light, if it has this many times the evidence that the others need.
-_CLEAR = 3
+_CLEAR_EVIDENCE = 3
 # Up to this many nodes, all the starts cost so little that a sound fit does not end the search.
-_SMALL = 64
+_FEW_NODES = 64
 
 
 class Proposal(NamedTuple):
@@ -60,20 +78,20 @@ class Pursuit:
 
     def best(self, more: list[Array]) -> Proposal:
         """Try what a rising or a falling filter implies, and ``more`` starts; then any filter."""
-        kernels = self.basis.guesses()
-        hollow = [] if self.is_laplacian else [K * self.allowed for K in kernels]
-        found = self.polished([*kernels, *hollow, *more])
+        guesses = self.basis.guesses()
+        without_loops = [] if self.is_laplacian else [K * self.allowed for K in guesses]
+        found = self.polished([*guesses, *without_loops, *more])
         # With a free diagonal, the graph's square fits soundly under an even filter.
         is_as_asked = self.is_laplacian or not found.matrix.diagonal().any()
-        if found.is_sound and is_as_asked and len(self.allowed) > _SMALL:
+        if found.is_sound and is_as_asked and len(self.allowed) > _FEW_NODES:
             return found
         return min(found, self.polished(self._thinned()), key=lambda each: each.score)
 
-    def polished(self, starts: Array | list[Array], bar: Array | float = 1.0) -> Proposal:
+    def polished(self, starts: Array | list[Array], strictness: Array | float = 1.0) -> Proposal:
         """Let the edges that stand above the noise enter, and the others leave; return the best.
 
         A start that has a diagonal keeps a free one, which also finds the edges of a Laplacian.
-        ``bar`` multiplies the evidence that each pair needs.
+        ``strictness`` multiplies the evidence that each pair needs.
         """
         V, trust, n = self.basis.V, self.basis.trust, len(self.allowed)
         S, response = np.array(starts, V.dtype), float(trust.mean()) or 1.0
@@ -87,13 +105,14 @@ class Pursuit:
             typical = _inner(S, S) / (_total(S) + 1e-30)
             _diagonals(S)[:] = diagonal
             rotated = V.T @ S @ V
-            chance = self.basis.slope_by_chance(_diagonals(rotated))[:, None, None] / response
-            slope = V @ (trust * rotated) @ V.T
-            slope = (slope + slope.transpose(0, 2, 1)) / 2
-            # What each weight would be if it alone were refitted. Only noise makes it negative.
-            evidence = S - slope / response
+            chance = self.basis.gradient_noise(_diagonals(rotated))[:, None, None] / response
+            gradient = V @ (trust * rotated) @ V.T
+            gradient = (gradient + gradient.transpose(0, 2, 1)) / 2
+            # The evidence is what each weight would be if it alone were refitted. Only noise makes
+            # it negative, so the negative entries measure the noise.
+            evidence = S - gradient / response
             _diagonals(evidence)[:] = 0
-            noise = np.maximum(_negative_size(evidence), 0.7 * chance)
+            noise = np.maximum(_negative_rms(evidence), 0.7 * chance)
             evidence *= self.allowed
             # As for a false discovery rate, the more edges there are, the less each needs.
             level = np.sqrt(
@@ -108,11 +127,13 @@ class Pursuit:
             light = self.share * np.minimum(evidence.max(axis=(1, 2), keepdims=True), 3 * typical)
             if step >= _FIRST_STEPS:  # the lighter an edge, the more evidence it needs
                 plain = level * noise
-                light = np.minimum(light, np.minimum(plain**0.6 * light**0.4, _CLEAR * plain))
-            needed = bar * np.maximum(np.minimum(needed, 0.6 * typical), light)
+                light = np.minimum(
+                    light, np.minimum(plain**0.6 * light**0.4, _CLEAR_EVIDENCE * plain)
+                )
+            needed = strictness * np.maximum(np.minimum(needed, 0.6 * typical), light)
             likeliest = self._likeliest(evidence)
             before, kept = kept, (evidence > needed) | likeliest
-            S -= slope
+            S -= gradient
             diagonal = _diagonals(S) * is_free
             S = np.maximum(S, likeliest * V.dtype.type(1e-4)) * kept
             # The more noise, the more the weight would gather on the few edges that fit best.
@@ -130,25 +151,25 @@ class Pursuit:
     def _thinned(self) -> Array:
         """Thin out the complete graph, under a soft threshold that rises slowly."""
         V, n = self.basis.V, len(self.allowed)
-        levels, first, last, evening, drawing = np.array(_SCHEDULES, V.dtype).T[:, :, None]
-        spared = 1 - np.array([self.basis.levelled(level) for level in levels])
+        levels, first, last, equalising, ordering = np.array(_SCHEDULES, V.dtype).T[:, :, None]
+        retained = 1 - np.array([self.basis.residual_weights(level) for level in levels])
         wanted = np.linspace(1, 0.05, n, dtype=V.dtype) ** 3
         wanted /= wanted.mean()
-        S = before = np.ones_like(spared) * self.allowed
+        S = before = np.ones_like(retained) * self.allowed
         self._rescale(S, 0.55)
         for threshold in np.geomspace(first, last, _THINNING_STEPS, dtype=V.dtype) / n**0.5:
             if not self.budget.watch("edges", 0.5):
                 break
-            rotated, before = spared * (V.T @ (S + _MOMENTUM * (S - before)) @ V), S
+            rotated, before = retained * (V.T @ (S + _MOMENTUM * (S - before)) @ V), S
             sizes = _row_squares(rotated)
             ratios = wanted * sizes.sum(axis=1, keepdims=True) / (n * sizes)
-            _scale(rotated, np.minimum(np.maximum(ratios, 0.1), 10) ** (drawing / 4))
+            _scale(rotated, np.minimum(np.maximum(ratios, 0.1), 10) ** (ordering / 4))
             S = np.maximum(V @ rotated @ V.T - threshold[:, None], 0) * self.allowed
-            self._rescale(S, 0.55, evening)
+            self._rescale(S, 0.55, equalising)
         return S
 
     def _likeliest(self, evidence: Array) -> Array:
-        """Flag each attached node's likeliest pair."""
+        """Flag the pair with the most evidence at each node that must keep an edge."""
         others = np.where(self.allowed, evidence, -np.inf).argmax(axis=2)
         stack, nodes = np.indices(others.shape, sparse=True)
         flags = np.zeros(evidence.shape, bool)
@@ -156,7 +177,7 @@ class Pursuit:
         return (flags | flags.transpose(0, 2, 1)) & self.allowed
 
     def _rescale(
-        self, W: Array, least: Any, evening: Any = 0.0, diagonal: Array | None = None
+        self, W: Array, least: Any, equalising: Any = 0.0, diagonal: Array | None = None
     ) -> Array:
         """Give the rows a mean square of 1, and lift the attached ones towards a ``least`` norm.
 
@@ -166,7 +187,7 @@ class Pursuit:
         floors = 0 if diagonal is None else 1e-6 * diagonal**2
         mean = (squares + floors).sum(axis=1, keepdims=True) / len(self.allowed)
         norms, common = np.sqrt(squares / mean), mean**-0.5
-        lifts = np.maximum(norms**evening * np.minimum(norms / (least + 1e-20), 1), 1e-3)
+        lifts = np.maximum(norms**equalising * np.minimum(norms / (least + 1e-20), 1), 1e-3)
         _scale(W, np.sqrt(common / np.where(self.attached, lifts, 1)))
         return common
 
@@ -175,7 +196,7 @@ def _diagonals(stack: Array) -> Array:
     return np.einsum("kii->ki", stack)  # a view, which can be written to
 
 
-def _negative_size(stack: Array) -> Array:
+def _negative_rms(stack: Array) -> Array:
     """Return the root mean square of each matrix's negative entries."""
     below = np.minimum(stack, 0)
     return np.sqrt(_inner(below, below) / np.maximum(_total(below < 0), 1)).astype(stack.dtype)

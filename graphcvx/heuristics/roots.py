@@ -1,7 +1,8 @@
-"""A sparse matrix T from a sampled covariance that rises with T squared, as a diffusion's does.
+"""A sparse square root T of a sampled covariance, by the Douglas-Rachford algorithm.
 
-The covariance gives the sizes of T's eigenvalues but not their signs, and sampling mixes the
-eigenvectors of eigenvalues that are alike in size. Both are left to a search, which is not convex.
+The covariance is an increasing function of T squared, as a diffusion's is. So it gives the sizes of
+T's eigenvalues but not their signs, and sampling mixes the eigenvectors of eigenvalues that are
+alike in size. Both are left to the search, which is not convex.
 """
 
 from __future__ import annotations
@@ -19,27 +20,30 @@ from .strong_edges import WEAK, above_noise, strong_edges
 class _Settings(NamedTuple):
     #: The power of the variances that gives the sizes of the eigenvalues.
     power: float
-    #: The trust in the eigenvectors.
+    #: The larger this is, the less the eigenvectors may turn.
     trust: float
-    #: The length of a step. Long ones leave a wrong graph sooner, and settle less well.
-    pace: float
+    #: The relaxation parameter. Long steps leave a wrong graph sooner, and converge less well.
+    relaxation: float
     #: The distance between the graph and the root at which the search ends.
-    near: float
+    tolerance: float
 
 
+# Empirical settings, which are tried in this order.
 _SETTINGS = (
     _Settings(0.5, 3.0, 0.35, 0.3),
     _Settings(0.4, 3.0, 0.6, 0.15),
     _Settings(0.3, 3.0, 1.0, 0.1),
     _Settings(0.5, 6.0, 1.0, 0.2),
 )
+# A safe cap on the steps from one start.
 _MOST_STEPS = 100
 # A denser graph can fit two sides too, and then a random start finds the sparsest about one time
-# in three.
+# in three. Eight starts all miss it about one time in 25.
 _RANDOM_STARTS = 8
-# On fewer nodes wrong graphs fit too, so every start is tried. On more, time counts: the precision
-# is single, and the first fit is taken.
-_FEW, _MANY = 25, 200
+# Up to this many nodes, wrong graphs fit too, so every start is tried.
+_FEW_NODES = 25
+# Beyond this many nodes, time counts: the search uses single precision, and takes the first fit.
+_MANY_NODES = 200
 
 
 def even_roots(
@@ -50,11 +54,11 @@ def even_roots(
     search = _Search(covariance, allowed, budget)
     found: list[Candidate] = []
     for k, settings in enumerate(_SETTINGS[:2] if is_brief else _SETTINGS):
-        # The first start has the leading eigenvector, and the second joins nodes that have like
+        # The first start has the leading eigenvector, and the second joins nodes that have similar
         # shares of each eigenvector (Umeyama, 1988). Neither depends on the unknown signs.
         sizes = search.sizes(settings) if k % 2 else np.arange(n) == 0
         found = ranked([*found, search.run((np.abs(V) * sizes) @ np.abs(V).T, settings)])
-        if (_is_final(found[0]) and n > _FEW) or budget.seconds_left <= 0:
+        if (_is_final(found[0]) and n > _FEW_NODES) or budget.seconds_left <= 0:
             break
     return found
 
@@ -72,7 +76,7 @@ def two_sided_roots(covariance: LogCovariance, allowed: Array, budget: Budget) -
         start *= np.linalg.norm(sizes) / (np.linalg.norm(start) or 1.0)
         found = ranked([*found, search.run(start, settings)])
         is_tree = found[0].n_edges < n  # so no connected graph is sparser
-        if (_is_final(found[0]) and (is_tree or n > _MANY)) or budget.seconds_left <= 0:
+        if (_is_final(found[0]) and (is_tree or n > _MANY_NODES)) or budget.seconds_left <= 0:
             break
     found[0] = search.thinned(found[0])
     mirrored = search.mirror_starts(found[0].shift) if budget.seconds_left > 0 else []
@@ -80,13 +84,13 @@ def two_sided_roots(covariance: LogCovariance, allowed: Array, budget: Budget) -
 
 
 def lazy_root(variances: Array, V: Array, n_samples: float) -> tuple[Array, bool]:
-    """Take T - I as a multiple of the logarithm, as after many short steps.
+    """Take T - I as a multiple of the covariance's logarithm, as for a lazy random walk.
 
-    Also tell whether sampling explains the negative entries of that.
+    Also tell whether sampling error explains the negative entries of that logarithm.
     """
     raised = variances + 0.1 * (np.median(variances) + variances.sum() / n_samples)
     logs = np.log(raised / raised[-1])
-    dense = _hollow((V * logs) @ V.T)
+    dense = _without_diagonal((V * logs) @ V.T)
     W, noise = _sparse(dense), np.sum(variances / raised) ** 2 / n_samples
     is_admissible = bool(np.sum(dense[dense < 0] ** 2) <= 0.75 * noise)
     W *= strong_edges(W, 0.4)  # the logarithm of other filters has light edges over two steps
@@ -96,7 +100,7 @@ def lazy_root(variances: Array, V: Array, n_samples: float) -> tuple[Array, bool
 def may_have_root(variances: Array, V: Array) -> bool:
     """Tell whether a vector of one sign has about the largest variance (Perron and Frobenius).
 
-    The leading eigenvector itself may have both signs, where its eigenvalue is nearly tied.
+    The leading eigenvector itself may have both signs, where its eigenvalue is nearly repeated.
     """
     above = variances - variances.mean()
     return bool((np.abs(V[:, 0]) @ V) ** 2 @ above >= 0.9 * above[0])
@@ -108,36 +112,38 @@ def may_be_square(S: Array) -> bool:
     Each such edge lies in a triangle, but for one at each node that has just two neighbours.
     A forest is the square of bipartite graphs alone, which ``two_sides`` recognises.
     """
-    edges = (_hollow(S) > 0).astype(np.float32)
+    edges = (_without_diagonal(S) > 0).astype(np.float32)
     return bool(np.count_nonzero(edges * (edges @ edges == 0)) <= 2 * len(S) <= edges.sum())
 
 
 class _Search:
-    """Seeks a matrix that is both a graph and a root, by Douglas and Rachford's reflections."""
+    """Douglas-Rachford between two sets: the sparse graphs, and the roots of the covariance."""
 
     def __init__(self, covariance: LogCovariance, allowed: Array, budget: Budget) -> None:
         self._covariance, self._allowed, self._budget = covariance, allowed, budget
-        self._type = np.float32 if len(allowed) > _MANY else np.float64
+        self._type = np.float32 if len(allowed) > _MANY_NODES else np.float64
         variances = covariance.variances.astype(self._type)
         self._V = covariance.V.astype(self._type)
-        self._apart = ((variances[:, None] - variances) / (variances[:, None] + variances)) ** 2
-        self._apart *= covariance.n_samples / len(allowed)
+        gaps = (variances[:, None] - variances) / (variances[:, None] + variances)
+        self._separations = gaps**2
+        self._separations *= covariance.n_samples / len(allowed)
         self._signal = (variances - 0.9 * variances[-1]) / (1 - 0.9 * variances[-1])
 
     def sizes(self, settings: _Settings) -> Array:
         return self._signal**settings.power
 
     def run(self, start: Array, settings: _Settings) -> Candidate:
+        """Iterate from ``start``, and fit the graph of the iterate that was nearest both sets."""
         best = state = start.astype(self._type)
         least, sizes, mixing = np.inf, self.sizes(settings), self._mixing(settings)
         for step in range(_MOST_STEPS):
             graph = state * self._allowed
             graph *= graph > WEAK * graph.max(axis=1).mean()
             root = _nearest_root(2 * graph - state, self._V, sizes, mixing)
-            state = state + settings.pace * (root - graph)
+            state = state + settings.relaxation * (root - graph)
             if (distance := np.linalg.norm(root - graph) / (np.linalg.norm(root) + 1e-30)) < least:
                 best, least = root, distance
-            if least <= settings.near or not self._budget.watch("signs", step / _MOST_STEPS):
+            if least <= settings.tolerance or not self._budget.watch("signs", step / _MOST_STEPS):
                 break
         return self._covariance.fitted(_sparse(best), self._allowed, self._budget, is_even=True)
 
@@ -162,9 +168,9 @@ class _Search:
         mixing, edges = self._mixing(_SETTINGS[1]), (T > 0).astype(self._type)
         profiles = self._V**2 * self._signal @ (mixing / mixing.sum(axis=0))
         sides = 1.0 * self._allowed
-        distances = _distances(profiles) / ((profiles**2).sum(axis=1) + 1e-30)
+        distances = _squared_distances(profiles) / ((profiles**2).sum(axis=1) + 1e-30)
         # Twins, which have the same neighbours, trade places without changing the graph.
-        distances[(_distances(edges) < 0.5) | (sides @ sides.T == 0)] = np.inf
+        distances[(_squared_distances(edges) < 0.5) | (sides @ sides.T == 0)] = np.inf
         starts = []
         for _ in range(2):
             i, j = np.unravel_index(distances.argmin(), T.shape)
@@ -176,7 +182,7 @@ class _Search:
         return starts
 
     def _mixing(self, settings: _Settings) -> Array:
-        return 1 / (1 + settings.trust * self._apart)
+        return 1 / (1 + settings.trust * self._separations)
 
 
 def _is_final(found: Candidate) -> bool:
@@ -184,25 +190,28 @@ def _is_final(found: Candidate) -> bool:
     return found.fits and found.is_simple and not found.is_dense
 
 
-def _distances(rows: Array) -> Array:
+def _squared_distances(rows: Array) -> Array:
     products = rows @ rows.T
     return products.diagonal()[:, None] + products.diagonal() - 2 * products
 
 
-def _hollow(matrix: Array) -> Array:
+def _without_diagonal(matrix: Array) -> Array:
     return matrix - np.diag(matrix.diagonal())
 
 
 def _nearest_root(matrix: Array, V: Array, sizes: Array, mixing: Array) -> Array:
-    """Give eigenvalues of these sizes the signs in ``matrix``. ``mixing`` lets near ones turn."""
+    """Project on the roots: give eigenvalues of these sizes the signs that ``matrix`` suggests.
+
+    ``mixing`` lets the eigenvectors of nearly equal eigenvalues rotate among themselves.
+    """
     values, turned = np.linalg.eigh(V.T @ matrix @ V * mixing * (sizes[:, None] + sizes))
     turned = (V * np.sqrt(sizes)) @ turned
     return (turned * np.sign(values)) @ turned.T
 
 
 def _sparse(dense: Array) -> Array:
-    """Keep the strong edges that stand out of the noise, which the negative entries show."""
-    W = _hollow(dense + dense.T) / 2
+    """Keep the strong edges that stand out of the noise, measured by the negative entries."""
+    W = _without_diagonal(dense + dense.T) / 2
     noise = np.sqrt(np.sum(W[W < 0] ** 2) / (np.count_nonzero(W < 0) or 1))
     W = above_noise(W, 1.1 * noise)
     return W * strong_edges(W)

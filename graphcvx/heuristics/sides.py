@@ -14,8 +14,8 @@ from scipy.sparse import csr_array
 
 from ..arrays import Array
 
-#: Two equal variances differ by 2 / sqrt(m) of their size in Gaussian rows. This allows four times
-#: as much.
+#: Variances count as equal if their relative difference is under this over sqrt(m). On m Gaussian
+#: rows its standard error is 2 / sqrt(m), so this allows four standard errors.
 ALIKE = 8.0
 
 
@@ -73,7 +73,7 @@ def _uncorrelated_groups(C: Array, n_samples: float) -> list[Array]:
 
 
 def _distance(more: Array, fewer: Array) -> float:
-    """Compare two sides' eigenvalues. The larger side's further ones are all the least."""
+    """Compare two sides' log-eigenvalues. The larger side's extra ones should equal the least."""
     if (further := more[len(fewer) :]).size:
         fewer = np.r_[fewer, np.full(further.size, min(further.mean(), fewer[-1]))]
     ridge = 0.1 * more.mean() + 1e-300

@@ -1,4 +1,4 @@
-"""The templates of some data, and how far each of them can be trusted."""
+"""Spectral templates, the eigenvectors of a covariance, and how far each of them can be trusted."""
 
 from __future__ import annotations
 
@@ -24,10 +24,11 @@ from .sides import two_sides
 # Eigenvalues closer than this share of the largest leave their eigenvectors to round-off.
 _TIED = 1e-9
 # The share of pairs of templates that may mix, before wrong edges become common.
-_MOST_BLURRED = 0.08
+_MOST_MIXED = 0.08
+# The bytes needed for each entry of the matrix: room for eight dense copies in double precision.
 _EIGH_BYTES = 64
 # How often each of two tests takes unrelated nodes for related ones.
-_LEVEL = 0.001
+_FALSE_ALARM = 0.001
 UNRELATED = (
     "the data support no graph: no node is related to any other, or the samples are too few to "
     "tell that from chance"
@@ -59,6 +60,9 @@ class Spectrum:
     across: PerNode | None = None
     #: The table's rows, of which ``n_samples`` counts the effective ones.
     n_rows: int | None = None
+    #: As in ``Moments``.
+    params: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def with_sides(self) -> Spectrum:
         """Give two uncorrelated sides the eigenvectors of a bipartite graph, if they match."""
@@ -71,7 +75,7 @@ class Spectrum:
         return replace(self, templates=templates, eigenvalues=sides.variances, across=across)
 
     def with_even_null(self, null: int) -> Spectrum:
-        """Turn a template, among those that sampling has mixed it with, to be as even as it can.
+        """Rotate template ``null``, among those that sampling mixes it with, towards a constant.
 
         On a long graph the smoothest eigenvalues are nearly tied. Their mixture vanishes on a part
         of the graph, where it would not hold the scale of a normalized Laplacian.
@@ -80,17 +84,17 @@ class Spectrum:
             return self
         V = self.templates.values
         mixed = relative_gaps(self.eigenvalues)[null] < 2 / np.sqrt(self.n_samples)
-        mirror = V.sum(axis=0) * mixed
-        mirror /= np.linalg.norm(mirror) or 1.0
-        mirror[null] += np.copysign(1, mirror[null])  # Householder's reflection
-        turned = V - np.outer(V @ mirror, 2 * mirror / (mirror @ mirror))
+        normal = V.sum(axis=0) * mixed
+        normal /= np.linalg.norm(normal) or 1.0
+        normal[null] += np.copysign(1, normal[null])  # Householder's reflection
+        turned = V - np.outer(V @ normal, 2 * normal / (normal @ normal))
         if not has_one_sign(turned[:, null]):  # so no Laplacian has it, mixed or not
             return self
         return replace(self, templates=replace(self.templates, values=turned))
 
     def doubts(self) -> list[str]:
         """Say why the templates may not identify the graph."""
-        if self.eigenvalues is None or self.across is not None:  # the search resolves those ties
+        if self.eigenvalues is None or self.across is not None:  # two sides tie by design
             return []
         return doubts(relative_gaps(self.eigenvalues), self.n_samples)
 
@@ -99,10 +103,6 @@ class Spectrum:
         if self.covariance is None or not self.n_samples:
             return bool(self.unlinked(by_chance=False).all())
         return is_unrelated(self.covariance.values, self.n_samples)
-
-    #: As in ``Moments``.
-    params: dict[str, Any] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
 
     def leading(self, k: int) -> Spectrum:
         """Keep the first ``k`` templates."""
@@ -116,10 +116,8 @@ class Spectrum:
         if self.covariance is None:
             return (self.templates.values**2).max(axis=1) > 1 - 1e-12
         squares = correlations(self.covariance.values) ** 2
-        level = 1e-20
-        if by_chance and (
-            m := self.n_rows or self.n_samples
-        ):  # the mean of a sum of chance correlations, plus 3 s.d.
+        level, m = 1e-20, self.n_rows or self.n_samples
+        if by_chance and m:  # the mean of a sum of squared chance correlations, plus 3 deviations
             level = (len(squares) + 3 * np.sqrt(2 * squares.sum())) / m
         np.fill_diagonal(squares, 0.0)
         return squares.sum(axis=1) <= level
@@ -215,7 +213,7 @@ def is_unrelated(C: Array, n_samples: int) -> bool:
         return True
     of_sum = chdtrc(squares.size, (m - 1) * squares.sum())
     of_largest = squares.size * betainc(m / 2 - 1, 0.5, 1 - squares.max())
-    return bool(min(of_sum, of_largest) > _LEVEL)
+    return bool(min(of_sum, of_largest) > _FALSE_ALARM)
 
 
 def require_dense_room(n: int, bytes_per_entry: int = _EIGH_BYTES) -> None:
@@ -258,11 +256,11 @@ def doubts(gaps: Array | None, n_samples: int | None) -> list[str]:
         return []
     k, apart = len(gaps), np.where(np.eye(len(gaps), dtype=bool), np.inf, gaps)
     n_tied = np.count_nonzero((apart <= _TIED).any(axis=1))
-    blurred = np.count_nonzero(apart < 2 / np.sqrt(n_samples or np.inf)) / max(k * (k - 1), 1)
-    if n_samples and blurred > _MOST_BLURRED:
+    mixed_share = np.count_nonzero(apart < 2 / np.sqrt(n_samples or np.inf)) / max(k * (k - 1), 1)
+    if n_samples and mixed_share > _MOST_MIXED:
         return [
             f"{n_samples:,} samples may be too few to identify the graph: they cannot tell the "
-            f"eigenvalues apart in {blurred:.0%} of the pairs of templates"
+            f"eigenvalues apart in {mixed_share:.0%} of the pairs of templates"
         ]
     if n_tied:
         return [

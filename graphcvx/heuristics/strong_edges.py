@@ -15,7 +15,7 @@ FEW_NODES = 20
 def strong_edges(weights: Array, share: float = WEAK) -> Array:
     """Flag the edges of at least ``share`` times the usual weight at one of their ends.
 
-    The usual weight is the mean that a random walk meets, so each node keeps its strongest edge.
+    A node's usual weight is sum(w**2) / sum(w), so each node keeps its strongest edge.
     """
     usual = (weights**2).sum(axis=1) / np.maximum(weights.sum(axis=1), np.finfo(float).tiny)
     return (weights > 0) & (share * np.minimum(usual[:, None], usual) <= weights * (1 + 1e-9))

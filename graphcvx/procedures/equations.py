@@ -17,7 +17,7 @@ from ..data.preparation.series import PreparedSeries
 from ..data.series import Moments
 from ..data.statistics import correlations
 from ..errors import InputError
-from ..tuning.arc_penalty import FEWEST_TO_CHOOSE, arc_penalty
+from ..tuning.bic import FEWEST_TO_CHOOSE, arc_penalty
 
 
 @dataclass(frozen=True)

@@ -19,17 +19,16 @@ from ..errors import InfeasibleError, InputError, UnboundedError, UnsupportedErr
 from ..model.result import Result
 
 
-def placeholder(series: Array, size: int) -> Array:
-    """Return ``size`` evenly spaced values of a node's whole series, of which two at least differ.
+def placeholder(series: Array, size: int, seed: int) -> Array:
+    """Return a shuffled sample of a node's whole series, in which at least two values differ.
 
-    They have the node's unit and its levels, so a binary node stays binary.
+    It has the node's unit and its levels, so a binary node stays binary.
     """
     series = series[~np.isnan(series)]
     values = series[np.arange(size) * series.size // size]
     if np.ptp(values) == 0:
-        other = np.argmax(series != values[0])
-        values[other * size // series.size] = series[other]
-    return values
+        values[0] = series[np.argmax(series != values[0])]
+    return np.random.default_rng(seed).permutation(values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +38,13 @@ class Isolation:
     #: One row for each table of the resample, and one column for each node.
     flags: Array
 
+    @property
+    def _everywhere(self) -> Array:
+        return np.asarray(self.flags.all(axis=0))
+
     def solve(self, problem: Any, options: dict[str, Any]) -> Result:
         """Solve without the nodes' edges. If the model needs them, delete them afterwards."""
-        everywhere = self.flags.all(axis=0)
+        everywhere = self._everywhere
         if everywhere.any() and hasattr(problem, "subject_to"):
             mask = ForbiddenEdges(everywhere[:, None] | everywhere)
             with suppress(InfeasibleError, InputError, UnboundedError, UnsupportedError):
@@ -52,7 +55,7 @@ class Isolation:
     def _without_edges(self, result: Result) -> Result:
         graphs = result.graphs
         is_per_table = len(graphs) == len(self.flags) and "states" not in result.variables
-        by_graph = self.flags if is_per_table else [self.flags.all(axis=0)] * len(graphs)
+        by_graph = self.flags if is_per_table else [self._everywhere] * len(graphs)
         graphs = [*map(_isolated, graphs, by_graph)]
         if len(graphs) == 1 and result.graphs[0] is result:
             return graphs[0]

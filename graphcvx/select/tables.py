@@ -168,7 +168,7 @@ class Tables:
         mended = []
         for table, piece, its_flags in zip(tables, pieces, flags, strict=True):
             for node in np.flatnonzero(its_flags):
-                piece[node] = placeholder(pooled[node], piece.shape[1])
+                piece[node] = placeholder(pooled[node], piece.shape[1], seed=node)
             if is_a(table, "pandas", "DataFrame"):
                 piece = type(table)(piece, first.labels, table.axes[self._axis])
             mended.append(piece.T if axis == "columns" else piece)

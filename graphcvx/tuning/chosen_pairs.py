@@ -36,7 +36,7 @@ class LassoEdges(ChosenOnce):
 
 
 @dataclass(frozen=True, eq=False)
-class EdgeCountByBic(ChosenOnce):
+class ChosenEdgeCount(ChosenOnce):
     """The number of edges that ``LassoEdges`` chose, to be reported in ``params``."""
 
     edges: Deferred

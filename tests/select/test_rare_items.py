@@ -76,6 +76,12 @@ def test_the_other_nodes_get_the_graph_that_they_have_alone(recipe, form):
     assert_allclose(graphs[0], np.pad(graphs[1], (0, 1)), atol=1e-3)
 
 
+def test_two_rare_items_do_not_become_copies_of_each_other():
+    X = ITEMS.assign(other=np.isin(np.arange(200), [3, 12]) * 1.0)
+    found = select.stability("partial_correlation", X, GROUPS, n_resamples=4)
+    assert found.frequencies.to_frame().loc["rare", "other"] == 0.5
+
+
 def test_a_mask_still_holds_beside_a_rare_item():
     def masked(X, alpha):
         return by_hand(X, alpha).subject_to(gc.ForbiddenEdges([("a", "b"), ("rare", "e")]))

@@ -7,8 +7,8 @@ import pytest
 
 import graphcvx as gc
 from graphcvx.select import stability
-from graphcvx.select.bounds import false_rates
 from graphcvx.select.method import Method
+from graphcvx.select.resampling import false_rates
 
 from ..recipe_data import ARCS, CHAIN, example
 from .test_select import rows_seen

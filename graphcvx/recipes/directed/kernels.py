@@ -17,7 +17,7 @@ from ...data.preparation.table import Preparation
 from ...data.series import Moments, check_lags, delayed, read_inputs, read_series
 from ...errors import InputError
 from ...model.problem import Problem
-from ...tuning.arc_penalty import FEWEST_TO_CHOOSE, arc_penalty
+from ...tuning.bic import FEWEST_TO_CHOOSE, arc_penalty
 from ..settings import recipe
 
 

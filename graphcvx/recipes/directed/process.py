@@ -19,7 +19,7 @@ from ...heuristics.polynomials import fit_polynomials
 from ...model.problem import Problem
 from ...procedures.commuting_lags import CommutingLags
 from ...runtime.reuse import reusable
-from ...tuning.arc_penalty import FEWEST_TO_CHOOSE, arc_penalty
+from ...tuning.bic import FEWEST_TO_CHOOSE, arc_penalty
 from ..settings import recipe
 
 

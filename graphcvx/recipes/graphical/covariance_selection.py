@@ -16,7 +16,7 @@ from ...data.sample import read_sample
 from ...data.statistics import deviations
 from ...model.problem import Problem
 from ...procedures.expectation import around_gaps
-from ...tuning.chosen_pairs import EdgeCountByBic, LassoEdges, pair_strengths
+from ...tuning.chosen_pairs import ChosenEdgeCount, LassoEdges, pair_strengths
 from ..settings import recipe
 from .precision import scale_free_problem
 
@@ -67,7 +67,7 @@ def covariance_selection(
         sample.pair_counts("to choose the edges")
         lasso = scale_free_problem(likelihood, sample, None, None, True).subject_to(PrecisionSet())
         chosen = Deferred("edges", LassoEdges(lasso))
-        pairs = ChosenPairs(chosen, Deferred("n_edges", EdgeCountByBic(chosen)))
+        pairs = ChosenPairs(chosen, Deferred("n_edges", ChosenEdgeCount(chosen)))
         problem = problem.subject_to(pairs.standardizing_couplings(scales))
     if edges is not None:
         problem = problem.subject_to(AllowedEdges(edges)).reporting(edges=edges)

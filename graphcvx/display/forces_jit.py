@@ -1,4 +1,4 @@
-"""Spreads a large graph: edges attract and random pairs repel."""
+"""A force-directed layout with negative sampling: edges attract, and random pairs repel."""
 
 from __future__ import annotations
 
@@ -8,7 +8,11 @@ from scipy import sparse
 from ..arrays import Array
 from ..runtime.jit import kernel
 
-_MOST_ROUNDS, _MOST_MOVES, _PUSHES = 500, 15_000_000, 3
+# Caps on the rounds, and on rounds times nodes, which bound the time on a large graph.
+_MOST_ROUNDS = 500
+_MOST_MOVES = 15_000_000
+# The random nodes that repel each node in a round.
+_NEGATIVE_SAMPLES = 3
 
 
 def spread(adjacency: sparse.csr_array, xy: Array) -> Array:
@@ -22,12 +26,14 @@ def spread(adjacency: sparse.csr_array, xy: Array) -> Array:
     for done in np.linspace(0, 0.98, rounds):
         draws = np.searchsorted(running, totals[:-1] + rng.random(n) * np.diff(totals))
         partners = adjacency.indices[np.minimum(draws, adjacency.nnz - 1)].astype(np.int64)
-        _move(xy, partners, rng.integers(n, size=(n, _PUSHES)), 1 - done, 1 + 40 * done**2)
+        _move(
+            xy, partners, rng.integers(n, size=(n, _NEGATIVE_SAMPLES)), 1 - done, 1 + 40 * done**2
+        )
     return xy.astype(float)
 
 
 @kernel
-def _move(xy: Array, partners: Array, strangers: Array, step: float, repulsion: float) -> None:
+def _move(xy: Array, partners: Array, negatives: Array, step: float, repulsion: float) -> None:
     for i, j in enumerate(partners):
         dx, dy = xy[j, 0] - xy[i, 0], xy[j, 1] - xy[i, 1]
         pull = min(2 * step / (1 + np.sqrt(dx * dx + dy * dy)), 0.5)
@@ -35,7 +41,7 @@ def _move(xy: Array, partners: Array, strangers: Array, step: float, repulsion: 
         xy[i, 1] += pull * dy
         xy[j, 0] -= pull * dx
         xy[j, 1] -= pull * dy
-        for k in strangers[i]:
+        for k in negatives[i]:
             dx, dy = xy[i, 0] - xy[k, 0], xy[i, 1] - xy[k, 1]
             push = repulsion * step / (1 + dx * dx + dy * dy)
             xy[i, 0] += push * dx
