@@ -13,7 +13,10 @@ from matplotlib.transforms import IdentityTransform
 from ..arrays import Array
 from .layout import Placement
 
-POSITIVE, NEGATIVE, MUTED, DARK = "#2b6cb0", "#d1495b", "#8d99a8", "#1a202c"
+POSITIVE = "#2b6cb0"
+NEGATIVE = "#d1495b"
+MUTED = "#8d99a8"
+DARK = "#1a202c"
 PALE = "#aeb7c2"  # edges that must not outshine coloured nodes
 #: More labels than this would overlap.
 MOST_NAMED = 40

@@ -16,7 +16,7 @@ from ..runtime.budget import Budget
 from ..runtime.threads import in_threads, slices
 from ..solvers.first_order.proximal_steps import Slope
 
-# A thread codes about this many multiplications' worth of signals between checks of the time limit.
+# A thread codes signals for about this many multiplications between checks of the time limit.
 _WORK_PER_TASK = 2**27
 
 

@@ -102,10 +102,10 @@ class _Filtered(NamedTuple):
         rotated.flat[:: len(rotated) + 1] -= self.smoother @ rotated.diagonal()
         return rotated
 
-    def pull(self, residual: Array) -> Array:
+    def adjoint(self, residual: Array) -> Array:
         """Apply the adjoint of ``response`` to a residual."""
-        pull = self.U @ (self.differences * residual) @ self.U.T
-        return (pull + pull.T) / 2
+        matrix = self.U @ (self.differences * residual) @ self.U.T
+        return (matrix + matrix.T) / 2
 
 
 class LogCovariance:
@@ -144,7 +144,7 @@ class LogCovariance:
         last = best
         for _ in range(_MOST_STEPS):
             # ``descent`` is minus the gradient, and ``curvature`` the Hessian's diagonal, roughly.
-            S, squares, descent = fit.shift, fit.U**2, fit.pull(fit.residual)
+            S, squares, descent = fit.shift, fit.U**2, fit.adjoint(fit.residual)
             curvature = squares @ fit.differences**2 @ squares.T
             curvature = (curvature + curvature.T) / 2 + 1e-3 * curvature.mean() + 1e-30
             # The weight that noise reaches at about one of all the pairs.
@@ -201,11 +201,11 @@ class LogCovariance:
         return Candidate(float(score), fit.shift, excess, unexplained, variation < 1.5)
 
 
-def _newton_step(fit: _Filtered, pull: Array, preconditioner: Array) -> Array:
+def _newton_step(fit: _Filtered, descent: Array, preconditioner: Array) -> Array:
     """Run conjugate gradients on the pairs at which ``preconditioner`` is not 0."""
     return conjugate_gradient(
-        lambda direction: fit.pull(fit.response(direction)),
-        pull,
+        lambda direction: fit.adjoint(fit.response(direction)),
+        descent,
         lambda residual: preconditioner * residual,
         max_steps=_CG_STEPS,
         rtol=0.1,

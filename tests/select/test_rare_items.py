@@ -79,7 +79,9 @@ def test_the_other_nodes_get_the_graph_that_they_have_alone(recipe, form):
 def test_two_rare_items_do_not_become_copies_of_each_other():
     X = ITEMS.assign(other=np.isin(np.arange(200), [3, 12]) * 1.0)
     found = select.stability("partial_correlation", X, GROUPS, n_resamples=4)
-    assert found.frequencies.to_frame().loc["rare", "other"] == 0.5
+    # Copies would make the covariance singular. One coincidence is no evidence, even on all rows.
+    assert gc.recipes.partial_correlation(X).solve().to_frame().loc["rare", "other"] == 0
+    assert found.frequencies.to_frame().loc["rare", "other"] == 0
 
 
 def test_a_mask_still_holds_beside_a_rare_item():
