@@ -304,7 +304,8 @@ def test_a_group_coupling_leaves_exact_zeros(recipe, solver, strength):
 
 
 def test_windows_of_one_row_are_centred_over_all_rows():
-    X = gc.simulate.gmrf_signals(gc.simulate.path(4), 12, ridge=0.5, random_state=0) + 10
+    half = np.random.default_rng(0).choice([-2.0, -1.0, 1.0, 2.0], (6, 4))
+    X = 10 + np.r_[half, -half]
     result = gc.recipes.time_varying(X, 1, model="graphical_lasso", alpha=0.1, strength=5).solve()
     precisions, off = [cp.Variable((4, 4), PSD=True) for _ in X], 1 - np.eye(4)
     cost = sum(
