@@ -167,7 +167,7 @@ class Tables:
             flags &= everywhere
         mended = []
         for table, piece, its_flags in zip(tables, pieces, flags, strict=True):
-            for node in np.flatnonzero(its_flags):
+            for node in np.flatnonzero(its_flags).tolist():
                 piece[node] = placeholder(pooled[node], piece.shape[1], seed=node)
             if is_a(table, "pandas", "DataFrame"):
                 piece = type(table)(piece, first.labels, table.axes[self._axis])
