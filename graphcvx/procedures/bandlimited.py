@@ -18,8 +18,10 @@ from ..model.result import Result
 from ..solvers.base import COLD
 from ..tuning.tolerance import ROOM, best_fit
 
-_LEEWAY, _PILED = 1.5, 1.05
-_DRAFT_TOLERANCE, _DRAFT_GAP = 1e-2, 1e-3  # tighter ones are slow to meet, and show the same edges
+_LEEWAY = 1.5  # the factor by which a refit may change a node's degree
+_MOST_UNEVEN = 1.05  # the factor by which a refit may make the weights less even
+# A draft only has to show which edges are weak, and tighter settings are slow to meet.
+_DRAFT_TOLERANCE, _DRAFT_GAP = 1e-2, 1e-3
 
 
 class Refitted(Procedure):
@@ -59,7 +61,7 @@ class _Refit(PruneAndRefit):
             raise InfeasibleError("No graph on the strong edges meets the constraints.")
         least = ROOM * fit.residual
         # Where true edges are missing, a closer fit only piles weight on a few others.
-        if _unevenness(fit.adjacency) > _PILED * _unevenness(strong):
+        if _unevenness(fit.adjacency) > _MOST_UNEVEN * _unevenness(strong):
             least = max(least, _residual(pruned, strong))
         return solve(_loosened(pruned, least))
 

@@ -31,12 +31,16 @@ from ..solvers import router
 from ..solvers.first_order.proximal_steps import Descent, Proximal
 from .dictionary_start import first_weights, likeliest
 
-# The objective has settled once, in so many rounds, it falls by less than this share of the fit
-# plus a little of the data's energy. A draft only has to show which edges are weak.
-_STALL, _DRAFT, _REFIT = 5e-6, 2e-3, 1e-4
-_ENERGY, _WINDOW = 1e-2, 5
-# With atoms to spare a poor graph fits too, so they are added one by one, when progress is slow.
-_FIRST_ATOMS, _SLOW = 2, 1e-2
+# The objective has settled once, over so many rounds, it falls by less than a share of the misfit.
+_ROUNDS_COMPARED = 5  # more than one, since the codes change in jumps
+_FINAL_SHARE = 5e-6
+_DRAFT_SHARE = 2e-3  # a draft only has to show which edges are weak
+_REFIT_SHARE = 1e-4  # on few edges, the weights settle sooner than the objective does
+# This share of the data's energy is added to the misfit, which can itself go to 0.
+_LEAST_MISFIT = 1e-2
+# With atoms to spare a poor graph fits too. So a signal starts with few, and gets one more each
+# time that the objective falls by less than this share.
+_FIRST_ATOMS, _SLOW_SHARE = 2, 1e-2
 
 
 class DictionaryLearning(Procedure):
@@ -133,8 +137,14 @@ class DictionaryLearning(Procedure):
         loss, is_first = replace(loss, support=support, n_atoms=n_atoms), problem is self._problem
         if is_first and len(self._kernels) > 1:
             loss = replace(loss, kernels=likeliest(self._kernels, loss, proximal, feasible))
-        stall = _REFIT if not is_first else _DRAFT if self._prune or self._n_edges else _STALL
-        reason = self._take_steps(solve, descent := Descent(proximal, loss, feasible), stall)
+        share = (
+            _REFIT_SHARE
+            if not is_first
+            else _DRAFT_SHARE
+            if self._prune or self._n_edges
+            else _FINAL_SHARE
+        )
+        reason = self._take_steps(solve, descent := Descent(proximal, loss, feasible), share)
         if reason == OUT_OF_TIME:
             result = replace(result, _adjacency=support.matrix(descent.weights), gap=np.inf)
         else:  # the last step again, with a certificate
@@ -145,14 +155,16 @@ class DictionaryLearning(Procedure):
         changes = {"objective": descent.objective, "variables": variables, "_attacher": None}
         return *finished(result, reason, **changes), replace(descent.smooth, first=fit)
 
-    def _take_steps(self, solve: Solve, descent: Descent[DictionaryLoss], stall: float) -> str:
-        objectives, reach = [np.inf] * _WINDOW, 0.1
-        least = _ENERGY * float(np.vdot(descent.smooth.X, descent.smooth.X))
+    def _take_steps(self, solve: Solve, descent: Descent[DictionaryLoss], share: float) -> str:
+        objectives, trust_radius = [np.inf] * _ROUNDS_COMPARED, 0.1
+        least = _LEAST_MISFIT * float(np.vdot(descent.smooth.X, descent.smooth.X))
+        if solve.budget.seconds_left <= 0:
+            return OUT_OF_TIME
         for done in range(1, self._n_rounds + 1):
             if has_moved := descent.step():
                 if self._learn_taus:
-                    is_better = descent.switch_if_lower(_retimed(descent, reach))
-                    reach = min(reach * (1.5 if is_better else 0.4), 0.5)
+                    is_better = descent.switch_if_lower(_with_new_taus(descent, trust_radius))
+                    trust_radius = min(trust_radius * (1.5 if is_better else 0.4), 0.5)
                 solve.n_rounds += 1
                 objectives.append(descent.objective)
                 solve.record_objective(descent.objective)
@@ -163,9 +175,9 @@ class DictionaryLearning(Procedure):
                 raise ConvergenceError(
                     f"The solvers failed in round {done}. Loosen the constraints, or raise tol."
                 )
-            loss, fall = descent.smooth, objectives[-_WINDOW] - objectives[-1]
+            loss, fall = descent.smooth, objectives[-_ROUNDS_COMPARED] - objectives[-1]
             is_growing = loss.n_atoms < self._coding.get("n_atoms", 0)
-            if has_moved and fall > (_SLOW if is_growing else stall) * (
+            if has_moved and fall > (_SLOW_SHARE if is_growing else share) * (
                 descent.slope.value + least
             ):
                 continue
@@ -204,9 +216,9 @@ class _Descents(PruneAndRefit):
         return super().unpruned(earlier)
 
 
-def _retimed(descent: Descent[DictionaryLoss], reach: float) -> DictionaryLoss:
-    """Move the diffusion times downhill, none by more than ``reach`` in its logarithm."""
-    loss, slopes = descent.smooth, descent.slope.found.dilations
+def _with_new_taus(descent: Descent[DictionaryLoss], trust_radius: float) -> DictionaryLoss:
+    """Move the diffusion times downhill, none by more than ``trust_radius`` in its logarithm."""
+    loss, derivatives = descent.smooth, descent.slope.found.dilations
     assert isinstance(loss.kernels, HeatKernels)
-    factors = np.exp(-reach * slopes / (np.abs(slopes).max() or 1.0))
+    factors = np.exp(-trust_radius * derivatives / (np.abs(derivatives).max() or 1.0))
     return replace(loss, kernels=HeatKernels(loss.kernels.taus * factors))

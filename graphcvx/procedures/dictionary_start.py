@@ -16,7 +16,7 @@ from ..heuristics.roots import lazy_root
 from ..model.result import Result
 from ..solvers.first_order.proximal_steps import Descent, Proximal
 
-_TRIAL_ROUNDS = 4
+_TRIAL_ROUNDS = 4  # the first steps bring most of the fall in the objective
 
 
 def first_weights(
@@ -44,9 +44,12 @@ def likeliest(
     """Return the kernels that fit best after a few rounds."""
 
     def reached(kernels: Kernels) -> float:
+        if loss.budget.seconds_left <= 0:
+            return np.inf
         descent = Descent(proximal, replace(loss, kernels=kernels), weights)
         for _ in range(_TRIAL_ROUNDS):
-            descent.step()
+            if loss.budget.seconds_left > 0:
+                descent.step()
         return descent.objective
 
     return min(options, key=reached)

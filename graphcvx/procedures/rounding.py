@@ -36,8 +36,8 @@ _HOW = (
     "problem below is solved, and its largest weights are rounded up as the constraints allow."
 )
 
-_TIE_BREAK = 0.01
-_NUMBERS_PER_PAIR = 8
+_TIE_BREAK = 0.01  # the distances' share of the guide's objective: enough to break ties, no more
+_NUMBERS_PER_PAIR = 8  # held at once while sorting
 
 
 def is_sorted(problem: Problem, solver: str) -> bool:

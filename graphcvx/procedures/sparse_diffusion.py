@@ -24,7 +24,7 @@ from ..runtime.threads import blas_for
 from .template_pruning import allowed_pairs
 
 _DENSE = "most pairs are edges, and so dense a graph fits any covariance: expect wrong edges"
-_LAZY_STEPS = 10
+_LAZY_STEPS = 10  # of the power method; each at least halves what has a negative eigenvalue
 
 
 class SparseDiffusion(NearestGraph):

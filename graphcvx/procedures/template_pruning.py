@@ -22,7 +22,7 @@ from ..model.procedure import Solve
 from ..solvers.base import WarmStart
 from ..tuning.tolerance import Fit, best_fit, sensitivity
 
-_MOST_REFITS = 12
+_MOST_REFITS = 12  # a safe cap: each refit drops edges, and few are left to drop after the first
 # A draft's edge stays, however light, if it is this many times the noise in the tolerance.
 _CLEAR = 20
 

@@ -6,12 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..arrays import Array
 from ..atoms.base import Deferred, Sum, Summand
 from ..atoms.objectives import L1Sparsity
+from ..data.labels import Nodes
 from ..heuristics.comparison import OTHER_MODELS
-from ..model.drivers import OUT_OF_ROUNDS
+from ..model.drivers import OUT_OF_ROUNDS, OUT_OF_TIME, finished
 from ..model.problem import JointProblem, Problem
 from ..model.procedure import Procedure, Solve
 from ..model.readout import read_out
@@ -150,7 +152,10 @@ class SparseTemplates(Procedure):
         if self._drafts_choose():
             found = map(Pruner.thinned, pruners, [draft for (draft,) in drafts])
         else:
-            found = map(Pruner.refitted, pruners, proposals(pruners, drafts, self._likeness))
+            proposed = proposals(pruners, drafts, self._likeness)
+            if solve.budget.seconds_left <= 0:
+                return self._unfitted([each.matrix for each in proposed], pruners[0].nodes)
+            found = map(Pruner.refitted, pruners, proposed)
         fits = [
             fit
             for fit, pruner in zip(found, pruners, strict=True)
@@ -177,6 +182,20 @@ class SparseTemplates(Procedure):
         start = starting_at(last._lower().space.zeros(), [fit.adjacency for fit in fits])
         solve.warm_start = Result(None, list(pruners[0].nodes.labels), _restart=start)
         return _reporting(solve(last), tolerances)
+
+    def _unfitted(self, matrices: list[Array], nodes: Nodes) -> Result:
+        """Return what the search has reached, at mean degree 1, when no time is left to fit it."""
+        graphs = []
+        for matrix in matrices:
+            W = np.maximum(matrix, 0.0, dtype=float) * (1 - np.eye(len(nodes)))
+            W = sparse.csr_array((W + W.T) * len(W) / (2 * W.sum() or 1.0))
+            graphs.append(Result(W, list(nodes.labels), gap=np.inf, solver="pursuit"))
+        graph = replace(graphs[0], params=self._problem._fixed_params())
+        graph = finished(graph, OUT_OF_TIME)[0]
+        if (keys := self._problem._keys) is None:
+            return graph
+        unconverged = (replace(each, converged=False) for each in graphs)
+        return graph.with_graphs(dict(zip(keys, unconverged, strict=True)))
 
     def _on_edges(self, graph: Problem, fit: Fit, pruner: Pruner) -> Problem:
         """Return the last step's problem: least squares, unless the objective has more to say."""
