@@ -13,7 +13,7 @@ from ..algebra.pairdata import square_table
 from ..algebra.support import Support
 from ..arrays import Array
 from ..runtime.budget import Budget
-from ..runtime.threads import in_threads, slices
+from ..runtime.threads import in_threads, slices, stop_if_abandoned
 from ..solvers.first_order.proximal_steps import Slope
 
 # A thread codes signals for about this many multiplications between checks of the time limit.
@@ -68,9 +68,15 @@ class DictionaryLoss:
         def improve(rows: slice) -> slice:
             if earlier is not None:
                 codes[rows] = earlier.codes[rows]
-            if self.budget.seconds_left > 0:
-                coder, limit = (pursuit, self.n_atoms) if self.n_atoms else (lasso, self.alpha)
-                coder(gram, self.X[rows] @ atoms.T, limit, codes[rows])
+            if self.budget.seconds_left <= 0:
+                return rows
+            coder, limit = (pursuit, self.n_atoms) if self.n_atoms else (lasso, self.alpha)
+            products = self.X[rows] @ atoms.T
+            # A dense code costs up to the cube of the atoms, and a compiled call cannot be stopped.
+            for part in slices(len(products), max(_WORK_PER_TASK // len(gram) ** 3, 1)):
+                stop_if_abandoned()
+                if self.budget.seconds_left > 0:
+                    coder(gram, products[part], limit, codes[rows][part])
             return rows
 
         at_once = np.clip(_WORK_PER_TASK // atoms.size, 16, 1024)

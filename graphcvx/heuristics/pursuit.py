@@ -83,7 +83,8 @@ class Pursuit:
         found = self.polished([*guesses, *without_loops, *more])
         # With a free diagonal, the graph's square fits soundly under an even filter.
         is_as_asked = self.is_laplacian or not found.matrix.diagonal().any()
-        if found.is_sound and is_as_asked and len(self.allowed) > _FEW_NODES:
+        is_enough = found.is_sound and is_as_asked and len(self.allowed) > _FEW_NODES
+        if is_enough or self.budget.seconds_left <= 0:
             return found
         return min(found, self.polished(self._thinned()), key=lambda each: each.score)
 

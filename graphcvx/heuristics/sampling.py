@@ -63,8 +63,11 @@ class SampledBasis:
         # An adjacency must gain nothing by a large diagonal.
         varying = S - np.diag(np.full(n, diagonal.mean()) if is_laplacian else diagonal)
         # A flat spectrum has a small residual anyway, so ask too if S's eigenvectors fit the data.
-        U = np.linalg.eigh(S)[1]
-        gains = (U * (K @ U)).sum(axis=0)
+        values, U = np.linalg.eigh(S)
+        # Round-off picks the eigenvectors of a repeated eigenvalue, so they share one gain.
+        is_apart = np.diff(values) > 100 * np.finfo(S.dtype).eps * np.abs(values).max()
+        groups = np.r_[0, is_apart.cumsum()]
+        gains = (np.bincount(groups, (U * (K @ U)).sum(axis=0)) / np.bincount(groups))[groups]
         misfits = residual / np.vdot(varying, varying), 1 - gains @ gains / (np.vdot(K, K) or 1.0)
         # Where several graphs fit, as for trees and grids, the simplest filter is the likeliest.
         # The total variation of the gains, over their range, is 1 for a monotone filter.

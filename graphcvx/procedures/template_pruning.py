@@ -71,7 +71,8 @@ class Pruner:
     def compared(self, proposal: Proposal) -> Proposal:
         """Put a doubtful proposal against the graphs that an even filter would imply."""
         spectrum, S = self._clues.spectrum, proposal.matrix
-        if spectrum is None or spectrum.eigenvalues is None or self.is_empty:
+        is_late = self._solve.budget.seconds_left <= 0
+        if spectrum is None or spectrum.eigenvalues is None or self.is_empty or is_late:
             return proposal
         # A square has a diagonal, which goes unseen only if all nodes are alike in degree.
         degrees = S.sum(axis=1)
@@ -141,6 +142,8 @@ def proposals(pruners: list[Pruner], drafts: list[list[Array]], likeness: Array)
     pursuits = [pruner.pursuit() for pruner in pruners]
     found = list(map(Pruner.compared, pruners, map(Pursuit.best, pursuits, drafts)))
     for k in np.flatnonzero(likeness.any(axis=1)):
+        if pursuits[k].budget.seconds_left <= 0:
+            break
         partners = [(a, each.matrix) for a, each in zip(likeness[k], found, strict=True) if a]
         # A pair needs less evidence if the other graphs have it, and more if they do not.
         votes = sum(strength * np.where(matrix > 0, -1, 1) for strength, matrix in partners)
