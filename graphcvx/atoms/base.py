@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import reduce
 from numbers import Real
 from operator import and_
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -38,10 +38,18 @@ class Deferred:
         return self.name
 
 
+def computed(method: Callable[[Any], str]) -> str:
+    """Make a ``formula`` or ``latex`` that depends on the atom's settings.
+
+    This is ``property``, typed as the string that it gives, so it can override a plain attribute.
+    """
+    return cast(str, property(method))
+
+
 class Atom:
     """A named piece of a problem."""
 
-    #: The atom's meaning in plain text, for ``explain()``.
+    #: The atom's meaning in plain text, for ``explain()``: a string, or a ``computed`` method.
     formula = ""
     #: The same in LaTeX, for Jupyter.
     latex = ""

@@ -12,7 +12,7 @@ from ..algebra.separable import Separable
 from ..algebra.support import Support
 from ..data.labels import PerNode
 from ..data.numbers import mean_degree
-from .base import Constraint, Terms
+from .base import Constraint, Terms, computed
 from .graph import GraphSpace
 
 
@@ -62,12 +62,12 @@ class EdgeCount(Constraint):
     def __init__(self, n_edges: int | None) -> None:
         self.n_edges = n_edges
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return f"W_ij <= 1, sum_i<j W_ij = {self.n_edges or 'n_edges'}"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         return rf"W_{{ij}} \le 1, \ \textstyle\sum_{{i \lt j}} W_{{ij}} = {self.n_edges or 'K'}"
 
     def among(self, allowed: Support) -> int:

@@ -14,7 +14,7 @@ from ..data.graphs import read_mask, read_matrix, read_node_values, read_pair_va
 from ..data.labels import Nodes, PerNode
 from ..data.numbers import number
 from ..errors import InputError
-from .base import Constraint, Terms
+from .base import Constraint, Terms, computed
 from .graph import GraphSpace
 from .latex import symbol
 
@@ -29,15 +29,15 @@ class _Bounds(Constraint):
         self.lower = None if lower is None else self._read(lower, "lower", allow=-np.inf)
         self.upper = None if upper is None else self._read(upper, "upper", allow=np.inf)
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         sides = (side for side in (self.lower, self._bounded, self.upper) if side is not None)
         return " <= ".join(
             f"{s:g}" if isinstance(s, float) else getattr(s, "name", s) for s in sides
         )
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         lower = "" if self.lower is None else rf"{symbol(self.lower)} \le "
         upper = "" if self.upper is None else rf" \le {symbol(self.upper)}"
         return lower + self._bounded.replace("_ij", "_{ij}") + upper
@@ -100,12 +100,12 @@ class TotalWeight(Constraint):
     def __init__(self, s: float) -> None:
         self.s = number(s, "The total weight")
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return f"sum_ij W_ij = {self.s:g}"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         return rf"\textstyle\sum_{{ij}} W_{{ij}} = {symbol(self.s)}"
 
     def terms(self, graph: GraphSpace) -> Terms:

@@ -8,7 +8,7 @@ from ..algebra.columns import ColumnNorms, ColumnSquares, ColumnVariation
 from ..algebra.program import Term
 from ..algebra.views import StackedEdges
 from ..data.numbers import choice
-from .base import Additive, Atom, Terms
+from .base import Additive, Atom, Terms, computed
 
 
 class Coupling(Atom, Additive, ABC):
@@ -25,12 +25,12 @@ class _OfDifferences(Coupling):
     def __init__(self, pairs: str = "all") -> None:
         self.pairs = choice(pairs, "pairs", ("all", "consecutive"))
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return f"sum_st ||W_s - W_t||{self._norm}"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         if self.pairs == "all":
             return r"\textstyle\sum_{s \lt t} \|W_s - W_t\|" + self._norm
         return r"\textstyle\sum_t \|W_{t+1} - W_t\|" + self._norm

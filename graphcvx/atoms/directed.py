@@ -18,7 +18,7 @@ from ..data.numbers import number
 from ..data.series import is_several
 from ..errors import InputError
 from .arcs import ArcSpace, OnArcs
-from .base import Deferred, GraphAtom, Objective, Terms
+from .base import Deferred, GraphAtom, Objective, Terms, computed
 from .regression import RegressionSet
 
 
@@ -28,12 +28,12 @@ class ArcLoss(OnArcs, Objective):
     def __init__(self, data: PerNode, loss: SquaredLoss, formula: str, latex: str) -> None:
         self._data, self._loss, self._text = data, loss, (formula, latex)
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return self._text[0]
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         return self._text[1]
 
     def terms(self, graph: Any) -> Terms:
@@ -71,14 +71,14 @@ class ArcSparsity(OnArcs, Objective):
     def __repr__(self) -> str:
         return f"ArcSparsity({'' if self.weights is None else 'weights'})"
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         size = "||z_lij||" if self._is_grouped else "|W_lij|"
         weights = "" if self.weights is None else "weights_lij "
         return f"sum_lij {weights}{size}" + " sd_i sd_j" * (self._deviations is not None)
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         size = r"\|\zeta^l_{ij}\|" if self._is_grouped else "|W^l_{ij}|"
         weights = "" if self.weights is None else "c^l_{ij} "
         scales = r"\sigma_i \sigma_j " * (self._deviations is not None)

@@ -16,7 +16,7 @@ from ..arrays import Array
 from ..data.labels import Nodes, PerNode, Role
 from ..data.sample import Sample, read_sample
 from ..errors import UnsupportedError
-from .base import Objective, Terms
+from .base import Objective, Terms, computed
 from .gaussian import Gaussian, expected_moments
 from .graph import GraphSpace
 from .latex import symbol
@@ -123,8 +123,8 @@ class LatentLikelihood(GaussianLikelihood):
     #: Whether the trace is that of R for the standardized data.
     _is_standardized = False
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         return (
             r"\operatorname{tr}(C (S - R)) - \log\det (S - R) + "
             rf"{symbol(self.beta)} \operatorname{{tr}} R, \quad R \succeq 0"

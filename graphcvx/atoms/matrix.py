@@ -16,7 +16,7 @@ from ..data.labels import PerNode
 from ..data.numbers import number
 from ..data.signals import Signals, read_signals
 from ..heuristics.copies import Copies, CopyCaps
-from .base import Constraint, Objective, Terms
+from .base import Constraint, Objective, Terms, computed
 from .constraints import DegreeBounds
 from .graph import GraphSpace
 from .latex import symbol
@@ -57,12 +57,12 @@ class AlgebraicConnectivity(Constraint):
     def __init__(self, at_least: float) -> None:
         self.at_least = number(at_least, "at_least", least=0)
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return f"lambda_2(L) >= {self.at_least:g}"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         return rf"\lambda_2(L) \ge {symbol(self.at_least)}"
 
     def terms(self, graph: GraphSpace) -> Terms:

@@ -22,7 +22,7 @@ from ..data.signals import Signals, read_signals
 from ..neighbors.distances import Distances
 from ..neighbors.finder import SEARCHES
 from ..neighbors.points import Points
-from .base import Deferred, Objective, Terms
+from .base import Deferred, Objective, Terms, computed
 from .graph import GraphSpace
 
 
@@ -124,12 +124,12 @@ class L1Sparsity(Objective):
         elif not is_read:
             number(self.weights, "weights", least=0)
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return "sum_ij |W_ij|" if self.weights is None else "sum_ij weights_ij |W_ij|"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         weights = "" if self.weights is None else "c_{ij} "
         return rf"\textstyle\sum_{{i \ne j}} {weights}|W_{{ij}}|"
 
@@ -153,12 +153,12 @@ class SquaredFrobenius(Objective):
     def __init__(self, of: str = "adjacency") -> None:
         self.of = choice(of, "of", ("adjacency", "laplacian"))
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return "||W||_F^2" if self.of == "adjacency" else "||L||_F^2"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         return self.formula.replace("||", r"\|")
 
     def terms(self, graph: GraphSpace) -> Terms:
@@ -204,12 +204,12 @@ class StandardizedSparsity(L1Sparsity):
         super().__init__(weights)
         self._deviations = deviations
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return super().formula + " sd_i sd_j"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         return super().latex + r"\, \sigma_i \sigma_j"
 
     def pair_weights(self, nodes: Nodes) -> Any:

@@ -15,7 +15,7 @@ from ..data.numbers import choice
 from ..neighbors.connected import ConnectedDistances
 from ..neighbors.distances import Distances, LocalDistances
 from ..neighbors.points import Points
-from .base import AdaptiveConstraint
+from .base import AdaptiveConstraint, computed
 from .objectives import Smoothness
 
 # The cap, in mean weights. Uncapped weights on a plane fall evenly from 2 to 0, so a cap near 2
@@ -40,13 +40,13 @@ class LocalSmoothness(Smoothness):
             lengths = Points(points.values, points.has_gaps).lengths()
             points.refuse(lengths == 0, "only zeros", "It has no direction for metric='cosine'.")
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         pairs = "i<j, off the forest" if self._connect else "i<j"
         return f"sum_{{{pairs}}} W_ij ||x_i - x_j||^2 / (s_i s_j)"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         pairs = r"i \lt j" + r",\ \text{off the forest}" * bool(self._connect)
         return rf"\textstyle\sum_{{{pairs}}} W_{{ij}} \|x_i - x_j\|^2 / (s_i s_j)"
 
@@ -72,12 +72,12 @@ class WeightCap(AdaptiveConstraint):
         # It may be named in a conflict, to a user who never added it.
         return "WeightCap(of neighbor_graph, unless connect=0)"
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return f"W_ij <= {_CAP / self.k:.3g} (1 + theta / {_LOOSE_THETA}) (the usual degree)"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         share = rf"{_CAP / self.k:.3g} (1 + \theta / {_LOOSE_THETA})"
         return rf"W_{{ij}} \le {share} \cdot \text{{the usual degree}}"
 

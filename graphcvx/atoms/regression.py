@@ -17,7 +17,7 @@ from ..data.labels import Nodes, PerNode
 from ..data.numbers import choice
 from ..runtime.memory import require_memory
 from .arcs import ArcSpace, OnArcs
-from .base import GraphAtom, Objective, Terms
+from .base import GraphAtom, Objective, Terms, computed
 from .constraints import AllowedEdges, ForbiddenEdges
 from .sets import GraphSet
 
@@ -81,8 +81,8 @@ class CoefficientSet(RegressionSet):
     def __init__(self, rule: str, fields: bool = False) -> None:
         self.rule, self._has_fields = choice(rule, "rule", ("and", "or")), fields
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return f"W has a zero diagonal; an edge needs W_ij {self.rule} W_ji to be non-zero"
 
     def read(self, graph: Any, point: Any) -> tuple[Any, dict[str, Any]]:

@@ -18,7 +18,7 @@ from ..arrays import Array
 from ..data.labels import Nodes
 from ..data.numbers import choice, number
 from ..errors import InfeasibleError
-from .base import Constraint, GraphAtom, Terms, allowed_by, picked_by
+from .base import Constraint, GraphAtom, Terms, allowed_by, computed, picked_by
 from .graph import Diagonal, GraphSpace
 from .latex import symbol
 
@@ -101,12 +101,12 @@ class LaplacianSet(GraphSet):
         self.trace = None if trace is None else number(trace, "trace", above=0)
         self._diagonal = _LAPLACIANS[kind][0]
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return _LAPLACIANS[self.kind][1] + (f", tr S = {self.trace:g}" if self.trace else "")
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         trace = rf", \quad \operatorname{{tr}} S = {symbol(self.trace)}" if self.trace else ""
         return _LAPLACIANS_IN_LATEX[self.kind] + trace
 

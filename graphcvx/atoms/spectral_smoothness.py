@@ -13,7 +13,7 @@ from ..arrays import Array
 from ..data.labels import Nodes
 from ..data.signals import Signals
 from ..neighbors.points import Points
-from .base import Objective, Terms
+from .base import Objective, Terms, computed
 from .graph import GraphSpace
 from .latex import symbol
 from .objectives import Smoothness
@@ -43,12 +43,12 @@ class PowerSmoothness(SpectralSmoothness):
     def __init__(self, signals: Signals, s: float) -> None:
         self.data, self.s = signals, s
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return f"tr(X L^{self.s:g} X')"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         return rf"\operatorname{{tr}}(X L^{{{symbol(self.s)}}} X^\top)"
 
     def _function(self, X: Array) -> SpectralTrace:

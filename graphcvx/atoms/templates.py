@@ -24,7 +24,7 @@ from ..data.labels import PerNode
 from ..data.numbers import choice, count, number, numeric
 from ..data.statistics import read_covariance
 from ..errors import InputError
-from .base import Constraint, Deferred, GraphAtom, Objective, Terms
+from .base import Constraint, Deferred, GraphAtom, Objective, Terms, computed
 from .graph import GraphSpace
 from .latex import symbol
 
@@ -94,12 +94,12 @@ class SpectralTemplate(_Templates, _Bound):
         self.tolerance = _checked_tolerance(tolerance)
         self.norm = choice(norm, "norm", _NORMS)
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return f"||S V - V diag(lambda)||_{self.norm} <= {self.tolerance}"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         return rf"{_RESIDUAL}{_NORMS[self.norm]} \le {symbol(self.tolerance)}"
 
     def terms(self, graph: GraphSpace) -> Terms:
@@ -145,12 +145,12 @@ class CommutatorBound(_Bound):
         self.covariance = _read_covariance(covariance)
         self.tolerance = _checked_tolerance(tolerance)
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return f"||C S - S C||_F <= {self.tolerance}"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         return rf"\|C S - S C\|_F \le {symbol(self.tolerance)}"
 
     def terms(self, graph: GraphSpace) -> Terms:
@@ -172,12 +172,12 @@ class EigenvalueOrder(Constraint):
         self.gap = number(gap, "gap", least=0)
         self.lag = count(lag, "lag", 1, self.templates.values.shape[1] - 1)
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return f"lambda_(k+{self.lag}) >= lambda_k + {self.gap:g}"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         return rf"\lambda_{{k+{self.lag}}} \ge \lambda_k + {symbol(self.gap)}"
 
     def terms(self, graph: GraphSpace) -> Terms:
