@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import recipes
+from .atoms.connectivity import AlgebraicConnectivity, FastMixing
 from .atoms.constraints import AllowedEdges, DegreeBounds, EdgeBounds, ForbiddenEdges, TotalWeight
 from .atoms.couplings import FusedCoupling, GroupCoupling, SquaredCoupling
 from .atoms.custom import Custom
 from .atoms.likelihood import GaussianLikelihood
-from .atoms.matrix import AlgebraicConnectivity, FastMixing, Reconstruction
 from .atoms.objectives import (
     Entropy,
     L1Sparsity,
@@ -17,6 +17,7 @@ from .atoms.objectives import (
     Smoothness,
     SquaredFrobenius,
 )
+from .atoms.reconstruction import Reconstruction
 from .atoms.sets import AdjacencySet, LaplacianSet, PrecisionSet
 from .atoms.templates import (
     Commutator,

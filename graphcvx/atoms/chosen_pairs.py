@@ -9,10 +9,8 @@ import numpy as np
 from ..algebra.pairdata import DensePairs
 from ..algebra.program import Term
 from ..algebra.separable import Separable
-from ..algebra.support import Support
 from ..data.labels import PerNode
-from ..data.numbers import mean_degree
-from .base import Constraint, Terms, computed
+from .base import Constraint, Terms
 from .graph import GraphSpace
 
 
@@ -54,29 +52,3 @@ class ChosenPairs(Constraint):
 def _only(graph: GraphSpace, is_edge: Any) -> Terms:
     room = np.where(is_edge, np.inf, np.zeros((len(graph.nodes),) * 2))
     return [Term(Separable(lower=DensePairs(-room), upper=DensePairs(room)), graph.edges)]
-
-
-class EdgeCount(Constraint):
-    """Weights of at most 1 that add up to ``n_edges``, over the pairs i < j."""
-
-    def __init__(self, n_edges: int | None) -> None:
-        self.n_edges = n_edges
-
-    @computed
-    def formula(self) -> str:
-        return f"W_ij <= 1, sum_i<j W_ij = {self.n_edges or 'n_edges'}"
-
-    @computed
-    def latex(self) -> str:
-        return rf"W_{{ij}} \le 1, \ \textstyle\sum_{{i \lt j}} W_{{ij}} = {self.n_edges or 'K'}"
-
-    def among(self, allowed: Support) -> int:
-        usual = min(allowed.n * mean_degree(None, allowed.n), len(allowed) + 1) // 2
-        return self.n_edges or max(int(usual), 1)
-
-    def terms(self, graph: GraphSpace) -> Terms:
-        total = 2.0 * self.among(graph.support)
-        return [
-            Term(Separable(upper=1.0), graph.edges),
-            Term(Separable(lower=total, upper=total), graph.total),
-        ]

@@ -12,7 +12,7 @@ from ..algebra.separable import Separable
 from ..algebra.support import Support
 from ..data.graphs import read_mask, read_matrix, read_node_values, read_pair_values
 from ..data.labels import Nodes, PerNode
-from ..data.numbers import number
+from ..data.numbers import mean_degree, number
 from ..errors import InputError
 from .base import Constraint, Terms, computed
 from .graph import GraphSpace
@@ -146,3 +146,29 @@ class ForbiddenEdges(_Mask):
 
     def allowed_pairs(self, nodes: Nodes) -> Support:
         return ~self._marked(nodes)
+
+
+class EdgeCount(Constraint):
+    """Weights of at most 1 that add up to ``n_edges``, over the pairs i < j."""
+
+    def __init__(self, n_edges: int | None) -> None:
+        self.n_edges = n_edges
+
+    @computed
+    def formula(self) -> str:
+        return f"W_ij <= 1, sum_i<j W_ij = {self.n_edges or 'n_edges'}"
+
+    @computed
+    def latex(self) -> str:
+        return rf"W_{{ij}} \le 1, \ \textstyle\sum_{{i \lt j}} W_{{ij}} = {self.n_edges or 'K'}"
+
+    def among(self, allowed: Support) -> int:
+        usual = min(allowed.n * mean_degree(None, allowed.n), len(allowed) + 1) // 2
+        return self.n_edges or max(int(usual), 1)
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        total = 2.0 * self.among(graph.support)
+        return [
+            Term(Separable(upper=1.0), graph.edges),
+            Term(Separable(lower=total, upper=total), graph.total),
+        ]

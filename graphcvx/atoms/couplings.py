@@ -3,12 +3,28 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import or_
+from typing import Any
 
-from ..algebra.columns import ColumnNorms, ColumnSquares, ColumnVariation
+import numpy as np
+from scipy import sparse
+
+from ..algebra.columns import ColumnNorms, ColumnSquares, ColumnVariation, OfColumns
+from ..algebra.directed_views import StackedArcs
+from ..algebra.pairdata import pair_table
 from ..algebra.program import Term
+from ..algebra.separable import Separable
 from ..algebra.views import StackedEdges
+from ..arrays import Array
+from ..data.labels import PerNode
 from ..data.numbers import choice
-from .base import Additive, Atom, Terms, computed
+from ..errors import UnsupportedError
+from .arcs import ArcSpace, OnArcs
+from .base import Additive, Atom, Objective, Terms, computed
+from .graph import GraphSpace
 
 
 class Coupling(Atom, Additive, ABC):
@@ -70,3 +86,68 @@ class GroupCoupling(Coupling):
 
     def terms(self, n_graphs: int) -> Terms:
         return [Term(ColumnNorms(), StackedEdges(), 2.0)]
+
+
+def coupling_factors(graph: GraphSpace, units: Array | None, degree: int) -> Array | float:
+    """Return the factors by which a coupling of this degree acts as on standardized data."""
+    if units is None:
+        return 1.0
+    if np.ndim(units) == 0:  # The weights have no unit, and the loss is in squares of the data's.
+        return float(units) ** 2
+    if graph.directed:  # An arc scales as its target over its source, and its loss as the target.
+        return np.outer(units**degree, units ** (2 - degree))
+    return np.outer(units, units) ** degree  # A precision scales as one over both of its ends.
+
+
+def coupling_terms(coupling: Any, graphs: Sequence[Any], units: Array | None) -> Terms:
+    """Lower a coupling, on the arcs if the graphs are regressions."""
+    terms = coupling.terms(len(graphs))
+    if units is not None:
+        terms = [_standardized(term, graphs, units) for term in terms]
+    if not any(graph.directed for graph in graphs):
+        return terms
+    if not all(graph.directed for graph in graphs):
+        raise UnsupportedError("A regression can be coupled only to other regressions.")
+    views = [graph.adjacency for graph in graphs]
+    if isinstance(coupling, GroupCoupling):
+        views = [replace(v, kept=v.kept & ~np.eye(len(v.kept), dtype=bool)) for v in views]
+    stacked = StackedArcs(tuple(views))  # it lists both directions, so none counts twice
+    return [replace(term, view=stacked, weight=term.weight / 2) for term in terms]
+
+
+def _standardized(term: Any, graphs: Sequence[GraphSpace], units: Array) -> Term:
+    if not isinstance(term.function, OfColumns):  # a user's coupling says itself what it means
+        return term
+    factors = coupling_factors(graphs[0], units, term.function.degree)
+    if not isinstance(factors, np.ndarray):
+        return replace(term, weight=term.weight * factors)
+    if not graphs[0].directed:
+        factors = factors[reduce(or_, (graph.support for graph in graphs)).pairs]
+    return replace(term, function=replace(term.function, factors=factors.ravel()))
+
+
+class EdgeChanges(OnArcs, Objective):
+    """A coupling to a graph that is known. ``units`` are in the order of that graph's nodes."""
+
+    formula = "the coupling of W to the graph before"
+
+    def __init__(self, graph: PerNode, degree: int, units: Array | None) -> None:
+        self.graph, self._degree, self._units = graph, degree, units
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        units: Any = self._units
+        if np.ndim(units):
+            units = graph.nodes.align(replace(self.graph, values=units, square=False))
+        factors = coupling_factors(graph, units, self._degree)
+        if isinstance(graph, ArcSpace):
+            return graph.changes(self.graph, factors, self._degree)
+        before = graph.nodes.align(self.graph)
+        constant = float((factors * abs(before) ** self._degree).sum())
+        both_ways = pair_table(factors, np.add) if np.ndim(factors) else 2.0 * factors
+        if self._degree == 1:
+            centre = pair_table(before, np.maximum)
+            form = Separable(absolute=both_ways, centre=centre, constant=constant)
+        else:
+            linear = pair_table(sparse.csr_array(-2 * factors * before), np.add)
+            form = Separable(quadratic=both_ways, linear=linear, constant=constant)
+        return [Term(form, graph.edges)]

@@ -24,8 +24,6 @@ _CAP = 1.4
 # Among tied distances, no theta gives fewer edges than the cap calls for. So it loosens as theta
 # grows, and has doubled at this value. Without ties, theta is about 0.5 to 3.
 _LOOSE_THETA = 10
-# A spanning tree alone has a mean degree of 2, and leaves no room for a smaller k than this.
-_LEAST_CONNECTED = 3
 
 
 class LocalSmoothness(Smoothness):

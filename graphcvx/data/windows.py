@@ -11,6 +11,7 @@ from scipy import sparse
 
 from ..errors import InputError
 from ..runtime.reuse import reusable
+from .labels import Nodes, pandas_index
 from .numbers import as_pandas, choice, count, is_a, numeric
 from .series import is_several
 from .signals import read_signals
@@ -43,6 +44,19 @@ def split(X: Any, window: Any, step: int | None, nodes: str) -> dict[Hashable, A
     if len(windows) < 2:
         raise InputError("A graph over time needs at least 2 windows. Use shorter ones.")
     return windows
+
+
+def centred_rows(windows: dict[Hashable, Any]) -> dict[Hashable, Any]:
+    """Subtract the mean of all the windows from each, where each is a single row."""
+    import pandas as pd
+
+    rows = [read_signals(block, "columns", least=1) for block in windows.values()]
+    for row in rows:
+        row.refuse_gaps("A window of one row")
+    nodes = Nodes.among(rows)
+    values = np.hstack([nodes.align(row.densified()) for row in rows]).T
+    table = pd.DataFrame(values - values.mean(axis=0), columns=pandas_index(nodes.labels))
+    return {key: table.iloc[[t]] for t, key in enumerate(windows)}
 
 
 def _by_column(X: Any, nodes: str) -> Any:

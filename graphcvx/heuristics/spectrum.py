@@ -270,3 +270,8 @@ def doubts(gaps: Array | None, n_samples: int | None) -> list[str]:
             "the data may not identify the graph"
         ]
     return []
+
+
+def absolute_gaps(eigenvalues: Array) -> Array:
+    """Return |a - b| over twice the spectral radius, for errors that are alike everywhere."""
+    return eigenvalue_gaps(eigenvalues) / (2 * np.abs(eigenvalues).max())

@@ -14,7 +14,6 @@ from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.space import Space
 from ..algebra.support import Support
 from ..arrays import Array
-from ..atoms.arcs import coupling_terms
 from ..atoms.base import (
     AdaptiveConstraint,
     Constraint,
@@ -26,6 +25,7 @@ from ..atoms.base import (
     allowed_by,
     picked_by,
 )
+from ..atoms.couplings import coupling_terms
 from ..atoms.graph import GraphSpace
 from ..atoms.sets import AdjacencySet, GraphSet
 from ..data.labels import Nodes, PerNode, Role, named

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..atoms.arcs import EdgeChanges
 from ..atoms.base import Sum
-from ..atoms.couplings import SquaredCoupling
+from ..atoms.couplings import EdgeChanges, SquaredCoupling
 from ..data.labels import PerNode
 from ..errors import UnsupportedError
 from ..model.drivers import joined

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..atoms.base import Objective
-from ..atoms.matrix import Reconstruction, SharedDegrees, least_degrees
+from ..atoms.reconstruction import Reconstruction, SharedDegrees, least_degrees
 from ..data.signals import Signals
 from ..errors import ConvergenceError
 from ..heuristics.copies import Copies

@@ -17,8 +17,7 @@ from ..algebra.space import Point, Space
 from ..algebra.support import Support
 from ..algebra.views import edges
 from ..atoms.base import Constraint
-from ..atoms.chosen_pairs import EdgeCount
-from ..atoms.constraints import AllowedEdges, DegreeBounds, EdgeBounds, ForbiddenEdges
+from ..atoms.constraints import AllowedEdges, DegreeBounds, EdgeBounds, EdgeCount, ForbiddenEdges
 from ..atoms.objectives import L1Sparsity, Smoothness
 from ..data.labels import PerNode
 from ..errors import InfeasibleError

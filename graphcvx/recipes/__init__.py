@@ -6,23 +6,23 @@ from .diffusion.deconvolution import network_deconvolution
 from .diffusion.nonstationary import nonstationary
 from .diffusion.polytope import diffusion_polytope
 from .diffusion.product import product_graph
-from .directed.kernels import kernel_sem
-from .directed.process import causal_graph_process
-from .directed.structural import sem
-from .directed.switched import switched_sem
+from .directed.graph_process import causal_graph_process
+from .directed.kernel_sem import kernel_sem
+from .directed.sem import sem
+from .directed.switched_sem import switched_sem
 from .graphical.correlation import correlation, partial_correlation
 from .graphical.covariance_selection import covariance_selection
-from .graphical.kernel import rbf_graph
+from .graphical.gaussian_kernel import rbf_graph
 from .graphical.laplacian import lake_tenenbaum, laplacian_mle, m_matrix
 from .graphical.neighborhoods import ising, neighborhood_lasso
 from .graphical.precision import graphical_lasso, latent_graphical_lasso
 from .smoothness.daitch import daitch
 from .smoothness.degree_models import l2_degree, log_degree
+from .smoothness.edge_selection import edge_selection
+from .smoothness.graph_regression import graph_regression
+from .smoothness.neighbor_graph import neighbor_graph
 from .smoothness.noisy_signals import fill_gaps, sigrep
-from .smoothness.points import neighbor_graph
-from .smoothness.regression import graph_regression
-from .smoothness.selection import edge_selection
-from .smoothness.windows import time_varying
+from .smoothness.time_varying import time_varying
 from .templates.commuting import joint_templates, log_spect
 from .templates.spectral import spectral_templates
 

@@ -18,8 +18,7 @@ from ..heuristics.background import background_of
 from ..model.problem import Problem
 from ..model.procedure import Procedure
 from ..procedures.dictionaries import DictionaryLearning
-from .settings import recipe
-from .smoothness.degree_models import if_set, prepared
+from .settings import if_set, prepared, recipe
 
 _ALPHA, _BETA = 0.05, 0.015
 # (1 - x / 4)**4 and (1 - x / 2)**4, which are near exp(-x) and exp(-2.5 x).

@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from ..data.signals import read_signals
 from ..errors import InputError
 
 P = ParamSpec("P")
@@ -51,3 +52,25 @@ def recipe(function: Callable[P, T]) -> Callable[P, T]:
 
     RECIPES[function.__name__] = checked
     return checked
+
+
+def prepared(X: Any, nodes: str, standardize: bool) -> Any:
+    if X is None and standardize:
+        raise InputError("standardize=True needs the data X, not a statistic of it.")
+    signals = None if X is None else read_signals(X, nodes)
+    return signals.standardized() if signals and standardize else signals
+
+
+def at_most_one(**ways: Any) -> None:
+    if len(given := [name for name, value in ways.items() if value is not None]) > 1:
+        raise InputError(f"Pass either {given[0]}, or {given[1]}: each of them sets the density.")
+
+
+def if_set(**flags: bool) -> dict[str, Any]:
+    return {name: True for name, flag in flags.items() if flag}
+
+
+def refuse_unused(method: str, **settings: Any) -> None:
+    for name, value in settings.items():
+        if value is not None:
+            raise InputError(f"method={method!r} has no use for {name}. Leave it out.")

@@ -1,4 +1,4 @@
-"""Signals that lie in the span of a few eigenvectors of the Laplacian."""
+"""Graphs from bandlimited signals (Sardellitti, Barbarossa and Di Lorenzo, 2019)."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array
 from ...atoms.objectives import Smoothness, SquaredFrobenius
 from ...atoms.sets import LaplacianSet
 from ...atoms.templates import SpectralTemplate
@@ -16,11 +15,13 @@ from ...data.preparation.table import Preparation
 from ...errors import InputError
 from ...heuristics.spectrum import UNRELATED, is_unrelated, read_moments
 from ...heuristics.strong_edges import WEAK
+from ...heuristics.subspace import before_largest_drop, noise_residual, principal_directions
 from ...model.problem import Problem
 from ...procedures.bandlimited import Refitted
 from ..settings import recipe
 
-_BYTES_PER_ENTRY, _ROUND_OFF = 2000, 1e-12
+# The memory allowed for each entry of the Laplacian, when checking that the solve fits.
+_BYTES_PER_ENTRY = 2000
 
 
 @recipe
@@ -78,23 +79,19 @@ def bandlimited(
     Sardellitti, Barbarossa and Di Lorenzo (2019), Graph topology inference based on sparsifying
     transform learning.
     """
-    preparation, is_choosing = (
-        Preparation(transform, whiten, outliers),
-        mu is None and tolerance is None,
-    )
+    preparation = Preparation(transform, whiten, outliers)
+    is_choosing = mu is None and tolerance is None
     C, mean, m, done, notes = read_moments(
         X, covariance, n_samples, nodes, standardize, preparation, is_choosing, _BYTES_PER_ENTRY
     )
     n = len(C)
-    varying = np.linalg.qr(np.ones((n, 1)), mode="complete").Q[:, 1:]
-    mean = (mean - mean.mean()) @ varying
-    powers, directions = np.linalg.eigh(varying.T @ C.values @ varying + np.outer(mean, mean))
-    powers, directions = powers[::-1], varying @ directions[:, ::-1]
-    if not (rank := np.count_nonzero(powers > _ROUND_OFF * max(powers[0], C.values.max()))):
-        raise InputError("All nodes have the same data, which any graph fits.")
-    powers[rank:] = 0
+    powers, directions, rank = principal_directions(C.values, mean)
 
-    k = _drop(powers, m) if bandwidth is None else count(bandwidth, "bandwidth", 1, n) - 1
+    k = (
+        before_largest_drop(powers, m)
+        if bandwidth is None
+        else count(bandwidth, "bandwidth", 1, n) - 1
+    )
     if k > rank and k < n - 1:
         raise InputError(
             f"bandwidth is {k + 1}, but the data spans only {rank + 1} dimensions with the "
@@ -106,8 +103,8 @@ def bandlimited(
     if tolerance is None and is_noisy and m is None:
         raise InputError("With covariance=, pass tolerance=, or n_samples= to have it chosen.")
     if tolerance is None:
-        tolerance = 2 * _noise_residual(powers, k, m or 1) if is_noisy else 0.0
-    if mu is None:
+        tolerance = 2 * noise_residual(powers, k, m or 1) if is_noisy else 0.0
+    if mu is None:  # the mean squared distance between nodes is 2 m times the mean power
         mu = 0.2 * (m or 1) * powers.mean()
     choice(cost, "cost", ("total_variation", "estimated_signal"))
     params = {
@@ -133,22 +130,3 @@ def bandlimited(
     # Only the span of U is known, so nothing inside it counts.
     problem = problem.subject_to(SpectralTemplate(U, tolerance, weights=0.0)).reporting(**params)
     return Refitted(problem, prune) if prune else problem
-
-
-def _drop(powers: Array, n_samples: int | None) -> int:
-    """Return how many directions come before the largest fall in power."""
-    # Too few samples leave zeros that say nothing about the signals.
-    powers = powers if n_samples is None else powers[: max(n_samples - 1, 1)]
-    if not powers.all() or powers.size == 1:
-        return int(np.count_nonzero(powers))
-    # The weakest directions of pure noise fall steeply too, and the offset keeps them out.
-    raised = powers + 0.05 * powers.mean()
-    return int((raised[:-1] / raised[1:]).argmax()) + 1
-
-
-def _noise_residual(powers: Array, k: int, n_samples: int) -> float:
-    """Estimate the true graph's residual, taking its eigenvalues to differ by their mean, 1."""
-    noise = powers[k:].mean() or powers[k - 1] / 2
-    signal = np.maximum(powers[:k] - noise, _ROUND_OFF * noise)
-    squared_angles = np.minimum((powers.size - k) * noise * powers[:k] / signal**2 / n_samples, 1)
-    return float(np.sqrt(squared_angles.sum()))

@@ -1,4 +1,4 @@
-"""Direct effects, from a matrix that also holds the indirect ones."""
+"""Network deconvolution (Feizi et al., 2013): direct effects, from direct and indirect ones."""
 
 from __future__ import annotations
 
@@ -15,16 +15,26 @@ from ...data.numbers import choice, densified, number, numeric
 from ...data.preparation.table import UNPREPARED, Model, Preparation
 from ...data.statistics import only_one
 from ...errors import InputError
-from ...heuristics.spectrum import read_moments, relative_gaps, require_dense_room
+from ...heuristics.deconvolution import (
+    chosen_scale,
+    complete_graph_residual,
+    direct_effects,
+    sizes_above_noise,
+    to_unit_range,
+)
+from ...heuristics.spectrum import absolute_gaps, read_moments, relative_gaps, require_dense_room
+from ...heuristics.strong_edges import strong_edges
 from ...model.procedure import Procedure
+from ...procedures.deconvolution import Deconvolved
 from ...procedures.estimated import AfterEstimate
 from ...tuning.tolerance import NearSmallest
-from ..settings import recipe
-from ..templates.spectral import PRUNE, spectral_templates
-from .closed_form import chosen_scale, deconvolved, to_unit_range
-from .common import absolute_gaps, refuse_unused, template_step
+from ..settings import recipe, refuse_unused
+from ..templates.spectral import PRUNE, spectral_templates, template_step
 
-_PRUNE, _BYTES_PER_ENTRY = 0.4, 80
+# The closed form's default for prune.
+_PRUNE = 0.4
+# The memory needed for each entry of the network: room for ten dense matrices.
+_BYTES_PER_ENTRY = 80
 _UNCHANGED = (
     "nothing was deconvolved: a network with a constant diagonal fits its own templates exactly, "
     "so it is the answer at the least tolerance, 0; leave published and tolerance out"
@@ -149,8 +159,13 @@ def network_deconvolution(
     refuse_unused(method, **settings | {"prune": None})
     if prune is None:
         prune = _PRUNE * (radius is None and scale is None and not rescale)
-    params |= {"scale": chosen_scale(values, radius, scale), "prune": number(prune, "prune", 0, 1)}
-    return deconvolved(G, values, vectors, n_samples, params, notes)
+    scale, prune = chosen_scale(values, radius, scale), number(prune, "prune", 0, 1)
+    params |= {"scale": scale, "prune": prune}
+    S, W = direct_effects(values, vectors, scale, rescale)
+    if prune:
+        sizes = sizes_above_noise(W, values, vectors, scale, n_samples, standardize and not rescale)
+        W *= strong_edges(sizes, prune)
+    return Deconvolved(replace(G, values=W, name="direct"), replace(G, values=S), params, notes)
 
 
 def _by_templates(
@@ -163,25 +178,25 @@ def _by_templates(
     settings: dict[str, Any],
     notes: list[str],
 ) -> Procedure:
+    """Return the template form, on the eigenvectors V of the network G."""
     given = dict(settings)
-    is_rough = np.ptp(G.values.diagonal()) <= 1e-9 * np.abs(G.values).max()
+    has_constant_diagonal = np.ptp(G.values.diagonal()) <= 1e-9 * np.abs(G.values).max()
     is_exact = (
         given["published"] if given["tolerance"] is None else np.array_equal(given["tolerance"], 0)
     )
-    if is_rough and is_exact and np.triu(G.values, 1).min() >= 0:
+    if has_constant_diagonal and is_exact and np.triu(G.values, 1).min() >= 0:
         notes.append(_UNCHANGED)
-    if is_rough and not given["published"]:
+    if has_constant_diagonal and not given["published"]:
         # G itself fits templates whose diagonal was cleared, and the complete graph nearly does.
         # The answer lies between, and the error is a bias, which no gap between eigenvalues cures.
-        gaps, overlaps = 1.0 * (gaps > 0), V.sum(axis=0)
-        complete = np.sqrt(2) * np.linalg.norm(np.triu(np.outer(overlaps, overlaps), 1))
+        gaps = 1.0 * (gaps > 0)
         if given["tolerance"] is None:
-            chosen = Deferred("tolerance", NearSmallest(2.0, floor=complete / (len(V) - 1) / 4))
+            chosen = Deferred("tolerance", NearSmallest(2.0, floor=complete_graph_residual(V) / 4))
             defaults = {"tolerance": chosen, "prune": PRUNE}
             given |= {name: value for name, value in defaults.items() if given[name] is None}
             notes.append("the network's diagonal is constant, so its templates are taken as rough")
     text = "Takes the eigenvectors of the observed network as templates."
-    if is_covariance and not (is_rough or given["published"]):
+    if is_covariance and not (has_constant_diagonal or given["published"]):
         given = {name: value for name, value in given.items() if value is not None}
         step = spectral_templates(covariance=G, n_samples=n_samples, weights="gaps", **given)
     else:

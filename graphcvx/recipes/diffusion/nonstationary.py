@@ -2,31 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...algebra.spectral import is_definite
 from ...arrays import Array
-from ...data.labels import Nodes, PerNode, named
+from ...data.experiments import by_experiment, matched_to_outputs, read_input_covariances
+from ...data.labels import Nodes, PerNode
 from ...data.numbers import choice
 from ...data.preparation.table import UNPREPARED, Preparation
-from ...data.series import is_several
-from ...data.signals import Signals, read_signals
-from ...data.statistics import correlations, only_one, read_covariance
+from ...data.statistics import only_one
 from ...errors import InputError
 from ...heuristics import filters
-from ...heuristics.spectrum import Moments, read_moments, relative_gaps, require_dense_room
+from ...heuristics.experiments import can_tell_signs, filter_from_pairs, prepared_alike
+from ...heuristics.spectrum import absolute_gaps, relative_gaps
 from ...model.procedure import Procedure
 from ...procedures.estimated import AfterEstimate
 from ...procedures.postponed import Postponed
 from ...runtime.budget import Budget
-from ...runtime.memory import require_memory
 from ..settings import recipe
-from .common import absolute_gaps, template_step
+from ..templates.spectral import template_step
 
 _TEXTS = {
     "paired": "by least squares on paired inputs and outputs",
@@ -101,7 +98,7 @@ def nonstationary(
         "shift": shift,
     }
     given = only_one(X=X, covariance=covariance)
-    outputs = _experiments(X if given == "X" else covariance, given)
+    outputs = by_experiment(X if given == "X" else covariance, given)
     preparation = Preparation(transform, whiten, outliers)
     if inputs is not None or method == "paired":
         if preparation.without_auto() != UNPREPARED:
@@ -114,19 +111,21 @@ def nonstationary(
                 'inputs= goes with X and method="paired". For the other methods, pass '
                 "input_covariance= in its place."
             )
-        pairs = outputs, _matched(inputs, "inputs", outputs)
-        return _on_filter(*_paired(*pairs, nodes, standardize), "paired", params, settings)
+        pairs = outputs, matched_to_outputs(inputs, "inputs", outputs)
+        return _on_filter(
+            *filter_from_pairs(*pairs, nodes, standardize), "paired", params, settings
+        )
 
     tables = [(x, None) if given == "X" else (None, x) for x in outputs.values()]
     is_choosing = tolerance is None and not published
-    moments = _prepared_alike(tables, n_samples, nodes, standardize, preparation, is_choosing)
+    moments = prepared_alike(tables, n_samples, nodes, standardize, preparation, is_choosing)
     params |= moments[0].params
     order = Nodes.among([moment.covariance for moment in moments])
     C = np.array([order.align(moment.covariance) for moment in moments])
-    sources = _input_covariances(input_covariance, outputs, order, standardize)
+    sources = read_input_covariances(input_covariance, outputs, order, standardize)
     n_samples = sum(moment.n_samples or 0 for moment in moments) or None
     like = replace(moments[0].covariance, labels=order.labels)
-    tells_signs = _tells_signs(sources, method)
+    tells_signs = can_tell_signs(sources, method)
     make = partial(
         _from_covariances,
         sources,
@@ -140,28 +139,6 @@ def nonstationary(
     )
     # Inputs of one shape give the filter in closed form. Others take many steps.
     return Postponed(make) if tells_signs else make(Budget())
-
-
-def _prepared_alike(
-    tables: list[tuple[Any, Any]],
-    n_samples: int | None,
-    nodes: str,
-    standardize: bool,
-    preparation: Preparation,
-    is_choosing: bool,
-) -> list[Moments]:
-    """Give all experiments the fullest preparation that any needs, and their mean count of rows."""
-
-    def read(m: int | None, asked: Preparation) -> list[Moments]:
-        return [read_moments(x, C, m, nodes, standardize, asked, is_choosing) for x, C in tables]
-
-    moments = read(n_samples, preparation)
-    own = [x.params for x in moments]
-    if all(params == own[0] for params in own):
-        return moments
-    drops = any(params["outliers"] == "drop" for params in own)
-    order, m = max(x["whiten"] for x in own), sum(x["n_samples"] for x in own) // len(own)
-    return read(m, replace(preparation, whiten=order, outliers="drop" if drops else "keep"))
 
 
 def _on_filter(
@@ -180,90 +157,6 @@ def _on_filter(
     step = template_step(V, H.labels, gaps, n_samples, settings)
     text = f"Estimates the filter {_TEXTS[method]}, and takes its eigenvectors as templates."
     return AfterEstimate(step, text, params | settings, {"filter": H}, notes)
-
-
-def _experiments(data: Any, name: str) -> dict[Any, Any]:
-    """Return one table for each experiment."""
-    if is_several(data):
-        return dict(enumerate(data))
-    if isinstance(data, Mapping) and not data:
-        raise InputError(f"{name} holds no experiment.")
-    return dict(data) if isinstance(data, Mapping) else {0: data}
-
-
-def _matched(data: Any, name: str, outputs: Mapping[Any, Any]) -> list[Any]:
-    tables = _experiments(data, name)
-    if tables.keys() != outputs.keys():
-        raise InputError(
-            f"{name} needs one entry for each experiment ({named(outputs)}), "
-            f"but has {named(tables)}."
-        )
-    return [tables[key] for key in outputs]
-
-
-def _paired(
-    outputs: Mapping[Any, Any], inputs: list[Any], nodes: str, standardize: bool
-) -> tuple[PerNode, int]:
-    """Return the filter, and how many stationary samples would pin it down as well."""
-    pairs = [
-        (read_signals(x, nodes), read_signals(u, nodes, "inputs"))
-        for x, u in zip(outputs.values(), inputs, strict=True)
-    ]
-    order = Nodes.among([table for pair in pairs for table in pair])
-    require_dense_room(len(order))
-
-    def centred(signals: Signals) -> Array:
-        gaps = np.isnan(signals.dense().sum(axis=1))
-        signals.refuse(gaps, "gaps", "Paired data must be complete: drop those samples.")
-        values = order.align(signals.standardized() if standardize else signals.densified())
-        return values - values.mean(axis=1, keepdims=True)
-
-    for x, u in pairs:
-        is_labelled = x.samples is not None and u.samples is not None
-        if x.values.shape[1] != u.values.shape[1] or (
-            is_labelled and not x.samples.equals(u.samples)
-        ):
-            raise InputError("X and inputs must hold the same samples, in the same order.")
-    X, U = (np.hstack([centred(table) for table in side]) for side in zip(*pairs, strict=True))
-    if not is_definite(gram := U @ U.T, 1e-12):
-        raise InputError(
-            f"The inputs do not span all {len(U)} nodes, so they cannot identify the filter. "
-            "Use more samples than nodes, and no input that is constant or copies others."
-        )
-    H = filters.from_pairs(gram, U @ X.T)
-    signal, noise = np.linalg.norm(H, 2) ** 2 * np.trace(gram), np.sum((X - H @ U) ** 2)
-    worth = 2 * U.shape[1] * signal / (noise + 1e-12 * signal) if signal else 1
-    return PerNode(H, order.labels, "filter", square=True), max(int(worth), 1)
-
-
-def _input_covariances(
-    given: Any, outputs: Mapping[Any, Any], order: Nodes, standardize: bool
-) -> Array:
-    if given is None:
-        return np.array([np.eye(len(order))] * len(outputs))
-    name = "input_covariance"
-    stack = [order.align(read_covariance(C, name)) for C in _matched(given, name, outputs)]
-    if not all(is_definite(C, 1e-12) for C in stack):
-        raise InputError(
-            f"{name} is singular, so the inputs leave part of the filter unseen. "
-            "It must be positive definite."
-        )
-    return np.array([correlations(C) if standardize else C for C in stack])
-
-
-def _tells_signs(inputs: Array, method: str) -> bool:
-    """Tell whether the input covariances differ in shape, and check that the method can run."""
-    shapes = inputs / np.linalg.norm(inputs, axis=(1, 2), keepdims=True)
-    tells_signs = np.abs(shapes - shapes[0]).max() > 1e-9
-    if method == "indefinite" and not tells_signs:
-        raise InputError(
-            "The signs of an indefinite filter need two experiments or more, whose "
-            'input covariances differ by more than a factor. Or pass method="definite".'
-        )
-    if tells_signs and method != "definite":
-        size = len(inputs) * inputs.shape[1]
-        require_memory(64 * size**2, "Choosing the filter's signs", 'Pass method="definite".')
-    return bool(tells_signs)
 
 
 def _from_covariances(

@@ -1,4 +1,4 @@
-"""Two graphs, one on layers and one on nodes, from signals on their product."""
+"""Product graph learning (Zhang, He and Wai, 2023): a graph on layers, and one on nodes."""
 
 from __future__ import annotations
 
@@ -18,13 +18,14 @@ from ...data.preparation.table import Preparation
 from ...data.signals import Signals
 from ...errors import InputError
 from ...heuristics import kronecker
-from ...heuristics.spectrum import Moments, read_moments, relative_gaps
+from ...heuristics.product_templates import factor_centralities, factor_templates, pooled_gaps
+from ...heuristics.spectrum import Moments, read_moments
 from ...model.drivers import Step
 from ...model.problem import Problem
 from ...procedures.product import FACTORS, Findings, ProductGraph
-from ..settings import recipe
+from ..settings import recipe, refuse_unused
 from ..smoothness.degree_models import l2_degree
-from .common import refuse_unused, template_step
+from ..templates.spectral import template_step
 
 _TEXTS = {
     "nkd": "Splits the covariance's eigenvectors into Kronecker products, for templates.",
@@ -33,13 +34,6 @@ _TEXTS = {
     "pgl": "Learns each factor from the smoothness of one unfolding of the data.",
 }
 _REFINED = " Then rotates them to maximise the likelihood."
-_SCARCE = (
-    "too few samples to identify the graphs: {:,} for {:,} nodes in all, so expect wrong edges"
-)
-_MISFIT = (
-    "the covariance is far from that of a product graph: "
-    "check n_layers, and that the nodes come layer after layer"
-)
 
 
 @recipe
@@ -127,14 +121,13 @@ def product_graph(
         refuse_unused(method, refine=refine or None)
         variances, V = np.linalg.eigh(kronecker.flattened(C))
         step = _step(V, layout.data.labels, np.maximum(variances, 0), m, settings)
-        central = kronecker.most_one_signed(V).reshape(layout.shape)
-        sums = [total / np.linalg.norm(total) for total in (central.sum(1), central.sum(0))]
-        findings = Findings(_TEXTS[method], centrality=(sums[0], sums[1]), notes=notes)
+        centrality = factor_centralities(V, layout.shape)
+        findings = Findings(_TEXTS[method], centrality=centrality, notes=notes)
         return ProductGraph({"whole": step}, layout, findings, params | settings)
 
     params["refine"] = refine = method == "nkd" if refine is None else refine
-    bases, spectra, findings = _eigenvectors(C, m, method, refine)
-    findings = replace(findings, notes=(*notes, *findings.notes))
+    bases, spectra, centrality, doubts = factor_templates(C, m, method, refine)
+    findings = Findings(_TEXTS[method] + _REFINED * refine, bases, centrality, (*notes, *doubts))
     factors = zip(bases, (layout.layers, layout.nodes), spectra, _per_factor(settings), strict=True)
     # A sample counts once for each member of the other factor.
     steps = [
@@ -170,34 +163,6 @@ def _unfolded_data(layout: Layered, n_samples: int | None, standardize: bool) ->
     ]
 
 
-def _eigenvectors(
-    C: Array, n_samples: int | None, method: str, refine: bool
-) -> tuple[kronecker.Bases, kronecker.Bases, Findings]:
-    """Return both bases, and for each the spectra that tell its vectors apart."""
-    if method == "nkd":
-        bases, centrality = kronecker.nearest_kronecker(C)
-    else:
-        bases = kronecker.unfolded(C)
-    if refine:
-        bases = kronecker.refined(C, bases, n_samples)
-    if refine or method == "unfold":
-        centrality = kronecker.most_one_signed(bases[0]), kronecker.most_one_signed(bases[1])
-    variances, correlation = kronecker.along_products(C, bases, n_samples)
-    spectra = variances.T, variances
-    if method == "unfold" and not refine:
-        spectra = variances.sum(axis=1), variances.sum(axis=0)
-    # Under the model, sampling alone gives a mean squared correlation of 1 / n_samples.
-    is_far = refine and correlation > 3 / min(n_samples or 1000, 10**6)
-    notes = [_MISFIT] if is_far else []
-    if n_samples and n_samples <= variances.size:
-        notes.append(_SCARCE.format(n_samples, variances.size))
-    return (
-        bases,
-        spectra,
-        Findings(_TEXTS[method] + _REFINED * refine, bases, centrality, tuple(notes)),
-    )
-
-
 def _per_factor(settings: dict[str, Any]) -> list[dict[str, Any]]:
     pairs = {k: v if isinstance(v, (tuple, list)) else (v, v) for k, v in settings.items()}
     for name in (name for name, pair in pairs.items() if len(pair) != 2):
@@ -208,11 +173,9 @@ def _per_factor(settings: dict[str, Any]) -> list[dict[str, Any]]:
 def _step(
     V: Array, labels: Any, variances: Array, n_samples: int | None, settings: dict[str, Any]
 ) -> Step:
+    """Return the step that learns one graph from its templates V."""
     if settings["rho"] is None:
-        # Each row of variances is a spectrum with the same eigenvectors, and adds its evidence.
-        spectra = np.atleast_2d(variances)
-        gaps = np.sqrt(sum(relative_gaps(row) ** 2 for row in spectra) / len(spectra))
-        return template_step(V, labels, gaps, n_samples, settings)
+        return template_step(V, labels, pooled_gaps(variances), n_samples, settings)
     if sum(value is not None for value in settings.values()) > 1:
         raise InputError("Pass either rho, or tolerance, n_rounds and prune.")
     distance = TemplateDistance(PerNode(V, labels, "templates", Role.DATA))

@@ -18,7 +18,7 @@ from ...model.problem import Problem
 from ...procedures.expectation import around_gaps
 from ...tuning.chosen_pairs import EdgeCountByBic, LassoEdges, pair_strengths
 from ..settings import recipe
-from .precision import scale_free_problem
+from .penalty import scale_free_problem
 
 
 @recipe

@@ -16,8 +16,7 @@ from ...data.statistics import deviations, distances_from_covariance
 from ...model.problem import Problem
 from ...procedures.expectation import around_gaps
 from ..settings import recipe
-from .common import penalty
-from .precision import scale_free_problem
+from .penalty import penalty, scale_free_problem
 
 # Copies of a column are at distance 0, where their edge would have no penalty and no optimum.
 _NEAREST = 0.01

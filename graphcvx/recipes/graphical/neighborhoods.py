@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,12 @@ from ...atoms.regression import CoefficientSet, PseudoLikelihood, RegressionLoss
 from ...data.labels import PerNode
 from ...data.preparation.table import Preparation
 from ...data.sample import Sample, read_sample
-from ...data.signals import Signals, read_signals
+from ...data.signals import read_signals
+from ...data.spins import as_spins
 from ...data.statistics import deviations, require_semidefinite
 from ...model.problem import Problem
 from ..settings import recipe
-from .common import penalty
+from .penalty import penalty
 
 
 @recipe
@@ -111,7 +111,7 @@ def ising(
     Ravikumar, Wainwright and Lafferty (2010), High-dimensional Ising model selection using
     l1-regularized logistic regression.
     """
-    spins, notes = _spins(read_signals(X, nodes))
+    spins, notes = as_spins(read_signals(X, nodes))
     # Copies of rows leave the fit as it is, but must not count as evidence.
     counted = Preparation("none", 0, "drop" if alpha is None else "keep")
     sample = read_sample(spins, None, n_samples, nodes, counted, alpha is None)
@@ -120,25 +120,6 @@ def ising(
     params |= {"n_samples": sample.n_samples} if "n_samples" in sample.params else {}
     problem = Problem(PseudoLikelihood(spins) + sparsity, [CoefficientSet(rule, fields=True)])
     return problem.reporting(**params, rule=rule).noting(*notes, *sample.notes)
-
-
-def _spins(signals: Signals) -> tuple[Signals, list[str]]:
-    """Code each node's two values as -1 and +1, and say what was done about gaps."""
-    signals.refuse_constant("Its field would be infinite: drop it.")
-    values = signals.dense()
-    low, high = (ends(values, axis=1, keepdims=True) for ends in (np.nanmin, np.nanmax))
-    remedy = "Recode it to two values, such as 0 and 1, with NaN for a gap."
-    signals.refuse(((values > low) & (values < high)).any(axis=1), "a third value", remedy)
-    spins = np.where(np.isnan(values), np.nan, np.where(values > low, 1.0, -1.0))
-    if not signals.has_gaps:
-        return replace(signals, values=spins), []
-    # Filling a gap weakens that node's screening of others, so complete rows are the safer choice.
-    complete = spins[:, ~np.isnan(spins).any(axis=0)]
-    n_dropped = spins.shape[1] - complete.shape[1]
-    if complete.shape[1] < n_dropped or not np.ptp(complete, axis=1).all():
-        return replace(signals, values=spins), ["gaps in predictors are filled by their means"]
-    kept = replace(signals, values=complete, has_gaps=False, samples=None)
-    return kept, [f"{n_dropped:,} samples with gaps are left out"]
 
 
 def _regression_penalty(

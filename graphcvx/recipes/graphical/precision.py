@@ -9,15 +9,12 @@ import numpy as np
 from ...atoms.likelihood import GaussianLikelihood, LatentLikelihood
 from ...atoms.sets import ImpliedPrecisionSet, PrecisionSet
 from ...data.numbers import number
-from ...data.preparation.effective_rows import between_nodes
 from ...data.preparation.table import Preparation
-from ...data.sample import Sample, read_sample
-from ...data.statistics import correlations, deviations
-from ...model.problem import Problem
+from ...data.sample import read_sample
 from ...procedures.expectation import around_gaps
-from ...tuning.significance import most_useful_rows
+from ...tuning.latent import noise_beside_factors
 from ..settings import recipe
-from .common import penalty
+from .penalty import scale_free_problem
 
 
 @recipe
@@ -84,37 +81,6 @@ def graphical_lasso(
     return around_gaps(problem.subject_to(PrecisionSet()), sample, gaps)
 
 
-def scale_free_problem(
-    likelihood: GaussianLikelihood,
-    sample: Sample,
-    alpha: float | None,
-    weights: Any,
-    standardize: bool | None,
-    noise_share: float = 1.0,
-) -> Problem:
-    """Penalise a model that a change of each node's unit leaves as it is.
-
-    ``noise_share`` is the share of each variance that is left for the edges to explain.
-    """
-    scales = deviations(sample.covariance)
-    is_standardized = alpha is None if standardize is None else standardize
-    units: Any = noise_share
-    if alpha is None and not is_standardized:
-        units = noise_share * np.outer(scales.values, scales.values)
-    sparsity, params = penalty(
-        "alpha",
-        alpha,
-        weights,
-        sample,
-        units,
-        scales if is_standardized else None,
-        coupling_units=scales,
-        explains_correlations=not isinstance(likelihood, LatentLikelihood),
-    )
-    params |= {"standardize": True} if is_standardized else {}
-    return Problem(likelihood + sparsity).reporting(**params)
-
-
 @recipe
 def latent_graphical_lasso(
     X: Any = None,
@@ -164,18 +130,12 @@ def latent_graphical_lasso(
     likelihood, share = LatentLikelihood(sample), 1.0
     standardize = (alpha is None or beta is None) if standardize is None else standardize
     if alpha is None or beta is None:
-        counts = between_nodes(sample.pair_counts("for the default penalties"))
-        # Noise adds up in variance, so the pairs with few rows count most.
-        n, m = len(sample.covariance), 1 / np.mean(1 / np.maximum(counts, 1))
-        m = min(m, most_useful_rows(n))  # beta must stop falling where the edges' penalty does
-        # Strong factors take variance, and with it noise, from the part that the edges explain.
-        values = np.linalg.eigvalsh(correlations(sample.covariance.values))
-        share = max(values[values < 3 * (1 + np.sqrt(n / m)) ** 2].mean(), 0.01)
+        share, noise_norm = noise_beside_factors(sample)
     if beta is None:
         unit = share * (1 if standardize else np.median(np.diag(sample.covariance.values)))
-        # Noise in a correlation matrix reaches 2 sqrt(n / m) in norm. Nor may hidden nodes pay
-        # their way by undoing what a given alpha takes from the edges.
-        beta = unit * 2 * np.sqrt(n / m) + number(alpha or 0, "alpha", least=0)
+        # Beta must exceed the noise. It also exceeds a given alpha, or hidden nodes would be added
+        # only to undo the shrinkage of the edges.
+        beta = unit * noise_norm + number(alpha or 0, "alpha", least=0)
     likelihood.beta, likelihood._is_standardized = number(beta, "beta", above=0), standardize
     problem = scale_free_problem(likelihood, sample, alpha, weights, standardize, share)
     problem = problem.subject_to(ImpliedPrecisionSet()).reporting(beta=likelihood.beta)

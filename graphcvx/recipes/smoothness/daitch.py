@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ...atoms.matrix import Reconstruction, least_degrees
+from ...atoms.reconstruction import Reconstruction, least_degrees
 from ...data.numbers import choice, number
 from ...errors import InputError
 from ...heuristics.copies import Copies
 from ...model.problem import Problem
 from ...procedures.copies import WithCopies
-from ..settings import recipe
-from .degree_models import if_set, prepared
+from ..settings import if_set, prepared, recipe
 
 
 @recipe

@@ -8,11 +8,9 @@ from ...atoms.base import Deferred
 from ...atoms.constraints import TotalWeight
 from ...atoms.objectives import LogDegree, Smoothness, SquaredFrobenius
 from ...data.numbers import mean_degree, number
-from ...data.signals import read_signals
-from ...errors import InputError
 from ...model.problem import Problem
 from ...tuning.degree import AlphaForDegree, ThetaForDegree
-from ..settings import recipe
+from ..settings import at_most_one, if_set, prepared, recipe
 
 
 @recipe
@@ -161,19 +159,3 @@ def l2_degree(
         weight = params["alpha"] = number(alpha, "alpha", least=0)
     objective = 2 * smoothness + weight * SquaredFrobenius(of="laplacian")
     return Problem(objective, [TotalWeight(params.get("total_weight", n))]).reporting(**params)
-
-
-def prepared(X: Any, nodes: str, standardize: bool) -> Any:
-    if X is None and standardize:
-        raise InputError("standardize=True needs the data X, not a statistic of it.")
-    signals = None if X is None else read_signals(X, nodes)
-    return signals.standardized() if signals and standardize else signals
-
-
-def at_most_one(**ways: Any) -> None:
-    if len(given := [name for name, value in ways.items() if value is not None]) > 1:
-        raise InputError(f"Pass either {given[0]}, or {given[1]}: each of them sets the density.")
-
-
-def if_set(**flags: bool) -> dict[str, Any]:
-    return {name: True for name, flag in flags.items() if flag}

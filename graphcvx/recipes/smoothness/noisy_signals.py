@@ -15,8 +15,8 @@ from ...model.problem import Problem
 from ...model.procedure import Procedure
 from ...procedures.denoising import Denoising
 from ...tuning.smoothness import BetaForContrast, BetaForDegree
-from ..settings import recipe
-from .degree_models import at_most_one, if_set, log_degree, prepared
+from ..settings import at_most_one, if_set, prepared, recipe
+from .degree_models import log_degree
 
 _SLIGHT = 0.01
 

@@ -30,7 +30,7 @@ from ...procedures.templates import SparseTemplates
 from ...recovery import degrees_of_freedom
 from ...tuning.tolerance import NearSmallest
 from ..settings import recipe
-from . import parts
+from . import formulation
 from .spectral import PRUNE, spectral_templates
 
 
@@ -113,7 +113,7 @@ def log_spect(
     spectrum = sided if prune else spectrum
     problem = problem.noting(*[UNRELATED] if spectrum.is_unrelated() else spectrum.doubts())
     needs_draft = has_exact_fit and spectrum.across is None
-    clues = parts.clues(spectrum, None, "all", needs_draft=needs_draft, least_degree=alpha)
+    clues = formulation.clues(spectrum, None, "all", needs_draft=needs_draft, least_degree=alpha)
     return SparseTemplates(problem, 0, prune, [clues]) if prune else problem
 
 

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from ...arrays import Array
 from ...atoms.base import Deferred
 from ...atoms.templates import SpectralTemplate
+from ...data.labels import PerNode, Role
 from ...data.numbers import choice, count, number
 from ...data.preparation.table import Preparation
 from ...errors import InputError
 from ...heuristics.sampling import NEARLY_EXACT, has_one_sign
 from ...heuristics.spectrum import TWO_SIDED, UNRELATED, Spectrum, doubts, read_spectrum
+from ...model.drivers import Step
 from ...model.problem import Problem
 from ...procedures.templates import SparseTemplates
 from ...recovery import degrees_of_freedom
 from ...tuning.tolerance import ROOM, NearSmallest
 from ..settings import recipe
-from . import parts
+from . import formulation
 
 N_ROUNDS, PRUNE = 3, 0.15
 
@@ -120,7 +124,10 @@ def spectral_templates(
         is_choosing=tolerance is None and not published,
     )
     spectrum = spectrum if n_templates is None else spectrum.leading(n_templates)
-    choice(shift, "shift", parts.SHIFTS), choice(objective, "objective", parts.OBJECTIVES)
+    (
+        choice(shift, "shift", formulation.SHIFTS),
+        choice(objective, "objective", formulation.OBJECTIVES),
+    )
     is_tuned, is_sparse = tolerance is None and not published, objective == "sparsity"
     # All Laplacians of one trace have the same l1 norm, so only reweighting makes them sparse.
     is_flat = shift == "combinatorial" and is_sparse and not published
@@ -139,24 +146,24 @@ def spectral_templates(
     elif count(n_rounds, "n_rounds") and not is_sparse:
         raise InputError('Only objective="sparsity" is reweighted. Leave n_rounds out.')
     fixed = "first" if published else "linked" if is_tuned else "degrees"
-    fixed = fixed if scale is None else choice(scale, "scale", parts.SCALES)
+    fixed = fixed if scale is None else choice(scale, "scale", formulation.SCALES)
 
-    null = None if shift == "adjacency" else parts.null_template(spectrum, shift)
+    null = None if shift == "adjacency" else formulation.null_template(spectrum, shift)
     if shift == "normalized" and null is not None and prune:
         spectrum = spectrum.with_even_null(null)
     bound = SpectralTemplate(
         spectrum.templates,
         0.0 if tolerance is None else tolerance,
-        parts.residual_weights(weights, spectrum),
+        formulation.residual_weights(weights, spectrum),
         null=null if shift == "normalized" else None,
     )
     rule = _rule(shift, published, spectrum, freedom, _null_weight(bound))
     bound = bound.within(Deferred("tolerance", rule)) if tolerance is None else bound
-    graph_set = parts.graph_set(shift, fixed, spectrum)
+    graph_set = formulation.graph_set(shift, fixed, spectrum)
     constraints = [bound, *graph_set]
-    constraints += [parts.low_pass_order(shift, spectrum, null, lag)] if low_pass else []
+    constraints += [formulation.low_pass_order(shift, spectrum, null, lag)] if low_pass else []
     lean = is_flat or (shift == "normalized" and n_rounds > 0 and not published)
-    problem = Problem(parts.cost(objective, shift, spectrum, null, lean), constraints)
+    problem = Problem(formulation.cost(objective, shift, spectrum, null, lean), constraints)
 
     settings = {"weights": weights, "n_rounds": n_rounds} | ({"prune": prune} if prune else {})
     settings |= {"scale": fixed} if shift == "adjacency" else {"shift": shift}
@@ -173,7 +180,7 @@ def spectral_templates(
     more = {"is_laplacian": shift == "combinatorial", "needs_draft": bool(freedom or low_pass)}
     more["is_empty"] = not graph_set  # so nothing sets a scale
     return SparseTemplates(
-        problem, n_rounds, prune, [parts.clues(spectrum, bound.weights, fixed, **more)]
+        problem, n_rounds, prune, [formulation.clues(spectrum, bound.weights, fixed, **more)]
     )
 
 
@@ -228,3 +235,13 @@ def _notes(
             "freedom, and other graphs fit as well"
         )
     return notes
+
+
+def template_step(
+    V: Array, labels: Any, gaps: Array, n_samples: int | None, settings: Mapping[str, Any]
+) -> Step:
+    """Return ``spectral_templates`` for estimated templates, with these weights on the residual."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    templates = PerNode(V, labels, "templates", Role.DATA)
+    weights = "equal" if given.get("published") else gaps + np.eye(len(gaps))
+    return spectral_templates(templates=templates, weights=weights, n_samples=n_samples, **given)

@@ -14,8 +14,7 @@ from ...model.drivers import LocalDescent
 from ...model.problem import Problem
 from ...model.procedure import Procedure
 from ...tuning.smoothness import BetaForDegree, BetaForPower
-from ..settings import recipe
-from .degree_models import at_most_one, if_set, prepared
+from ..settings import at_most_one, if_set, prepared, recipe
 
 _LARGEST_POWER = 16
 

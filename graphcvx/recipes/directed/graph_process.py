@@ -5,20 +5,17 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ...atoms.directed import ProcessLoss, ProcessSet
 from ...atoms.regression import check_size
+from ...data.lags import lagged_moments
 from ...data.numbers import choice, count, number
 from ...data.preparation.series import prepared_series
 from ...data.preparation.table import Preparation
-from ...data.preparation.tails import zero_filled
-from ...data.series import Moments, Series, check_lags, delayed, is_pairwise, read_series
+from ...data.series import check_lags, read_series
 from ...errors import InputError
 from ...heuristics.polynomials import fit_polynomials
 from ...model.problem import Problem
 from ...procedures.commuting_lags import CommutingLags
-from ...runtime.reuse import reusable
 from ...tuning.arc_penalty import FEWEST_TO_CHOOSE, arc_penalty
 from ..settings import recipe
 
@@ -110,7 +107,7 @@ def causal_graph_process(
     preparation, lags = Preparation(transform, 0, outliers), range(1, order + 1)
     prepared = prepared_series(data, None, preparation, n_samples, alpha is None, lags)
     data = prepared.data
-    moments = _lagged_moments(data, order, center)
+    moments = lagged_moments(data, order, center)
     sparsity, params = arc_penalty(
         alpha, weights, standardize, data.deviations, moments.count, prepared, order * n
     )
@@ -128,23 +125,3 @@ def causal_graph_process(
         return problem
     problem = problem.reporting(commutator=commutator, project=project)
     return CommutingLags(problem, moments.covariance, data.deviations, commutator, project)
-
-
-@reusable
-def _lagged_moments(data: Series, order: int, center: bool) -> Moments:
-    """Summarise the nodes at each lag, and then at the present."""
-    lags = [*range(1, order + 1), 0]
-    stacks = [np.vstack([delayed(table, lag, order) for lag in lags]) for table in data.tables]
-    n, values = len(data.deviations), np.hstack(stacks)
-    if not is_pairwise(values):
-        return Moments.pooled([values], center)
-    # Pairwise moments disagree by a share of the values' size, which can far exceed the size of
-    # a slow series' steps. So the moments are taken of the steps, and the levels are added back.
-    steps = values[-n:] - values[:n]
-    filled, counts = zero_filled(steps)
-    is_slow = filled.any(axis=1) & ((filled**2).sum(axis=1) / counts < data.deviations.values**2)
-    values[-n:][is_slow] = steps[is_slow]
-    moments, to_levels = Moments.pooled([values], center), np.eye(len(values))
-    to_levels[-n:, :n] = np.diag(is_slow)
-    covariance = to_levels @ moments.covariance @ to_levels.T
-    return Moments(moments.count, to_levels @ moments.mean, covariance)

@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from ...atoms.base import Deferred, Sum
+from ...atoms.likelihood import GaussianLikelihood, LatentLikelihood
 from ...atoms.objectives import L1Sparsity, StandardizedSparsity
 from ...data.labels import PerNode
 from ...data.numbers import number
 from ...data.sample import Sample
+from ...data.statistics import deviations
 from ...errors import InputError
+from ...model.problem import Problem
 from ...tuning.bic import ExtendedBic
 from ...tuning.significance import NoiseLevel, SignificanceWeights, noise_level
 
@@ -52,3 +55,34 @@ def penalty(
     if value is None and coupling_units is not None:
         atom = atom.standardizing_couplings(coupling_units)
     return atom * factor, params
+
+
+def scale_free_problem(
+    likelihood: GaussianLikelihood,
+    sample: Sample,
+    alpha: float | None,
+    weights: Any,
+    standardize: bool | None,
+    noise_share: float = 1.0,
+) -> Problem:
+    """Penalise a model that a change of each node's unit leaves as it is.
+
+    ``noise_share`` is the share of each variance that is left for the edges to explain.
+    """
+    scales = deviations(sample.covariance)
+    is_standardized = alpha is None if standardize is None else standardize
+    units: Any = noise_share
+    if alpha is None and not is_standardized:
+        units = noise_share * np.outer(scales.values, scales.values)
+    sparsity, params = penalty(
+        "alpha",
+        alpha,
+        weights,
+        sample,
+        units,
+        scales if is_standardized else None,
+        coupling_units=scales,
+        explains_correlations=not isinstance(likelihood, LatentLikelihood),
+    )
+    params |= {"standardize": True} if is_standardized else {}
+    return Problem(likelihood + sparsity).reporting(**params)

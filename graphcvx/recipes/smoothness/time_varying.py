@@ -1,4 +1,4 @@
-"""Graphs over time: any convex recipe on windows, coupled to their neighbours."""
+"""Time-varying graphs (Kalofolias et al., 2017): any convex recipe, on coupled windows."""
 
 from __future__ import annotations
 
@@ -8,17 +8,13 @@ from functools import partial
 from inspect import signature
 from typing import Any
 
-import numpy as np
-
 from ...atoms.base import Deferred
 from ...atoms.couplings import FusedCoupling, SquaredCoupling
-from ...atoms.matrix import Reconstruction
 from ...atoms.objectives import Smoothness
+from ...atoms.reconstruction import Reconstruction
 from ...atoms.spectral_smoothness import SpectralSmoothness
-from ...data.labels import Nodes, pandas_index
 from ...data.numbers import choice, number
-from ...data.signals import read_signals
-from ...data.windows import split
+from ...data.windows import centred_rows, split
 from ...errors import InputError, UnsupportedError
 from ...model.problem import JointProblem, Problem
 from ...procedures.causal import Causal
@@ -87,8 +83,8 @@ def time_varying(
     options |= {name: value for name, value in given.items() if value is not None}
     windows = split(X, window, step, nodes)
     length = next(iter(windows.values())).shape[0]
-    if centred := _single_rows(recipe, windows):
-        recipe, windows = partial(_on_one_row, recipe), centred
+    if all(block.shape[0] == 1 for block in windows.values()) and _centres_its_data(recipe):
+        recipe, windows = partial(_on_one_row, recipe), centred_rows(windows)
     problems = {
         key: _problem(recipe, block, key, length, options) for key, block in windows.items()
     }
@@ -104,23 +100,9 @@ def time_varying(
     return Causal(joint) if causal else joint
 
 
-def _single_rows(recipe: Any, windows: dict[Hashable, Any]) -> dict[Hashable, Any]:
-    """Return windows of one row less the mean of all rows, if the model centres its data.
-
-    Less its own mean, one row would be 0.
-    """
-    is_single = all(block.shape[0] == 1 for block in windows.values())
-    if not (is_single and {"covariance", "gaps"} <= set(signature(recipe).parameters)):
-        return {}
-    rows = [read_signals(block, "columns", least=1) for block in windows.values()]
-    for row in rows:
-        row.refuse_gaps("A window of one row")
-    nodes = Nodes.among(rows)
-    values = np.hstack([nodes.align(row.densified()) for row in rows]).T
-    import pandas as pd
-
-    table = pd.DataFrame(values - values.mean(axis=0), columns=pandas_index(nodes.labels))
-    return {key: table.iloc[[t]] for t, key in enumerate(windows)}
+def _centres_its_data(recipe: Any) -> bool:
+    """Recognise a likelihood recipe by its keywords. It would centre a single row to 0."""
+    return {"covariance", "gaps"} <= set(signature(recipe).parameters)
 
 
 def _on_one_row(recipe: Any, row: Any, **options: Any) -> Any:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from ...atoms.base import Deferred
-from ...atoms.gaussian_kernel import NeighbourDistances, Neighbours
+from ...atoms.gaussian_kernel import NeighbourDistances
 from ...atoms.objectives import Entropy
 from ...data.numbers import choice, count, number
 from ...data.signals import read_signals
 from ...errors import InputError
+from ...heuristics.nearest_pairs import NearestPairs
 from ...model.problem import Problem
-from ..settings import recipe
+from ...tuning.kernel_width import MeanRadius
+from ..settings import if_set, recipe
 
 
 @recipe
@@ -69,12 +71,11 @@ def rbf_graph(
         if local_scaling:
             raise InputError("Pass either sigma or local_scaling: each of them sets the width.")
         width = params["sigma"] = number(sigma, "sigma", above=0)
-    neighbours = Neighbours(
+    neighbours = NearestPairs(
         signals, params["k"], symmetrize, params.get("threshold"), params.get("sigma")
     )
     if sigma is None and not local_scaling:
-        width = Deferred("sigma", neighbours)
-    settings = {"local_scaling": local_scaling, "standardize": standardize}
-    params |= {name: True for name, flag in settings.items() if flag}
+        width = Deferred("sigma", MeanRadius(neighbours))
+    params |= if_set(local_scaling=local_scaling, standardize=standardize)
     params |= {"symmetrize": symmetrize} if symmetrize != "union" else {}
     return Problem(NeighbourDistances(neighbours, width) + Entropy()).reporting(**params)

@@ -10,16 +10,13 @@ from ..algebra.functions import Shortfall, SumSquares
 from ..algebra.matrix_functions import laplacian_factor
 from ..algebra.program import Term
 from ..algebra.separable import Separable
-from ..algebra.spectral import MinimumConnectivity, NegativeConnectivity
 from ..algebra.views import LaplacianProduct
 from ..data.labels import PerNode
-from ..data.numbers import number
 from ..data.signals import Signals, read_signals
 from ..heuristics.copies import Copies, CopyCaps
-from .base import Constraint, Objective, Terms, computed
+from .base import Constraint, Objective, Terms
 from .constraints import DegreeBounds
 from .graph import GraphSpace
-from .latex import symbol
 
 
 class Reconstruction(Objective):
@@ -38,36 +35,6 @@ class Reconstruction(Objective):
     def terms(self, graph: GraphSpace) -> Terms:
         X = laplacian_factor(graph.nodes.align(self.data.densified()))
         return [Term(SumSquares(), LaplacianProduct(X, graph.laplacian))]
-
-
-class FastMixing(Objective):
-    r"""Minus the algebraic connectivity, :math:`-\lambda_2(L)`. Bound the weights as well."""
-
-    formula = "-lambda_2(L)"
-    latex = r"-\lambda_2(L)"
-
-    def terms(self, graph: GraphSpace) -> Terms:
-        graph.require_non_negative(self)
-        return [Term(NegativeConnectivity(), graph.laplacian)]
-
-
-class AlgebraicConnectivity(Constraint):
-    r""":math:`\lambda_2(L) \ge` ``at_least``. Any positive level makes the graph connected."""
-
-    def __init__(self, at_least: float) -> None:
-        self.at_least = number(at_least, "at_least", least=0)
-
-    @computed
-    def formula(self) -> str:
-        return f"lambda_2(L) >= {self.at_least:g}"
-
-    @computed
-    def latex(self) -> str:
-        return rf"\lambda_2(L) \ge {symbol(self.at_least)}"
-
-    def terms(self, graph: GraphSpace) -> Terms:
-        graph.require_non_negative(self)
-        return [Term(MinimumConnectivity(self.at_least), graph.laplacian)] if self.at_least else []
 
 
 class SharedDegrees(Constraint):

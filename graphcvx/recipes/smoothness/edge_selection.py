@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...atoms.chosen_pairs import EdgeCount
+from ...atoms.constraints import EdgeCount
 from ...atoms.objectives import Smoothness
 from ...atoms.spectral_smoothness import RelaxedSmoothness
 from ...data.numbers import choice, count, number
@@ -12,8 +12,7 @@ from ...data.signals import read_signals
 from ...model.problem import Problem
 from ...model.procedure import Procedure
 from ...procedures.rounding import AlternatingSelection, Selection
-from ..settings import recipe
-from .degree_models import if_set, prepared
+from ..settings import if_set, prepared, recipe
 
 
 @recipe

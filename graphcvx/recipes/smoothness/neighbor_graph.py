@@ -7,14 +7,16 @@ from typing import Any
 
 from ...atoms.base import Deferred
 from ...atoms.objectives import LogDegree, SquaredFrobenius
-from ...atoms.points import _LEAST_CONNECTED, LocalSmoothness, WeightCap
+from ...atoms.points import LocalSmoothness, WeightCap
 from ...data.numbers import count, mean_degree, number
 from ...data.signals import read_signals
 from ...errors import InputError
 from ...model.problem import Problem
 from ...tuning.degree import ThetaForDegree, ThetaUnderCap
-from ..settings import recipe
-from .degree_models import at_most_one
+from ..settings import at_most_one, recipe
+
+# A spanning tree alone has a mean degree of 2, and leaves no room for a smaller k than this.
+_LEAST_CONNECTED = 3
 
 
 @recipe
