@@ -1,4 +1,7 @@
-"""The unknowns of one regression per node, and what the atoms mean on them."""
+"""The unknown coefficients of one regression per node, and how the usual atoms act on them.
+
+An arc is a directed edge. The coefficients come in layers, such as one for each lag.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +31,7 @@ class OnArcs(GraphAtom):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ArcSpace(GraphSpace):
-    """W is the first layer of the coefficients or, if they are grouped, the groups' lengths."""
+    """W is the first layer of the coefficients or, if they are grouped, the groups' norms."""
 
     diagonal_kind: Diagonal = "zero"
     signed: bool = True
@@ -68,14 +71,15 @@ class ArcSpace(GraphSpace):
     edges = degrees = laplacian = property(_symmetric_only)
 
     def lower(self, atom: Any) -> Terms:
-        between = ~np.eye(len(self.nodes), dtype=bool)
+        """Return the terms of ``atom`` on the coefficients, or refuse it."""
+        off_diagonal = ~np.eye(len(self.nodes), dtype=bool)
         if isinstance(atom, (OnArcs, AllowedEdges, ForbiddenEdges, Custom)):
             return atom.terms(self)
         if isinstance(atom, L1Sparsity):
             weights = self.square(atom.pair_weights(self.nodes))
             if self.coefficients.widths is not None:
-                return self.penalty(between * weights)
-            return self._on_weights(between, absolute=weights)
+                return self.penalty(off_diagonal * weights)
+            return self._on_weights(off_diagonal, absolute=weights)
         self._refuse_norms()
         if isinstance(atom, SquaredFrobenius) and atom.of == "adjacency":
             return self._on_weights(True, quadratic=1.0)
@@ -86,7 +90,7 @@ class ArcSpace(GraphSpace):
             bounds = {k: self.square(side) for k, side in sides.items() if side is not None}
             for name, sign in (("lower", 1), ("upper", -1)):
                 if np.ndim(side := bounds.get(name, 0.0)):  # a number is for the allowed arcs only
-                    for arc in np.argwhere((sign * side > 0) & between & ~self.arcs[0])[:1]:
+                    for arc in np.argwhere((sign * side > 0) & off_diagonal & ~self.arcs[0])[:1]:
                         ends = " to ".join(repr(self.nodes.labels[i]) for i in arc)
                         raise InfeasibleError(
                             f"{atom!r} needs the arc from {ends}, which a mask rules out. "
@@ -100,7 +104,7 @@ class ArcSpace(GraphSpace):
         )
 
     def penalty(self, weights: Any) -> Terms:
-        """Return the weighted sum of the sizes of the arcs, in all layers."""
+        """Return the weighted lasso or group-lasso penalty on the arcs of all layers."""
         view, table = self.coefficients, np.zeros(self.arcs.shape)
         np.copyto(table[: self.n_layers], weights, where=self.arcs[: self.n_layers])
         listed = view.listed(table)
@@ -124,7 +128,7 @@ class ArcSpace(GraphSpace):
         return densified(self.nodes.align(setting), "A matrix of settings")
 
     def _on_later_layers(self, lower: Any = -np.inf, upper: Any = np.inf) -> Terms:
-        """Bound the later effects that may be listed. They may always be absent."""
+        """Bound the later layers, if they can be listed as arcs. A value of 0 is always allowed."""
         if not self.lists_later_layers:
             return []
         listed, flags = self.coefficients.listed, self.arcs & self.arcs[0]
@@ -135,6 +139,7 @@ class ArcSpace(GraphSpace):
         return [Term(form, self.coefficients.entries)]
 
     def _on_weights(self, where: Any, **factors: Any) -> Terms:
+        """Return a ``Separable`` with these factors on the entries of W that ``where`` flags."""
         flags = np.zeros_like(self.arcs)
         flags[0] = self.adjacency.kept & where
         is_weight = self.coefficients.listed(flags)

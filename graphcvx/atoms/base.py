@@ -78,6 +78,7 @@ class Atom:
 class GraphAtom(Atom, ABC):
     """An atom about one graph."""
 
+    #: Set by ``standardizing_couplings``.
     _coupling_units: PerNode | None = None
 
     @abstractmethod
@@ -89,7 +90,7 @@ class GraphAtom(Atom, ABC):
         return Support.complete(len(nodes))
 
     def picked_pairs(self, nodes: Nodes, allowed: Support) -> Support:
-        """Return those that this atom keeps, among the pairs that all the atoms allow."""
+        """Return the pairs that this atom keeps, among those that all the atoms allow."""
         return Support.complete(len(nodes))
 
     def standardizing_couplings(self, units: PerNode) -> Self:
@@ -147,21 +148,22 @@ class Summand:
         return Summand(atom, self.weight * values[self.deferred])
 
     def factors(self) -> list[str]:
-        return [f"{self.weight:g}"] * (self.weight != 1) + [f"{self.deferred}"] * bool(
-            self.deferred
-        )
+        """Return the weight and the deferred name as text, leaving out a weight of 1."""
+        weight = [] if self.weight == 1 else [f"{self.weight:g}"]
+        return [*weight, f"{self.deferred}"] if self.deferred else weight
 
     def __repr__(self) -> str:
         return " * ".join([*self.factors(), repr(self.atom)])
 
 
 class Additive:
-    """Adds to its like, and scales by non-negative numbers."""
+    """The arithmetic of objectives and couplings: sums, and non-negative multiples."""
 
     __array_ufunc__ = None  # so that NumPy scalars defer to the operators below
 
     @property
     def summands(self) -> tuple[Summand, ...]:
+        """The atoms of this sum, each with its coefficient."""
         return (Summand(self),)
 
     def __add__(self, other: Any) -> Sum:

@@ -17,8 +17,8 @@ from .graph import GraphSpace
 class StrongestPairs(Constraint):
     """Only the ``n_edges`` pairs of largest ``strength`` can be edges."""
 
-    formula = "W_ij = 0 but for the strongest partial correlations"
-    latex = r"W_{ij} = 0 \text{ but for the strongest partial correlations}"
+    formula = "W_ij = 0 except on the strongest partial correlations"
+    latex = r"W_{ij} = 0 \text{ except on the strongest partial correlations}"
 
     def __init__(self, strength: PerNode, n_edges: int) -> None:
         self.strength, self.n_edges = strength, n_edges
@@ -39,8 +39,8 @@ class StrongestPairs(Constraint):
 class ChosenPairs(Constraint):
     """Only the ``edges`` that are chosen at ``solve()`` can be edges."""
 
-    formula = "W_ij = 0 but for the edges of the default graphical lasso"
-    latex = r"W_{ij} = 0 \text{ but for the edges of the default graphical lasso}"
+    formula = "W_ij = 0 except on the edges of the default graphical lasso"
+    latex = r"W_{ij} = 0 \text{ except on the edges of the default graphical lasso}"
 
     def __init__(self, edges: Any, n_edges: Any) -> None:
         self.edges, self.n_edges = edges, n_edges
@@ -50,5 +50,6 @@ class ChosenPairs(Constraint):
 
 
 def _only(graph: GraphSpace, is_edge: Any) -> Terms:
-    room = np.where(is_edge, np.inf, np.zeros((len(graph.nodes),) * 2))
-    return [Term(Separable(lower=DensePairs(-room), upper=DensePairs(room)), graph.edges)]
+    """Hold the weight at 0 wherever ``is_edge`` is false."""
+    bound = np.where(is_edge, np.inf, np.zeros((len(graph.nodes),) * 2))
+    return [Term(Separable(lower=DensePairs(-bound), upper=DensePairs(bound)), graph.edges)]

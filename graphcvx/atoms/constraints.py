@@ -1,4 +1,4 @@
-"""Constraints on edge weights and degrees."""
+"""Constraints on edge weights and degrees: bounds, totals and masks."""
 
 from __future__ import annotations
 
@@ -163,6 +163,7 @@ class EdgeCount(Constraint):
         return rf"W_{{ij}} \le 1, \ \textstyle\sum_{{i \lt j}} W_{{ij}} = {self.n_edges or 'K'}"
 
     def among(self, allowed: Support) -> int:
+        """Return ``n_edges``, or its default, which takes at most half of the allowed pairs."""
         usual = min(allowed.n * mean_degree(None, allowed.n), len(allowed) + 1) // 2
         return self.n_edges or max(int(usual), 1)
 

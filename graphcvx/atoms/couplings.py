@@ -1,4 +1,8 @@
-"""Penalties that make the graphs of a ``JointProblem`` alike."""
+"""Penalties that make the graphs of a ``JointProblem`` alike, and their terms in the data's units.
+
+The fused and group penalties are those of the joint graphical lasso (Danaher, Wang and Witten,
+2014).
+"""
 
 from __future__ import annotations
 
@@ -89,7 +93,11 @@ class GroupCoupling(Coupling):
 
 
 def coupling_factors(graph: GraphSpace, units: Array | None, degree: int) -> Array | float:
-    """Return the factors by which a coupling of this degree acts as on standardized data."""
+    """Return the factors that make a coupling act as it would on standardized data.
+
+    ``degree`` is 1 for a norm and 2 for a squared norm. ``units`` holds the data's standard
+    deviation: one for each node, or one for all.
+    """
     if units is None:
         return 1.0
     if np.ndim(units) == 0:  # The weights have no unit, and the loss is in squares of the data's.

@@ -1,4 +1,4 @@
-"""The way out to plain CVXPY."""
+"""Objectives and constraints that the user writes in CVXPY."""
 
 from __future__ import annotations
 
@@ -46,9 +46,9 @@ class Custom(Objective, Constraint):
 
     def __copy__(self) -> Self:
         """Keep the function itself, which may hold things that do not pickle."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
+        duplicate = object.__new__(type(self))
+        vars(duplicate).update(vars(self))
+        return duplicate
 
 
 class GraphExpressions:

@@ -58,7 +58,7 @@ class ProcessLoss(ArcLoss):
 
 
 class ArcSparsity(OnArcs, Objective):
-    """The weighted size of every arc, at every lag, self-loops included.
+    """The weighted l1 norm of all arcs, at every lag, self-loops included.
 
     ``weights`` is a number, a matrix, or a list of matrices with one per lag. With ``deviations``,
     the penalty acts as it would on standardized data.
@@ -100,8 +100,8 @@ class ArcSparsity(OnArcs, Objective):
 class ProcessSet(RegressionSet):
     """One matrix per lag. The graph is the first, or holds each pair's strongest effect.
 
-    At lag s a node can feel those from which at most s allowed arcs lead to it, as it does under
-    any polynomial of degree s in the graph. ``arcs`` is as in ``causal_graph_process``.
+    At lag s, node i can affect node j only if a path of at most s allowed arcs leads from i to j,
+    as under any polynomial of degree s in the graph. ``arcs`` is as in ``causal_graph_process``.
     """
 
     formula = "W = W_1, and W_s is zero where no path of s allowed arcs leads"
@@ -122,11 +122,13 @@ class ProcessSet(RegressionSet):
 
     def layers(self, allowed: Array) -> list[Array]:
         own = np.eye(len(allowed), dtype=bool)
-        reach = [allowed | own]
+        reachable = [allowed | own]
         for _ in range(1, self.order):
-            last = reach[-1]
-            reach.append(last if last.all() else last @ sparse.csr_array(reach[0], dtype=float) > 0)
-        return [reach[0] if self._self_loops else allowed, *reach[1:]]
+            last = reachable[-1]
+            reachable.append(
+                last if last.all() else last @ sparse.csr_array(reachable[0], dtype=float) > 0
+            )
+        return [reachable[0] if self._self_loops else allowed, *reachable[1:]]
 
     def space(self, nodes: Nodes, atoms: Sequence[GraphAtom], index: int) -> ArcSpace:
         graph = super().space(nodes, atoms, index)
@@ -168,11 +170,11 @@ def _follows_first_lag(lags: Array) -> bool:
     first, between = np.abs(lags[0]), ~np.eye(len(lags[0]), dtype=bool)
     if not first.any():
         return not lags.any()
-    step, paths, stray = sparse.csr_array(first), first, 0.0
+    step, paths, unexplained = sparse.csr_array(first), first, 0.0
     for lag in lags[1:]:
         paths = first + paths @ step
-        stray += np.square(np.maximum(np.abs(lag) - paths, 0))[between].sum()
-    return bool(stray <= np.square(first)[between].sum())
+        unexplained += np.square(np.maximum(np.abs(lag) - paths, 0))[between].sum()
+    return bool(unexplained <= np.square(first)[between].sum())
 
 
 class StructuralSet(RegressionSet):

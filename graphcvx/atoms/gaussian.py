@@ -16,10 +16,10 @@ from ..data.statistics import sample_moments
 
 @dataclass(frozen=True)
 class Gaussian:
-    """What a precision lacks to be a distribution."""
+    """The parameters that complete a precision matrix to a Gaussian distribution."""
 
     mean: Array | None
-    #: For a combinatorial Laplacian, the direction about which it says nothing.
+    #: For a combinatorial Laplacian, its null vector, along which the density is flat.
     null: Array | None
 
     def log_likelihood(self, X: Any, axis: str, nodes: Nodes, precision: Array) -> float:
@@ -29,8 +29,9 @@ class Gaussian:
         if self.null is None:
             normaliser = log_determinant(precision) - n * np.log(2 * np.pi)
         else:
-            lift, null = np.trace(precision) / n, self.null / np.linalg.norm(self.null)
-            log_det = np.linalg.slogdet(precision + lift * np.outer(null, null))[1] - np.log(lift)
+            # The pseudo-determinant: give the null vector an eigenvalue, and divide it out again.
+            added, null = np.trace(precision) / n, self.null / np.linalg.norm(self.null)
+            log_det = np.linalg.slogdet(precision + added * np.outer(null, null))[1] - np.log(added)
             normaliser = log_det - (n - 1) * np.log(2 * np.pi)
         if not signals.has_gaps:  # a path of fits then shares the moments
             covariance, mean = map(nodes.align, sample_moments(signals))
@@ -58,12 +59,12 @@ def expected_moments(values: Array, mean: Array, precision: Array) -> tuple[Arra
     is_gap = np.isnan(values)
     rows = np.nan_to_num(values - mean)[~is_gap.all(axis=1)]
     patterns, which = np.unique(is_gap[~is_gap.all(axis=1)], axis=0, return_inverse=True)
-    spread = np.zeros(precision.shape)
+    gap_covariance = np.zeros(precision.shape)
     for index, pattern in enumerate(patterns):
         alike, gaps = np.flatnonzero(which.ravel() == index), np.flatnonzero(pattern)
         conditional = np.linalg.inv(precision[np.ix_(gaps, gaps)])
         rows[np.ix_(alike, gaps)] = -rows[alike] @ precision[:, gaps] @ conditional
-        spread[np.ix_(gaps, gaps)] += alike.size * conditional
+        gap_covariance[np.ix_(gaps, gaps)] += alike.size * conditional
     shift = rows.mean(axis=0)
-    covariance = (rows.T @ rows + spread) / len(rows) - np.outer(shift, shift)
+    covariance = (rows.T @ rows + gap_covariance) / len(rows) - np.outer(shift, shift)
     return mean + shift, (covariance + covariance.T) / 2

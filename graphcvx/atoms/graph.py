@@ -28,7 +28,7 @@ class GraphSpace:
     signed: bool
     index: int = 0
     directed: bool = False
-    #: The sizes of the blocks beside the weights.
+    #: The size of each block of unknowns other than the weights.
     blocks: dict[Block, int] = field(default_factory=dict)
     #: The pairs that the masks allow, from which atoms may have picked ``support``.
     candidates: Support | None = None
@@ -47,6 +47,7 @@ class GraphSpace:
         return self.support
 
     def copy(self) -> GraphSpace:
+        """Return a copy, to which blocks can be added without changing this one."""
         return replace(self, blocks=dict(self.blocks))
 
     @property
@@ -56,6 +57,7 @@ class GraphSpace:
 
     @property
     def degrees(self) -> Degrees:
+        """Each node's summed weights."""
         return Degrees(self.index)
 
     @property
@@ -65,14 +67,17 @@ class GraphSpace:
 
     @property
     def adjacency(self) -> Matrix:
+        """W."""
         return Matrix(self.index, "zero")
 
     @property
     def laplacian(self) -> Matrix:
+        """diag(d) - W."""
         return Matrix(self.index, "degrees")
 
     @property
     def shift(self) -> Matrix:
+        """The matrix S of the problem's set."""
         return Matrix(self.index, self.diagonal_kind)
 
     @property

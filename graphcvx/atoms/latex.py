@@ -20,7 +20,7 @@ _MARKS = re.compile(f"([{re.escape(''.join(_SPECIAL))}])")
 
 
 def text(words: str) -> str:
-    r"""Set any text as itself.
+    r"""Typeset any text literally.
 
     >>> print(text("5% off"))
     \text{5}\%\text{ off}
@@ -30,7 +30,7 @@ def text(words: str) -> str:
 
 
 def symbol(value: Any) -> str:
-    r"""Set a number; or the name of a deferred number, or of an argument with one per node.
+    r"""Typeset a number; or the name of a deferred number, or of an argument with one per node.
 
     >>> print(symbol(2.5e-7))
     2.5 \cdot 10^{-7}

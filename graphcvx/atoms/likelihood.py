@@ -23,7 +23,7 @@ from .latex import symbol
 
 
 class Distribution(Protocol):
-    """What a fitted precision lacks to be a distribution."""
+    """The parameters, such as the mean, that complete a fitted precision to a distribution."""
 
     @property
     def mean(self) -> Array | None: ...
@@ -36,7 +36,7 @@ class Likelihood(Objective):
     """A loss that is minus twice a mean log-likelihood, up to a constant.
 
     Its first term acts on the precision, and that term's function gives the ``deviance`` for the
-    extended BIC. Read-out, tuning and selection ask this class, and know no particular likelihood.
+    extended BIC (EBIC). Read-out, tuning and selection use only this interface.
     """
 
     @abstractmethod
@@ -80,7 +80,7 @@ class GaussianLikelihood(Likelihood):
         self._unit: PerNode | None = None
 
     def standardized(self, deviations: PerNode) -> Self:
-        """Return the likelihood of the data over ``deviations``."""
+        """Return the likelihood of the data divided by ``deviations``."""
         scaled = copy(self)
         values = self.covariance.values / np.outer(deviations.values, deviations.values)
         scaled.covariance, scaled._unit = replace(self.covariance, values=values), deviations
@@ -116,7 +116,11 @@ class GaussianLikelihood(Likelihood):
 
 
 class LatentLikelihood(GaussianLikelihood):
-    """The loss of the precision S - R, plus the trace of R, the hidden nodes' effect."""
+    """The loss of the latent graphical lasso (Chandrasekaran, Parrilo and Willsky, 2012).
+
+    It is the Gaussian loss of the precision S - R, plus ``beta`` times the trace of R, which is
+    the hidden nodes' effect.
+    """
 
     formula = "tr(C (S - R)) - log det (S - R) + beta tr R, R semidefinite"
     beta = 0.0

@@ -1,6 +1,6 @@
 """Objective atoms on edge weights and degrees.
 
-A sum over the entries of W meets each pair twice, hence the factors of 2.
+A sum over the entries of W counts each pair twice, hence the factors of 2.
 """
 
 from __future__ import annotations
@@ -139,6 +139,7 @@ class L1Sparsity(Objective):
         return [Term(form, graph.edges)]
 
     def pair_weights(self, nodes: Nodes) -> Any:
+        """Return c: a number, or a matrix that is still to be aligned to ``nodes``."""
         return 1.0 if self.weights is None else self.weights
 
     def matrix(self, nodes: Nodes) -> Array:
@@ -219,7 +220,7 @@ class StandardizedSparsity(L1Sparsity):
 
 
 class GradientStep(Objective):
-    """The squared distance to where a gradient step leads, which stands for the fit to the data."""
+    """The quadratic model of the fit to the data that a proximal gradient step minimises."""
 
     formula = "||W - (W_last - step * gradient of the fit)||_F^2 / (2 step)"
     latex = r"\|W - (W_0 - t \nabla \mathrm{fit})\|_F^2 / 2t"

@@ -21,8 +21,8 @@ from .objectives import Smoothness
 # The cap, in mean weights. Uncapped weights on a plane fall evenly from 2 to 0, so a cap near 2
 # leaves near copies most of their degree. At 1 the problem is a matching, which is slow to solve.
 _CAP = 1.4
-# Among tied distances, no theta gives fewer edges than the cap calls for. So it loosens as theta
-# grows, and has doubled at this value. Without ties, theta is about 0.5 to 3.
+# Among equal distances, no theta gives fewer edges than the cap calls for. So the cap loosens as
+# theta grows, and has doubled at this value. With distinct distances, theta is about 0.5 to 3.
 _LOOSE_THETA = 10
 
 
@@ -32,7 +32,8 @@ class LocalSmoothness(Smoothness):
     def __init__(self, points: Any, metric: str, search: str, connect: int) -> None:
         super().__init__(points, search=search)
         self.metric, self._connect = choice(metric, "metric", ("euclidean", "cosine")), connect
-        # Standardized points have one length already. As directions, they tie despite round-off.
+        # Standardized points have equal lengths. Normalising them keeps round-off from breaking
+        # ties between their distances.
         self._by_direction = metric == "cosine" or points.is_standardized
         if metric == "cosine":
             lengths = Points(points.values, points.has_gaps).lengths()
@@ -102,5 +103,7 @@ class WeightCap(AdaptiveConstraint):
         cap = _CAP * float(max(usual * (1 + theta / _LOOSE_THETA) / self.k, needed))
         # A prior moves the weight that a pair has at no cost, and the cap moves with it.
         priors = (factor * z for factor, z in tables if not isinstance(z, Distances))
-        pulled = sum(extreme(np.maximum, 0.0, -0.5 / quadratic * prior) for prior in priors)
-        return [Term(Separable(upper=extreme(np.maximum, cap + pulled, edge.lower)), edges(graph))]
+        prior_shift = sum(extreme(np.maximum, 0.0, -0.5 / quadratic * prior) for prior in priors)
+        return [
+            Term(Separable(upper=extreme(np.maximum, cap + prior_shift, edge.lower)), edges(graph))
+        ]

@@ -1,4 +1,4 @@
-"""The diffusion matrices with given eigenvectors, and the two costs that choose among them."""
+"""The polytope of diffusion matrices with given eigenvectors (Pasdeloup et al., 2018)."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ class DiffusionSet(AdjacencySet):
 
 
 def diffusion_variables(W: Array, loops: Array, leading: Array) -> dict[str, Array]:
-    """Return T, and the graph that it normalises: its leading eigenvector is the degrees' root."""
+    """Return T, and the graph that it normalises. ``leading`` is the root of the degrees."""
     return {"shift": W + np.diag(loops), "unnormalized": W * np.abs(np.outer(leading, leading))}
 
 

@@ -1,4 +1,4 @@
-"""Atoms that depend on the whole matrix: reconstruction and connectivity."""
+"""The loss and the degree constraints of the graphs of Daitch, Kelner and Spielman (2009)."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Graphs from one regression per node on all the others."""
+"""The sets and losses of neighbourhood selection: one regression per node on all the others."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class RegressionSet(OnArcs, GraphSet):
         return sparse.csr_array(weights)
 
     def space(self, nodes: Nodes, atoms: Sequence[GraphAtom], index: int) -> ArcSpace:
-        """Return the unknowns that the masks among ``atoms`` leave. They spare self-loops."""
+        """Return the unknowns that the masks among ``atoms`` leave. Masks ignore self-loops."""
         check_size(n := len(nodes), n)
         allowed, support = ~np.eye(n, dtype=bool), Support.complete(n)
         for mask in (atom for atom in atoms if isinstance(atom, (AllowedEdges, ForbiddenEdges))):

@@ -46,6 +46,7 @@ class GraphSet(Constraint):
 
     @property
     def has_free_diagonal(self) -> bool:
+        """Whether the diagonal of S is an unknown of its own."""
         return self._diagonal == "free"
 
     def read(self, graph: GraphSpace, point: Point) -> tuple[Array, dict[str, Any]]:
@@ -143,7 +144,7 @@ class PrecisionSet(GraphSet):
         return [Term(Semidefinite(), graph.shift)]
 
     def read(self, graph: GraphSpace, point: Point) -> tuple[Array, dict[str, Any]]:
-        """Show partial correlations."""
+        """Return the partial correlations as the weights."""
         weights, variables = super().read(graph, point)
         roots = np.sqrt(np.maximum(graph.diagonal.apply(point), np.finfo(float).tiny))
         rows, cols = point.space.supports[graph.index].pairs
@@ -175,7 +176,7 @@ class RidgeLaplacianSet(GraphSet):
 
 
 class ImpliedPrecisionSet(PrecisionSet):
-    """The likelihood of S - R already makes S definite."""
+    """A ``PrecisionSet`` without a term, as the likelihood of S - R already makes S definite."""
 
     def terms(self, graph: GraphSpace) -> Terms:
         return []

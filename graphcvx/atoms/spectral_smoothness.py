@@ -72,7 +72,7 @@ class RelaxedSmoothness(SpectralSmoothness):
 
 
 def _with_same_distances(points: Array) -> Array:
-    """Return complete signals with nearly these pairwise distances, by classical scaling."""
+    """Return complete signals with nearly these pairwise distances, by classical MDS."""
     everyone = np.arange(len(points))
     z = Points(points, gaps=True).tile(everyone, everyone)
     z = np.where(np.isfinite(z), z, z[np.isfinite(z)].max())

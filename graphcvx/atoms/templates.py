@@ -1,4 +1,4 @@
-"""Atoms that tie the shift matrix to known eigenvectors."""
+"""Spectral templates (Segarra et al., 2017): atoms that give the shift known eigenvectors."""
 
 from __future__ import annotations
 
@@ -48,8 +48,8 @@ class _Templates(GraphAtom):
         else:
             terms = [Term(function, TemplateResidual(V, self.weights, graph.shift, eigenvalues))]
         if self.null is not None:
-            reach = np.where(np.arange(k) == self.null, 0.0, np.inf)
-            terms.append(Term(Separable(lower=-reach, upper=reach), Entries(eigenvalues)))
+            bound = np.where(np.arange(k) == self.null, 0.0, np.inf)
+            terms.append(Term(Separable(lower=-bound, upper=bound), Entries(eigenvalues)))
         return terms
 
 

@@ -19,7 +19,8 @@ def as_spins(signals: Signals) -> tuple[Signals, list[str]]:
     spins = np.where(np.isnan(values), np.nan, np.where(values > low, 1.0, -1.0))
     if not signals.has_gaps:
         return replace(signals, values=spins), []
-    # Filling a gap weakens that node's screening of others, so complete rows are the safer choice.
+    # A filled gap conditions only partly on its node, which can leave false edges among the node's
+    # neighbours. So complete rows are the safer choice.
     complete = spins[:, ~np.isnan(spins).any(axis=0)]
     n_dropped = spins.shape[1] - complete.shape[1]
     if complete.shape[1] < n_dropped or not np.ptp(complete, axis=1).all():

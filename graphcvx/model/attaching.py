@@ -1,4 +1,4 @@
-"""Reads new points as the data of a solved problem was read, and attaches them."""
+"""Out-of-sample extension: reads new points like a solved problem's data, and gives them edges."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ class Attacher:
 
     @classmethod
     def of(cls, lowering: Lowering, program: Program, solution: Solution) -> Attacher | None:
+        """Return the attacher of a solved problem, or None if it cannot take new points."""
         atoms = (piece.summand.atom for piece in lowering.pieces if piece.summand.weight)
         data = [signals for atom in atoms for signals in atom.settings(Signals)]
         attachment = Attachment.of(program, solution) if len(data) == 1 else None

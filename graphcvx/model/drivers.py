@@ -51,7 +51,7 @@ def closed_form(problem: Problem, adjacency: Any, **more: Any) -> Result:
 
 
 def joined(results: Sequence[Result], nodes: list[Hashable], **more: Any) -> Result:
-    """Return one result for several steps, with the certificate of the one that is furthest off."""
+    """Return one result for several steps, with the certificate of the least accurate one."""
     worst = max(results, key=lambda result: (not result.converged, result.gap))
     return Result(
         None,
@@ -67,7 +67,7 @@ def joined(results: Sequence[Result], nodes: list[Hashable], **more: Any) -> Res
 
 
 def finished(result: Result, reason: str, **changes: Any) -> tuple[Result, str]:
-    """Amend the last step's result. If the clock ended the rounds, it has not converged."""
+    """Amend the last step's result. If time ran out during the rounds, it has not converged."""
     if reason == OUT_OF_TIME and result.converged:
         message = "Time ran out before the rounds had settled. Raise time_limit."
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
@@ -218,6 +218,7 @@ class PruneAndRefit(ABC):
         return replace(earlier, notes=[*earlier.notes, UNPRUNED])
 
     def run(self, problem: Problem, draft: Result) -> Result:
+        """Prune and refit ``draft``, which is an answer to ``problem``."""
         result = draft
         for done in range(self.most_prunings):
             if not result.converged:

@@ -45,7 +45,7 @@ def value_at(objective: Additive, graph: Any, within: GraphSet | None) -> float:
 
     values = nodes.align(matrix)
     support = program.space.supports[0]
-    # A pair at 0 adds nothing to a normal form, so a large sparse graph stays cheap.
+    # A pair at 0 adds nothing to a Separable term, so a large sparse graph stays cheap.
     if all(isinstance(t.function, Separable) for t in program.terms if t.view == edges()):
         support = Support.of(len(nodes), *values.nonzero())
     weights = values[support.pairs] if len(support) else np.empty(0)

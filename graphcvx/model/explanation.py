@@ -36,7 +36,7 @@ def formula(statement: Statement) -> list[str]:
 
 
 def explain(lowering: Lowering, keys: Sequence[Hashable] | None, solver: str | None) -> Explanation:
-    """Give the formula, the route, why the other solvers declined, and the idle terms.
+    """Give the formula, the route, why the other solvers declined, and any term without effect.
 
     ``solver`` is None if the answer is known in closed form.
     """

@@ -16,6 +16,8 @@ from ..solvers.diagnosis import check_bounded, check_feasible
 from .lowering import Lowering, Piece
 
 Keys = Sequence[Hashable] | None
+# A trial only has to tell feasible from infeasible, so a few digits suffice.
+_FEASIBILITY_TOL = 1e-4
 
 
 def infeasible(
@@ -25,7 +27,10 @@ def infeasible(
     keys: Keys,
     budget: Budget,
 ) -> InfeasibleError:
-    """Blame a set of atoms that conflict, and would not if any one of them were removed."""
+    """Name an irreducible infeasible subset of the atoms, found by the deletion filter.
+
+    These atoms conflict, and would not if any one of them were removed.
+    """
 
     def fails(test: Callable[[Program], object], without: list[Piece]) -> Finding | None:
         try:
@@ -38,19 +43,21 @@ def infeasible(
 
     def solve(program: Program) -> None:
         if budget.seconds_left > 0:
-            router.solve(program, "cvxpy", Budget(1e-4, time_limit=budget.seconds_left), COLD)
+            router.solve(
+                program, "cvxpy", Budget(_FEASIBILITY_TOL, time_limit=budget.seconds_left), COLD
+            )
 
     test = check_feasible if fails(check_feasible, []) else solve
     objective = [piece for piece in lowering.pieces if not piece.is_constraint]
     # Without the objective, each trial is a cheap test of feasibility.
-    innocent = objective if fails(test, objective) else []
+    removed = objective if fails(test, objective) else []
     for piece in lowering.pieces:
-        if piece not in innocent and (found := fails(test, [*innocent, piece])):
-            innocent, finding = [*innocent, piece], found
-    blamed = [piece.summand.atom for piece in lowering.pieces if piece not in innocent]
-    if len(blamed) > 2:  # that weights are non-negative goes without saying
-        blamed = [atom for atom in blamed if not isinstance(atom, AdjacencySet)]
-    names = list(dict.fromkeys(map(repr, blamed)))
+        if piece not in removed and (found := fails(test, [*removed, piece])):
+            removed, finding = [*removed, piece], found
+    conflicting = [piece.summand.atom for piece in lowering.pieces if piece not in removed]
+    if len(conflicting) > 2:  # that weights are non-negative goes without saying
+        conflicting = [atom for atom in conflicting if not isinstance(atom, AdjacencySet)]
+    names = list(dict.fromkeys(map(repr, conflicting)))
     subject = (
         f"{', '.join(names[:-1])} and {names[-1]} conflict"
         if names[1:]

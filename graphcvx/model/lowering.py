@@ -1,4 +1,4 @@
-"""From atoms to a program."""
+"""Lowering: rewrites a problem's atoms as the ``Program`` of terms that the solvers read."""
 
 from __future__ import annotations
 
@@ -45,6 +45,7 @@ class Statement:
 
     @property
     def graph_set(self) -> GraphSet:
+        """The problem's one set, which is ``AdjacencySet()`` unless another was given."""
         return next(
             (atom for atom in self.constraints if isinstance(atom, GraphSet)), AdjacencySet()
         )
@@ -56,6 +57,7 @@ class Statement:
 
     @property
     def atoms(self) -> list[GraphAtom]:
+        """The objective's atoms, then the constraints."""
         return [*(summand.atom for summand in self.objective.summands), *self.restrictions]
 
     def graph(self, nodes: Nodes, index: int) -> GraphSpace:
@@ -63,6 +65,7 @@ class Statement:
         return self.graph_set.space(nodes, self.atoms, index)
 
     def nodes(self) -> Nodes:
+        """Return the nodes that were given, or else those that the atoms' arguments name."""
         arguments = [argument for atom in self.atoms for argument in atom.settings(PerNode)]
         given = self.given_nodes
         if given is None:
@@ -93,10 +96,12 @@ class Piece:
 
     @cached_property
     def source(self) -> str:
+        """The atom's name in messages."""
         return repr(self.summand.atom)
 
     @cached_property
     def deferred(self) -> list[Deferred]:
+        """The deferred coefficient and settings."""
         coefficient = self.summand.deferred
         return [*([coefficient] if coefficient else []), *self.summand.atom.settings(Deferred)]
 
@@ -108,6 +113,7 @@ class Piece:
         return self._last[1]
 
     def weighted_terms(self, values: Mapping[Deferred, float]) -> Iterator[Term | OpaqueTerm]:
+        """Yield the terms times their coefficient, at these values of the deferred numbers."""
         terms = self.terms
         if self.before is not None:
             terms = self._lowered_at(self.before, values)
@@ -143,6 +149,7 @@ class Lowering:
 
     @property
     def nodes(self) -> Nodes:
+        """The nodes, which all the graphs share."""
         return self.graphs[0].nodes
 
     @cached_property

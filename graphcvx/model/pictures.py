@@ -13,6 +13,8 @@ def drawing(name: str) -> Callable[..., Any]:
 
 
 class Pictures:
+    """The plotting methods of ``Result``."""
+
     def plot(self, positions: Any = None, color: Any = None, ax: Any = None) -> Any:
         """Draw the graph and return the axes; see :func:`graphcvx.display.plot_graph`.
 

@@ -29,7 +29,8 @@ from .search import Search
 from .typesetting import joint_latex, statement_latex
 from .warm_start import matched_start
 
-_MOST_NOTED = 3  # graphs whose notes fit in a summary
+# The most graphs whose own notes a joint summary quotes, so that it stays short.
+_MOST_NOTED = 3
 
 
 class _Solvable(ABC):
@@ -189,14 +190,17 @@ class Problem(_Solvable):
 
     @property
     def objective(self) -> Sum:
+        """The weighted sum of objective atoms."""
         return self._statement.objective
 
     @property
     def constraints(self) -> tuple[Constraint, ...]:
+        """The constraint atoms, as they were given."""
         return self._statement.constraints
 
     @property
     def nodes(self) -> list[Hashable]:
+        """The labels, in the order of the result's matrices."""
         return list(self._statement.nodes().labels)
 
     def __add__(self, objective: Any) -> Self:
@@ -253,10 +257,12 @@ class JointProblem(_Solvable):
 
     @property
     def problems(self) -> dict[Hashable, Problem]:
+        """Each graph's own problem, by key."""
         return dict(self._problems)
 
     @property
     def coupling(self) -> Sum:
+        """The weighted sum of couplings."""
         return self._coupling
 
     def __add__(self, objective: Any) -> Self:
@@ -314,6 +320,7 @@ class JointProblem(_Solvable):
 def checked_budget(
     tol: float, max_iter: int | None, time_limit: float | None, progress: bool | str
 ) -> Budget:
+    """Check the limits that were passed to ``solve()``."""
     return Budget(
         number(tol, "tol", above=0, most=0.5),
         None if max_iter is None else count(max_iter, "max_iter", least=1),
@@ -323,6 +330,7 @@ def checked_budget(
 
 
 def sum_of(kind: type, objective: Any) -> Sum:
+    """Return ``objective`` as a sum, and refuse any atom in it that is not of this ``kind``."""
     if objective is None or (isinstance(objective, int) and objective == 0):
         return Sum()
     summands = objective.summands if isinstance(objective, Additive) else ()

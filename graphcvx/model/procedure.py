@@ -123,6 +123,7 @@ class Procedure(ABC):
         return Explanation(self._describe() + caveat * (self.kind == "local") + f"\n{step}")
 
     def to_cvxpy(self) -> NoReturn:
+        """Refuse, as a procedure is not one convex program. See ``problem``."""
         raise UnsupportedError(
             f"{self!r} is not one convex program. Its .problem.to_cvxpy() runs it, and gives the "
             "convex step whose optimum is the answer, if there is one."

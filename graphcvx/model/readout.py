@@ -1,4 +1,4 @@
-"""Between a solver's point and a labelled ``Result``, in both directions."""
+"""Turns a solver's point into a labelled ``Result``."""
 
 from __future__ import annotations
 

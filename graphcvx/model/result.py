@@ -115,6 +115,7 @@ class Result(Pictures):
 
     @property
     def n_edges(self) -> int:
+        """The number of edges, or of arcs, in all of ``graphs``."""
         return sum(g.adjacency.nnz // (1 if g.directed else 2) for g in self.graphs)
 
     @property

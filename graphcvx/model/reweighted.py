@@ -24,7 +24,7 @@ class Reweighted(Alternate):
 
     The first round solves the problem as it is. Each later one multiplies a pair's penalty by
     :math:`(1 + \delta) / (u + \delta)`, where u is its penalised size in the round before, over
-    the mean among the first round's edges. So an average edge keeps its penalty, weak ones pay
+    the mean among the first round's edges. So an average edge keeps its penalty, weak ones get
     more, and strong ones less. This is what makes a Laplacian likelihood sparse, as plain
     :math:`\ell_1` makes it denser.
     """

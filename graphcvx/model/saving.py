@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .result import Result
 
 FORMATS = (".csv", ".graphml", ".mtx")
+# Text that a spreadsheet would run as a formula, and characters that XML cannot hold.
 _FORMULA = re.compile(r"\s*[=@]|\s*[+-](?!\d+\.?\d*$)|[\t\r]")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _COMMENT_WIDTH = 1000  # a line of Matrix Market ends at 1,024 characters

@@ -14,8 +14,10 @@ from ..solvers import router
 from ..solvers.base import COLD, Solution, WarmStart
 from .lowering import Lowering
 
+# A safe cap on the passes over several deferred numbers, in case they never settle.
 _MOST_PASSES = 4
-_MOST_KEPT = 2_000_000  # numbers in earlier solutions
+# The most numbers to keep in cached solutions, which is 16 MB.
+_MOST_CACHED = 2_000_000
 
 
 class Rule(Protocol):
@@ -46,7 +48,7 @@ def _sees_coupling(deferred: Deferred) -> bool:
 
 
 class _OutOfBudget(Exception):
-    pass
+    """Ends the search when time or iterations run out."""
 
 
 class Search:
@@ -80,7 +82,7 @@ class Search:
         try:
             for deferred, its_trials in trials.items():
                 self.values[deferred] = deferred.rule.first_guess(its_trials)
-            # On a large problem, rough answers bring the rules near before anything is proved.
+            # On a large problem, the rules first search with rough solves, and then exact ones.
             for effort in Effort:
                 rough = [found for found in self._solutions.values() if found and found.is_rough]
                 if effort == Effort.SURVEY and all(found.exact for found in rough):
@@ -98,12 +100,11 @@ class Search:
             self._solutions = {k: s for k, s in self._solutions.items() if s and not s.is_rough}
 
     def solution(self) -> Solution | None:
+        """Return the solution at the current values, from the cache if it is there."""
         key = tuple(self.values.values())
         if key not in self._solutions:
-            if (
-                sum(x.size for s in self._solutions.values() if s for x in s.point.values.values())
-                > _MOST_KEPT
-            ):
+            cached = (s.point for s in self._solutions.values() if s)
+            if sum(x.size for point in cached for x in point.values.values()) > _MOST_CACHED:
                 self._solutions.clear()
             first_step = len(self.budget.history)
             program = self.lowering.program(self.values)
@@ -116,6 +117,7 @@ class Search:
         return self._solutions[key]
 
     def is_usable(self, solution: Solution | None) -> TypeGuard[Solution]:
+        """Tell whether a solution is as accurate as was asked."""
         return solution is not None and (solution.is_rough or solution.gap <= self.budget.tol)
 
     def _choose(self, trials: Mapping[Deferred, Trials]) -> None:
@@ -145,9 +147,11 @@ class Trials:
 
     @property
     def budget(self) -> Budget:
+        """The caller's limits."""
         return self.search.budget
 
     def program(self, value: float) -> Program:
+        """Return the program with the deferred number at ``value``."""
         return self.search.lowering.program({**self.search.values, self.deferred: value})
 
     def terms(self, graph: int) -> list[Term]:

@@ -11,7 +11,9 @@ from ..atoms.base import Sum, Summand
 from ..atoms.latex import symbol, text
 from .lowering import Statement
 
+# The most distinct formulas that a joint problem shows, so that the display stays short.
 _MOST_GRAPHS = 3
+# A group in braces, brackets or bars, whose signs do not separate terms.
 _ENCLOSED = re.compile(r"\{[^{}]*\}|\([^()]*\)|\[[^\[\]]*\]|\\\|.*?\\\||\|[^|]*\|")
 
 

@@ -14,7 +14,8 @@ from ..atoms.base import Terms
 from ..atoms.graph import GraphSpace
 from ..errors import InputError, UnsupportedError
 
-_CURVED = ("quadratic", "absolute", "log", "entropy")
+# The coefficients of a Separable that must not be negative, if it is to be convex.
+_NON_NEGATIVE = ("quadratic", "absolute", "log", "entropy")
 
 
 def terms_of(atom: Any, graph: GraphSpace) -> Terms:
@@ -33,11 +34,11 @@ def _checked(term: Term, atom: Any, graph: GraphSpace) -> Term:
     if not isinstance(form := term.function, Separable):
         return term
     coefficients = {name: _coefficient(name, term, atom, graph) for name in vars(Separable())}
-    for name in _CURVED:
+    for name in _NON_NEGATIVE:
         if (least := extent(coefficients[name])[0]) < 0:
             raise UnsupportedError(
                 f"{atom!r} is not convex: its Separable has {name}={least:g}. "
-                f"The coefficients {', '.join(_CURVED)} must be 0 or more."
+                f"The coefficients {', '.join(_NON_NEGATIVE)} must be 0 or more."
             )
     return replace(term, function=replace(form, **coefficients))
 

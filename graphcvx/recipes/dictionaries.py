@@ -1,4 +1,4 @@
-"""Graphs over which each signal has spread from a few nodes."""
+"""Graph dictionary learning: graphs over which each signal has spread from a few nodes."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ from ..model.procedure import Procedure
 from ..procedures.dictionaries import DictionaryLearning
 from .settings import if_set, prepared, recipe
 
-_ALPHA, _BETA = 0.05, 0.015
+# The default alpha, as a share of the signals' root mean square r, so that it has their unit.
+_ALPHA = 0.05
+# The default beta, as a share of alpha r m, which is the scale of the penalty on m signals' codes.
+_BETA = 0.015
 # (1 - x / 4)**4 and (1 - x / 2)**4, which are near exp(-x) and exp(-2.5 x).
 _LOW_PASS = PolynomialKernels(
     np.array([np.polynomial.polynomial.polypow([1, -a], 4) for a in (0.25, 0.5)])
@@ -59,15 +62,15 @@ def heat_diffusion(
     taus : list of float
         How long the heat has spread, on a graph whose mean degree is 1. Rough values will do.
     alpha : float
-        Price of the sources. The default is 0.05 r, where r is the root mean square of the
+        Penalty on the sources. The default is 0.05 r, where r is the root mean square of the
         signals, less their background, about their own means.
     beta : float
         Weight of the squared Laplacian, which keeps hubs from taking all the weight.
         The default is 0.015 alpha r times the number of samples.
     n_atoms : int
-        The most sources in a signal, in place of their price alpha.
+        The most sources in a signal, in place of their penalty alpha.
     learn_taus : bool
-        Adjust the taus too. Use it with n_atoms: a price favours short times, so under alpha
+        Adjust the taus too. Use it with n_atoms: a penalty favours short times, so under alpha
         they shrink whatever the truth.
     n_edges : int
         Keep at most this many of the strongest edges, in place of prune, and refit them.
@@ -91,11 +94,11 @@ def heat_diffusion(
     raw, signals = _read(X, nodes, standardize)
     kernels, (n, m) = read_taus(taus), raw.values.shape
     X = signals.dense().T
-    spread = float(np.sqrt((X - background_of(X, kernels, center)[0]).var(axis=1).mean()))
+    rms = float(np.sqrt((X - background_of(X, kernels, center)[0]).var(axis=1).mean()))
     if alpha is not None and n_atoms is not None:
         raise InputError("Pass either alpha, or n_atoms: each of them makes the sources few.")
-    alpha = _ALPHA * spread if alpha is None else number(alpha, "alpha", above=0)
-    beta = _BETA * alpha * spread * m if beta is None else number(beta, "beta", least=0)
+    alpha = _ALPHA * rms if alpha is None else number(alpha, "alpha", above=0)
+    beta = _BETA * alpha * rms * m if beta is None else number(beta, "beta", least=0)
     coding = {"alpha": alpha} if n_atoms is None else {"n_atoms": _checked(n_atoms, n)}
     objective = GradientStep(signals) + beta * SquaredFrobenius(of="laplacian")
     problem = Problem(objective, [LaplacianSet(trace=n)]).reporting(

@@ -1,4 +1,4 @@
-"""Holds a recipe's flags, words and numbers to their annotations."""
+"""Reads and checks the arguments that several recipes share, and keeps the list of recipes."""
 
 from __future__ import annotations
 
@@ -55,6 +55,7 @@ def recipe(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def prepared(X: Any, nodes: str, standardize: bool) -> Any:
+    """Read the signals, standardized if asked. Return None if a statistic replaces X."""
     if X is None and standardize:
         raise InputError("standardize=True needs the data X, not a statistic of it.")
     signals = None if X is None else read_signals(X, nodes)
@@ -62,15 +63,18 @@ def prepared(X: Any, nodes: str, standardize: bool) -> Any:
 
 
 def at_most_one(**ways: Any) -> None:
+    """Refuse two settings that each fix the density."""
     if len(given := [name for name, value in ways.items() if value is not None]) > 1:
         raise InputError(f"Pass either {given[0]}, or {given[1]}: each of them sets the density.")
 
 
 def if_set(**flags: bool) -> dict[str, Any]:
+    """Return the flags that are true, for ``Result.params``."""
     return {name: True for name, flag in flags.items() if flag}
 
 
 def refuse_unused(method: str, **settings: Any) -> None:
+    """Refuse any of these settings that was given, as ``method`` would ignore it."""
     for name, value in settings.items():
         if value is not None:
             raise InputError(f"method={method!r} has no use for {name}. Leave it out.")

@@ -1,4 +1,4 @@
-"""Graphs from a filter whose inputs are not white."""
+"""Graphs from non-stationary signals (Shafipour et al., 2021): a filter with coloured inputs."""
 
 from __future__ import annotations
 
@@ -137,7 +137,8 @@ def nonstationary(
         settings,
         moments[0].notes,
     )
-    # Inputs of one shape give the filter in closed form. Others take many steps.
+    # Proportional input covariances give the filter in closed form. Others need iterations, which
+    # wait for solve().
     return Postponed(make) if tells_signs else make(Budget())
 
 
@@ -149,6 +150,7 @@ def _on_filter(
     settings: dict[str, Any],
     notes: tuple[str, ...] = (),
 ) -> Procedure:
+    """Return the template step on the eigenvectors of the estimated filter H."""
     gains, V = np.linalg.eigh(H.values)
     if not gains.any():
         raise InputError("The outputs do not vary with the inputs, so there is no filter to learn.")
@@ -170,6 +172,7 @@ def _from_covariances(
     notes: tuple[str, ...],
     budget: Budget,
 ) -> Procedure:
+    """Estimate the filter from the input and output covariances, and return the step on it."""
     method, auto = params["method"], filters.likeliest if tells_signs else filters.definite
     estimate = auto if method == "auto" else getattr(filters, method)
     H = replace(like, values=estimate(inputs, outputs, budget))

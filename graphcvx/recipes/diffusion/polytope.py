@@ -1,4 +1,4 @@
-"""The diffusion matrices that could have produced the data."""
+"""The diffusion polytope (Pasdeloup et al., 2018): matrices that could have produced the data."""
 
 from __future__ import annotations
 
@@ -87,7 +87,7 @@ def diffusion_polytope(
     leading = spectrum.templates.values[:, 0]
     if spectrum.with_sides() is not spectrum:
         notes.append(TWO_SIDED)
-    elif min(leading.max(), -leading.min()) > 1e-9:  # Perron and Frobenius
+    elif min(leading.max(), -leading.min()) > 1e-9:  # the Perron-Frobenius theorem
         notes.append(_TWO_SIGNS)
     elif spectrum.n_samples:
         notes.append(_SAMPLED)

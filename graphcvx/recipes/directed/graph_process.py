@@ -1,4 +1,4 @@
-"""A directed graph from the way that a time series follows its own past."""
+"""The causal graph process (Mei and Moura, 2017): a sparse vector autoregression."""
 
 from __future__ import annotations
 
@@ -56,13 +56,13 @@ def causal_graph_process(
     Parameters
     ----------
     X : array, DataFrame or sparse matrix, or a list of them
-        One time per row, in order. No lag reaches from one table into the next. Samples with
+        One time per row, in order. No lag extends from one table into the next. Samples with
         gaps are left out or, if they are the majority, used pairwise.
     order : int
         How many steps of the past count.
     alpha : float
-        The penalty, as in scikit-learn's Lasso. By default it is chosen by the extended BIC, with
-        weights from a pilot fit.
+        The penalty, as in scikit-learn's Lasso. By default it is chosen by the extended BIC (EBIC),
+        with adaptive-lasso weights from a first fit.
     beta : float
         The l1 penalty on the polynomials' coefficients. By default they are fitted by least
         squares, with the graph scaled to undo its shrinkage.
@@ -86,7 +86,7 @@ def causal_graph_process(
         Whether each node has an intercept.
     transform, outliers, n_samples
         As in ``graphical_lasso``, but "auto" only drops outlying rows and counts the effective
-        ones: ranks would bend the model's linear equations, and the rows' memory is its subject.
+        ones: ranks would make the equations nonlinear, and a filter would remove what they model.
     nodes : str
         Whether the nodes are the "columns" or the "rows".
 

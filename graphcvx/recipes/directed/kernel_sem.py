@@ -1,4 +1,4 @@
-"""Directed graphs whose effects are nonlinear."""
+"""Kernel structural equation models (Shen, Baingana and Giannakis, 2017): nonlinear effects."""
 
 from __future__ import annotations
 
@@ -58,7 +58,8 @@ def kernel_sem(
     inputs : like X
         An input for each node, which acts on it linearly. Optional.
     alpha : float
-        The penalty. By default it is chosen by the extended BIC, with weights from a pilot fit.
+        The penalty. By default it is chosen by the extended BIC (EBIC), with adaptive-lasso
+        weights from a first fit.
     lags : int
         How many steps of the past count. With any, this is the kernel SVAR.
     kernel : str or list of str
@@ -102,7 +103,7 @@ def kernel_sem(
         tables = [(table - mean) / deviations.values[:, None] for table in tables]
         deviations = replace(deviations, values=np.ones(len(deviations)))
 
-    # A dropped row is a gap, which also takes the samples whose past it is.
+    # A dropped row is a gap, so the samples that have it in their past are dropped too.
     pasts = [np.hstack([delayed(x[:1], lag, lags) for x in tables]) for lag in range(lags + 1)]
     m = int((is_kept := np.isfinite(sum(pasts)).ravel()).sum())
 

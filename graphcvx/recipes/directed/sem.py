@@ -1,4 +1,4 @@
-"""Structural equation models, whose directions are told by an input at each node."""
+"""Structural equation models (SEM), whose directions are identified by an input at each node."""
 
 from __future__ import annotations
 
@@ -46,8 +46,8 @@ def sem(
     inputs : like X
         U, whose column j acts on node j alone.
     alpha : float
-        The penalty, as in scikit-learn's Lasso. By default it is chosen by the extended BIC, with
-        weights from a pilot fit.
+        The penalty, as in scikit-learn's Lasso. By default it is chosen by the extended BIC (EBIC),
+        with adaptive-lasso weights from a first fit.
     method : str
         "lasso" has no P. It is the published estimator, and the default if alpha is given, but
         noise biases it. In "two_stage", the default otherwise, P projects on the inputs, which

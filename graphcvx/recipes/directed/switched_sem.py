@@ -1,4 +1,4 @@
-"""A structural equation model that switches among a few graphs."""
+"""Switched structural equation models (Baingana and Giannakis, 2017): a few graphs in turn."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The classic baseline: Gaussian weights on the nearest neighbours."""
+"""The k-nearest-neighbour graph with Gaussian (RBF) kernel weights."""
 
 from __future__ import annotations
 

@@ -19,9 +19,10 @@ from ..settings import recipe
 from .penalty import penalty, scale_free_problem
 
 # Copies of a column are at distance 0, where their edge would have no penalty and no optimum.
-_NEAREST = 0.01
-# Units differ by powers of ten. A node with a hundred times the usual variance, on the other hand,
-# would be all but cut off from the graph.
+# So no distance counts as less than this share of the mean.
+_LEAST_DISTANCE = 0.01
+# A node whose deviation is this many times above or below the median seems to be in another unit,
+# as units differ by powers of ten. In the model, it would be all but cut off from the graph.
 _OTHER_UNIT = 10.0
 
 
@@ -186,7 +187,7 @@ def _in_one_unit(
     C = likelihood.covariance
     # An edge is judged by the variance of its ends' difference, whose noise is in proportion to it.
     units = distances_from_covariance(C.values) / 2 if value is None else np.ones(1)
-    units = np.maximum(units, _NEAREST * units.mean())
+    units = np.maximum(units, _LEAST_DISTANCE * units.mean())
     sparsity, params = penalty(
         name,
         value,

@@ -1,4 +1,4 @@
-"""Graphs from a sparse regression of each node on the others."""
+"""Neighbourhood selection (Meinshausen and Bühlmann, 2006): a lasso of each node on the others."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def neighborhood_lasso(
     .. math:: \min_\beta \|x_j - X_{-j} \beta\|^2 / 2m + \alpha \sum_i c_{ij} |\beta_i|
 
     An edge's weight is the mean of its two coefficients. ``variables["coefficients"][i, j]`` is
-    that of node i in the regression of node j. The result is no precision matrix.
+    that of node i in the regression of node j. The result is not a precision matrix.
 
     Parameters
     ----------

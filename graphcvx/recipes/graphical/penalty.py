@@ -1,4 +1,4 @@
-"""What the graphical models share: a penalty that is given or chosen, on prepared data."""
+"""The l1 penalty of the graphical models, which is either given or chosen from the data."""
 
 from __future__ import annotations
 
@@ -34,7 +34,8 @@ def penalty(
     """Return ``value * L1Sparsity(weights)`` and its params. What is None is chosen from the data.
 
     ``units`` is the penalty that offsets a correlation of 1: a number, or one per pair. With
-    ``scales``, the penalty is on standardized weights. ``pilot`` goes to ``SignificanceWeights``.
+    ``scales``, the penalty is on standardized weights. ``pilot`` holds the keywords of
+    ``SignificanceWeights``, whose first fit sets the weights of the adaptive lasso (Zou, 2006).
     """
     params: dict[str, Any] = {} if weights is None else {"weights": weights}
     factor: Deferred | float

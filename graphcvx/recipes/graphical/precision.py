@@ -1,4 +1,4 @@
-"""Sparse precision matrices whose edges may have either sign."""
+"""The graphical lasso (Friedman, Hastie and Tibshirani, 2008), and its latent-variable form."""
 
 from __future__ import annotations
 
@@ -44,10 +44,10 @@ def graphical_lasso(
     X : array, DataFrame or sparse matrix
         One observation per row and one node per column.
     alpha : float
-        The penalty, as in scikit-learn. By default a pilot fit gives each pair its own, so that
-        the edges which are significant and not tiny remain.
+        The penalty, as in scikit-learn. By default a first fit gives each pair its own (the
+        adaptive lasso), so that the edges which are significant and not tiny remain.
     weights : square matrix
-        Each pair's share c of the penalty. If you give it, the extended BIC chooses alpha.
+        Each pair's share c of the penalty. If you give it, the extended BIC (EBIC) chooses alpha.
     standardize : bool
         Penalise as if every node had variance 1. The default is to do so only if alpha is chosen.
     transform : str

@@ -1,4 +1,4 @@
-"""Unweighted graphs with a given number of edges."""
+"""Edge selection (Chepuri et al., 2017): unweighted graphs with a given number of edges."""
 
 from __future__ import annotations
 
@@ -69,12 +69,18 @@ def edge_selection(
     signals, n = prepared(raw, nodes, standardize), len(raw)
     choice(method, "method", ("sorting", "alternation", "relaxation"))
     gamma = number(gamma, "gamma", above=0)
-    budget = EdgeCount(None if n_edges is None else count(n_edges, "n_edges", 1, n * (n - 1) // 2))
+    edge_count = EdgeCount(
+        None if n_edges is None else count(n_edges, "n_edges", 1, n * (n - 1) // 2)
+    )
     params = {"method": method, **if_set(standardize=standardize)}
     if method == "sorting":
-        return Selection(Problem(Smoothness(signals), [budget]).reporting(**params))
+        return Selection(Problem(Smoothness(signals), [edge_count]).reporting(**params))
     params["gamma"] = gamma
     if method == "relaxation":
-        return Selection(Problem(RelaxedSmoothness(signals, gamma), [budget]).reporting(**params))
-    problem = Problem(gamma * Smoothness(signals), [budget]).reporting(**params, n_rounds=n_rounds)
+        return Selection(
+            Problem(RelaxedSmoothness(signals, gamma), [edge_count]).reporting(**params)
+        )
+    problem = Problem(gamma * Smoothness(signals), [edge_count]).reporting(
+        **params, n_rounds=n_rounds
+    )
     return AlternatingSelection(problem, raw, gamma, n_rounds, joint=False, gamma=gamma)

@@ -1,4 +1,4 @@
-"""Graph regression: smoothness measured by a power of the Laplacian."""
+"""Graph regression (Hu et al., 2013): smoothness measured by a power of the Laplacian."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from ...model.procedure import Procedure
 from ...tuning.smoothness import BetaForDegree, BetaForPower
 from ..settings import at_most_one, if_set, prepared, recipe
 
+# A safe cap on s: the objective spans more orders of magnitude with every power.
 _LARGEST_POWER = 16
 
 

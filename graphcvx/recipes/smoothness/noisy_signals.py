@@ -1,4 +1,4 @@
-"""Graphs learned together with the signals behind noisy or incomplete data."""
+"""GL-SigRep (Dong et al., 2016) and gap filling: a graph and its clean signals, in turn."""
 
 from __future__ import annotations
 
@@ -18,7 +18,9 @@ from ...tuning.smoothness import BetaForContrast, BetaForDegree
 from ..settings import at_most_one, if_set, prepared, recipe
 from .degree_models import log_degree
 
-_SLIGHT = 0.01
+# The default alpha of Dong et al. (2016). A graph that is learned from strongly smoothed signals
+# reinforces its own errors.
+_DEFAULT_ALPHA = 0.01
 
 
 @recipe
@@ -154,4 +156,4 @@ def fill_gaps(
 def _strengths(alpha: float | None, gamma: float | None) -> tuple[float, float | None]:
     """Return the strength of the rounds, and that of the signals unless it is to be chosen."""
     alpha = None if alpha is None else number(alpha, "alpha", above=0)
-    return alpha or _SLIGHT, alpha if gamma is None else number(gamma, "gamma", above=0)
+    return alpha or _DEFAULT_ALPHA, alpha if gamma is None else number(gamma, "gamma", above=0)

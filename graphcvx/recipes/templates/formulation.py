@@ -36,7 +36,7 @@ def residual_weights(weights: Any, spectrum: Spectrum) -> Any:
         raise InputError(f"weights={name!r} needs the eigenvalues= that the templates came with.")
     gaps = eigenvalue_gaps(values)
     matrix = {"gaps": relative_gaps(values), "equal": 1.0 * (gaps > 0), "commutator": gaps}[name]
-    # The diagonal counts only for a null eigenvalue, which no sampling error blurs.
+    # The diagonal counts only for a null eigenvalue, which has no sampling error.
     np.fill_diagonal(matrix, 1.0 if name == "equal" else (matrix.max() or 1.0) * len(matrix) ** 0.5)
     return None if name == "equal" and matrix.all() else matrix
 
@@ -74,7 +74,7 @@ def graph_set(shift: str, scale: str, spectrum: Spectrum) -> list[Constraint]:
 def clues(
     spectrum: Spectrum, weights: Array | None, scale: str, is_empty: bool = False, **more: Any
 ) -> Clues:
-    """Say what to choose the edges by. Without eigenvalues, ``weights`` stand in for their gaps."""
+    """Collect the inputs of the edge search. Without eigenvalues, ``weights`` serve as gaps."""
     V, values = spectrum.templates, spectrum.eigenvalues
     order = _by_frequency(spectrum, None)
     if values is not None:
@@ -92,12 +92,14 @@ def clues(
     return Clues(_columns(spectrum, order), gaps, n_samples, attached, **more)
 
 
-def cost(objective: str, shift: str, spectrum: Spectrum, null: int | None, lean: bool) -> Objective:
-    """Return the objective. With ``lean``, a constant ``L1Sparsity`` is tilted by the data."""
+def cost(
+    objective: str, shift: str, spectrum: Spectrum, null: int | None, is_weighted: bool
+) -> Objective:
+    """Return the objective. If ``is_weighted``, the templates set each pair's l1 penalty."""
     if objective == "energy":
         return SquaredFrobenius("laplacian" if shift == "combinatorial" else "adjacency")
     if objective == "sparsity":
-        return L1Sparsity(_distances(spectrum, null) if lean else None)
+        return L1Sparsity(_edge_costs(spectrum, null) if is_weighted else None)
     if shift == "adjacency":
         raise InputError(
             'objective="mixing" needs a Laplacian. Use shift="normalized" or "combinatorial".'
@@ -111,8 +113,8 @@ def low_pass_order(shift: str, spectrum: Spectrum, null: int | None, lag: int) -
     if shift == "adjacency":
         return EigenvalueOrder(_columns(spectrum, order[::-1]), 0.0, lag)
     # The gap rules out the complete graph, but also any graph with a repeated eigenvalue.
-    has_ties = values is not None and not np.diag(eigenvalue_gaps(values[order]), lag).all()
-    gap = 0.0 if has_ties or shift == "normalized" else 0.01 / len(spectrum.templates)
+    has_repeats = values is not None and not np.diag(eigenvalue_gaps(values[order]), lag).all()
+    gap = 0.0 if has_repeats or shift == "normalized" else 0.01 / len(spectrum.templates)
     return EigenvalueOrder(_columns(spectrum, order), gap, lag)
 
 
@@ -123,12 +125,12 @@ def _by_frequency(spectrum: Spectrum, null: int | None) -> Array:
     return order[order != null]
 
 
-def _distances(spectrum: Spectrum, null: int | None) -> PerNode:
-    """Price each pair between 1 and 2, by how little the templates suggest an edge there."""
+def _edge_costs(spectrum: Spectrum, null: int | None) -> PerNode:
+    """Give each pair a cost from 1 to 2, by how little the templates suggest an edge there."""
     kernel = ranked_kernel(spectrum.templates.values[:, _by_frequency(spectrum, null)])
     distances = kernel.diagonal()[:, None] + kernel.diagonal() - 2 * kernel
-    prices = 1 + (distances - distances.min()) / (np.ptp(distances) or 1.0)
-    return PerNode(prices, spectrum.templates.labels, "weights", square=True)
+    costs = 1 + (distances - distances.min()) / (np.ptp(distances) or 1.0)
+    return PerNode(costs, spectrum.templates.labels, "weights", square=True)
 
 
 def _columns(spectrum: Spectrum, which: Array) -> PerNode:

@@ -1,4 +1,4 @@
-"""The sparsest graph that has given eigenvectors."""
+"""Spectral templates (Segarra et al., 2017): the sparsest graph that has given eigenvectors."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ from ...tuning.tolerance import ROOM, NearSmallest
 from ..settings import recipe
 from . import formulation
 
-N_ROUNDS, PRUNE = 3, 0.15
+#: The default rounds of reweighted l1, where no search chooses the edges.
+N_ROUNDS = 3
+#: The default for prune. An edge under this share of the heaviest must be far above the noise.
+PRUNE = 0.15
 
 
 @recipe
@@ -130,7 +133,7 @@ def spectral_templates(
     )
     is_tuned, is_sparse = tolerance is None and not published, objective == "sparsity"
     # All Laplacians of one trace have the same l1 norm, so only reweighting makes them sparse.
-    is_flat = shift == "combinatorial" and is_sparse and not published
+    has_constant_l1 = shift == "combinatorial" and is_sparse and not published
     if weights is None:
         weights = "gaps" if is_tuned and spectrum.eigenvalues is not None else "equal"
     if scale is not None and shift != "adjacency":
@@ -142,7 +145,7 @@ def spectral_templates(
     has_freedom = shift != "combinatorial" and spectrum.across is None
     freedom = degrees_of_freedom(spectrum.templates) if has_freedom else 0
     if n_rounds is None:
-        n_rounds = N_ROUNDS * (is_sparse and (is_tuned or is_flat) and not prune)
+        n_rounds = N_ROUNDS * (is_sparse and (is_tuned or has_constant_l1) and not prune)
     elif count(n_rounds, "n_rounds") and not is_sparse:
         raise InputError('Only objective="sparsity" is reweighted. Leave n_rounds out.')
     fixed = "first" if published else "linked" if is_tuned else "degrees"
@@ -157,13 +160,13 @@ def spectral_templates(
         formulation.residual_weights(weights, spectrum),
         null=null if shift == "normalized" else None,
     )
-    rule = _rule(shift, published, spectrum, freedom, _null_weight(bound))
+    rule = _tolerance_rule(shift, published, spectrum, freedom, _null_weight(bound))
     bound = bound.within(Deferred("tolerance", rule)) if tolerance is None else bound
     graph_set = formulation.graph_set(shift, fixed, spectrum)
     constraints = [bound, *graph_set]
     constraints += [formulation.low_pass_order(shift, spectrum, null, lag)] if low_pass else []
-    lean = is_flat or (shift == "normalized" and n_rounds > 0 and not published)
-    problem = Problem(formulation.cost(objective, shift, spectrum, null, lean), constraints)
+    is_weighted = has_constant_l1 or (shift == "normalized" and n_rounds > 0 and not published)
+    problem = Problem(formulation.cost(objective, shift, spectrum, null, is_weighted), constraints)
 
     settings = {"weights": weights, "n_rounds": n_rounds} | ({"prune": prune} if prune else {})
     settings |= {"scale": fixed} if shift == "adjacency" else {"shift": shift}
@@ -173,7 +176,7 @@ def spectral_templates(
     options = {"published": published, "n_templates": n_templates, "standardize": standardize}
     problem = problem.reporting(**settings, **{k: v for k, v in options.items() if v})
     problem = problem.reporting(**spectrum.params).noting(*spectrum.notes)
-    problem = problem.noting(*_notes(spectrum, bound, shift, freedom, is_flat or low_pass))
+    problem = problem.noting(*_notes(spectrum, bound, shift, freedom, has_constant_l1 or low_pass))
     problem = problem.noting(*[TWO_SIDED] * is_unsearched)
     if not (n_rounds or prune):
         return problem
@@ -185,6 +188,7 @@ def spectral_templates(
 
 
 def _null_weight(bound: SpectralTemplate) -> float:
+    """Return the residual's weight on the null eigenvalue, or infinity if there is none."""
     if bound.null is None:
         return np.inf
     if not (weight := 1.0 if bound.weights is None else bound.weights[bound.null, bound.null]):
@@ -195,9 +199,10 @@ def _null_weight(bound: SpectralTemplate) -> float:
     return float(weight)
 
 
-def _rule(
+def _tolerance_rule(
     shift: str, published: bool, spectrum: Spectrum, freedom: int, null_weight: float
 ) -> NearSmallest:
+    """Return the rule for the default tolerance: a multiple of the smallest, within bounds."""
     (n, k), m = spectrum.templates.values.shape, spectrum.n_samples or np.inf
     # Where many graphs fit exactly, assuming some error lets pruning choose among them.
     is_partial = k < n - 1 or m <= n or freedom > 1
@@ -213,7 +218,7 @@ def _rule(
 
 
 def _notes(
-    spectrum: Spectrum, bound: SpectralTemplate, shift: str, freedom: int, is_tilted: bool
+    spectrum: Spectrum, bound: SpectralTemplate, shift: str, freedom: int, excludes_complete: bool
 ) -> list[str]:
     """Say where the templates do not identify the graph."""
     if spectrum.covariance is not None and spectrum.is_unrelated():
@@ -223,7 +228,7 @@ def _notes(
     V = spectrum.templates.values
     if shift != "adjacency" and V.shape[1] == len(V) and not has_one_sign(V).any():
         notes.append("no template has entries of one sign, so a Laplacian may not suit this data")
-    if shift == "combinatorial" and not is_tilted:
+    if shift == "combinatorial" and not excludes_complete:
         notes.append("the complete graph fits any templates, and nothing here rules it out")
     elif spectrum.is_unrelated():
         notes.append("no node is related to any other, so the templates suggest no edge")
