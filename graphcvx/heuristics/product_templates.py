@@ -19,6 +19,14 @@ _MISFIT = (
 )
 
 
+# Under the model, sampling alone gives a mean squared correlation of 1 / n_samples between the
+# products of templates. Over this multiple of that, the summary warns of a misfit.
+_MISFIT_RATIO = 3
+# For that warning: the samples assumed if their number is unknown, and the most that are counted.
+_ASSUMED_SAMPLES = 1000
+_MOST_SAMPLES = 10**6
+
+
 class FactorTemplates(NamedTuple):
     """Each pair holds the value for the graph on layers, and then for the graph on nodes."""
 
@@ -43,8 +51,8 @@ def factor_templates(C: Array, n_samples: int | None, method: str, refine: bool)
     spectra = variances.T, variances
     if method == "unfold" and not refine:
         spectra = variances.sum(axis=1), variances.sum(axis=0)
-    # Under the model, sampling alone gives a mean squared correlation of 1 / n_samples.
-    is_far = refine and correlation > 3 / min(n_samples or 1000, 10**6)
+    counted = min(n_samples or _ASSUMED_SAMPLES, _MOST_SAMPLES)
+    is_far = refine and correlation > _MISFIT_RATIO / counted
     notes = [_MISFIT] if is_far else []
     if n_samples and n_samples <= variances.size:
         notes.append(_SCARCE.format(n_samples, variances.size))

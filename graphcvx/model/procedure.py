@@ -19,6 +19,9 @@ from .problem import JointProblem, Problem, checked_budget, sum_of
 from .result import Approach, Result
 from .typesetting import captioned
 
+# Two results are the same if their weights differ by at most this share of the largest.
+_SAME_WEIGHTS = 1e-4
+
 
 class Solve:
     """Solves the steps of a procedure with the caller's settings, each from the one before."""
@@ -169,6 +172,7 @@ class Procedure(ABC):
 def _same_graphs(first: Result, second: Result) -> bool:
     """Tell whether two results have the same weights, to the accuracy of the solvers."""
     return len(first.graphs) == len(second.graphs) and all(
-        a.nodes == b.nodes and abs(a.adjacency - b.adjacency).max() <= 1e-4 * abs(b.adjacency).max()
+        a.nodes == b.nodes
+        and abs(a.adjacency - b.adjacency).max() <= _SAME_WEIGHTS * abs(b.adjacency).max()
         for a, b in zip(first.graphs, second.graphs, strict=True)
     )

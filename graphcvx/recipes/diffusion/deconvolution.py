@@ -29,7 +29,7 @@ from ...procedures.deconvolution import Deconvolved
 from ...procedures.estimated import AfterEstimate
 from ...tuning.tolerance import NearSmallest
 from ..settings import recipe, refuse_unused
-from ..templates.spectral import PRUNE, spectral_templates, template_step
+from ..templates.spectral import ABOVE_SMALLEST, PRUNE, spectral_templates, template_step
 
 # The closed form's default for prune.
 _PRUNE = 0.4
@@ -191,7 +191,8 @@ def _by_templates(
         # The answer lies between, and the error is a bias, which no gap between eigenvalues cures.
         gaps = 1.0 * (gaps > 0)
         if given["tolerance"] is None:
-            chosen = Deferred("tolerance", NearSmallest(2.0, floor=complete_graph_residual(V) / 4))
+            rule = NearSmallest(ABOVE_SMALLEST, floor=complete_graph_residual(V) / 4)
+            chosen = Deferred("tolerance", rule)
             defaults = {"tolerance": chosen, "prune": PRUNE}
             given |= {name: value for name, value in defaults.items() if given[name] is None}
             notes.append("the network's diagonal is constant, so its templates are taken as rough")

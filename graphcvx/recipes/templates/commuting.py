@@ -35,7 +35,7 @@ from .spectral import PRUNE, spectral_templates
 
 # The default tolerance of log_spect, as a multiple of the smallest residual. Above 1, it leaves the
 # objective some graphs to choose among.
-_ABOVE_SMALLEST = 1.2
+_LOG_SPECT_ROOM = 1.2
 
 
 @recipe
@@ -98,7 +98,7 @@ def log_spect(
     assert spectrum.eigenvalues is not None
     alpha = number(alpha, "alpha", above=0)
     prune = PRUNE * (tolerance is None) if prune is None else number(prune, "prune", 0, 1)
-    chosen = Deferred("tolerance", NearSmallest(_ABOVE_SMALLEST, least_degree=alpha))
+    chosen = Deferred("tolerance", NearSmallest(_LOG_SPECT_ROOM, least_degree=alpha))
     bound = CommutatorBound(spectrum.covariance, chosen if tolerance is None else tolerance)
     gaps = relative_gaps(spectrum.eigenvalues)
     are_distinct = np.count_nonzero(gaps) == gaps.size - len(gaps)

@@ -23,6 +23,9 @@ from ...procedures.template_pruning import Clues
 SHIFTS = ("adjacency", "normalized", "combinatorial")
 OBJECTIVES = ("sparsity", "energy", "mixing")
 SCALES = ("linked", "degrees", "first")
+# The least rise between a Laplacian's ordered eigenvalues, times the number of nodes. Their mean is
+# 1, so all the rises together take only about 1% of that.
+_LEAST_RISE = 0.01
 
 
 def residual_weights(weights: Any, spectrum: Spectrum) -> Any:
@@ -114,7 +117,7 @@ def low_pass_order(shift: str, spectrum: Spectrum, null: int | None, lag: int) -
         return EigenvalueOrder(_columns(spectrum, order[::-1]), 0.0, lag)
     # The gap rules out the complete graph, but also any graph with a repeated eigenvalue.
     has_repeats = values is not None and not np.diag(eigenvalue_gaps(values[order]), lag).all()
-    gap = 0.0 if has_repeats or shift == "normalized" else 0.01 / len(spectrum.templates)
+    gap = 0.0 if has_repeats or shift == "normalized" else _LEAST_RISE / len(spectrum.templates)
     return EigenvalueOrder(_columns(spectrum, order), gap, lag)
 
 

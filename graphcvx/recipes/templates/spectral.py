@@ -28,6 +28,9 @@ from . import formulation
 N_ROUNDS = 3
 #: The default for prune. An edge under this share of the heaviest must be far above the noise.
 PRUNE = 0.15
+#: The default tolerance, as a multiple of the smallest residual, which noisy templates let a wrong
+#: graph attain. The true graph's residual is larger.
+ABOVE_SMALLEST = 2.0
 
 
 @recipe
@@ -210,11 +213,11 @@ def _tolerance_rule(
     if published:
         return NearSmallest(ROOM)
     if shift == "adjacency":
-        return NearSmallest(2.0, sampling_error if is_partial else 0.0)
+        return NearSmallest(ABOVE_SMALLEST, sampling_error if is_partial else 0.0)
     # A complete graph nearly fits all templates but the null one, so the smallest residual holds
     # the noise of n entries out of n**2: or none, if the filter removes that template. The empty
     # graph's residual is the weight of the null eigenvalue.
-    return NearSmallest(max(2.0, 0.4 * n**0.5), sampling_error, null_weight / 2)
+    return NearSmallest(max(ABOVE_SMALLEST, 0.4 * n**0.5), sampling_error, null_weight / 2)
 
 
 def _notes(
