@@ -1,30 +1,25 @@
-"""The unknowns of one regression per node, and what the atoms mean on them."""
+"""The unknown coefficients of one regression per node, and how the usual atoms act on them.
+
+An arc is a directed edge. The coefficients come in layers, such as one for each lag.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
-from operator import or_
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
-from scipy import sparse
 
-from ..algebra.columns import OfColumns
-from ..algebra.directed_views import Coefficients, FirstLayer, StackedArcs
+from ..algebra.directed_views import Coefficients, FirstLayer
 from ..algebra.losses import GroupNorms
-from ..algebra.pairdata import pair_table
 from ..algebra.program import Term
 from ..algebra.separable import Separable
 from ..algebra.support import Support
 from ..arrays import Array
-from ..data.labels import PerNode
 from ..data.numbers import densified
 from ..errors import InfeasibleError, UnsupportedError
-from .base import GraphAtom, Objective, Terms
+from .base import GraphAtom, Terms
 from .constraints import AllowedEdges, EdgeBounds, ForbiddenEdges
-from .couplings import GroupCoupling
 from .custom import Custom
 from .graph import Diagonal, GraphSpace
 from .objectives import L1Sparsity, PriorGraph, SquaredFrobenius
@@ -36,7 +31,7 @@ class OnArcs(GraphAtom):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ArcSpace(GraphSpace):
-    """W is the first layer of the coefficients or, if they are grouped, the groups' lengths."""
+    """W is the first layer of the coefficients or, if they are grouped, the groups' norms."""
 
     diagonal_kind: Diagonal = "zero"
     signed: bool = True
@@ -76,14 +71,15 @@ class ArcSpace(GraphSpace):
     edges = degrees = laplacian = property(_symmetric_only)
 
     def lower(self, atom: Any) -> Terms:
-        between = ~np.eye(len(self.nodes), dtype=bool)
+        """Return the terms of ``atom`` on the coefficients, or refuse it."""
+        off_diagonal = ~np.eye(len(self.nodes), dtype=bool)
         if isinstance(atom, (OnArcs, AllowedEdges, ForbiddenEdges, Custom)):
             return atom.terms(self)
         if isinstance(atom, L1Sparsity):
             weights = self.square(atom.pair_weights(self.nodes))
             if self.coefficients.widths is not None:
-                return self.penalty(between * weights)
-            return self._on_weights(between, absolute=weights)
+                return self.penalty(off_diagonal * weights)
+            return self._on_weights(off_diagonal, absolute=weights)
         self._refuse_norms()
         if isinstance(atom, SquaredFrobenius) and atom.of == "adjacency":
             return self._on_weights(True, quadratic=1.0)
@@ -94,7 +90,7 @@ class ArcSpace(GraphSpace):
             bounds = {k: self.square(side) for k, side in sides.items() if side is not None}
             for name, sign in (("lower", 1), ("upper", -1)):
                 if np.ndim(side := bounds.get(name, 0.0)):  # a number is for the allowed arcs only
-                    for arc in np.argwhere((sign * side > 0) & between & ~self.arcs[0])[:1]:
+                    for arc in np.argwhere((sign * side > 0) & off_diagonal & ~self.arcs[0])[:1]:
                         ends = " to ".join(repr(self.nodes.labels[i]) for i in arc)
                         raise InfeasibleError(
                             f"{atom!r} needs the arc from {ends}, which a mask rules out. "
@@ -108,7 +104,7 @@ class ArcSpace(GraphSpace):
         )
 
     def penalty(self, weights: Any) -> Terms:
-        """Return the weighted sum of the sizes of the arcs, in all layers."""
+        """Return the weighted lasso or group-lasso penalty on the arcs of all layers."""
         view, table = self.coefficients, np.zeros(self.arcs.shape)
         np.copyto(table[: self.n_layers], weights, where=self.arcs[: self.n_layers])
         listed = view.listed(table)
@@ -132,7 +128,7 @@ class ArcSpace(GraphSpace):
         return densified(self.nodes.align(setting), "A matrix of settings")
 
     def _on_later_layers(self, lower: Any = -np.inf, upper: Any = np.inf) -> Terms:
-        """Bound the later effects that may be listed. They may always be absent."""
+        """Bound the later layers, if they can be listed as arcs. A value of 0 is always allowed."""
         if not self.lists_later_layers:
             return []
         listed, flags = self.coefficients.listed, self.arcs & self.arcs[0]
@@ -143,6 +139,7 @@ class ArcSpace(GraphSpace):
         return [Term(form, self.coefficients.entries)]
 
     def _on_weights(self, where: Any, **factors: Any) -> Terms:
+        """Return a ``Separable`` with these factors on the entries of W that ``where`` flags."""
         flags = np.zeros_like(self.arcs)
         flags[0] = self.adjacency.kept & where
         is_weight = self.coefficients.listed(flags)
@@ -152,68 +149,3 @@ class ArcSpace(GraphSpace):
                 x if is_weight.all() else np.where(is_weight, x, getattr(Separable, name))
             )
         return [Term(Separable(**factors), self.coefficients.entries)]
-
-
-def coupling_factors(graph: GraphSpace, units: Array | None, degree: int) -> Array | float:
-    """Return the factors by which a coupling of this degree acts as on standardized data."""
-    if units is None:
-        return 1.0
-    if np.ndim(units) == 0:  # The weights have no unit, and the loss is in squares of the data's.
-        return float(units) ** 2
-    if graph.directed:  # An arc scales as its target over its source, and its loss as the target.
-        return np.outer(units**degree, units ** (2 - degree))
-    return np.outer(units, units) ** degree  # A precision scales as one over both of its ends.
-
-
-def coupling_terms(coupling: Any, graphs: Sequence[Any], units: Array | None) -> Terms:
-    """Lower a coupling, on the arcs if the graphs are regressions."""
-    terms = coupling.terms(len(graphs))
-    if units is not None:
-        terms = [_standardized(term, graphs, units) for term in terms]
-    if not any(graph.directed for graph in graphs):
-        return terms
-    if not all(graph.directed for graph in graphs):
-        raise UnsupportedError("A regression can be coupled only to other regressions.")
-    views = [graph.adjacency for graph in graphs]
-    if isinstance(coupling, GroupCoupling):
-        views = [replace(v, kept=v.kept & ~np.eye(len(v.kept), dtype=bool)) for v in views]
-    stacked = StackedArcs(tuple(views))  # it lists both directions, so none counts twice
-    return [replace(term, view=stacked, weight=term.weight / 2) for term in terms]
-
-
-def _standardized(term: Any, graphs: Sequence[GraphSpace], units: Array) -> Term:
-    if not isinstance(term.function, OfColumns):  # a user's coupling says itself what it means
-        return term
-    factors = coupling_factors(graphs[0], units, term.function.degree)
-    if not isinstance(factors, np.ndarray):
-        return replace(term, weight=term.weight * factors)
-    if not graphs[0].directed:
-        factors = factors[reduce(or_, (graph.support for graph in graphs)).pairs]
-    return replace(term, function=replace(term.function, factors=factors.ravel()))
-
-
-class EdgeChanges(OnArcs, Objective):
-    """A coupling to a graph that is known. ``units`` are in the order of that graph's nodes."""
-
-    formula = "the coupling of W to the graph before"
-
-    def __init__(self, graph: PerNode, degree: int, units: Array | None) -> None:
-        self.graph, self._degree, self._units = graph, degree, units
-
-    def terms(self, graph: GraphSpace) -> Terms:
-        units: Any = self._units
-        if np.ndim(units):
-            units = graph.nodes.align(replace(self.graph, values=units, square=False))
-        factors = coupling_factors(graph, units, self._degree)
-        if isinstance(graph, ArcSpace):
-            return graph.changes(self.graph, factors, self._degree)
-        before = graph.nodes.align(self.graph)
-        constant = float((factors * abs(before) ** self._degree).sum())
-        both_ways = pair_table(factors, np.add) if np.ndim(factors) else 2.0 * factors
-        if self._degree == 1:
-            centre = pair_table(before, np.maximum)
-            form = Separable(absolute=both_ways, centre=centre, constant=constant)
-        else:
-            linear = pair_table(sparse.csr_array(-2 * factors * before), np.add)
-            form = Separable(quadratic=both_ways, linear=linear, constant=constant)
-        return [Term(form, graph.edges)]

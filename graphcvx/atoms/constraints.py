@@ -1,4 +1,4 @@
-"""Constraints on edge weights and degrees."""
+"""Constraints on edge weights and degrees: bounds, totals and masks."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from ..algebra.separable import Separable
 from ..algebra.support import Support
 from ..data.graphs import read_mask, read_matrix, read_node_values, read_pair_values
 from ..data.labels import Nodes, PerNode
-from ..data.numbers import number
+from ..data.numbers import mean_degree, number
 from ..errors import InputError
-from .base import Constraint, Terms
+from .base import Constraint, Terms, computed
 from .graph import GraphSpace
 from .latex import symbol
 
@@ -29,15 +29,15 @@ class _Bounds(Constraint):
         self.lower = None if lower is None else self._read(lower, "lower", allow=-np.inf)
         self.upper = None if upper is None else self._read(upper, "upper", allow=np.inf)
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         sides = (side for side in (self.lower, self._bounded, self.upper) if side is not None)
         return " <= ".join(
             f"{s:g}" if isinstance(s, float) else getattr(s, "name", s) for s in sides
         )
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         lower = "" if self.lower is None else rf"{symbol(self.lower)} \le "
         upper = "" if self.upper is None else rf" \le {symbol(self.upper)}"
         return lower + self._bounded.replace("_ij", "_{ij}") + upper
@@ -100,12 +100,12 @@ class TotalWeight(Constraint):
     def __init__(self, s: float) -> None:
         self.s = number(s, "The total weight")
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return f"sum_ij W_ij = {self.s:g}"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         return rf"\textstyle\sum_{{ij}} W_{{ij}} = {symbol(self.s)}"
 
     def terms(self, graph: GraphSpace) -> Terms:
@@ -146,3 +146,30 @@ class ForbiddenEdges(_Mask):
 
     def allowed_pairs(self, nodes: Nodes) -> Support:
         return ~self._marked(nodes)
+
+
+class EdgeCount(Constraint):
+    """Weights of at most 1 that add up to ``n_edges``, over the pairs i < j."""
+
+    def __init__(self, n_edges: int | None) -> None:
+        self.n_edges = n_edges
+
+    @computed
+    def formula(self) -> str:
+        return f"W_ij <= 1, sum_i<j W_ij = {self.n_edges or 'n_edges'}"
+
+    @computed
+    def latex(self) -> str:
+        return rf"W_{{ij}} \le 1, \ \textstyle\sum_{{i \lt j}} W_{{ij}} = {self.n_edges or 'K'}"
+
+    def among(self, allowed: Support) -> int:
+        """Return ``n_edges``, or its default, which takes at most half of the allowed pairs."""
+        usual = min(allowed.n * mean_degree(None, allowed.n), len(allowed) + 1) // 2
+        return self.n_edges or max(int(usual), 1)
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        total = 2.0 * self.among(graph.support)
+        return [
+            Term(Separable(upper=1.0), graph.edges),
+            Term(Separable(lower=total, upper=total), graph.total),
+        ]

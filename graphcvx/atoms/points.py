@@ -15,17 +15,15 @@ from ..data.numbers import choice
 from ..neighbors.connected import ConnectedDistances
 from ..neighbors.distances import Distances, LocalDistances
 from ..neighbors.points import Points
-from .base import AdaptiveConstraint
+from .base import AdaptiveConstraint, computed
 from .objectives import Smoothness
 
 # The cap, in mean weights. Uncapped weights on a plane fall evenly from 2 to 0, so a cap near 2
 # leaves near copies most of their degree. At 1 the problem is a matching, which is slow to solve.
 _CAP = 1.4
-# Among tied distances, no theta gives fewer edges than the cap calls for. So it loosens as theta
-# grows, and has doubled at this value. Without ties, theta is about 0.5 to 3.
+# Among equal distances, no theta gives fewer edges than the cap calls for. So the cap loosens as
+# theta grows, and has doubled at this value. With distinct distances, theta is about 0.5 to 3.
 _LOOSE_THETA = 10
-# A spanning tree alone has a mean degree of 2, and leaves no room for a smaller k than this.
-_LEAST_CONNECTED = 3
 
 
 class LocalSmoothness(Smoothness):
@@ -34,19 +32,20 @@ class LocalSmoothness(Smoothness):
     def __init__(self, points: Any, metric: str, search: str, connect: int) -> None:
         super().__init__(points, search=search)
         self.metric, self._connect = choice(metric, "metric", ("euclidean", "cosine")), connect
-        # Standardized points have one length already. As directions, they tie despite round-off.
+        # Standardized points have equal lengths. Normalising them keeps round-off from breaking
+        # ties between their distances.
         self._by_direction = metric == "cosine" or points.is_standardized
         if metric == "cosine":
             lengths = Points(points.values, points.has_gaps).lengths()
             points.refuse(lengths == 0, "only zeros", "It has no direction for metric='cosine'.")
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         pairs = "i<j, off the forest" if self._connect else "i<j"
         return f"sum_{{{pairs}}} W_ij ||x_i - x_j||^2 / (s_i s_j)"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         pairs = r"i \lt j" + r",\ \text{off the forest}" * bool(self._connect)
         return rf"\textstyle\sum_{{{pairs}}} W_{{ij}} \|x_i - x_j\|^2 / (s_i s_j)"
 
@@ -72,12 +71,12 @@ class WeightCap(AdaptiveConstraint):
         # It may be named in a conflict, to a user who never added it.
         return "WeightCap(of neighbor_graph, unless connect=0)"
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return f"W_ij <= {_CAP / self.k:.3g} (1 + theta / {_LOOSE_THETA}) (the usual degree)"
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         share = rf"{_CAP / self.k:.3g} (1 + \theta / {_LOOSE_THETA})"
         return rf"W_{{ij}} \le {share} \cdot \text{{the usual degree}}"
 
@@ -104,5 +103,7 @@ class WeightCap(AdaptiveConstraint):
         cap = _CAP * float(max(usual * (1 + theta / _LOOSE_THETA) / self.k, needed))
         # A prior moves the weight that a pair has at no cost, and the cap moves with it.
         priors = (factor * z for factor, z in tables if not isinstance(z, Distances))
-        pulled = sum(extreme(np.maximum, 0.0, -0.5 / quadratic * prior) for prior in priors)
-        return [Term(Separable(upper=extreme(np.maximum, cap + pulled, edge.lower)), edges(graph))]
+        prior_shift = sum(extreme(np.maximum, 0.0, -0.5 / quadratic * prior) for prior in priors)
+        return [
+            Term(Separable(upper=extreme(np.maximum, cap + prior_shift, edge.lower)), edges(graph))
+        ]

@@ -18,7 +18,7 @@ from ..arrays import Array
 from ..data.labels import Nodes
 from ..data.numbers import choice, number
 from ..errors import InfeasibleError
-from .base import Constraint, GraphAtom, Terms, allowed_by, picked_by
+from .base import Constraint, GraphAtom, Terms, allowed_by, computed, picked_by
 from .graph import Diagonal, GraphSpace
 from .latex import symbol
 
@@ -46,6 +46,7 @@ class GraphSet(Constraint):
 
     @property
     def has_free_diagonal(self) -> bool:
+        """Whether the diagonal of S is an unknown of its own."""
         return self._diagonal == "free"
 
     def read(self, graph: GraphSpace, point: Point) -> tuple[Array, dict[str, Any]]:
@@ -101,12 +102,12 @@ class LaplacianSet(GraphSet):
         self.trace = None if trace is None else number(trace, "trace", above=0)
         self._diagonal = _LAPLACIANS[kind][0]
 
-    @property
-    def formula(self) -> str:  # type: ignore[override]
+    @computed
+    def formula(self) -> str:
         return _LAPLACIANS[self.kind][1] + (f", tr S = {self.trace:g}" if self.trace else "")
 
-    @property
-    def latex(self) -> str:  # type: ignore[override]
+    @computed
+    def latex(self) -> str:
         trace = rf", \quad \operatorname{{tr}} S = {symbol(self.trace)}" if self.trace else ""
         return _LAPLACIANS_IN_LATEX[self.kind] + trace
 
@@ -143,7 +144,7 @@ class PrecisionSet(GraphSet):
         return [Term(Semidefinite(), graph.shift)]
 
     def read(self, graph: GraphSpace, point: Point) -> tuple[Array, dict[str, Any]]:
-        """Show partial correlations."""
+        """Return the partial correlations as the weights."""
         weights, variables = super().read(graph, point)
         roots = np.sqrt(np.maximum(graph.diagonal.apply(point), np.finfo(float).tiny))
         rows, cols = point.space.supports[graph.index].pairs
@@ -175,7 +176,7 @@ class RidgeLaplacianSet(GraphSet):
 
 
 class ImpliedPrecisionSet(PrecisionSet):
-    """The likelihood of S - R already makes S definite."""
+    """A ``PrecisionSet`` without a term, as the likelihood of S - R already makes S definite."""
 
     def terms(self, graph: GraphSpace) -> Terms:
         return []

@@ -1,26 +1,36 @@
-"""The sparsest graph that has given eigenvectors."""
+"""Spectral templates (Segarra et al., 2017): the sparsest graph that has given eigenvectors."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from ...arrays import Array
 from ...atoms.base import Deferred
 from ...atoms.templates import SpectralTemplate
+from ...data.labels import PerNode, Role
 from ...data.numbers import choice, count, number
 from ...data.preparation.table import Preparation
 from ...errors import InputError
 from ...heuristics.sampling import NEARLY_EXACT, has_one_sign
 from ...heuristics.spectrum import TWO_SIDED, UNRELATED, Spectrum, doubts, read_spectrum
+from ...model.drivers import Step
 from ...model.problem import Problem
 from ...procedures.templates import SparseTemplates
 from ...recovery import degrees_of_freedom
 from ...tuning.tolerance import ROOM, NearSmallest
 from ..settings import recipe
-from . import parts
+from . import formulation
 
-N_ROUNDS, PRUNE = 3, 0.15
+#: The default rounds of reweighted l1, where no search chooses the edges.
+N_ROUNDS = 3
+#: The default for prune. An edge under this share of the heaviest must be far above the noise.
+PRUNE = 0.15
+#: The default tolerance, as a multiple of the smallest residual, which noisy templates let a wrong
+#: graph attain. The true graph's residual is larger.
+ABOVE_SMALLEST = 2.0
 
 
 @recipe
@@ -120,10 +130,13 @@ def spectral_templates(
         is_choosing=tolerance is None and not published,
     )
     spectrum = spectrum if n_templates is None else spectrum.leading(n_templates)
-    choice(shift, "shift", parts.SHIFTS), choice(objective, "objective", parts.OBJECTIVES)
+    (
+        choice(shift, "shift", formulation.SHIFTS),
+        choice(objective, "objective", formulation.OBJECTIVES),
+    )
     is_tuned, is_sparse = tolerance is None and not published, objective == "sparsity"
     # All Laplacians of one trace have the same l1 norm, so only reweighting makes them sparse.
-    is_flat = shift == "combinatorial" and is_sparse and not published
+    has_constant_l1 = shift == "combinatorial" and is_sparse and not published
     if weights is None:
         weights = "gaps" if is_tuned and spectrum.eigenvalues is not None else "equal"
     if scale is not None and shift != "adjacency":
@@ -135,28 +148,28 @@ def spectral_templates(
     has_freedom = shift != "combinatorial" and spectrum.across is None
     freedom = degrees_of_freedom(spectrum.templates) if has_freedom else 0
     if n_rounds is None:
-        n_rounds = N_ROUNDS * (is_sparse and (is_tuned or is_flat) and not prune)
+        n_rounds = N_ROUNDS * (is_sparse and (is_tuned or has_constant_l1) and not prune)
     elif count(n_rounds, "n_rounds") and not is_sparse:
         raise InputError('Only objective="sparsity" is reweighted. Leave n_rounds out.')
     fixed = "first" if published else "linked" if is_tuned else "degrees"
-    fixed = fixed if scale is None else choice(scale, "scale", parts.SCALES)
+    fixed = fixed if scale is None else choice(scale, "scale", formulation.SCALES)
 
-    null = None if shift == "adjacency" else parts.null_template(spectrum, shift)
+    null = None if shift == "adjacency" else formulation.null_template(spectrum, shift)
     if shift == "normalized" and null is not None and prune:
         spectrum = spectrum.with_even_null(null)
     bound = SpectralTemplate(
         spectrum.templates,
         0.0 if tolerance is None else tolerance,
-        parts.residual_weights(weights, spectrum),
+        formulation.residual_weights(weights, spectrum),
         null=null if shift == "normalized" else None,
     )
-    rule = _rule(shift, published, spectrum, freedom, _null_weight(bound))
+    rule = _tolerance_rule(shift, published, spectrum, freedom, _null_weight(bound))
     bound = bound.within(Deferred("tolerance", rule)) if tolerance is None else bound
-    graph_set = parts.graph_set(shift, fixed, spectrum)
+    graph_set = formulation.graph_set(shift, fixed, spectrum)
     constraints = [bound, *graph_set]
-    constraints += [parts.low_pass_order(shift, spectrum, null, lag)] if low_pass else []
-    lean = is_flat or (shift == "normalized" and n_rounds > 0 and not published)
-    problem = Problem(parts.cost(objective, shift, spectrum, null, lean), constraints)
+    constraints += [formulation.low_pass_order(shift, spectrum, null, lag)] if low_pass else []
+    is_weighted = has_constant_l1 or (shift == "normalized" and n_rounds > 0 and not published)
+    problem = Problem(formulation.cost(objective, shift, spectrum, null, is_weighted), constraints)
 
     settings = {"weights": weights, "n_rounds": n_rounds} | ({"prune": prune} if prune else {})
     settings |= {"scale": fixed} if shift == "adjacency" else {"shift": shift}
@@ -166,18 +179,19 @@ def spectral_templates(
     options = {"published": published, "n_templates": n_templates, "standardize": standardize}
     problem = problem.reporting(**settings, **{k: v for k, v in options.items() if v})
     problem = problem.reporting(**spectrum.params).noting(*spectrum.notes)
-    problem = problem.noting(*_notes(spectrum, bound, shift, freedom, is_flat or low_pass))
+    problem = problem.noting(*_notes(spectrum, bound, shift, freedom, has_constant_l1 or low_pass))
     problem = problem.noting(*[TWO_SIDED] * is_unsearched)
     if not (n_rounds or prune):
         return problem
     more = {"is_laplacian": shift == "combinatorial", "needs_draft": bool(freedom or low_pass)}
     more["is_empty"] = not graph_set  # so nothing sets a scale
     return SparseTemplates(
-        problem, n_rounds, prune, [parts.clues(spectrum, bound.weights, fixed, **more)]
+        problem, n_rounds, prune, [formulation.clues(spectrum, bound.weights, fixed, **more)]
     )
 
 
 def _null_weight(bound: SpectralTemplate) -> float:
+    """Return the residual's weight on the null eigenvalue, or infinity if there is none."""
     if bound.null is None:
         return np.inf
     if not (weight := 1.0 if bound.weights is None else bound.weights[bound.null, bound.null]):
@@ -188,9 +202,10 @@ def _null_weight(bound: SpectralTemplate) -> float:
     return float(weight)
 
 
-def _rule(
+def _tolerance_rule(
     shift: str, published: bool, spectrum: Spectrum, freedom: int, null_weight: float
 ) -> NearSmallest:
+    """Return the rule for the default tolerance: a multiple of the smallest, within bounds."""
     (n, k), m = spectrum.templates.values.shape, spectrum.n_samples or np.inf
     # Where many graphs fit exactly, assuming some error lets pruning choose among them.
     is_partial = k < n - 1 or m <= n or freedom > 1
@@ -198,15 +213,15 @@ def _rule(
     if published:
         return NearSmallest(ROOM)
     if shift == "adjacency":
-        return NearSmallest(2.0, sampling_error if is_partial else 0.0)
+        return NearSmallest(ABOVE_SMALLEST, sampling_error if is_partial else 0.0)
     # A complete graph nearly fits all templates but the null one, so the smallest residual holds
     # the noise of n entries out of n**2: or none, if the filter removes that template. The empty
     # graph's residual is the weight of the null eigenvalue.
-    return NearSmallest(max(2.0, 0.4 * n**0.5), sampling_error, null_weight / 2)
+    return NearSmallest(max(ABOVE_SMALLEST, 0.4 * n**0.5), sampling_error, null_weight / 2)
 
 
 def _notes(
-    spectrum: Spectrum, bound: SpectralTemplate, shift: str, freedom: int, is_tilted: bool
+    spectrum: Spectrum, bound: SpectralTemplate, shift: str, freedom: int, excludes_complete: bool
 ) -> list[str]:
     """Say where the templates do not identify the graph."""
     if spectrum.covariance is not None and spectrum.is_unrelated():
@@ -216,7 +231,7 @@ def _notes(
     V = spectrum.templates.values
     if shift != "adjacency" and V.shape[1] == len(V) and not has_one_sign(V).any():
         notes.append("no template has entries of one sign, so a Laplacian may not suit this data")
-    if shift == "combinatorial" and not is_tilted:
+    if shift == "combinatorial" and not excludes_complete:
         notes.append("the complete graph fits any templates, and nothing here rules it out")
     elif spectrum.is_unrelated():
         notes.append("no node is related to any other, so the templates suggest no edge")
@@ -228,3 +243,13 @@ def _notes(
             "freedom, and other graphs fit as well"
         )
     return notes
+
+
+def template_step(
+    V: Array, labels: Any, gaps: Array, n_samples: int | None, settings: Mapping[str, Any]
+) -> Step:
+    """Return ``spectral_templates`` for estimated templates, with these weights on the residual."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    templates = PerNode(V, labels, "templates", Role.DATA)
+    weights = "equal" if given.get("published") else gaps + np.eye(len(gaps))
+    return spectral_templates(templates=templates, weights=weights, n_samples=n_samples, **given)

@@ -1,24 +1,21 @@
-"""A directed graph from the way that a time series follows its own past."""
+"""The causal graph process (Mei and Moura, 2017): a sparse vector autoregression."""
 
 from __future__ import annotations
 
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ...atoms.directed import ProcessLoss, ProcessSet
 from ...atoms.regression import check_size
+from ...data.lags import lagged_moments
 from ...data.numbers import choice, count, number
 from ...data.preparation.series import prepared_series
 from ...data.preparation.table import Preparation
-from ...data.preparation.tails import zero_filled
-from ...data.series import Moments, Series, check_lags, delayed, is_pairwise, read_series
+from ...data.series import check_lags, read_series
 from ...errors import InputError
 from ...heuristics.polynomials import fit_polynomials
 from ...model.problem import Problem
 from ...procedures.commuting_lags import CommutingLags
-from ...runtime.reuse import reusable
 from ...tuning.bic import FEWEST_TO_CHOOSE, arc_penalty
 from ..settings import recipe
 
@@ -59,13 +56,13 @@ def causal_graph_process(
     Parameters
     ----------
     X : array, DataFrame or sparse matrix, or a list of them
-        One time per row, in order. No lag reaches from one table into the next. Samples with
+        One time per row, in order. No lag extends from one table into the next. Samples with
         gaps are left out or, if they are the majority, used pairwise.
     order : int
         How many steps of the past count.
     alpha : float
-        The penalty, as in scikit-learn's Lasso. By default it is chosen by the extended BIC, with
-        weights from a pilot fit.
+        The penalty, as in scikit-learn's Lasso. By default it is chosen by the extended BIC (EBIC),
+        with adaptive-lasso weights from a first fit.
     beta : float
         The l1 penalty on the polynomials' coefficients. By default they are fitted by least
         squares, with the graph scaled to undo its shrinkage.
@@ -89,7 +86,7 @@ def causal_graph_process(
         Whether each node has an intercept.
     transform, outliers, n_samples
         As in ``graphical_lasso``, but "auto" only drops outlying rows and counts the effective
-        ones: ranks would bend the model's linear equations, and the rows' memory is its subject.
+        ones: ranks would make the equations nonlinear, and a filter would remove what they model.
     nodes : str
         Whether the nodes are the "columns" or the "rows".
 
@@ -110,7 +107,7 @@ def causal_graph_process(
     preparation, lags = Preparation(transform, 0, outliers), range(1, order + 1)
     prepared = prepared_series(data, None, preparation, n_samples, alpha is None, lags)
     data = prepared.data
-    moments = _lagged_moments(data, order, center)
+    moments = lagged_moments(data, order, center)
     sparsity, params = arc_penalty(
         alpha, weights, standardize, data.deviations, moments.count, prepared, order * n
     )
@@ -128,23 +125,3 @@ def causal_graph_process(
         return problem
     problem = problem.reporting(commutator=commutator, project=project)
     return CommutingLags(problem, moments.covariance, data.deviations, commutator, project)
-
-
-@reusable
-def _lagged_moments(data: Series, order: int, center: bool) -> Moments:
-    """Summarise the nodes at each lag, and then at the present."""
-    lags = [*range(1, order + 1), 0]
-    stacks = [np.vstack([delayed(table, lag, order) for lag in lags]) for table in data.tables]
-    n, values = len(data.deviations), np.hstack(stacks)
-    if not is_pairwise(values):
-        return Moments.pooled([values], center)
-    # Pairwise moments disagree by a share of the values' size, which can far exceed the size of
-    # a slow series' steps. So the moments are taken of the steps, and the levels are added back.
-    steps = values[-n:] - values[:n]
-    filled, counts = zero_filled(steps)
-    is_slow = filled.any(axis=1) & ((filled**2).sum(axis=1) / counts < data.deviations.values**2)
-    values[-n:][is_slow] = steps[is_slow]
-    moments, to_levels = Moments.pooled([values], center), np.eye(len(values))
-    to_levels[-n:, :n] = np.diag(is_slow)
-    covariance = to_levels @ moments.covariance @ to_levels.T
-    return Moments(moments.count, to_levels @ moments.mean, covariance)
