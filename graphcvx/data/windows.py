@@ -11,12 +11,14 @@ from scipy import sparse
 
 from ..errors import InputError
 from ..runtime.reuse import reusable
+from .labels import Nodes, pandas_index
 from .numbers import as_pandas, choice, count, is_a, numeric
 from .series import is_several
 from .signals import read_signals
 from .times import parse_times
 
-_USUAL_COUNT = 10
+# The number of windows, if the caller gives no length.
+_DEFAULT_COUNT = 10
 
 
 @reusable
@@ -45,6 +47,19 @@ def split(X: Any, window: Any, step: int | None, nodes: str) -> dict[Hashable, A
     return windows
 
 
+def centred_rows(windows: dict[Hashable, Any]) -> dict[Hashable, Any]:
+    """Subtract the mean of all the windows from each, where each is a single row."""
+    import pandas as pd
+
+    rows = [read_signals(block, "columns", least=1) for block in windows.values()]
+    for row in rows:
+        row.refuse_gaps("A window of one row")
+    nodes = Nodes.among(rows)
+    values = np.hstack([nodes.align(row.densified()) for row in rows]).T
+    table = pd.DataFrame(values - values.mean(axis=0), columns=pandas_index(nodes.labels))
+    return {key: table.iloc[[t]] for t, key in enumerate(windows)}
+
+
 def _by_column(X: Any, nodes: str) -> Any:
     table = X if is_a(X := as_pandas(X), "pandas", "DataFrame") else numeric(X, "X")
     if table.ndim != 2:
@@ -61,7 +76,7 @@ def _by_position(X: Any, window: Any, step: int | None) -> dict[Hashable, Any]:
             return {key: rows[np.arange(m)[block].ravel()] for key, block in enumerate(window)}
         except (IndexError, TypeError) as error:
             raise InputError(f"Each window must be a slice or positions of rows: {error}") from None
-    length = max(m // _USUAL_COUNT, 1) if window is None else count(window, "window", 1)
+    length = max(m // _DEFAULT_COUNT, 1) if window is None else count(window, "window", 1)
     if length > m:
         raise InputError(f"window is {length}, but X has only {m} observations.")
     stride = length if step is None else count(step, "step", 1)

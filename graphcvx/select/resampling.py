@@ -1,4 +1,4 @@
-"""Stability selection, on complementary pairs of halves."""
+"""Stability selection, on complementary pairs of halves (Shah and Samworth, 2013)."""
 
 from __future__ import annotations
 
@@ -19,15 +19,17 @@ from ..errors import InputError
 from ..model.problem import JointProblem, Problem
 from ..model.result import Result
 from ..runtime.workers import spread_fits
-from .bounds import false_rates
 from .calibration import calibrated, count_pairs
 from .method import Method, bare, saying_where
 from .reports import Stability
-from .running import MANY_NODES, cores_for, watched
+from .running import MANY_NODES, cores_for, with_progress
 from .samples import Samples
 from .tables import Tables
 
-_BATCH = 25  # fits that are summed at once
+# Fits are summed this many at a time, so that only a few are in memory at once.
+_BATCH = 25
+# The worst case is sought on a grid of this many distributions for each length of their support.
+_SHAPES = 17
 
 
 def stability(
@@ -56,7 +58,7 @@ def stability(
         Observations with one label, such as a subject's, stay in one half.
     block_size : int
         Runs of this many consecutive observations stay in one half. By default it is 1, unless
-        the rows have memory: then it is five times the rows that are worth one independent row.
+        the rows are autocorrelated: then it is five times the rows per effective sample.
     n_resamples : int
         How many halves to fit. They come in pairs, so it must be even.
     fdr : float
@@ -95,18 +97,20 @@ def stability(
             method = calibrated(samples.tables.method, samples.tables, halves[0], param, n_edges)
         allowed = _allowed_share(method.problem(X))
     job, tasks, n_nodes = (method, samples.tables), enumerate(halves, 1), samples.tables.n_nodes
+    # The first fit is timed, to decide whether the others are worth threads.
     started = time.perf_counter()
     timed = [_fit(job, next(tasks))] if n_nodes < MANY_NODES else []
     with cores_for(n_nodes, time.perf_counter() - started):
-        fits = watched(chain(timed, spread_fits(_fit, job, tasks)), n_resamples, "resamples")
+        fits = with_progress(chain(timed, spread_fits(_fit, job, tasks)), n_resamples, "resamples")
         fits = chain([first := next(fits)], fits)
         if "states" in first.variables:  # their number and order may differ between halves
             first = method.solve(X)
             fits = (_by_state(fit, first) for fit in fits)
-        totals = _tallied(first, fits)
+        totals = _summed(first, fits)
     frequencies = _like(first, [_with_data(x, x.data.imag / n_resamples) for x in totals])
     means = [_with_data(x, x.data.real / x.data.imag) for x in totals]
 
+    # At each possible frequency, count the edges that are kept, and bound the false ones.
     table = frequencies.edges().rename(columns={"weight": "frequency"})
     found, n_candidates = table["frequency"].to_numpy(), round(allowed * count_pairs(first))
     levels = np.arange(n_resamples + 1) / n_resamples
@@ -129,9 +133,9 @@ def stability(
 
 def _fit(job: tuple[Method, Tables], task: tuple[int, Array]) -> Result:
     """Return a half's graphs, light enough to send back."""
-    with saying_where(f"In resample {task[0]}, on half of the observations"):
-        half = job[1].take(task[1], job[0])
-        return bare(half.method.solve(half.X))
+    (method, tables), (place, rows) = job, task
+    with saying_where(f"In resample {place}, on half of the observations"):
+        return bare(tables.fit(tables.take(rows, method), lambda half: half.method.solve(half.X)))
 
 
 def _by_state(fit: Result, model: Result) -> Result:
@@ -141,7 +145,7 @@ def _by_state(fit: Result, model: Result) -> Result:
     return fit.with_graphs({key: fit.graphs[k] for key, k in zip(model.keys, votes, strict=True)})
 
 
-def _tallied(model: Result, fits: Iterator[Result]) -> list[sparse.csr_array]:
+def _summed(model: Result, fits: Iterator[Result]) -> list[sparse.csr_array]:
     """Sum each graph's weights over the fits. The imaginary parts count the fits with the edge."""
     totals = [sparse.csr_array(graph.adjacency.shape) for graph in model.graphs]
     while batch := list(islice(fits, _BATCH)):
@@ -183,3 +187,46 @@ def _allowed_share(problem: Any) -> float:
             allowed = reduce(and_, (c.allowed_pairs(nodes) for c in part.constraints), pairs)
             shares.append(len(allowed) / len(pairs))
     return float(np.mean(shares or [1.0]))
+
+
+def false_rates(chance: float, n_resamples: int) -> Array:
+    """Bound the probability of being found in at least 0, 1, ... ``n_resamples`` halves.
+
+    ``chance`` is that of being found in one. This is the r-concave bound of Shah and Samworth
+    (2013) or, where it is lower, that of Meinshausen and Bühlmann (2010).
+    """
+    n_pairs = n_resamples // 2
+    rates = _largest_tails(chance, n_resamples, power=4)
+    # To be found in t halves more than there are pairs, an edge needs both halves of t pairs.
+    by_markov = chance**2 * n_pairs / np.arange(1, n_pairs + 1)
+    in_both = np.minimum(_largest_tails(chance**2, n_pairs, power=2)[1:], by_markov)
+    return np.r_[rates[: n_pairs + 1], np.minimum(rates[n_pairs + 1 :], in_both)]
+
+
+def _largest_tails(share: float, size: int, power: int) -> Array:
+    """Return the largest P(X >= t) if X in 0..size has the mean ``share * size``.
+
+    X is r-concave with r = -1 / power: its probabilities to the power r are convex. In the worst
+    case they are linear up to some value, and the rest of the mass is on the next one.
+    """
+    from scipy.optimize import brentq
+
+    mean, tails, before = share * size, np.zeros(size + 1), None
+    shortest = int(np.ceil(2 * mean)) + 1
+    if shortest >= size or not mean:
+        return np.ones(size + 1)
+
+    def falling(log_slope: Array | float, values: Array) -> Array:
+        return (1 + np.multiply.outer(np.exp(log_slope), values)) ** -power
+
+    for last in range(shortest, size + 1):
+        values = np.arange(last + 1)
+        log_slope = brentq(lambda s, x: falling(s, x) @ (x - mean), -40, 40, (values,))
+        if before is not None:
+            shapes = falling(np.linspace(before, log_slope, _SHAPES), values[:-1])
+            masses = shapes * ((last - mean) / (shapes @ (last - values[:-1])))[:, None]
+            worst = 1 - masses.cumsum(axis=1).min(axis=0)
+            tails[1 : last + 1] = np.maximum(tails[1 : last + 1], worst)
+        before = log_slope
+    tails[:shortest] = 1.0
+    return tails
