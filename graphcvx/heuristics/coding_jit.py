@@ -105,6 +105,8 @@ def _most_violated(
 @kernel
 def lasso(gram: Array, products: Array, penalty: float, codes: Array) -> None:
     """Minimise the squared error plus ``penalty`` times the l1 norm, by an active-set method."""
+    # The regressions' lasso starts with coordinate descent. On these atoms it took 2.6 times as
+    # long (heat_diffusion, 200 signals on 20 nodes).
     count, level = len(gram), penalty / 2
     active, factor = np.empty(count + 1, np.int64), np.empty((count, count))
     signs, x, left = np.empty(count), np.empty(count), np.empty(count)

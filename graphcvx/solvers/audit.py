@@ -1,4 +1,7 @@
-"""Checks that the three forms of a user's ``Function`` agree, since the certificate trusts them."""
+"""Checks that the value, the prox and the CVXPY form of a user's ``Function`` agree.
+
+The certificate trusts all three, so a mistake in one would give a wrong graph with a small gap.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,7 @@ from ..arrays import Array
 from ..errors import InputError
 
 # The relative error that is put down to round-off, or to a prox that is computed by iteration.
-_SLACK = 1e-5
+_TOLERANCE = 1e-5
 
 
 def users_terms(program: Program) -> list[Term]:
@@ -37,7 +40,10 @@ def check_proxes(program: Program, answer: Point | None = None) -> None:
     for term in users_terms(program):
         f, rng = term.function, np.random.default_rng(0)
         answer = answer or program.space.zeros()
-        if not f.has_prox or not (x := term.view.apply(_near(answer, program, rng))).size:
+        if (
+            not f.has_prox
+            or not (x := term.view.apply(_random_point_near(answer, program, rng))).size
+        ):
             continue
         # A formula needs to hold only where the weights' signs let the argument go.
         graphs = range(len(program.space.supports))
@@ -47,7 +53,9 @@ def check_proxes(program: Program, answer: Point | None = None) -> None:
             size = f.size(x)
             usual_step = np.vdot(x, x) / size if 0 < size < np.inf else 1.0
             for step in usual_step * np.array([0.01, 0.3, 10.0]):
-                first, second = (term.view.apply(_near(answer, program, rng)) for _ in range(2))
+                first, second = (
+                    term.view.apply(_random_point_near(answer, program, rng)) for _ in range(2)
+                )
                 for v in (first, 3 * first - 2 * second, 5 * first):
                     if flaw := _flaw(f, v, float(step), x, floor):
                         raise InputError(
@@ -69,14 +77,14 @@ def check_cvxpy_forms(program: Program, answer: Point) -> None:
         if not costs or any(cost is None for cost in costs):  # it has variables of its own
             continue
         theirs, ours = sum(np.asarray(cost).item() for cost in costs), f.value(x)
-        if abs(theirs - ours) > _SLACK * max(f.size(x), abs(theirs)):
+        if abs(theirs - ours) > _TOLERANCE * max(f.size(x), abs(theirs)):
             raise InputError(
                 f"The CVXPY form of {type(f).__name__}, in {term.source}, does not match its "
                 f"value: to_cvxpy gives {theirs:.6g} where value gives {ours:.6g}."
             )
 
 
-def _near(answer: Point, program: Program, rng: np.random.Generator) -> Point:
+def _random_point_near(answer: Point, program: Program, rng: np.random.Generator) -> Point:
     """Return a random point of the answer's size and signs; of size 1 if the answer has none."""
     values = {}
     for block, x in answer.on(program.space).values.items():
@@ -95,19 +103,19 @@ def _flaw(f: Function, v: Array, step: float, typical: Array, floor: float) -> s
     prox = f.prox(v.copy(), step)
     if np.shape(prox) != v.shape or not np.isfinite(prox).all():
         return "it returns NaN, or another shape than it is given"
-    if f.violation(prox, typical) > _SLACK:
+    if f.violation(prox, typical) > _TOLERANCE:
         return "it returns a point that violates the constraint"
     least, moved = cost(prox), np.linalg.norm(prox - v)
-    slack = _SLACK * (step * f.size(prox) + (moved + _SLACK * np.linalg.norm(v)) ** 2)
-    for rival in _rivals(f, v, step, prox):
-        rival = np.maximum(rival, floor)
-        if cost(rival) < least - slack and not f.violation(rival, typical):
-            return f"at step={step:.3g} it reaches {least:.6g}, where {cost(rival):.6g} is possible"
+    allowance = _TOLERANCE * (step * f.size(prox) + (moved + _TOLERANCE * np.linalg.norm(v)) ** 2)
+    for other in _competitors(f, v, step, prox):
+        other = np.maximum(other, floor)
+        if cost(other) < least - allowance and not f.violation(other, typical):
+            return f"at step={step:.3g} it reaches {least:.6g}, where {cost(other):.6g} is possible"
     return None
 
 
-def _rivals(f: Function, v: Array, step: float, prox: Array) -> Iterator[Array]:
-    """Yield the points to which the usual slips lead: too long a move, too short a one, or none."""
+def _competitors(f: Function, v: Array, step: float, prox: Array) -> Iterator[Array]:
+    """Yield points that beat a prox with a usual mistake: too long a move, or too short."""
     for share in (1.0, 0.1, 0.01):
         for direction in (v - prox, prox, np.sign(prox) * np.abs(v).mean()):
             yield prox + share * direction

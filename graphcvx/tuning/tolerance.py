@@ -20,9 +20,10 @@ from ..model.search import Trials
 from ..runtime.budget import Budget
 from ..solvers import router
 from ..solvers.admm.templates.nearest import nearest, residual_program
-from ..solvers.admm.templates.program import NAME, mismatches, rotation
+from ..solvers.admm.templates.program import NAME, rotation
 from ..solvers.base import COLD, Infeasible, WarmStart
 from ..solvers.certificate import assess
+from ..solvers.structure import Kind, Structure
 
 #: A tolerance this far above the smallest leaves the solvers, and other terms, some room.
 ROOM = 1.05
@@ -100,7 +101,9 @@ def sensitivity(lowering: Lowering) -> float:
 
 def _bounded(lowering: Lowering) -> tuple[Program, Term]:
     program = lowering.program(lowering.placeholders)
-    return program, next(t for t in mismatches(program) if isinstance(t.function, Ball))
+    return program, next(
+        t for t in Structure(program)[Kind.TEMPLATE] if isinstance(t.function, Ball)
+    )
 
 
 @dataclass(frozen=True, eq=False)

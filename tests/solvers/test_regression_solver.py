@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 import graphcvx as gc
 from graphcvx.algebra.losses import LogisticLoss, SquaredLoss
 from graphcvx.data import series
-from graphcvx.solvers.regression.direct import least_squares
 from graphcvx.solvers.regression.fits import fit_nodes
+from graphcvx.solvers.regression.least_squares import least_squares
 
 
 @pytest.mark.parametrize("copy", [None, 10, 55])

@@ -1,1 +1,1 @@
-"""The alternating direction method of multipliers, for three kinds of program."""
+"""The alternating direction method of multipliers (ADMM): one loop, and three solvers on it."""

@@ -29,7 +29,7 @@ _MAX_ITER = 400
 _BALANCE_EVERY = 4
 # The residual that is enough when the caller wants only an estimate.
 _ROUGH_RESIDUAL = 1e-2
-# Ten arrays of doubles: the iterates, and the linear terms that are made from them.
+# About ten arrays of doubles: the iterates, and the linear terms that are made from them.
 _BYTES_PER_WEIGHT = 80
 # The solvers that are quick enough to be run hundreds of times.
 _QUICK = ("dual_ascent", "interior_point", "proximal_gradient")

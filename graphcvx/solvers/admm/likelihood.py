@@ -27,7 +27,7 @@ from ...runtime.threads import mapping_in_threads
 from ..base import Need, Solution, Solver, WarmStart
 from ..certificate import Certificate, assess
 from ..diagnosis import check_ray
-from ..logdet.program import dense_matrices, likelihoods
+from ..logdet.program import dense_matrices
 from ..scaling import Scaling
 from ..structure import ALL_KINDS, Kind, Structure
 from .entrywise_prox import entrywise_prox
@@ -86,7 +86,9 @@ class _Iteration(ADMM):
         scaling = Scaling.guess(program, lambda point: [])
         self._x, self._units = scaling.typical, scaling.units
         terms = [term.at(space) for term in program.merged]
-        self._likelihood_weight = np.mean([term.weight for term in likelihoods(program)])
+        self._likelihood_weight = np.mean(
+            [term.weight for term in Structure(program)[Kind.LIKELIHOOD]]
+        )
         matrices = [t for t in terms if isinstance(t.view, Matrix) and t.view.diagonal == "free"]
         matrices = [t for t in matrices if isinstance(t.function, (LogDetLoss, Semidefinite))]
         rest = [term for term in terms if term not in matrices]
@@ -240,6 +242,7 @@ class _Iteration(ADMM):
                 for block, x in self._metric.items()
             }
             return Point(self._space, self._entrywise_prox(centres, steps))
+        # Solve the normal equations by conjugate gradients, from the last x.
         blocks = list(self._x.values)
         units, cuts = (
             np.concatenate([self._units[b] for b in blocks]),
@@ -274,7 +277,7 @@ def _spread(units: list[Array]) -> float:
 
 def _made_definite(program: Program, point: Point) -> Point:
     """Raise the free diagonals of an unconverged point until every likelihood is finite."""
-    for term in likelihoods(program):
+    for term in Structure(program)[Kind.LIKELIHOOD]:
         for block in term.view.adjoint(point.space, np.eye(point.space.n)):
             if block.name == DIAGONAL:
                 values = np.linalg.eigvalsh(term.view.apply(point))

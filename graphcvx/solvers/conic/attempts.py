@@ -22,9 +22,11 @@ from .size import Size
 
 # What to ask of a back end, in multiples of tol. SCS resumes, so asking in steps wastes nothing.
 _ACCURACIES = {"clarabel": (2e-3, 1e-5), "scs": (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)}
-# Entries below these multiples of their unit are tried as zeros, the boldest first.
+# Entries below these multiples of their unit are tried as zeros, the largest first.
 _ZERO_LEVELS = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10, 0.0)
+# Up to this level, entries are tried as zeros even if no clear gap parts them from the rest.
 _NOISE = 1e-5
+# The guessed scaling, and a safe cap of two more that are taken from the answers.
 _SCALINGS_PER_BACKEND = 3
 
 Zeros = dict[Block, Array]
@@ -37,7 +39,9 @@ class Attempts:
         self._program, self._budget = program, budget
         self._best: Solution | None = None
         self._opaque = (
-            ConicModel(replace(program, terms=())).opaque_values if program.opaque else _none
+            ConicModel(replace(program, terms=())).opaque_values
+            if program.opaque
+            else _no_opaque_values
         )
         self._use(Scaling.guess(program, self._opaque))
 
@@ -48,17 +52,17 @@ class Attempts:
         """Return the first certified solution, or else the best one."""
         if not self._model.problem.variables():
             return self._empty_graph(backends[0])
-        claim: Exception | None = None
+        first_verdict: Exception | None = None
         for backend in backends:
             for _ in range(_SCALINGS_PER_BACKEND):
                 before = self._best
                 try:
                     self._solve(backend)
                 except (Infeasible, Unbounded) as failure:
-                    # Units that are far off can fake either verdict, so it must come twice.
-                    if claim is not None:
+                    # Units that are far off can give a false verdict, so it must come twice.
+                    if first_verdict is not None:
                         raise
-                    claim, answer = failure, self._program.space.zeros()
+                    first_verdict, answer = failure, self._program.space.zeros()
                 else:
                     if self._best and (self._best.gap <= self._budget.tol or self._best.cut_short):
                         return self._best
@@ -66,8 +70,8 @@ class Attempts:
                         break
                     answer = self._best.point  # it shows the scale better than the guess did
                 self._use(Scaling.from_answer(self._program, self._opaque, answer))
-        if claim is not None:
-            raise claim
+        if first_verdict is not None:
+            raise first_verdict
         return self._best
 
     def _use(self, scaling: Scaling) -> None:
@@ -99,20 +103,25 @@ class Attempts:
         """Zero as many small weights as the certificate allows."""
         model, tol = self._model, self._budget.tol
         cones.assign(iterate)
-        bound, doubt = (model.objective_unit * value for value in cones.lower_bound(iterate))
+        bound, bound_error = (model.objective_unit * value for value in cones.lower_bound(iterate))
 
         def certify(model: ConicModel, point: Point, zeros: Zeros) -> Solution:
             point = self._zeroed(point, zeros)
             assessment = assess(self._program, point) + model.assess_opaque(point)
             least_size = abs(assessment.objective) or CANCELLED_SHARE * model.size
             extras = {key: dense(x.value) for key, x in model.extras.items() if x.value is not None}
-            gap = assessment.gap(bound, doubt, least_size)
+            gap = assessment.gap(bound, bound_error, least_size)
             return Solution(point, assessment.objective, gap, cones.backend, extras=extras)
 
         point, solutions = model.read(), []
-        # An interior point that stalls cannot tell from 0 what is under the root of its barrier.
-        blur = 10 * np.sqrt(abs(iterate.s @ iterate.y) / (iterate.s.size or 1)) * iterate.exhausted
-        choices = list(self._likely_zeros(point, float(np.clip(blur, _NOISE, _ZERO_LEVELS[0]))))
+        # If an interior-point method stalls, entries below the square root of its barrier
+        # parameter cannot be told from 0.
+        resolution = (
+            10 * np.sqrt(abs(iterate.s @ iterate.y) / (iterate.s.size or 1)) * iterate.exhausted
+        )
+        choices = list(
+            self._likely_zeros(point, float(np.clip(resolution, _NOISE, _ZERO_LEVELS[0])))
+        )
         for zeros in choices:
             solutions.append(certify(model, point, zeros))
             if solutions[-1].gap <= tol:
@@ -130,8 +139,8 @@ class Attempts:
         ranked, last_count = np.sort(np.concatenate(list(sizes.values()))), -1
         for level in sorted({*_ZERO_LEVELS, noise}, reverse=True):
             count = int(np.searchsorted(ranked, level, "right"))
-            # A zero that costs nothing to leave is off by the root of the gap. It shows as noise
-            # far below every true weight.
+            # A zero weight whose multiplier is also 0 is off by the square root of the gap. It
+            # shows as noise far below every true weight.
             stands_apart = count > 0 and (
                 count == ranked.size or 100 * ranked[count - 1] < ranked[count]
             )
@@ -169,5 +178,5 @@ class Attempts:
         return Solution(origin, assessment.objective, assessment.violation, backend)
 
 
-def _none(point: Point) -> list[float]:
+def _no_opaque_values(point: Point) -> list[float]:
     return []

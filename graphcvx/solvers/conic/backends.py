@@ -20,8 +20,10 @@ from ...runtime.budget import Budget
 from ...runtime.threads import Pool
 from ..base import Finding, Infeasible
 
-_SCS_ITERATIONS = 50_000
-_BRIEF_NONZEROS = 10_000  # Clarabel is done in a fraction of a second
+_MAX_SCS_ITERATIONS = 50_000  # a safe cap
+_MAX_CLARABEL_ITERATIONS = 200  # its own default
+# Up to this size Clarabel is done in a fraction of a second, and needs no thread to obey Ctrl-C.
+_BRIEF_NONZEROS = 10_000
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,8 @@ class ConeProgram:
         limit = max(budget.iterations_left(done), 1)
         seconds = max(budget.seconds_left, 1e-6)
         if self.backend == "clarabel":
-            return self._run_clarabel(accuracy, int(min(limit, 200)), seconds)
-        return self._run_scs(accuracy, int(min(limit, _SCS_ITERATIONS)), seconds, start)
+            return self._run_clarabel(accuracy, int(min(limit, _MAX_CLARABEL_ITERATIONS)), seconds)
+        return self._run_scs(accuracy, int(min(limit, _MAX_SCS_ITERATIONS)), seconds, start)
 
     def assign(self, iterate: Iterate) -> None:
         """Give the CVXPY variables the values of ``iterate``, whatever its status."""
@@ -90,15 +92,15 @@ class ConeProgram:
             variable.save_value(values[variable.id])
 
     def lower_bound(self, iterate: Iterate) -> tuple[float, float]:
-        """Return the dual objective, and how much its residual could hide.
+        """Return the dual objective, and how far the dual residual could put it off.
 
         With residual r, the optimum is at least the dual objective plus r'x at the optimum.
         """
         x, y = iterate.x, iterate.y
         curvature = self.P @ x
         residual = np.abs(curvature + self.c + self.A.T @ y)
-        doubt = residual @ np.abs(x) + residual.max()
-        return float(self._offset - self.b @ y - x @ curvature / 2), float(doubt)
+        bound_error = residual @ np.abs(x) + residual.max()
+        return float(self._offset - self.b @ y - x @ curvature / 2), float(bound_error)
 
     def _run_clarabel(self, accuracy: float, limit: int, seconds: float) -> Iterate:
         import clarabel
@@ -113,7 +115,7 @@ class ConeProgram:
             settings.direct_solve_method = "qdldl"  # the supernodal default is slow on edge lists
         is_diagonal = self.P.nnz == np.count_nonzero(self.P.diagonal())
         upper = self.P if is_diagonal else sparse.triu(self.P, format="csc")
-        matrices = (_listed(upper), self.c.tolist(), _listed(self.A), self.b.tolist())
+        matrices = (_as_lists(upper), self.c.tolist(), _as_lists(self.A), self.b.tolist())
         solver = clarabel.DefaultSolver(*matrices, dims_to_solver_cones(self.cones), settings)
         is_brief = not self.cones.psd and self.A.nnz <= _BRIEF_NONZEROS
         raw = solver.solve() if is_brief else _interruptibly(solver)
@@ -154,7 +156,7 @@ class ConeProgram:
         return Iterate(raw["x"], raw["s"], raw["y"], verdict, done, done >= limit)
 
 
-def _listed(matrix: Any) -> Any:
+def _as_lists(matrix: Any) -> Any:
     """Clarabel copies a list several times faster than an array."""
     matrix.sum_duplicates()
     parts = {name: getattr(matrix, name).tolist() for name in ("data", "indices", "indptr")}

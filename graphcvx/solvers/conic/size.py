@@ -13,7 +13,7 @@ from cvxpy.atoms.affine.binary_operators import MulExpression
 from scipy import sparse
 
 # A nonzero of a product that CVXPY forms on its way, and then sums away, took 25 to 60 bytes.
-_PASSING_SHARE = 0.15
+_TEMPORARY_SHARE = 0.15
 
 
 class Size:
@@ -22,7 +22,7 @@ class Size:
     def __init__(self, parts: Sequence[Any]) -> None:
         #: The order of the largest semidefinite cone.
         self.cone_order = 0
-        self._stored = self._passing = 0.0
+        self._stored = self._temporary = 0.0
         self._known: dict[int, float] = {}
         parts = [part for part in parts if isinstance(part, (cp.Expression, cp.Constraint))]
         self._n_unknowns = sum({x.id: x.size for p in parts for x in p.variables()}.values())
@@ -31,7 +31,7 @@ class Size:
 
     @property
     def nonzeros(self) -> float:
-        return self._stored + self.cone_order**2 + _PASSING_SHARE * self._passing
+        return self._stored + self.cone_order**2 + _TEMPORARY_SHARE * self._temporary
 
     def _per_entry(self, node: Any) -> float:
         """Return how many unknowns an entry of ``node`` depends on, and count what it needs."""
@@ -59,7 +59,7 @@ class Size:
         else:
             count = max(counts)
         count = min(count, self._n_unknowns)
-        self._passing = max(self._passing, count * node.size)
+        self._temporary = max(self._temporary, count * node.size)
         return count
 
 

@@ -1,4 +1,4 @@
-"""The conic route as the router sees it: what fits, and which back end suits the cones."""
+"""The general solver: checks that a cone program fits in memory, and chooses its back end."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from ..audit import users_terms
 from ..base import Need, Solution, Solver, WarmStart
 from ..structure import ALL_KINDS, Structure
 
+# An estimate for the whole route: CVXPY's compilation, and the back end's copies and factor.
 _BYTES_PER_NONZERO = 300
+# Clarabel's memory grows as the fourth power of a semidefinite cone's order. Above, SCS goes first.
 _LARGEST_CLARABEL_CONE = 20
 
 

@@ -1,4 +1,8 @@
-"""The graphical lasso of Friedman et al. (2008): ascent on the covariance, a column at a time."""
+"""The graphical lasso of Friedman, Hastie and Tibshirani (2008).
+
+It is block coordinate ascent on the dual, whose unknown is a covariance matrix. Each column is
+updated by solving a lasso.
+"""
 
 from __future__ import annotations
 
@@ -20,9 +24,13 @@ from ..structure import Structure
 from .dual import Dual, Primal
 from .program import LikelihoodProgram, LikelihoodScope, dense_matrices
 
-_MOST_SWEEPS = 2000
-# A lasso's error, over a sweep's change. A rough one can leave a nearly singular dual indefinite.
-_ROUGH, _FINE = 3e-3, 1e-8
+_MAX_SWEEPS = 2000  # a safe cap
+# The error allowed in a lasso, over the last sweep's change. The rough value is tried first. It can
+# leave a nearly singular dual indefinite, and the solve then starts again with the fine one.
+_ROUGH_ACCURACY = 3e-3
+_FINE_ACCURACY = 1e-8
+# A change this small is near the round-off of single precision, which is 1e-7 in each entry.
+_MIN_SINGLE_CHANGE = 2e-6
 
 
 class ColumnSweep(LikelihoodScope, Solver):
@@ -52,37 +60,38 @@ class ColumnSweep(LikelihoodScope, Solver):
         dual = Dual(np.ascontiguousarray(problem.covariance), _box(problem))
         dual.resume(start.states.get(self.name), start.point)
         change, rate, target, done, solution = 1.0, 0.0, 3 * budget.tol, 0, None
-        slack = _ROUGH
-        while done < _MOST_SWEEPS:
-            if change < 2e-6 or (rate > 0.5 and done > 2):
-                dual.refine()
-            before, change = change or 1.0, dual.sweep(max(change * slack, 1e-15), budget)
+        accuracy = _ROUGH_ACCURACY
+        while done < _MAX_SWEEPS:
+            if change < _MIN_SINGLE_CHANGE or (rate > 0.5 and done > 2):
+                dual.use_double_precision()
+            before, change = change or 1.0, dual.sweep(max(change * accuracy, 1e-15), budget)
             if not np.isfinite(change):
-                if slack == _FINE:  # a singular covariance left no room to start
+                if accuracy == _FINE_ACCURACY:  # a singular covariance left no room to start
                     return solution
-                slack, change = _FINE, 1.0
-                dual.ease_in(slack, budget)
+                accuracy, change = _FINE_ACCURACY, 1.0
+                dual.restart_by_continuation(accuracy, budget)
                 continue
             done += 1
             budget.record(self.name, done, change)
             is_over = budget.iterations_left(done) <= 0
-            can_go_on = not is_over and done < _MOST_SWEEPS
+            can_go_on = not is_over and done < _MAX_SWEEPS
             rate, change = min(change / before, 0.9), min(change, 1.0)
-            to_come = change * rate / (1 - rate)
-            if to_come > target and can_go_on:
+            # If the changes go on shrinking at this rate, this is the sum of those still to come.
+            remaining = change * rate / (1 - rate)
+            if remaining > target and can_go_on:
                 continue
 
             primal = dual.primal()
             # The gap is of second order in the error, and would let correlated data stop early.
-            if primal.mismatch > 30 * budget.tol and to_come > 1e-14 and can_go_on:
-                target = to_come * max(10 * budget.tol / primal.mismatch, 1e-3)
+            if primal.mismatch > 30 * budget.tol and remaining > 1e-14 and can_go_on:
+                target = remaining * max(10 * budget.tol / primal.mismatch, 1e-3)
                 continue
             point, objective, gap = _certified(problem, dual, primal, budget.tol)
-            kept = WarmStart(point=point, states={self.name: dual.matrix})
-            solution = Solution(point, objective, gap, self.name, kept, cut_short=is_over)
+            restart = WarmStart(point=point, states={self.name: dual.matrix})
+            solution = Solution(point, objective, gap, self.name, restart, cut_short=is_over)
             if gap <= budget.tol or is_over or target < 1e-14:
                 break
-            target = to_come * max(min(0.3, budget.tol / gap), 1e-2)
+            target = remaining * max(min(0.3, budget.tol / gap), 1e-2)
         return solution
 
 
@@ -99,7 +108,7 @@ def _certified(
         gap = assessment.gap(assessment.objective - problem.weight * distance)
         if gap <= tol:
             return point, assessment.objective, gap
-    else:  # early columns disagree
+    else:  # the columns' lassos still disagree, so make the precision diagonally dominant
         point = problem.point(pairs, weights, diagonal + pairs.node_sums(np.abs(weights)))
         assessment = assess(problem.program, point)
     bound = dual.log_determinant() + pairs.n + edge.constant

@@ -14,7 +14,8 @@ from ...algebra.views import edges
 from ...arrays import Array
 from ...runtime.budget import Budget
 
-_SINGLE_FROM = 150  # nodes
+# Single precision saves memory traffic, which matters little while the matrix fits in the cache.
+_MIN_NODES_FOR_SINGLE = 150
 
 
 class Primal(NamedTuple):
@@ -35,31 +36,32 @@ class Dual:
     def __init__(self, C: Array, box: tuple[Array, Array]) -> None:
         self._C, self._box, n, variances = C, box, len(C), np.diag(C)
         # A sweep is bound by memory, so it starts in single precision.
-        is_single = n >= _SINGLE_FROM and variances.min() > 1e-10 and variances.max() < 1e10
+        is_single = (
+            n >= _MIN_NODES_FOR_SINGLE and variances.min() > 1e-10 and variances.max() < 1e10
+        )
         self.matrix = np.empty((n, n), np.float32 if is_single else float)
         self._lassos = np.zeros(n, np.int64), np.empty((n, n), np.uint32), np.empty((n, n))
 
     def resume(self, earlier: Array | None = None, point: Point | None = None) -> None:
         """Start at a definite matrix in the box; from an earlier solve, as far as that helps."""
         from .matrices_jit import feasible_start, pull_inside
-        from .sweep_jit import fill
+        from .sweep_jit import store_regressions
 
         C, out, kept = self._C, self.matrix, 0.0
         self._lassos[0][:] = 0
         if earlier is not None and point is not None:
             pairs = point.space.supports[0].pairs
-            fill(*pairs, edges().apply(point), point[Block(DIAGONAL)], *self._lassos)
+            store_regressions(*pairs, edges().apply(point), point[Block(DIAGONAL)], *self._lassos)
             if np.abs(np.diag(earlier) / np.diag(C) - 1).max() < 1e-6:
                 kept = pull_inside(C, *self._box, earlier.astype(out.dtype, copy=False), out)
         if not kept > 0.3:
             feasible_start(C, *self._box, out)
         if not any(side.any() for side in self._box):  # without a penalty, the answer is known
             S, pairs = np.linalg.inv(C), Support.complete(len(C)).pairs
-            fill(*pairs, -S[pairs], np.diag(S).copy(), *self._lassos)
+            store_regressions(*pairs, -S[pairs], np.diag(S).copy(), *self._lassos)
             self.matrix = C.copy()
 
-    def refine(self) -> None:
-        """Go on in double precision."""
+    def use_double_precision(self) -> None:
         self.matrix = self.matrix.astype(float, copy=False)
 
     def sweep(self, tol: float, budget: Budget) -> float:
@@ -69,14 +71,14 @@ class Dual:
         n, change, given = len(self._C), 0.0, (self.matrix, self._C, *self._box)
         begin = 0
         while begin < n and change < np.inf and (not begin or budget.seconds_left > 0):
-            # Each call is short, however many neighbours the nodes turn out to have.
+            # Keep each compiled call short, so that the time limit and Ctrl-C are obeyed.
             size = int(self._lassos[0].max()) if begin else max(int(self._lassos[0].max()), n // 8)
             end = min(begin + 8 + 8 * (2**22 // (n * (size + 8) + size**3)), n)
             change, begin = max(change, sweep(*given, begin, end, tol, *self._lassos)), end
         return change
 
-    def ease_in(self, tol: float, budget: Budget) -> None:
-        """Start anew, from larger penalties, as a tiny one's lassos are too ill-conditioned."""
+    def restart_by_continuation(self, tol: float, budget: Budget) -> None:
+        """Start again from large penalties and halve them, as tiny ones are ill-conditioned."""
         from .matrices_jit import pull_inside
 
         (below, above), C = self._box, self._C
@@ -84,7 +86,7 @@ class Dual:
         shortfall = 1e-2 * np.trace(C) / len(C) / np.median(sizes) if sizes.size else 1.0
         stages = int(np.clip(np.log2(shortfall), 0, 40))
         self._box = below * 2.0**stages, above * 2.0**stages
-        self.refine()
+        self.use_double_precision()
         self.resume()
         for _ in range(stages):
             if any(budget.seconds_left <= 0 or self.sweep(tol, budget) > 1e9 for _ in range(3)):
@@ -96,7 +98,7 @@ class Dual:
     def primal(self) -> Primal:
         """Average the lassos into a symmetric precision, and compare it with the dual."""
         from .matrices_jit import move_inside
-        from .sweep_jit import fill, residual
+        from .sweep_jit import residual, store_regressions
 
         (counts, others, betas), W, n = self._lassos, self.matrix, len(self.matrix)
         move_inside(self._C, *self._box, W, W)
@@ -107,7 +109,7 @@ class Dual:
         keys, which = np.unique(pair_keys(n, rows, cols), return_inverse=True)
         pairs, weights = Support(n, keys), np.bincount(which, betas * diagonal[rows] / 2) + 0.0
 
-        fill(*pairs.pairs, weights, diagonal, *self._lassos)
+        store_regressions(*pairs.pairs, weights, diagonal, *self._lassos)
         trace, square = residual(W, diagonal, _probes(n), images := np.empty((3, n)), *self._lassos)
         sds, norm = np.sqrt(variances), np.sqrt(square)
         errors = (images / sds).astype(W.dtype) @ W / sds
@@ -128,4 +130,5 @@ class Dual:
 
 @lru_cache(1)
 def _probes(n: int) -> Array:
+    """Return three random vectors, whose images estimate the norms of a matrix's rows."""
     return np.random.default_rng(0).standard_normal((3, n))

@@ -1,7 +1,9 @@
-"""Hidden nodes: a sparse fit to what they leave of the covariance, in turn with their closed form.
+"""The latent-variable graphical lasso (Chandrasekaran, Parrilo and Willsky, 2012), by alternation.
 
-Given S, the best R comes from the eigenvalues above 1 of C - diag(costs) against inverse(S). It
-adds some H to the covariance, and S is optimal if it is the fit, without hidden nodes, to C - H.
+The precision is S - R, with S sparse and R of low rank. Given S, the best R comes from the
+generalised eigenvalues above 1 of C - diag(costs) against inverse(S). It adds some H to the
+covariance, and S is optimal if it is the fit, without hidden nodes, to C - H. So the solver seeks
+a fixed point in H, with Anderson acceleration.
 """
 
 from __future__ import annotations
@@ -25,7 +27,8 @@ from .column_sweep import ColumnSweep
 from .newton import Newton
 from .program import dense_matrices
 
-_MOST_ROUNDS, _SPARSE = 200, Matrix(0, "free")
+_MAX_ROUNDS = 200  # a safe cap, after which ADMM takes over
+_SPARSE = Matrix(0, "free")
 
 
 class HiddenNodes(Solver):
@@ -51,18 +54,20 @@ class HiddenNodes(Solver):
         (loss,), (trace,) = structure[Kind.LIKELIHOOD], structure[Kind.HIDDEN_NODES]
         C: Array = loss.function.covariance
         costs = trace.function.costs * trace.weight / loss.weight
-        net, unit = C - np.diag(costs), np.sqrt(np.outer(np.diag(C), np.diag(C)))
+        penalised, unit = C - np.diag(costs), np.sqrt(np.outer(np.diag(C), np.diag(C)))
         # Against a multiple of the costs, the first H only caps the eigenvalues of C.
-        H = _best_hidden(net, np.diag(costs * np.median(np.diag(C) / costs)))[0]
+        H = _best_hidden(penalised, np.diag(costs * np.median(np.diag(C) / costs)))[0]
         inner = (
             Newton() if ColumnSweep().refusals(Structure(_visible(program, C))) else ColumnSweep()
         )
         restart = COLD
         error, anderson, found = 1.0, Anderson(C.size, lambda point: -error), None
-        for done in range(1, _MOST_ROUNDS + 1):
-            share = Budget(max(3e-3 * error, budget.tol / 30), time_limit=budget.seconds_left)
+        for done in range(1, _MAX_ROUNDS + 1):
+            inner_budget = Budget(
+                max(3e-3 * error, budget.tol / 30), time_limit=budget.seconds_left
+            )
             try:
-                fit = inner.solve(_visible(program, C - H), share, restart)
+                fit = inner.solve(_visible(program, C - H), inner_budget, restart)
             except Unbounded:  # at this H, which proves nothing about the whole program
                 break
             if fit is None:
@@ -70,11 +75,14 @@ class HiddenNodes(Solver):
             W = np.linalg.inv(_SPARSE.apply(fit.point))
             if log_determinant(W) == -np.inf:
                 break
-            best, R = _best_hidden(net, W)
+            best, R = _best_hidden(penalised, W)
             roots, found = np.sqrt(np.diag(W)), (fit.point, R)
             error = max(float(np.abs((best - H) / roots / roots[:, None]).max()), fit.gap)
             budget.record(self.name, done, error)
-            is_solved, is_stalled = max(error, share.tol) <= budget.tol, fit.gap > share.tol
+            is_solved, is_stalled = (
+                max(error, inner_budget.tol) <= budget.tol,
+                fit.gap > inner_budget.tol,
+            )
             if is_solved or is_stalled or budget.iterations_left(done) <= 0:
                 break
             step = anderson.next_input((H / unit).ravel(), (best / unit).ravel())
@@ -109,10 +117,10 @@ def _visible(program: Program, covariance: Array) -> Program:
     return replace(program, terms=tuple(terms))
 
 
-def _best_hidden(net: Array, W: Array) -> tuple[Array, Array]:
+def _best_hidden(penalised: Array, W: Array) -> tuple[Array, Array]:
     """Return what the hidden nodes add to the covariance W, and take from its inverse."""
     from scipy.linalg import eigh
 
-    values, vectors = eigh(net, W, subset_by_value=(1, np.inf), check_finite=False)
+    values, vectors = eigh(penalised, W, subset_by_value=(1, np.inf), check_finite=False)
     added, taken = W @ vectors * np.sqrt(values - 1), vectors * np.sqrt(1 - 1 / values)
     return added @ added.T, taken @ taken.T

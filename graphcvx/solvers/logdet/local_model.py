@@ -12,22 +12,25 @@ from ...algebra.support import Support
 from ...arrays import Array
 from ...runtime.budget import Budget
 from ...runtime.threads import for_slices
-from .envelope import Envelope
-from .moves import bounded_moves, improved
+from .augmented_lagrangian import AugmentedLagrangian
+from .newton_directions import bounded_moves, newton_move
 from .program import LikelihoodProgram
 
 
 @dataclass(frozen=True)
-class Shape:
-    """S is -W off the diagonal. On it are ``n_loops`` unknowns, plus the degrees if a Laplacian."""
+class Layout:
+    """How the unknowns make up the precision S.
+
+    Off the diagonal it is -W. On it are ``n_loops`` self-loops, plus the degrees in a Laplacian.
+    """
 
     covariance: Array
     is_laplacian: bool
-    #: None for a combinatorial Laplacian, one for a shared ridge, or one per node.
+    #: Zero for a combinatorial Laplacian, one for a shared ridge, or one per node.
     n_loops: int
 
     @classmethod
-    def of(cls, problem: LikelihoodProgram) -> Shape:
+    def of(cls, problem: LikelihoodProgram) -> Layout:
         loops = problem.self_loops
         n_loops = (
             0 if problem.is_combinatorial else 1 if loops and loops.ridge else problem.support.n
@@ -42,7 +45,7 @@ class Shape:
         degrees = pairs.node_sums(weights) if self.is_laplacian else np.zeros(pairs.n)
         return degrees + loops if self.n_loops else degrees
 
-    def pulled_back(self, pairs: Support, off: Array, on: Array) -> tuple[Array, Array]:
+    def chain_rule(self, pairs: Support, off: Array, on: Array) -> tuple[Array, Array]:
         """Turn a gradient by the entries of S into those by the weights and the loops."""
         rows, cols = pairs.pairs
         by_weights = on[rows] + on[cols] - 2 * off if self.is_laplacian else -2 * off
@@ -53,7 +56,7 @@ class Shape:
 class LocalModel:
     """A definite S, with its inverse and the value of the likelihood."""
 
-    shape: Shape
+    layout: Layout
     pairs: Support
     weights: Array
     loops: Array
@@ -62,22 +65,24 @@ class LocalModel:
     value: float
 
     @classmethod
-    def at(cls, shape: Shape, pairs: Support, weights: Array, loops: Array) -> LocalModel | None:
+    def at(cls, layout: Layout, pairs: Support, weights: Array, loops: Array) -> LocalModel | None:
         """Return None where S is not definite."""
         from scipy.linalg.lapack import dpotrf
 
         rows, cols = pairs.pairs
-        S = np.diag(shape.diagonal(pairs, weights, loops))
+        S = np.diag(layout.diagonal(pairs, weights, loops))
         S[rows, cols] = S[cols, rows] = -weights
         # Adding a multiple of 11' makes a connected Laplacian definite, and changes no difference.
-        lift = 0.0 if shape.n_loops else np.median(np.diag(S))
-        factor, failure = dpotrf((S + lift / len(S)).T if lift else S.T, lower=True)
+        shift = 0.0 if layout.n_loops else np.median(np.diag(S))
+        factor, failure = dpotrf((S + shift / len(S)).T if shift else S.T, lower=True)
         # Round-off lets a Laplacian that has lost its loops, or its connection, pass as definite.
-        least = 1e-12 * np.diag(S) if shape.n_loops else 1e-13 * np.diag(S).min()
-        if failure or (shape.is_laplacian and (np.diag(factor) ** 2 < least).any()):
+        least = 1e-12 * np.diag(S) if layout.n_loops else 1e-13 * np.diag(S).min()
+        if failure or (layout.is_laplacian and (np.diag(factor) ** 2 < least).any()):
             return None
-        log_det = 2 * np.log(np.diag(factor)).sum() - np.log(lift or 1.0)
-        return cls(shape, pairs, weights, loops, S, factor, np.vdot(shape.covariance, S) - log_det)
+        log_det = 2 * np.log(np.diag(factor)).sum() - np.log(shift or 1.0)
+        return cls(
+            layout, pairs, weights, loops, S, factor, np.vdot(layout.covariance, S) - log_det
+        )
 
     def on(self, pairs: Support, weights: Array) -> LocalModel:
         """Return the same point, written on other pairs."""
@@ -99,82 +104,87 @@ class LocalModel:
         return inverse
 
     def derivatives(self, pairs: Support) -> tuple[Array, Array]:
-        """Return the likelihood's slope and curvature in each weight."""
-        C, (rows, cols) = self.shape.covariance, pairs.pairs
+        """Return the likelihood's gradient in the weights, and the diagonal of its Hessian."""
+        C, (rows, cols) = self.layout.covariance, pairs.pairs
         off, on = self.inverse.take(pairs.keys), np.diag(self.inverse)
-        slopes = self.shape.pulled_back(pairs, C.take(pairs.keys) - off, np.diag(C) - on)[0]
-        if self.shape.is_laplacian:
-            return slopes, np.maximum(on[rows] + on[cols] - 2 * off, 1e-16 * on.max()) ** 2
-        return slopes, 2 * (on[rows] * on[cols] + off**2)
+        gradient = self.layout.chain_rule(pairs, C.take(pairs.keys) - off, np.diag(C) - on)[0]
+        if self.layout.is_laplacian:
+            return gradient, np.maximum(on[rows] + on[cols] - 2 * off, 1e-16 * on.max()) ** 2
+        return gradient, 2 * (on[rows] * on[cols] + off**2)
 
     def loop_derivatives(self) -> tuple[Array, Array]:
-        on, count = np.diag(self.inverse), self.shape.n_loops
-        slopes = np.diag(self.shape.covariance) - on
+        on, count = np.diag(self.inverse), self.layout.n_loops
+        gradient = np.diag(self.layout.covariance) - on
         if count > 1:
-            return slopes, on**2
-        return np.full(count, slopes.sum()), np.full(count, np.vdot(self.inverse, self.inverse))
+            return gradient, on**2
+        return np.full(count, gradient.sum()), np.full(count, np.vdot(self.inverse, self.inverse))
 
     def step(
         self,
         edge: Separable,
-        envelope: Envelope,
-        slopes: Array,
+        lagrangian: AugmentedLagrangian,
+        gradient: Array,
         curvatures: Array,
         residual: float,
         budget: Budget,
     ) -> LocalModel | None:
-        """Take a projected Newton step, halved until it lowers the objective; None if none does."""
-        size, (loop_slopes, loop_curvatures) = len(self.pairs), self.loop_derivatives()
-        x, slopes = np.r_[self.weights, self.loops], np.r_[slopes, loop_slopes]
+        """Take a projected Newton step, with a backtracking line search; None if that fails."""
+        size, (loop_gradient, loop_curvatures) = len(self.pairs), self.loop_derivatives()
+        x, gradient = np.r_[self.weights, self.loops], np.r_[gradient, loop_gradient]
         curvatures, zeros = np.r_[curvatures, loop_curvatures], np.zeros(self.loops.size)
-        least = self.loops / 10 if self.loops.size == 1 else zeros + self.shape.least_loop
+        least = self.loops / 10 if self.loops.size == 1 else zeros + self.layout.least_loop
         lower, upper = np.r_[edge.lower, least], np.r_[edge.upper, zeros + np.inf]
 
         def penalty(weights: Array) -> float:
-            return edge.value(weights) + envelope.value(self.pairs, weights)
+            return edge.value(weights) + lagrangian.value(self.pairs, weights)
 
         def hessian(x: Array) -> Array:
             product = self._hessian(x)
-            product[:size] += 2 * edge.quadratic * x[:size] + envelope.hessian(self.pairs, x[:size])
+            product[:size] += 2 * edge.quadratic * x[:size] + lagrangian.hessian(
+                self.pairs, x[:size]
+            )
             return product
 
         def precondition(x: Array) -> Array:
-            return x / curvatures if self.shape.is_laplacian else self._inverse_hessian(x)
+            return x / curvatures if self.layout.is_laplacian else self._inverse_hessian(x)
 
         def solve(move: Array, is_held: Array) -> Array:
-            return improved(move, ~is_held, slopes, hessian, precondition, residual, budget)
+            return newton_move(move, ~is_held, gradient, hessian, precondition, residual, budget)
 
         before = penalty(self.weights)
         for move, halvings in bounded_moves(
-            lower - x, upper - x, slopes, curvatures, residual, solve
+            lower - x, upper - x, gradient, curvatures, residual, solve
         ):
             for length in 0.5 ** np.arange(halvings):
                 y = np.clip(x + length * move, lower, upper)
                 y = np.where(np.abs(y) < 1e-14 * np.abs(x), 0.0, y)
-                if (gain := slopes @ (y - x)) >= 0:
+                if (gain := gradient @ (y - x)) >= 0:
                     continue
-                model = LocalModel.at(self.shape, self.pairs, y[:size], y[size:])
+                model = LocalModel.at(self.layout, self.pairs, y[:size], y[size:])
+                # Armijo's condition, with an allowance for round-off.
                 allowed = before + 1e-4 * gain + 1e-14 * (abs(before) + self.pairs.n)
-                if model and self._rise_to(model) + penalty(y[:size]) <= allowed:
+                if model and self._change_to(model) + penalty(y[:size]) <= allowed:
                     return model
         return None
 
-    def _rise_to(self, other: LocalModel) -> float:
-        """Return the change in the likelihood; from the slopes, where round-off would hide it."""
-        # Between near copies the value is a small difference of large products.
-        products = (self.shape.covariance.diagonal() + self.inverse.diagonal()) @ self.diagonal
+    def _change_to(self, other: LocalModel) -> float:
+        """Return the change in the likelihood; from the gradient, where round-off would hide it."""
+        # With nearly identical nodes, the value is a small difference of large products.
+        products = (self.layout.covariance.diagonal() + self.inverse.diagonal()) @ self.diagonal
         if abs(other.value - self.value) > 1e-14 * (products + 10 * abs(self.value)):
             return other.value - self.value
         move = np.r_[other.weights - self.weights, other.loops - self.loops]
-        slopes = (np.r_[m.derivatives(m.pairs)[0], m.loop_derivatives()[0]] for m in (self, other))
-        return float(sum(slopes) @ move / 2)
+        gradient = (
+            np.r_[m.derivatives(m.pairs)[0], m.loop_derivatives()[0]] for m in (self, other)
+        )
+        return float(sum(gradient) @ move / 2)
 
     def _hessian(self, x: Array) -> Array:
         weights, loops = x[: len(self.pairs)], x[len(self.pairs) :]
         entries = _sandwich(
-            self.inverse, self.pairs, -weights, self.shape.diagonal(self.pairs, weights, loops)
+            self.inverse, self.pairs, -weights, self.layout.diagonal(self.pairs, weights, loops)
         )
-        return np.concatenate(self.shape.pulled_back(self.pairs, *entries))
+        return np.concatenate(self.layout.chain_rule(self.pairs, *entries))
 
     def _inverse_hessian(self, x: Array) -> Array:
         """Apply what would be the inverse if every pair were free."""

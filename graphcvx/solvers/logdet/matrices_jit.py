@@ -20,7 +20,7 @@ def feasible_start(covariance: Array, below: Array, above: Array, out: Array) ->
     Between groups of nodes that the box lets be independent, the optimum is 0 from the start.
     """
     n, share = len(covariance), 1.0
-    links = np.arange(n)
+    parents = np.arange(n)  # a union-find forest of those groups
     for i in range(n):
         for j in range(i):
             value = covariance[i, j]
@@ -29,18 +29,18 @@ def feasible_start(covariance: Array, below: Array, above: Array, out: Array) ->
             room = _entry(below, i, j) if value > 0 else _entry(above, i, j)
             share = min(share, max(room, 0.0) / abs(value)) if value else share
             a, b = i, j
-            while links[a] != a:
-                links[a] = links[links[a]]
-                a = links[a]
-            while links[b] != b:
-                links[b] = links[links[b]]
-                b = links[b]
-            links[max(a, b)] = min(a, b)
+            while parents[a] != a:
+                parents[a] = parents[parents[a]]
+                a = parents[a]
+            while parents[b] != b:
+                parents[b] = parents[parents[b]]
+                b = parents[b]
+            parents[max(a, b)] = min(a, b)
     for i in range(n):
-        links[i] = links[links[i]]
+        parents[i] = parents[parents[i]]
     for i in range(n):
         for j in range(n):
-            out[i, j] = (1 - share) * covariance[i, j] if links[i] == links[j] else 0.0
+            out[i, j] = (1 - share) * covariance[i, j] if parents[i] == parents[j] else 0.0
         out[i, i] = covariance[i, i]
 
 
@@ -87,7 +87,7 @@ def sandwich(
     Only the pairs and nodes whose row is in a range are filled, so that ranges can run in parallel.
     """
     n, width = len(matrix), 32
-    block, product, turned = np.zeros((n, width)), np.empty((n, width)), np.empty((width, n))
+    block, product, transposed = np.zeros((n, width)), np.empty((n, width)), np.empty((width, n))
     for first in range(begin, end, width):
         size = min(width, end - first)
         for i in range(n):
@@ -104,12 +104,12 @@ def sandwich(
                 there[c] += value * mine[c]
         for i in range(n):
             for c in range(width):
-                turned[c, i] = product[i, c]
+                transposed[c, i] = product[i, c]
         low, high = int(np.searchsorted(rows, first)), int(np.searchsorted(rows, first + size))
         for k in range(low - size, high):
             i = first + k - low + size if k < low else rows[k]  # the diagonal comes first
             j = i if k < low else cols[k]
-            left, right, total = turned[i - first], matrix[j], 0.0
+            left, right, total = transposed[i - first], matrix[j], 0.0
             for c in range(n):
                 total += left[c] * right[c]
             if k < low:

@@ -1,4 +1,8 @@
-"""Projected Newton steps, by conjugate gradients, on a working set of pairs."""
+"""A projected Newton method for one Gaussian likelihood, on a working set of pairs.
+
+Each step fixes the sign of every weight, which makes an l1 penalty linear, and solves for the
+Newton direction by conjugate gradients.
+"""
 
 from __future__ import annotations
 
@@ -19,11 +23,11 @@ from ..base import Need, Solution, Solver, WarmStart
 from ..certificate import Certificate, assess
 from ..diagnosis import check_ray
 from ..structure import ENTRYWISE, Structure
-from .envelope import Envelope
-from .local_model import LocalModel, Shape
+from .augmented_lagrangian import AugmentedLagrangian
+from .local_model import Layout, LocalModel
 from .program import LikelihoodProgram, LikelihoodScope, dense_matrices
 
-_MOST_STEPS = 300
+_MAX_STEPS = 300  # a safe cap
 
 
 class Newton(LikelihoodScope, Solver):
@@ -37,93 +41,101 @@ class Newton(LikelihoodScope, Solver):
 
     def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
         problem = LikelihoodProgram.of(program)
-        support, shape, edge = problem.support, Shape.of(problem), problem.edge.at(problem.support)
+        support, layout, edge = (
+            problem.support,
+            Layout.of(problem),
+            problem.edge.at(problem.support),
+        )
         model, least = None, np.inf
-        for x, y in _first_points(problem, shape, edge, start):
-            first = LocalModel.at(shape, support.subset(x != 0), x[x != 0], y)
+        for x, y in _first_points(problem, layout, edge, start):
+            first = LocalModel.at(layout, support.subset(x != 0), x[x != 0], y)
             if first is not None and (value := first.value + edge.value(x)) < least:
                 model, least, weights, loops = first, value, x, y
-                # At the optimum this is about n. A start of the right scale needs no rival.
-                if (
-                    0.5
-                    < (np.vdot(shape.covariance, first.precision) + edge.value(x)) / support.n
-                    < 2
-                ):
+                # At the optimum this is about n. If the scale is right, look no further.
+                trace = np.vdot(layout.covariance, first.precision) + edge.value(x)
+                if 0.5 < trace / support.n < 2:
                     break
-        done, is_settled, envelope = 0, True, Envelope(problem, start)
+        done, needs_update, lagrangian = 0, True, AugmentedLagrangian(problem, start)
         while model is not None:
-            if is_settled:
-                envelope.renew(model.diagonal)
-            node_slopes, mismatch = envelope.expand(support, weights)
-            # Each weight's slope and room, on the side of 0 where it is or wants to be.
-            slopes, curvatures = model.derivatives(support)
-            slopes += node_slopes + edge.linear + 2 * edge.quadratic * weights
+            if needs_update:
+                lagrangian.update_multipliers(model.diagonal)
+            node_gradient, mismatch = lagrangian.linearise(support, weights)
+            # Each weight's derivative and bounds, on the side of 0 where it is or would move to.
+            gradient, curvatures = model.derivatives(support)
+            gradient += node_gradient + edge.linear + 2 * edge.quadratic * weights
             curvatures += 2 * edge.quadratic
             side = np.where(
-                weights != 0, np.sign(weights), np.where(slopes > edge.absolute, -1.0, 1.0)
+                weights != 0, np.sign(weights), np.where(gradient > edge.absolute, -1.0, 1.0)
             )
             side = np.where(edge.lower >= 0, 1.0, np.where(edge.upper <= 0, -1.0, side))
-            slopes += side * edge.absolute
-            is_kinked = edge.absolute > 0
-            lower = np.where(is_kinked & (side > 0), np.maximum(edge.lower, 0), edge.lower)
-            upper = np.where(is_kinked & (side < 0), np.minimum(edge.upper, 0), edge.upper)
-            pulls = _pulls(weights, slopes, curvatures, lower, upper)
-            loop_pulls = _pulls(loops, *model.loop_derivatives(), shape.least_loop, np.inf)
-            residual = max(pulls.max(initial=0.0), loop_pulls.max(initial=0.0))
+            gradient += side * edge.absolute
+            has_l1 = edge.absolute > 0
+            lower = np.where(has_l1 & (side > 0), np.maximum(edge.lower, 0), edge.lower)
+            upper = np.where(has_l1 & (side < 0), np.minimum(edge.upper, 0), edge.upper)
+            violations = _violations(weights, gradient, curvatures, lower, upper)
+            loop_violations = _violations(
+                loops, *model.loop_derivatives(), layout.least_loop, np.inf
+            )
+            residual = max(violations.max(initial=0.0), loop_violations.max(initial=0.0))
             budget.record(self.name, done, error := max(residual, mismatch))
-            if error <= budget.tol or done >= _MOST_STEPS or budget.iterations_left(done) <= 0:
+            if error <= budget.tol or done >= _MAX_STEPS or budget.iterations_left(done) <= 0:
                 break
 
-            if is_settled := residual <= min(mismatch / 4, 0.1):  # as far as these prices deserve
+            # Once the residual is well below the multipliers' own error, update them instead.
+            if needs_update := residual <= min(mismatch / 4, 0.1):
                 done += 1
                 continue
 
-            # Only each node's few keenest pairs may enter, as they satisfy most of the others.
+            # For each node, the few pairs that most violate the KKT conditions join the working
+            # set. That removes most of the other violations too.
             chosen = weights != 0
             per_node = 2 + 2 * int(np.count_nonzero(weights)) // (3 * support.n)
-            keenest = lowest_pairs(support, -pulls, per_node, below=0.0, skip=chosen)[1]
-            chosen[keenest[keenest >= 0]] = True
+            entering = lowest_pairs(support, -violations, per_node, below=0.0, skip=chosen)[1]
+            chosen[entering[entering >= 0]] = True
             which = np.flatnonzero(chosen)
             own = replace(edge.take(which), lower=lower[which], upper=upper[which])
             model = model.on(support.subset(which), weights[which])
-            step = model.step(own, envelope, slopes[which], curvatures[which], residual, budget)
+            step = model.step(own, lagrangian, gradient[which], curvatures[which], residual, budget)
             if step is None:
                 break
             model, done = step, done + 1
             weights[which], loops = model.weights, model.loops
-            if np.vdot(shape.covariance, model.precision) < 0:
+            if np.vdot(layout.covariance, model.precision) < 0:
                 check_ray(program, problem.point(model.pairs, model.weights, model.diagonal))
         if model is None:
             return None
         used = np.flatnonzero(model.weights)
         point = problem.point(model.pairs.subset(used), model.weights[used], model.diagonal)
         assessment, cut_short = assess(program, point), budget.iterations_left(done) <= 0
-        gap, kept = max(error, assessment.violation), WarmStart(dict(envelope.prices), point)
-        return Solution(point, assessment.objective, gap, self.name, kept, cut_short=cut_short)
+        gap, restart = (
+            max(error, assessment.violation),
+            WarmStart(dict(lagrangian.multipliers), point),
+        )
+        return Solution(point, assessment.objective, gap, self.name, restart, cut_short=cut_short)
 
 
-def _pulls(
-    x: Array, slopes: Array, curvatures: Array, lower: Array | float, upper: Array | float
+def _violations(
+    x: Array, gradient: Array, curvatures: Array, lower: Array | float, upper: Array | float
 ) -> Array:
-    """Return each unknown's own Newton step within its bounds, free of units."""
-    return np.abs(np.clip(-slopes / curvatures, lower - x, upper - x)) * np.sqrt(curvatures)
+    """Return each unknown's KKT violation: its own Newton step within bounds, free of units."""
+    return np.abs(np.clip(-gradient / curvatures, lower - x, upper - x)) * np.sqrt(curvatures)
 
 
 def _first_points(
-    problem: LikelihoodProgram, shape: Shape, edge: Separable, start: WarmStart
+    problem: LikelihoodProgram, layout: Layout, edge: Separable, start: WarmStart
 ) -> Iterator[tuple[Array, Array]]:
     """Yield the weights and loops of an earlier answer, which may be useless, and safe ones."""
     if start.point is not None:
         point = start.point.on(problem.program.space)
         weights, loops = np.clip(edges().apply(point), edge.lower, edge.upper), np.empty(0)
-        if shape.n_loops:
-            loops = point[Block(DIAGONAL)] - shape.is_laplacian * Degrees().apply(point)
-            loops = np.maximum(loops, shape.least_loop)[: shape.n_loops]
+        if layout.n_loops:
+            loops = point[Block(DIAGONAL)] - layout.is_laplacian * Degrees().apply(point)
+            loops = np.maximum(loops, layout.least_loop)[: layout.n_loops]
         yield weights, loops
-    yield _cold_point(problem, shape, edge)
+    yield _cold_point(problem, layout, edge)
 
 
-def _cold_point(problem: LikelihoodProgram, shape: Shape, edge: Separable) -> tuple[Array, Array]:
+def _cold_point(problem: LikelihoodProgram, layout: Layout, edge: Separable) -> tuple[Array, Array]:
     """Start from the best tree, where a Laplacian must be connected, or else from the diagonal."""
     support, variances = problem.support, np.diag(problem.covariance)
     weights = np.zeros(len(support))
@@ -143,9 +155,9 @@ def _cold_point(problem: LikelihoodProgram, shape: Shape, edge: Separable) -> tu
         branches = support.locate(Support.of(support.n, tree.row, tree.col))[0]
         weights[branches] = 1 / np.maximum(cost[branches], 1e-12 * variances.mean())
     weights = np.clip(weights, edge.lower, edge.upper)
-    if shape.n_loops < 2:
-        return weights, np.full(shape.n_loops, 1 / (variances.mean() or 1.0))
+    if layout.n_loops < 2:
+        return weights, np.full(layout.n_loops, 1 / (variances.mean() or 1.0))
     loops = 1 / np.where(variances > 0, variances, variances.max() or 1.0)
-    if not shape.is_laplacian:
+    if not layout.is_laplacian:
         loops += support.node_sums(np.abs(weights))
     return weights, loops

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...algebra.program import Program, Term
+from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, Block, Point, Space
-from ...algebra.spectral import LogDetLoss
 from ...algebra.support import Support
 from ...algebra.views import Degrees, Matrix, SelfLoops, View, edges, total_weight
 from ...arrays import Array
@@ -18,10 +17,6 @@ from ..base import Need, Scope
 from ..structure import Kind, Structure
 
 _ON_NODES = (Degrees(), total_weight())
-
-
-def likelihoods(program: Program) -> list[Term]:
-    return [term for term in program.merged if isinstance(term.function, LogDetLoss)]
 
 
 def dense_matrices(structure: Structure, per_graph: int) -> Need:
@@ -60,9 +55,8 @@ class LikelihoodProgram:
 
     @classmethod
     def of(cls, program: Program) -> LikelihoodProgram:
-        (term,) = likelihoods(program)
+        (term,) = Structure(program)[Kind.LIKELIHOOD]
         loss = term.function
-        assert isinstance(loss, LogDetLoss)
         edge = program.form(edges()).times(1 / term.weight)
         loops = next((t.view for t in program.terms if isinstance(t.view, SelfLoops)), None)
         support = program.space.supports[0]

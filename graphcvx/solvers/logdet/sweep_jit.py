@@ -16,7 +16,7 @@ from ..regression.lasso_jit import active_set_lasso, combine_rows
 
 # Writing a column touches a cache line per entry, so several are written at once.
 # Until then they are stale, and the lasso reads the rows that mirror them.
-_WIDTH = 8
+_COLUMNS_AT_ONCE = 8
 # How many neighbours may enter a lasso at first. With 16, a dense fit needed one more sweep.
 _N_FIRST = 32
 
@@ -43,8 +43,8 @@ def sweep(
     inverse, tiny = (1 / sds).astype(dual.dtype), np.finfo(dual.dtype).eps ** 2
     up, down = np.full(n, below[0, 0]), np.full(n, above[0, 0])  # a table of one stands for all
     active, beta, is_skipped = np.empty(n, np.uint32), np.empty(n), np.zeros(n, np.bool_)
-    for first in range(begin, end, _WIDTH):
-        last = min(first + _WIDTH, end)
+    for first in range(begin, end, _COLUMNS_AT_ONCE):
+        last = min(first + _COLUMNS_AT_ONCE, end)
         for j in range(first, last):
             up, down = below[j] if below.size > 1 else up, above[j] if above.size > 1 else down
             target, size, is_skipped[j] = covariance[j], counts[j], True
@@ -85,7 +85,7 @@ def sweep(
 
 
 @vector_kernel
-def fill(
+def store_regressions(
     rows: Array,
     cols: Array,
     weights: Array,

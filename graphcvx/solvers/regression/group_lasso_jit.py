@@ -1,4 +1,7 @@
-"""The compiled group lasso, on a Gram matrix that is diagonal within each group."""
+"""The group lasso (Yuan and Lin, 2006), by block coordinate descent on an active set.
+
+The Gram matrix must be diagonal within each group. ``descent`` is minus the gradient of the loss.
+"""
 
 from __future__ import annotations
 
@@ -19,17 +22,17 @@ def _length(x: Array, begin: int, end: int) -> float:
 
 
 @vector_kernel
-def _radius(pull: Array, curvature: Array, begin: int, end: int, penalty: float) -> float:
-    """Return the length r of a group's minimiser: ``||pull / (curvature r + penalty)|| = 1``."""
-    radius = max(_length(pull, begin, end) - penalty, 0.0) / curvature[begin:end].max()
+def _radius(target: Array, curvature: Array, begin: int, end: int, penalty: float) -> float:
+    """Return the length r of a group's minimiser: ``||target / (curvature r + penalty)|| = 1``."""
+    radius = max(_length(target, begin, end) - penalty, 0.0) / curvature[begin:end].max()
     # One over that norm is concave in r, so Newton's method rises to the root.
     for _ in range(50 if radius > 0 and penalty > 0 else 0):
-        square, slope = 0.0, 0.0
+        square, derivative = 0.0, 0.0
         for k in range(begin, end):
             inverse = 1 / (curvature[k] * radius + penalty)
-            share = (pull[k] * inverse) ** 2
-            square, slope = square + share, slope + share * curvature[k] * inverse
-        step = square * (math.sqrt(square) - 1) / slope
+            share = (target[k] * inverse) ** 2
+            square, derivative = square + share, derivative + share * curvature[k] * inverse
+        step = square * (math.sqrt(square) - 1) / derivative
         radius += step
         if step <= 1e-8 * radius:
             break
@@ -37,61 +40,61 @@ def _radius(pull: Array, curvature: Array, begin: int, end: int, penalty: float)
 
 
 @vector_kernel
-def _newton_step(gram: Array, starts: Array, penalty: Array, beta: Array, slack: Array) -> None:
+def _newton_step(gram: Array, starts: Array, penalty: Array, beta: Array, descent: Array) -> None:
     """Take a damped Newton step on the groups that are not zero."""
-    hessian, downhill = gram.copy(), slack.copy()
+    hessian, right = gram.copy(), descent.copy()
     for g in range(penalty.size):
         begin, end = starts[g], starts[g + 1]
         length = _length(beta, begin, end)
         for a in range(begin, end):
             hessian[a, a] *= 1 + 1e-12
             if length == 0:
-                hessian[a], hessian[:, a], hessian[a, a], downhill[a] = 0.0, 0.0, 1.0, 0.0
+                hessian[a], hessian[:, a], hessian[a, a], right[a] = 0.0, 0.0, 1.0, 0.0
                 continue
-            downhill[a] -= penalty[g] * beta[a] / length
+            right[a] -= penalty[g] * beta[a] / length
             for b in range(begin, end):
                 hessian[a, b] += penalty[g] / length * ((a == b) - beta[a] * beta[b] / length**2)
     scales = 1 / np.sqrt(np.diag(hessian))
-    step = scales * np.linalg.solve(hessian * np.outer(scales, scales), scales * downhill)
+    step = scales * np.linalg.solve(hessian * np.outer(scales, scales), scales * right)
     change = gram @ step
-    for _ in range(30):
-        gain, trial = slack @ step - step @ change / 2, beta + step
+    for _ in range(30):  # backtracking line search
+        gain, trial = descent @ step - step @ change / 2, beta + step
         for g in range(penalty.size):
             begin, end = starts[g], starts[g + 1]
             gain -= penalty[g] * (_length(trial, begin, end) - _length(beta, begin, end))
         if gain > 0:
             beta += step
-            slack -= change
+            descent -= change
             return
         step, change = step / 2, change / 2
 
 
 @vector_kernel
-def _descend(
-    gram: Array, starts: Array, penalty: Array, tol: float, beta: Array, slack: Array
+def _block_descent(
+    gram: Array, starts: Array, penalty: Array, tol: float, beta: Array, descent: Array
 ) -> None:
-    """Minimise over one group at a time. ``slack`` is minus the gradient of the loss."""
-    curvature, pull = np.diag(gram), np.empty(beta.size)
-    patience = 5 + beta.size // 16  # the passes that cost as much as a Newton step
-    for done in range(1, 3 * patience + 2):
+    """Minimise over one group at a time."""
+    curvature, target = np.diag(gram), np.empty(beta.size)
+    newton_every = 5 + beta.size // 16  # the passes that cost as much as a Newton step
+    for done in range(1, 3 * newton_every + 2):
         worst = 0.0
         for g in range(penalty.size):
             begin, end = starts[g], starts[g + 1]
             for a in range(begin, end):
-                pull[a] = slack[a] + curvature[a] * beta[a]
-            radius = _radius(pull, curvature, begin, end, penalty[g])
+                target[a] = descent[a] + curvature[a] * beta[a]
+            radius = _radius(target, curvature, begin, end, penalty[g])
             for a in range(begin, end):
-                goal = pull[a] / (curvature[a] + penalty[g] / radius) if radius else 0.0
+                goal = target[a] / (curvature[a] + penalty[g] / radius) if radius else 0.0
                 move = goal - beta[a]
                 if move != 0:
                     beta[a], row = goal, gram[a]
                     worst = max(worst, move * move * curvature[a])
                     for b in range(beta.size):
-                        slack[b] -= move * row[b]
+                        descent[b] -= move * row[b]
         if worst <= tol * tol:
             return
-        if done % patience == 0:
-            _newton_step(gram, starts, penalty, beta, slack)
+        if done % newton_every == 0:
+            _newton_step(gram, starts, penalty, beta, descent)
 
 
 @vector_kernel
@@ -112,7 +115,7 @@ def _improve(
         for b in range(used.size):
             small[a, b] = row[used[b]]
     starts = np.append(0, np.cumsum(widths[active]))
-    _descend(small, starts, penalty[active], tol, part, target[used] - small @ part)
+    _block_descent(small, starts, penalty[active], tol, part, target[used] - small @ part)
     beta[used] = part
 
 
@@ -123,44 +126,44 @@ def group_lassos(
     targets: Array,
     penalties: Array,
     tols: Array,
-    most_steps: int,
+    max_steps: int,
     betas: Array,
-    slacks: Array,
+    descents: Array,
 ) -> Array:
     """Minimise b'Gb/2 - target'b + penalty'(lengths of b's groups), for each row of ``betas``.
 
-    ``slacks`` receives target - Gb. Returns each row's largest violation of optimality, per unit
-    of a group's deviation.
+    ``descents`` receives target - Gb. Returns each row's largest violation of the KKT
+    conditions, over its group's deviation.
     """
     starts, worst = np.append(0, np.cumsum(widths)), np.empty(len(betas))
     roots, excess = np.sqrt(np.diag(gram)), np.empty(widths.size)
     units = np.array([_length(roots, starts[g], starts[g + 1]) for g in range(widths.size)])
     for j, beta in enumerate(betas):
-        slack, penalty, accuracy = slacks[j], penalties[j], tols[j] / 10
+        descent, penalty, accuracy = descents[j], penalties[j], tols[j] / 10
         active = np.array([_length(beta, starts[g], starts[g + 1]) > 0 for g in range(widths.size)])
-        for step in range(max(most_steps, 1)):
-            if active.any() and most_steps:
+        for step in range(max(max_steps, 1)):
+            if active.any() and max_steps:
                 _improve(gram, widths, targets[j], penalty, active, accuracy, beta)
-            slack[:] = targets[j]
+            descent[:] = targets[j]
             for a in np.flatnonzero(beta):
                 row, factor = gram[a], beta[a]
-                for b in range(slack.size):
-                    slack[b] -= factor * row[b]
+                for b in range(descent.size):
+                    descent[b] -= factor * row[b]
             for g in range(widths.size):
                 length, square = _length(beta, starts[g], starts[g + 1]), 0.0
                 active[g], rate = length > 0, penalty[g] / length if length > 0 else 0.0
                 for b in range(starts[g], starts[g + 1]):
-                    square += (slack[b] - rate * beta[b]) ** 2
+                    square += (descent[b] - rate * beta[b]) ** 2
                 size = math.sqrt(square) - (0.0 if active[g] else penalty[g])
                 excess[g] = max(size, 0.0) / (units[g] + 1e-150) if square < np.inf else np.inf
             worst[j] = excess.max()
             if worst[j] <= tols[j] / 2:
                 break
-            # Correlated groups all want to enter at once, and the first few satisfy the rest.
-            keen, most = (
-                np.flatnonzero(~active & (excess > 0)),
-                max(4 << min(step, 1), active.sum()),
+            # Correlated groups all violate the conditions at once, and a few of them fix the rest.
+            violators = np.flatnonzero(~active & (excess > 0))
+            most = max(8 if step else 4, active.sum())
+            accuracy = max(
+                worst[j] / 300 if violators.size > most else 0.0, tols[j] / 10 / (1 + step)
             )
-            accuracy = max(worst[j] / 300 if keen.size > most else 0.0, tols[j] / 10 / (1 + step))
-            active[keen[np.argsort(-excess[keen])[:most]]] = True
+            active[violators[np.argsort(-excess[violators])[:most]]] = True
     return worst

@@ -134,8 +134,8 @@ def _coordinate_descent(
         worst = 0.0
         for a in range(size):
             row, curvature = gram[a], gram[a, a]
-            pull = descent[a] + curvature * beta[a]
-            move = (max(pull - up[a], 0.0) + min(pull + down[a], 0.0)) / curvature - beta[a]
+            unshrunk = descent[a] + curvature * beta[a]
+            move = (max(unshrunk - up[a], 0.0) + min(unshrunk + down[a], 0.0)) / curvature - beta[a]
             if move != 0:
                 beta[a] += move
                 worst = max(worst, move * move * curvature)
@@ -311,12 +311,12 @@ def violations(descent: Array, beta: Array, up: Array, down: Array, box: Any) ->
     """Return by how much each entry violates the lasso's KKT conditions."""
     excess = np.empty(beta.size)
     for k in range(beta.size):
-        rising = descent[k] - (up[k] if beta[k] >= 0 else -down[k])
-        falling = -descent[k] - (down[k] if beta[k] <= 0 else -up[k])
+        upward = descent[k] - (up[k] if beta[k] >= 0 else -down[k])
+        downward = -descent[k] - (down[k] if beta[k] <= 0 else -up[k])
         if box is not None:
-            rising = rising if beta[k] < box[1, k] else 0.0
-            falling = falling if beta[k] > box[0, k] else 0.0
-        excess[k] = max(rising, falling) if math.isfinite(descent[k]) else np.inf
+            upward = upward if beta[k] < box[1, k] else 0.0
+            downward = downward if beta[k] > box[0, k] else 0.0
+        excess[k] = max(upward, downward) if math.isfinite(descent[k]) else np.inf
     return excess
 
 
@@ -334,12 +334,12 @@ def boxed_lasso(
         return fit
     held = (beta != 0) & ((beta <= box[0]) | (beta >= box[1]))
     for done in range(30 + 5 * n):
-        goal, rest, rising, falling = beta.copy(), target.copy(), up.copy(), down.copy()
+        goal, rest, upward, downward = beta.copy(), target.copy(), up.copy(), down.copy()
         for k in range(n):
             if held[k]:
-                goal[k], rising[k], falling[k] = 0.0, np.inf, np.inf
+                goal[k], upward[k], downward[k] = 0.0, np.inf, np.inf
                 rest -= beta[k] * gram[k]
-        lasso(gram, rest, rising, falling, tol, goal, fit)
+        lasso(gram, rest, upward, downward, tol, goal, fit)
         inside, shares = np.minimum(np.maximum(goal, box[0]), box[1]), np.ones(n)
         for k in range(n):
             if inside[k] != goal[k] and not held[k]:

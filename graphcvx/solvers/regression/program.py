@@ -10,19 +10,16 @@ import numpy as np
 from ...algebra.columns import only_signs
 from ...algebra.directed_views import COEFFICIENTS, Coefficients, placed
 from ...algebra.losses import GroupNorms, LogisticLoss, SquaredLoss, observed
-from ...algebra.program import Program, Term
+from ...algebra.program import Program
 from ...arrays import Array
 from ..base import Finding, Infeasible, Unbounded
+from ..structure import Kind, Structure
 from .fits import Spins, Squares
-
-
-def losses(program: Program) -> list[Term]:
-    return [term for term in program.terms if isinstance(term.view, Coefficients)]
 
 
 @dataclass(frozen=True)
 class Regressions:
-    """``up`` and ``down`` price each group's positive and negative values, one row per node."""
+    """``up`` and ``down`` are the penalties on positive and negative values, one row per node."""
 
     view: Coefficients
     #: The weight of the loss, by which everything here is divided.
@@ -30,21 +27,20 @@ class Regressions:
     data: Squares | Spins
     up: Array
     down: Array
-    #: Each node's lower and upper bounds, unless all are 0 or infinite, which the prices tell.
+    #: Each node's lower and upper bounds, unless all are 0 or infinite, as the penalties then say.
     box: Array | None
     constant: float
 
     @classmethod
     def of(cls, program: Program) -> Regressions:
-        (term,) = losses(program)
+        (term,) = Structure(program)[Kind.REGRESSION]
         loss, view, form = term.function, term.view, program.form(COEFFICIENTS)
-        assert isinstance(view, Coefficients)
         groups = (t.weight * f.weights for t in program.terms if _is_grouped(f := t.function))
-        prices = sum(groups, form.absolute) / term.weight
-        up = down = placed(view.used, prices, np.inf)
+        penalties = sum(groups, form.absolute) / term.weight
+        up = down = placed(view.used, penalties, np.inf)
         if form.has("lower") or form.has("upper"):
             up, down = (
-                placed(view.used, np.where(side == 0, np.inf, prices), np.inf)
+                placed(view.used, np.where(side == 0, np.inf, penalties), np.inf)
                 for side in (form.upper, form.lower)
             )
         box, sides = None, (form.lower, form.upper)
@@ -52,39 +48,42 @@ class Regressions:
             box = np.stack([placed(view.used, side, 0.0) for side in sides], axis=1)
             for j, i in np.argwhere(box[:, 0] > box[:, 1])[:1]:
                 raise Infeasible(Finding("the bounds on the effect of {} on {} cross", (i, j)))
-        ridge, slopes = np.zeros(view.free.shape[1]), np.zeros((len(up), 1))
+        ridge, linear = np.zeros(view.free.shape[1]), np.zeros((len(up), 1))
         if form.has("quadratic"):  # a ridge is the same for all nodes that use a feature
             ridge = 2 * placed(view.free, form.quadratic, 0.0).max(0) / term.weight
         if form.has("linear"):
-            slopes = placed(view.free, form.linear, 0.0) / term.weight
+            linear = placed(view.free, form.linear, 0.0) / term.weight
         constant = float(form.constant)
         data: Squares | Spins
         if isinstance(loss, LogisticLoss):
-            data = Spins(*loss.distinct, ridge, np.broadcast_to(slopes, up.shape))
+            data = Spins(*loss.distinct, ridge, np.broadcast_to(linear, up.shape))
             constant -= term.weight * loss.idle
         else:
             assert isinstance(loss, SquaredLoss)
             gram = loss.gram if view.widths is None else loss.covariance[: loss.n_features]
             gram = gram + np.diag(ridge) if ridge.any() else gram
-            cross = loss.cross - slopes if slopes.any() else loss.cross
+            cross = loss.cross - linear if linear.any() else loss.cross
             data = Squares(gram, cross, loss.variances, view.widths)
         return cls(view, term.weight, data, up, down, box, constant)
 
 
 def refuse_separation(problem: Regressions, betas: Array) -> None:
-    """Raise if unpenalised couplings can lower a logistic loss for ever, however flat it gets."""
+    """Raise if the data are separable, so that a logistic loss has no minimiser.
+
+    A linear program looks for a direction of unpenalised coefficients that lowers no margin.
+    """
     if not isinstance(data := problem.data, Spins) or data.ridge.any():
         return
-    is_open = np.stack([problem.down == 0, problem.up == 0], axis=1)
+    is_unbounded = np.stack([problem.down == 0, problem.up == 0], axis=1)
     if problem.box is not None:
-        is_open &= np.isinf(problem.box)
-    for j in np.flatnonzero(is_open.any(axis=1).sum(axis=1) > 1):
+        is_unbounded &= np.isinf(problem.box)
+    for j in np.flatnonzero(is_unbounded.any(axis=1).sum(axis=1) > 1):
         from scipy.optimize import Bounds, LinearConstraint, milp
 
         margins = (data.values * observed(data.values[j])).T
         margins[:, j] = observed(data.values[j])
         if np.max(margins @ betas[j]) > 3:  # else the fit is far from certain of any sample
-            sides = Bounds(*np.where(is_open[j], [[-np.inf], [np.inf]], 0.0))
+            sides = Bounds(*np.where(is_unbounded[j], [[-np.inf], [np.inf]], 0.0))
             ray = milp(-margins.sum(0), bounds=sides, constraints=LinearConstraint(margins, 0, 1))
             if ray.success and ray.fun < -0.5:
                 raise Unbounded(Finding("the other nodes predict some values of {} exactly", (j,)))

@@ -1,4 +1,7 @@
-"""The solver for programs that fall apart into one penalised regression per node."""
+"""The solver for programs that fall apart into one penalised regression per node.
+
+Neighbourhood selection (Meinshausen and Bühlmann, 2006) is the model case.
+"""
 
 from __future__ import annotations
 
@@ -22,9 +25,11 @@ from ..structure import Kind, Structure
 from .fits import Fit, Job, fit_nodes
 from .program import Regressions, refuse_separation
 
-_MOST_STEPS = 200
-# Work that is too short for threads, and a task that is short enough to yield to Ctrl-C.
-_SERIAL_SECONDS, _TASK_SECONDS = 0.005, 0.2
+_MAX_STEPS = 200  # a safe cap on seconds_per_node node's Newton steps or active sets
+# Work shorter than this is not worth handing to threads.
+_SERIAL_SECONDS = 0.005
+# The time limit and Ctrl-C are obeyed between tasks, so a task should take no longer than this.
+_TASK_SECONDS = 0.2
 
 
 class NodeRegression(Solver):
@@ -48,18 +53,18 @@ class NodeRegression(Solver):
 
     def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
         problem = Regressions.of(program)
-        view, steps = problem.view, int(min(budget.iterations_left(0), _MOST_STEPS))
-        begun = _feasible(problem, start.coefficients)
+        view, steps = problem.view, int(min(budget.iterations_left(0), _MAX_STEPS))
+        initial = _feasible(problem, start.coefficients)
         if problem.box is not None:
-            begun = np.clip(begun, problem.box[:, 0], problem.box[:, 1])
+            initial = np.clip(initial, problem.box[:, 0], problem.box[:, 1])
 
         def job(first: int, last: int, steps: int = steps) -> Job:
             nodes = slice(first, last)
-            prices = problem.up[nodes], problem.down[nodes]
+            penalties = problem.up[nodes], problem.down[nodes]
             box = None if problem.box is None else problem.box[nodes]
-            return Job(nodes, *prices, box, begun[nodes], budget.tol, steps)
+            return Job(nodes, *penalties, box, initial[nodes], budget.tol, steps)
 
-        n, done, fits = len(begun), 0, []
+        n, done, fits = len(initial), 0, []
         for fit in _in_blocks(problem, job):
             fits.append(fit)
             done += len(fit.betas)
@@ -76,10 +81,10 @@ class NodeRegression(Solver):
         point = Point(program.space, {edges().block: np.empty(0), COEFFICIENTS.block: x})
         bounds = Program(program.space, tuple(t for t in program.terms if t.view == COEFFICIENTS))
         gap = max(gap, assess(bounds, point).violation)
-        handed_on = betas.T if view.widths is not None else view.layers(betas.T)
+        coefficients = betas.T if view.widths is not None else view.layers(betas.T)
         is_cut = budget.iterations_left(steps) <= 0
         return Solution(
-            point, objective, gap, self.name, WarmStart(coefficients=handed_on), cut_short=is_cut
+            point, objective, gap, self.name, WarmStart(coefficients=coefficients), cut_short=is_cut
         )
 
 
@@ -97,13 +102,13 @@ def _feasible(problem: Regressions, earlier: Array | None) -> Array:
 
 def _in_blocks(problem: Regressions, job: Callable[[int, int], Job]) -> Iterator[Fit]:
     """Yield the fits in order. The time that the first node takes sizes the other blocks."""
-    # Windows's CPU clocks tick every 15.6 ms, and would take most first nodes for free.
+    # Use the wall clock: Windows's CPU clocks tick every 15.6 ms, and would often measure 0.
     n, started = len(problem.up), time.perf_counter()
     done = n if problem.view.free.size <= 500 else 1
     yield fit_nodes(problem.data, job(0, done))
-    each = max(time.perf_counter() - started, 1e-6) / done
-    size = max(1, min(n // max(8, 2 * cluster_threads()), int(_TASK_SECONDS / each)))
-    if each * n < _SERIAL_SECONDS and not cluster_threads():
+    seconds_per_node = max(time.perf_counter() - started, 1e-6) / done
+    size = max(1, min(n // max(8, 2 * cluster_threads()), int(_TASK_SECONDS / seconds_per_node)))
+    if seconds_per_node * n < _SERIAL_SECONDS and not cluster_threads():
         size = n
     jobs = [job(first, min(first + size, n)) for first in range(done, n, size)]
     yield from spread(fit_nodes, problem.data, jobs)

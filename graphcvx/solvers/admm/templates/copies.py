@@ -8,14 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....algebra.functions import Ball
+from ....algebra.functions import Ball, Function
 from ....algebra.program import Program, Term
 from ....algebra.separable import Separable
 from ....algebra.template_views import Mismatch, RayleighQuotients, quotients
-from ....algebra.views import Matrix, StackedEdges
+from ....algebra.views import Entries, Matrix, StackedEdges
 from ....arrays import Array
+from ...structure import Kind, Structure
 from .iteration_jit import shrink_into_ball
-from .program import is_in_graph_step, is_on_edges, mismatches, rotation, split_edge_form
+from .program import is_in_graph_step, is_on_edges, rotation, split_edge_form
 
 
 class Copy(ABC):
@@ -33,16 +34,16 @@ class Copy(ABC):
         """Return the weighted term's value, at a result of ``prox``."""
 
     def gradient(self, z: Array) -> Array | float:
-        """Return the weighted term's gradient, or 0 if it has none. It makes a start a warm one."""
+        """Return the weighted term's gradient, or 0 if it has none, to warm-start a multiplier."""
         return 0.0
 
 
 class Rotated(Copy):
     """A template or commutator term, which is entrywise in the basis of the templates."""
 
-    def __init__(self, term: Term, program: Program) -> None:
-        super().__init__(term, [term.view.shift])  # type: ignore[attr-defined]
-        self.basis, self.weights = rotation(term.view, program)
+    def __init__(self, term: Term, view: Mismatch, program: Program) -> None:
+        super().__init__(term, [view.shift])
+        self.basis, self.weights = rotation(view, program)
         self.radius = term.function.radius if isinstance(term.function, Ball) else None
         #: By how much the last prox shrank an entry of weight 1.
         self.shrinkage = 0.0
@@ -148,7 +149,7 @@ def copies_of(program: Program) -> Iterator[Copy]:
     for term in (term.at(program.space) for term in program.merged):
         view = term.view
         if isinstance(view, Mismatch):
-            yield Rotated(term, program)
+            yield Rotated(term, view, program)
         elif isinstance(view, RayleighQuotients):
             yield OfQuotients(term, view)
         elif isinstance(view, Matrix):
@@ -156,13 +157,14 @@ def copies_of(program: Program) -> Iterator[Copy]:
         elif isinstance(view, StackedEdges):
             yield Coupled(term, [Matrix(g) for g in range(len(program.space.supports))])
     for term in filter(is_on_edges, program.merged):
-        rest = term.function
+        assert isinstance(term.view, Entries)
+        rest: Function | None = term.function
         if isinstance(rest, Separable) and is_in_graph_step(term, program):
-            rest = split_edge_form(rest)[1]  # type: ignore[assignment]
+            rest = split_edge_form(rest)[1]
         if rest is not None:
-            graph = term.view.block.graph  # type: ignore[attr-defined]
+            graph = term.view.block.graph
             yield OfEdges(replace(term, function=rest).at(program.space), graph, program)
     # The graph step needs something to stay near.
-    rotated = {term.view.shift.graph for term in mismatches(program)}  # type: ignore[attr-defined]
+    rotated = {term.view.shift.graph for term in Structure(program)[Kind.TEMPLATE]}
     for graph in set(range(len(program.space.supports))) - rotated:
         yield OfMatrix(Term(Separable(), Matrix(graph)), [Matrix(graph)])

@@ -13,7 +13,7 @@ from ....algebra.separable import Separable
 from ....algebra.template_views import Mismatch
 from ....runtime.budget import Budget
 from ...base import Solution, WarmStart
-from .rays import only_graph
+from .rays import unique_solution
 
 # A residual this far below that of a graph with unrelated weights is round-off.
 _EXACT = 1e-8
@@ -29,10 +29,11 @@ class Nearest(NamedTuple):
 
 def residual_program(program: Program, bound: Term, function: Function) -> Program:
     """Return ``function`` of the residual in ``bound``, under the other constraints."""
+    assert isinstance(bound.view, Mismatch)
     terms = [replace(bound, function=function, weight=1.0)]
     for term in program.terms:
         f, view = term.function, term.view
-        if term is bound or (isinstance(view, Mismatch) and view.shift != bound.view.shift):  # type: ignore[attr-defined]
+        if term is bound or (isinstance(view, Mismatch) and view.shift != bound.view.shift):
             continue
         if isinstance(f, Separable):
             terms.append(replace(term, function=Separable(lower=f.lower, upper=f.upper)))
@@ -51,14 +52,14 @@ def nearest(
 ) -> Nearest:
     """Minimise the residual in ``bound``, to ``budget.tol`` of its own size.
 
-    With ``enough``, stop once it is plain on which side of that the least residual lies.
+    With ``enough``, stop once it is clear on which side of that the least residual lies.
     """
     from .iteration import TemplateIteration
 
     exact = (
         None
         if start.point is not None
-        else only_graph(residual_program(program, bound, Ball(0.0)), _EXACT)
+        else unique_solution(residual_program(program, bound, Ball(0.0)), _EXACT)
     )
     if exact is not None:
         return Nearest(0.0, 0.0, exact)

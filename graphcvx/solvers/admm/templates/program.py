@@ -1,4 +1,4 @@
-"""Which terms the template splitting takes, and in which of its two steps."""
+"""Which terms the template solver takes, and in which of its two steps."""
 
 from __future__ import annotations
 
@@ -14,16 +14,12 @@ from ....algebra.spectral import MinimumConnectivity, NegativeConnectivity, Semi
 from ....algebra.template_views import Mismatch, RayleighQuotients, Rotation, quotients
 from ....algebra.views import Degrees, Entries, Matrix, StackedEdges, View, edges, total_weight
 from ....arrays import Array
+from ...structure import Kind, Structure
 
 NAME = "templates"
 _OF_MATRICES = (Semidefinite, NegativeConnectivity, MinimumConnectivity)
 # A squared weight this far below the largest is the round-off of two equal eigenvalues.
-_TIED = 1e-22
-
-
-def mismatches(program: Program) -> list[Term]:
-    """Return the template and commutator terms."""
-    return [term for term in program.merged if isinstance(term.view, Mismatch)]
+_ZERO_WEIGHT = 1e-22
 
 
 def graph_views(graph: int) -> tuple[View, View, View]:
@@ -42,6 +38,7 @@ def is_in_graph_step(term: Term, program: Program) -> bool:
 
 
 def has_step(term: Term, program: Program) -> bool:
+    """Tell whether a copy or the graph step can take ``term``."""
     f, view = term.function, term.view
     if isinstance(view, Mismatch):
         return isinstance(f, SumSquares) or (
@@ -78,11 +75,11 @@ def held_at_zero(view: View, program: Program) -> Array:
 
 
 def rotation(view: View, program: Program) -> Rotation:
-    """Return the squared norm of ``view`` at its best eigenvalues."""
+    """Return the squared norm of ``view`` at its best eigenvalues, as a basis and weights."""
     assert isinstance(view, Mismatch)
     basis, weights = view.rotation()
     held, diagonal = held_at_zero(view, program), weights.diagonal().copy()
-    weights[weights <= _TIED * weights.max()] = 0.0
+    weights[weights <= _ZERO_WEIGHT * weights.max()] = 0.0
     np.fill_diagonal(weights, 0.0)
     weights[held, held] = diagonal[held]
     return Rotation(np.ascontiguousarray(basis), weights)
@@ -91,9 +88,9 @@ def rotation(view: View, program: Program) -> Rotation:
 def point_at(program: Program, weights: list[Array]) -> Point:
     """Return the point with each graph's weights, and the eigenvalues that suit them best."""
     point = Point(program.space, {edges(g).block: w for g, w in enumerate(weights)})
-    for view in (term.view for term in mismatches(program)):
+    for view in (term.view for term in Structure(program)[Kind.TEMPLATE]):
         if (block := getattr(view, "eigenvalues", None)) is not None:
-            spectrum = quotients(view.shift.apply(point), view.templates)  # type: ignore[attr-defined]
+            spectrum = quotients(view.shift.apply(point), view.templates)
             spectrum[held_at_zero(view, program)] = 0.0
             point = point.updated({block: spectrum})
     # An atom whose coefficient is 0 leaves its eigenvalues out of every term.

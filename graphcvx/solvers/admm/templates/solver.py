@@ -20,15 +20,16 @@ from ...base import COLD, Need, Solution, Solver, WarmStart
 from ...certificate import assess
 from ...structure import ENTRYWISE, Kind, Structure
 from .nearest import nearest
-from .program import NAME, has_step, mismatches
-from .rays import only_graph
+from .program import NAME, has_step
+from .rays import unique_solution
 
 if TYPE_CHECKING:
     from .iteration import TemplateIteration
 
-#: For each entry of each copy of a matrix. Most of it is the extrapolation's memory.
+#: For each entry of each copy of a matrix. Most of it is Anderson acceleration's memory.
 BYTES_PER_ENTRY = 8 * 56
-_MOST_CLEANINGS = 4
+# A safe cap on how often a solve goes on because zeroing its tiny weights spoilt the gap.
+_MAX_CLEANINGS = 4
 # A caller who allows no more steps than this wants an estimate, not a proof of infeasibility.
 _FEW_STEPS = 2000
 
@@ -37,7 +38,7 @@ class TemplateADMM(Solver):
     """Alternates between the graph's entrywise terms and the basis of the templates."""
 
     name = NAME
-    method = "accelerated Douglas-Rachford splitting between the graph and the templates' basis"
+    method = "accelerated ADMM between the graph and the templates' basis"
     takes = ENTRYWISE | {Kind.TEMPLATE, Kind.EIGENVALUES, Kind.MATRIX, Kind.COUPLING}
     needs, graphs = Kind.TEMPLATE, "any"
 
@@ -63,7 +64,7 @@ class TemplateADMM(Solver):
 
     def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
         with blas_for(program.space.n if program.space.n < 200 else 0):
-            if (found := only_graph(program, budget.tol)) is not None:
+            if (found := unique_solution(program, budget.tol)) is not None:
                 return found
             # A normalized Laplacian is often semidefinite unasked, which spares an eigh per step.
             terms = tuple(t for t in program.terms if not isinstance(t.function, Semidefinite))
@@ -80,9 +81,9 @@ def _iterate(program: Program, budget: Budget, start: WarmStart) -> Solution:
     from .iteration import TemplateIteration
 
     iteration = TemplateIteration(program, start, budget)
-    suspects = [t for t in mismatches(program) if isinstance(t.function, Ball)]
+    bounds = [t for t in Structure(program)[Kind.TEMPLATE] if isinstance(t.function, Ball)]
     # Only an exact bound leaves weights that are 0 at the optimum and yet approach it from above.
-    cleanings = _MOST_CLEANINGS if any(t.function.radius == 0 for t in suspects) else 1  # type: ignore[attr-defined]
+    cleanings = _MAX_CLEANINGS if any(t.function.radius == 0 for t in bounds) else 1
     for found in iteration.solutions(budget, budget.tol):
         if found.gap <= budget.tol:
             if (clean := _cleaned(iteration, found, budget.tol)).gap <= budget.tol:
@@ -90,8 +91,9 @@ def _iterate(program: Program, budget: Budget, start: WarmStart) -> Solution:
             if not (cleanings := cleanings - 1):
                 break
         elif iteration.seems_infeasible and budget.iterations_left(0) > _FEW_STEPS:
-            while suspects:
-                _refuse_if_too_tight(program, suspects.pop(), budget)
+            while bounds:
+                bound = bounds.pop()
+                _refuse_if_too_tight(program, bound, bound.function.radius, budget)
     assert iteration.best is not None
     return iteration.best
 
@@ -106,8 +108,8 @@ def _cleaned(iteration: TemplateIteration, found: Solution, tol: float) -> Solut
     return found
 
 
-def _refuse_if_too_tight(program: Program, bound: Term, budget: Budget) -> None:
-    radius = bound.function.radius  # type: ignore[attr-defined]
+def _refuse_if_too_tight(program: Program, bound: Term, radius: float, budget: Budget) -> None:
+    """Raise, with the least tolerance that would do, if no graph meets ``bound``."""
     least, reached, _ = nearest(program, bound, budget, COLD, enough=radius)
     if radius < least <= 1.01 * reached:
         raise InfeasibleError(
