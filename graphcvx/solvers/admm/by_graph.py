@@ -114,7 +114,8 @@ class _Iteration(ADMM):
         return self._weights.copy()
 
     def relative_residual(self, difference: Array) -> float:
-        return self.step_length / float(np.linalg.norm(self._weights) or 1.0)
+        # This is how far the state moves, which covers both the primal and the dual residual.
+        return OVER_RELAXATION * self.step_length / float(np.linalg.norm(self._weights) or 1.0)
 
     def imbalance(self) -> float:
         if not self.n_iter or self.n_iter % _BALANCE_EVERY:

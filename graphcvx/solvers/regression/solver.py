@@ -25,7 +25,7 @@ from ..structure import Kind, Structure
 from .fits import Fit, Job, fit_nodes
 from .program import Regressions, refuse_separation
 
-_MAX_STEPS = 200  # a safe cap on seconds_per_node node's Newton steps or active sets
+_MAX_STEPS = 200  # a safe cap on each node's Newton steps or active sets
 # Work shorter than this is not worth handing to threads.
 _SERIAL_SECONDS = 0.005
 # The time limit and Ctrl-C are obeyed between tasks, so a task should take no longer than this.
