@@ -34,7 +34,7 @@ class WithCopies(Problem):
             least_degrees(alpha and float(alpha * share)),
             SharedDegrees(signals, copies, alpha),
         ]
-        super().__init__(Reconstruction(alike), limits)
+        super().__init__(Reconstruction(alike).standardizing_couplings(signals), limits)
         self._distinct = Problem(Reconstruction(merged), least_degrees(alpha))
         self._copies, self._unextended = copies, self._statement
 

@@ -147,7 +147,9 @@ IN_ANY_UNITS = [*LASSOS, "covariance_selection", "causal_graph_process"]
 
 
 @pytest.mark.parametrize("coupling", COUPLINGS, ids=repr)
-@pytest.mark.parametrize("name", [*IN_ANY_UNITS, "laplacian_mle", "l2_degree", "log_degree"])
+@pytest.mark.parametrize(
+    "name", [*IN_ANY_UNITS, "laplacian_mle", "l2_degree", "log_degree", "daitch"]
+)
 def test_couplings_between_default_recipes_act_the_same_in_any_unit(name, coupling):
     def graphs(units):
         problems = [getattr(recipes, name)(X * units) for X in np.split(example(name, 480)[0], 2)]

@@ -64,6 +64,7 @@ def daitch(
                 f"alpha is {alpha:g}, and from 1 on the empty graph is optimal. Lower it."
             )
     loss = Reconstruction(prepared(X, nodes, standardize))
+    loss = loss.standardizing_couplings(loss.data)
     if not merge_copies:
         return Problem(loss, least_degrees(alpha)).reporting(**params, merge_copies=False)
     if (copies := Copies.among(loss.data.dense())) is None:
