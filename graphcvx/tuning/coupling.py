@@ -6,13 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..algebra.program import Program
 from ..algebra.space import Block, Point, Space
+from ..arrays import Array
 from ..atoms.directed import ArcSparsity
 from ..atoms.objectives import L1Sparsity
 from ..model.search import Trials
 from ..solvers.certificate import assess
 
 _PENALTIES = (L1Sparsity, ArcSparsity)
+# In sizes of a window's whole objective. A change of the graph costs a few; a wild value, millions.
+_MOST_REGRET_PER_TERM = 100.0
 
 
 @dataclass(frozen=True)
@@ -39,10 +43,29 @@ class Regret:
             return 0.0
         coupling = assess(tied, point).objective - own
         regret = np.mean([assess(apart, _shifted(point, by)).objective for by in (-1, 1)]) - own
+        regret = _without_outliers(regret, apart, point)
         return float(regret / coupling) if coupling > 0 and 0 < regret < np.inf else 0.0
 
     def remark(self, trials: Trials, value: float) -> str | None:
         return None if value else "the windows are not coupled, as no strength could be measured"
+
+
+def _without_outliers(regret: float, program: Program, point: Point) -> float:
+    """Leave out the terms whose regret is so large that it must come from a wild value.
+
+    A window's own graph all but isolates a node with such a value. Its neighbour's does not, at a
+    cost that would make all the graphs equal.
+    """
+    most = _MOST_REGRET_PER_TERM * assess(program, point).size / len(point.space.supports)
+    if not most < 2 * regret < np.inf:
+        return regret
+
+    def values(at: Point) -> Array:
+        terms = (term.at(at.space) for term in program.merged)
+        return np.array([t.weight * t.function.value(t.view.apply(at)) for t in terms])
+
+    rises = np.array([values(_shifted(point, by)) for by in (-1, 1)]) - values(point)
+    return float(rises[rises <= most].sum() / 2) if rises.max() > most else regret
 
 
 def _shifted(point: Point, by: int) -> Point:

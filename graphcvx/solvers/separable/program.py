@@ -24,6 +24,8 @@ from .candidates import Pool, is_searchable, pool_of
 from .working_set import WorkingSet, entry_cost, per_pair
 
 TINY_DEGREE = 1e-3  # of the mean
+# Of multipliers. It is high so that mere uneven density keeps the usual, faster start.
+_OUTLIER_RATIO = 1e6
 
 
 class SeparableScope(Scope):
@@ -116,10 +118,20 @@ class SeparableProgram:
         if self.has_total:
             prices[-1:] = multipliers.get(total_weight(self.graph), 0.0)
         pool = pool_of(self.support, self.edge, budget, demand=self._demand, may_guess=may_guess)
-        working = WorkingSet(pool, self.edge, self.credit(prices))
+        working = WorkingSet(pool, self.edge, self.credit(prices), self._has_outliers(prices))
         if Degrees(self.graph) not in multipliers and self.degree.has("log"):
             prices[:-1] = working.cheapest() / 2
+            if self._has_outliers(prices):
+                working = WorkingSet(pool, self.edge, self.credit(prices), has_outliers=True)
         return prices, working
+
+    def _has_outliers(self, prices: Array) -> bool:
+        """Tell whether, under a log barrier, some nodes' multipliers dwarf the ordinary ones."""
+        if not self.degree.has("log"):
+            return False
+        # This is about the multiplier of a node whose pairs cost nothing.
+        least = np.sqrt(extent(self.edge.quadratic)[1] * np.max(self.degree.log))
+        return bool(least and prices.max() > _OUTLIER_RATIO * max(prices[:-1].min(), least))
 
     def _demand(self, nodes: Array, credit: Array) -> Array | float:
         if self.has_total:

@@ -10,6 +10,7 @@ from ...neighbors.lowest import lowest_pairs
 from .candidates import Pool
 
 _SEEDS_PER_NODE = 16
+_SEEDS_WITH_OUTLIERS = 4
 _FEW_PER_NODE = 32  # so few are cheaper to sweep than to choose among
 _MOST_RANKED = 128
 _SATURATED = 0.75
@@ -18,11 +19,19 @@ _SATURATED = 0.75
 class WorkingSet:
     """Pairs chosen from a pool. One left out stays at 0 while its cost covers its credit."""
 
-    def __init__(self, pool: Pool, edge: Separable, credit: Array) -> None:
+    def __init__(
+        self, pool: Pool, edge: Separable, credit: Array, has_outliers: bool = False
+    ) -> None:
         self.pool, self._lazy_edge, self._per_node = pool, edge, _SEEDS_PER_NODE
-        self._may_be_saturated = True
+        self._may_be_saturated, self._has_outliers = True, has_outliers
         self._read_pool()
-        if len(self.listed) <= _FEW_PER_NODE * self.listed.n:
+        if has_outliers:
+            # An outlier's multiplier from another solve can be off by more than all ordinary
+            # costs, so that every node would rank its pairs with outliers first. And pairs of two
+            # outliers tie up to round-off, which stalls the ascent. So take only the cheapest.
+            self._per_node = _SEEDS_WITH_OUTLIERS
+            self._choose_lowest(np.zeros_like(credit), np.inf)
+        elif len(self.listed) <= _FEW_PER_NODE * self.listed.n:
             self._chosen[:] = True
         else:
             self._choose_lowest(credit, np.inf)
@@ -74,7 +83,7 @@ class WorkingSet:
         if count > self.listed.n * self._per_node and self._per_node <= _MOST_RANKED:
             self._choose_lowest(credit, 0.0)
             self._per_node *= 2
-        elif len(self.listed) < 1.5 * len(self.pairs):
+        elif len(self.listed) < 1.5 * len(self.pairs) and not self._has_outliers:
             self._chosen[:] = True  # cheaper than another round
         else:
             self._chosen |= entering
