@@ -1,6 +1,7 @@
-"""Quick proofs that a program has no optimum, which can name the node at fault.
+"""Quick certificates of infeasibility and unboundedness, which can name the node at fault.
 
-Solvers cannot be relied on for these: a logarithm that runs away leaves them no certificate.
+Solvers cannot be relied on for these: a logarithm that falls without limit leaves them no
+certificate.
 """
 
 from __future__ import annotations
@@ -22,9 +23,9 @@ from ..arrays import Array
 from .base import Finding, Infeasible, Unbounded
 from .certificate import assess
 
-_MOST_PAIRS_READ = 3e7
-_SLACK = 1 + 1e-12
-_FAR = 1e12
+_MOST_PAIRS_READ = 3e7  # 240 MB for one value per pair; with more, a check is loosened or skipped
+_ROUND_OFF_FACTOR = 1 + 1e-12  # bounds that cross by less may be equal sums, rounded differently
+_RAY_LENGTH = 1e12  # so long that a linear fall dwarfs a logarithmic one
 _INDEFINITE = (
     "the covariance has a negative eigenvalue, and the penalty is too small to make up for it"
 )
@@ -48,7 +49,7 @@ def check_bounded(program: Program) -> None:
             and Block(DIAGONAL, graph) not in program.space.others
         ):
             continue
-        for finding, direction in _suspects(program, graph):
+        for finding, direction in _likely_rays(program, graph):
             if _falls_forever(program, direction):
                 raise Unbounded(finding._replace(graph=graph))
             # A coupling does not stop all graphs from running away together.
@@ -65,9 +66,14 @@ def check_ray(program: Program, point: Point) -> None:
     With an indefinite covariance, a likelihood has an optimum only if its penalty is large enough.
     If it is not, a solver's iterates turn into such a ray, which is the proof.
     """
-    far = assess(program, point.updated({block: _FAR * x for block, x in point.values.items()}))
+    far = assess(
+        program, point.updated({block: _RAY_LENGTH * x for block, x in point.values.items()})
+    )
     # A logarithm falls too, but by nothing like this.
-    if far.violation <= 1e-12 and far.objective < -np.sqrt(_FAR) * assess(program, point).size:
+    if (
+        far.violation <= 1e-12
+        and far.objective < -np.sqrt(_RAY_LENGTH) * assess(program, point).size
+    ):
         raise Unbounded(Finding(_INDEFINITE))
 
 
@@ -131,39 +137,39 @@ def _bound(bound: Any, support: Support, loose_end: int) -> Any:
 
 
 def _exceeds(first: Any, second: Any) -> Any:
-    return first > np.where(second > 0, second * _SLACK, second / _SLACK)
+    return first > np.where(second > 0, second * _ROUND_OFF_FACTOR, second / _ROUND_OFF_FACTOR)
 
 
 def _ends(support: Support, scores: Array) -> tuple[int, ...]:
     return tuple(ends[scores.argmax()] for ends in support.pairs)
 
 
-def _suspects(program: Program, graph: int) -> Iterator[tuple[Finding, Point]]:
-    """Yield the directions in which graph problems usually run away."""
+def _likely_rays(program: Program, graph: int) -> Iterator[tuple[Finding, Point]]:
+    """Yield the directions in which graph problems are most often unbounded."""
     space, support, form = program.space, program.space.supports[graph], program.form(edges(graph))
     weights, diagonal = edges(graph).block, Block(DIAGONAL, graph)
     losses = [
-        t
+        (t, t.function.covariance)
         for t in program.terms
         if isinstance(t.function, LogDetLoss) and _graph_of(t.view) == graph
     ]
-    # If every edge has a price, only a diagonal can run away.
-    is_priced = extent(form.absolute + form.linear)[0] > 0 and (
+    # If every edge is penalised, only a diagonal can grow without limit.
+    is_penalised = extent(form.absolute + form.linear)[0] > 0 and (
         extent(form.lower)[0] >= 0 or not form.has("linear")
     )
-    for term in losses if diagonal in space.others else ():
-        for finding, vector in _null_vectors(term.function.covariance, is_priced):  # type: ignore[attr-defined]
+    for _, covariance in losses if diagonal in space.others else ():
+        for finding, vector in _null_vectors(covariance, is_penalised):
             rank_one = {weights: -np.prod(vector[[*support.pairs]], 0), diagonal: vector**2}
             yield finding, space.zeros().updated(rank_one)
     if (
         not len(support)
-        or (losses and (is_priced or diagonal in space.others))
+        or (losses and (is_penalised or diagonal in space.others))
         or len(support) > _MOST_PAIRS_READ
     ):
         return
     cost = read(form.linear, support) + np.zeros(len(support))
-    for term in losses:
-        cost += term.weight * term.view.adjoint(space, term.function.covariance)[weights]  # type: ignore[attr-defined]
+    for term, covariance in losses:
+        cost += term.weight * term.view.adjoint(space, covariance)[weights]
     if cost.max() > 0:
         one_edge = np.arange(cost.size) == cost.argmin()
         text = "the edge between {} and {} costs nothing (are they identical?) and has no limit"

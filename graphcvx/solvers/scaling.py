@@ -89,9 +89,9 @@ def _shape(program: Program, terms: list[Term], graph: int) -> dict[Block, Array
     costs = {b: np.zeros(size) for b, size in space.sizes.items() if b in (weights, diagonal)}
     for term in terms:
         if isinstance(term.function, LogDetLoss):
-            for block, slope in term.view.adjoint(space, term.function.covariance).items():
+            for block, gradient in term.view.adjoint(space, term.function.covariance).items():
                 if block in costs:
-                    costs[block] += term.weight * slope
+                    costs[block] += term.weight * gradient
         elif isinstance(term.function, Separable) and term.view == edges(graph):
             costs[weights] += term.function.linear
     if diagonal in costs:
@@ -149,7 +149,7 @@ def _best_multiple(terms: list[Term], opaque: OpaqueValues, ray: Point) -> float
             here, further = values(2.0**exponent), values(2.0 ** (exponent + 1))
             return bool(np.sum(further - here) < -1e-13 * np.abs(here).sum())
 
-    # Gallop out from 1 to bracket the minimum, then bisect.
+    # Bracket the minimum by growing steps from 1, then bisect.
     low, high = (np.log2(np.clip(end, 1e-120, 1e120)) for end in (least, most))
     probe, step = float(np.clip(0.0, low, high)), 2.0
     while high - low > 1:
@@ -164,7 +164,7 @@ def _best_multiple(terms: list[Term], opaque: OpaqueValues, ray: Point) -> float
 
 
 def _multiple_for_prior(lines: list[tuple[Function, Array]]) -> float:
-    """Scale by the few weights that want to be positive, though on average none do."""
+    """Scale by the few weights whose own minimiser is positive, though the mean's is not."""
     for f, x in lines:
         if isinstance(f, Separable) and np.all(f.quadratic > 0) and np.any(f.linear < 0):
             wanted = np.maximum(-f.linear, 0) / (2 * f.quadratic) + np.zeros(x.shape)

@@ -50,9 +50,9 @@ def test_a_forced_solver_refuses_with_the_reason(X):
 
 
 def test_a_stall_hands_over_unless_the_solver_is_forced(monkeypatch):
-    monkeypatch.setattr(ascent, "suits", lambda *_: False)
+    monkeypatch.setattr(ascent, "can_relax", lambda *_: False)
     monkeypatch.setattr(ascent, "_MOST_SWEEPS", 1)
-    monkeypatch.setattr(ascent, "_PATIENCE", 1)
+    monkeypatch.setattr(ascent, "_MOST_SWEEPS_WITH_FALLBACK", 1)
     rng = np.random.default_rng(0)
     problem = log_degree(rng.standard_normal((2, 60)) * rng.lognormal(size=60), theta=300)
 

@@ -1,4 +1,4 @@
-"""The edges of new nodes, while the prices of the old ones stay fixed."""
+"""Out-of-sample extension: the optimal edges of new nodes, with the old multipliers held fixed."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from ...neighbors.points import Points
 from ...runtime.threads import in_threads, slices
 from ..base import Solution
 
-_DISTANCES_PER_TASK = 2**24
+_DISTANCES_PER_TASK = 2**24  # 128 MB for each thread
 
 
 @dataclass(frozen=True)
-class Scaling:
+class LocalScales:
     """The local scales of the old points, and how a new point gets one."""
 
     scales: Array
@@ -31,7 +31,7 @@ class Scaling:
     rule: ScaleRule
 
     @classmethod
-    def of(cls, table: LocalDistances) -> Scaling:
+    def of(cls, table: LocalDistances) -> LocalScales:
         sizes = np.bincount(table.finder.twins.leader, minlength=len(table.points))
         return cls(table.scales(), sizes, table.n_nearest, table.rule)
 
@@ -55,12 +55,12 @@ class Attachment:
     """What a solved program keeps in order to take new points."""
 
     points: Points
-    slope: float
-    #: What each old node adds to a new pair's earnings, less the constant part of its cost.
-    credit: Array
+    distance_factor: float
+    #: What each old node adds to a new pair's violation: its dual, less the pair's constant cost.
+    node_duals: Array
     edge: Separable
     degree: Separable
-    local: Scaling | None
+    local: LocalScales | None
 
     @classmethod
     def of(cls, program: Program, solution: Solution) -> Attachment | None:
@@ -81,13 +81,13 @@ class Attachment:
             and isinstance(table := parts[0][1], Distances)
         ):
             return None
-        local = Scaling.of(table) if isinstance(table, LocalDistances) else None
-        credit = (
+        local = LocalScales.of(table) if isinstance(table, LocalDistances) else None
+        node_duals = (
             solution.restart.multipliers[Degrees()]
             + 2 * solution.restart.multipliers[total_weight()]
             - constant
         )
-        return cls(table.points, parts[0][0], credit, edge, degree, local)
+        return cls(table.points, parts[0][0], node_duals, edge, degree, local)
 
     def weights(self, new: Points) -> sparse.csr_array:
         from .sweeps_jit import attach_rows
@@ -96,7 +96,9 @@ class Attachment:
         new = new if old.scales is None else replace(new, scales=1 / new.lengths())
 
         tables = self.edge.table(), float(self.degree.linear), self.degree.table()
-        by_column = np.full(n, self.slope) / (1.0 if self.local is None else self.local.scales)
+        by_column = np.full(n, self.distance_factor) / (
+            1.0 if self.local is None else self.local.scales
+        )
 
         def attach(part: slice) -> sparse.csr_array:
             which = np.arange(part.start, part.stop)
@@ -107,13 +109,13 @@ class Attachment:
             if self.local is not None:
                 scales, likely = self.local.of_new(tile)
                 by_row /= scales
-            counts, columns = attach_rows(tile, likely, by_row, by_column, self.credit, *tables)
-            surplus, cols = (
+            counts, columns = attach_rows(tile, likely, by_row, by_column, self.node_duals, *tables)
+            violation, cols = (
                 np.concatenate([row[:count] for row, count in zip(x, counts, strict=True)])
                 for x in (tile, columns)
             )
             starts = np.r_[0, np.cumsum(counts)].astype(np.int32)
-            weights = sparse.csr_array((self.edge.minimiser(surplus), cols, starts), tile.shape)
+            weights = sparse.csr_array((self.edge.minimiser(violation), cols, starts), tile.shape)
             weights.eliminate_zeros()
             return weights
 

@@ -48,21 +48,21 @@ class Projection(Solver):
     def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
         dual = _Dual(program)
         most = _PATIENCE if budget.has_fallback else _MOST_STEPS
-        prices = ahead = np.zeros(dual.steps.size)
+        multipliers = ahead = np.zeros(dual.steps.size)
         momentum, wanted = 0, budget.tol / 10
         for done in count(1):
             sums, targets = dual.sums_and_targets(ahead)
-            before, prices = prices, ahead + dual.steps * (sums - targets)
+            before, multipliers = multipliers, ahead + dual.steps * (sums - targets)
             imbalance = np.abs(sums - targets).max() / (np.abs(sums[:-1]).mean() or 1.0)
             is_over = budget.iterations_left(done) <= 0
             if (is_last := is_over or done == most or not imbalance) or imbalance <= wanted:
-                solution = dual.certified(prices, targets)
+                solution = dual.certified(multipliers, targets)
                 budget.record(self.name, done, solution.gap)
                 if solution.gap <= budget.tol or is_last:
                     break
                 wanted = imbalance / 10
-            momentum = momentum + 1 if (sums - targets) @ (prices - before) > 0 else 0
-            ahead = prices + max(momentum - 1, 0) / (momentum + 2) * (prices - before)
+            momentum = momentum + 1 if (sums - targets) @ (multipliers - before) > 0 else 0
+            ahead = multipliers + max(momentum - 1, 0) / (momentum + 2) * (multipliers - before)
         return replace(solution, cut_short=is_over)
 
 
@@ -80,26 +80,26 @@ class _Dual:
         curvature = self._sums(reach * self._softness + np.zeros(len(self._support)))
         self.steps = 1 / np.where(curvature > 0, curvature, curvature.max() or 1.0)
 
-    def sums_and_targets(self, prices: Array) -> tuple[Array, Array]:
+    def sums_and_targets(self, multipliers: Array) -> tuple[Array, Array]:
         """Return the sums at these prices, and where their own terms would have them."""
-        sums = self._sums(self._weights(prices))
-        pulled, slack = sums + prices / self.steps, 1 / self.steps
+        sums = self._sums(self._weights(multipliers))
+        pulled, slack = sums + multipliers / self.steps, 1 / self.steps
         degrees = self._degree.prox(pulled[:-1], slack[:-1])
         return sums, np.append(degrees, self._total.prox(pulled[-1:], slack[-1:]))
 
-    def certified(self, prices: Array, targets: Array) -> Solution:
+    def certified(self, multipliers: Array, targets: Array) -> Solution:
         """Bound the optimum, given that the prices are slopes of the sums' terms at ``targets``."""
-        weights = self._weights(prices)
-        bound = self._edge.value(weights) + prices @ (self._sums(weights) - targets)
+        weights = self._weights(multipliers)
+        bound = self._edge.value(weights) + multipliers @ (self._sums(weights) - targets)
         bound += self._degree.value(targets[:-1]) + self._total.value(targets[-1:])
         point = Point(self._program.space, {edges().block: weights})
         assessment = assess(self._program, point)
         gap = assessment.gap(bound, 0.0, CANCELLED_SHARE * abs(assessment.objective))
-        multipliers = {Degrees(): -prices[:-1], total_weight(): -prices[-1:]}
-        return Solution(point, assessment.objective, gap, Projection.name, WarmStart(multipliers))
+        by_view = {Degrees(): -multipliers[:-1], total_weight(): -multipliers[-1:]}
+        return Solution(point, assessment.objective, gap, Projection.name, WarmStart(by_view))
 
-    def _weights(self, prices: Array) -> Array:
-        (rows, cols), charge = self._support.pairs, prices[:-1] + prices[-1]
+    def _weights(self, multipliers: Array) -> Array:
+        (rows, cols), charge = self._support.pairs, multipliers[:-1] + multipliers[-1]
         return self._rest.prox(-self._softness * (charge[rows] + charge[cols]), self._softness)
 
     def _sums(self, weights: Array) -> Array:

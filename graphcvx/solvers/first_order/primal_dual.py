@@ -1,4 +1,7 @@
-"""The primal-dual hybrid gradient, reflected, anchored and restarted (Lu and Yang, 2024)."""
+"""The primal-dual hybrid gradient (PDHG) of Chambolle and Pock (2011).
+
+This is the restarted, reflected Halpern variant of Lu and Yang (2024).
+"""
 
 from __future__ import annotations
 
@@ -12,9 +15,15 @@ from ...runtime.budget import Budget
 from ..base import Need, Solution, Solver, WarmStart
 from ..structure import ALL_KINDS, Kind, Structure
 
-_MOST_STEPS, _PATIENCE = 200_000, 10_000
-_CHECK_EVERY = 64
-_BYTES_PER_UNKNOWN = 300
+_MOST_STEPS = 200_000  # a safe cap, for when no other solver can take over
+_MOST_STEPS_WITH_FALLBACK = 10_000  # the conic route is then the better bet
+_STEPS_PER_CHECK = 64  # a certificate costs several steps
+_BYTES_PER_UNKNOWN = 300  # for the iterates, their units and the terms' arguments
+# The three restart rules of PDLP (Applegate et al., 2021): the step has shrunk to this share of the
+# first one since the last restart,
+_SUFFICIENT_DECAY = 0.2
+_NECESSARY_DECAY = 0.8  # or to this share, and it has begun to grow again,
+_LONGEST_EPOCH = 0.36  # or this share of all steps has passed without a restart
 
 
 class PrimalDual(Solver):
@@ -40,23 +49,28 @@ class PrimalDual(Solver):
 
         saddle = Saddle(program)
         x, y = saddle.start(start)
-        balance = 1 / (float(saddle.typical @ saddle.typical) or 1.0)  # the dual step
-        epoch, most = _Epoch(x, y), _PATIENCE if budget.has_fallback else _MOST_STEPS
+        dual_step = 1 / (
+            float(saddle.typical @ saddle.typical) or 1.0
+        )  # the primal step is its inverse
+        epoch, most = (
+            _Epoch(x, y),
+            _MOST_STEPS_WITH_FALLBACK if budget.has_fallback else _MOST_STEPS,
+        )
         for done in range(1, most + 1):
-            new_x = saddle.primal_prox(x - saddle.backward(y) / balance, 1 / balance)
-            reached = saddle.forward(2 * new_x - x) + y / balance
-            z = saddle.row_prox(reached, 1 / balance)
-            new_y = balance * (reached - z)
-            move = np.sqrt(balance * _square(new_x - x) + _square(new_y - y) / balance)
+            new_x = saddle.primal_prox(x - saddle.backward(y) / dual_step, 1 / dual_step)
+            reached = saddle.forward(2 * new_x - x) + y / dual_step
+            z = saddle.row_prox(reached, 1 / dual_step)
+            new_y = dual_step * (reached - z)
+            move = np.sqrt(dual_step * _square(new_x - x) + _square(new_y - y) / dual_step)
             is_over = budget.iterations_left(done) <= 0
             is_last = is_over or done == most or not 0 < move < 1e100
-            if done % _CHECK_EVERY == 0 or is_last:
-                assessment, gap, restart = saddle.certified(new_x, new_y, z, 1 / balance)
+            if done % _STEPS_PER_CHECK == 0 or is_last:
+                assessment, gap, restart = saddle.certified(new_x, new_y, z, 1 / dual_step)
                 budget.record(self.name, done, gap)
                 if gap <= budget.tol or is_last:
                     break
             if epoch.has_ended(move, done):
-                balance = epoch.rebalanced(balance, new_x, new_y)
+                dual_step = epoch.rebalanced(dual_step, new_x, new_y)
                 x, y, epoch = new_x, new_y, _Epoch(new_x, new_y)
             else:
                 x, y = epoch.anchored(2 * new_x - x, 2 * new_y - y)
@@ -67,7 +81,7 @@ class PrimalDual(Solver):
 
 
 class _Epoch:
-    """The steps from one restart to the next, which are drawn towards its first point."""
+    """The steps between two restarts. Halpern's iteration draws them towards the first point."""
 
     def __init__(self, x: Array, y: Array) -> None:
         self._x, self._y, self._length, self._first, self._last = x, y, 0, 0.0, np.inf
@@ -76,21 +90,21 @@ class _Epoch:
         self._length += 1
         self._first, before, self._last = self._first or move, self._last, move
         return self._length >= 8 and (
-            move <= 0.2 * self._first
-            or before < move <= 0.8 * self._first
-            or self._length >= 0.36 * done
+            move <= _SUFFICIENT_DECAY * self._first
+            or before < move <= _NECESSARY_DECAY * self._first
+            or self._length >= _LONGEST_EPOCH * done
         )
 
     def anchored(self, x: Array, y: Array) -> tuple[Array, Array]:
-        pull = 1 / (self._length + 1)
-        return x + pull * (self._x - x), y + pull * (self._y - y)
+        share = 1 / (self._length + 1)
+        return x + share * (self._x - x), y + share * (self._y - y)
 
-    def rebalanced(self, balance: float, x: Array, y: Array) -> float:
+    def rebalanced(self, dual_step: float, x: Array, y: Array) -> float:
         """Move the ratio of the steps towards that of the distances that were travelled."""
         primal, dual = _square(x - self._x), _square(y - self._y)
         if not (primal and dual):
-            return balance * (2.0 if dual else 0.5)
-        return balance * float(np.clip(np.sqrt(dual / primal) / balance, 1e-2, 1e2)) ** 0.5
+            return dual_step * (2.0 if dual else 0.5)
+        return dual_step * float(np.clip(np.sqrt(dual / primal) / dual_step, 1e-2, 1e2)) ** 0.5
 
 
 def _square(x: Array) -> float:

@@ -19,17 +19,22 @@ from ..base import Need, Solution, Solver, Subsolver, WarmStart
 from ..certificate import CANCELLED_SHARE, assess
 from ..separable.program import why_not_separable
 from ..structure import ALL_KINDS, Kind, Structure
-from .preconditioned import ShapedDescent, shaped
-from .proximal_steps import Descent, Proximal, Slope
+from .preconditioned import PreconditionedDescent, preconditioned
+from .proximal_steps import Descent, Evaluation, Proximal
 
-_BYTES_PER_ENTRY = 300
-_MOST_STEPS, _PATIENCE, _MEMORY = 20_000, 250, 10
-_PLAIN_STEPS, _MORE_ENERGY = 70, 1e3
-_FIRST_SHIFT, _ROUND_OFF, _ROUGH = 1e-7, 1e-14, 1e-2
+_BYTES_PER_ENTRY = 300  # of the n x n Laplacian, for its eigenvectors and the prox
+_MOST_STEPS = 20_000  # a safe cap
+_STEPS_PER_STALL_CHECK = 250  # the descent ends if so many hardly lower the objective
+_LINE_SEARCH_MEMORY = 10  # the usual value for a non-monotone line search
+_PLAIN_STEPS = 70  # before preconditioned ones are tried, and then as many of those at most
+_RETRY_ENERGY_FACTOR = 1e3  # on the energies that set the shifts, after a stall
+_FIRST_SHIFT = 1e-7  # in mean degrees: under the default tolerance, and lowered if need be
+_ROUND_OFF = 1e-14  # of the largest squared distance; nodes that are nearer count as identical
+_ROUGH_ERROR = 1e-2  # enough for the first trials of a default parameter
 
 
 class ProximalGradient(Solver):
-    """The certificate is the fall in the objective that its tangent at the answer promises.
+    """The certificate is the Frank-Wolfe gap: how far the linearised objective can still fall.
 
     For convex terms that bounds the distance from the optimum. For others it shows stationarity.
     """
@@ -62,9 +67,9 @@ class ProximalGradient(Solver):
 
 @dataclass(frozen=True)
 class _Shifted:
-    """The smooth terms at L + shift * I. What it finds is how far that lifts their tangent.
+    """The smooth terms at L + shift * I. ``found`` is how far the shift lifts their tangent.
 
-    Without a shift, a power under 2 bends without limit where the graph is about to split.
+    Without a shift, a power under 2 has unbounded curvature where the graph is about to split.
     """
 
     terms: list[Term]
@@ -74,17 +79,17 @@ class _Shifted:
     space: Space
     shift: float
 
-    def __call__(self, weights: Array, found: float | None = None) -> Slope:
+    def __call__(self, weights: Array, found: float | None = None) -> Evaluation:
         point, parts = Point(self.space, {edges().block: weights}), []
         for term, z, most in zip(self.terms, self.distances, self.energies, strict=True):
             assert isinstance(term.function, SpectralTrace)
             at = term.function.expansion(term.view.apply(point), self.shift, most)
-            gradient, stiffness = (
+            gradient, root = (
                 term.view.adjoint(self.space, m)[edges().block] for m in (at.gradient, at.stiffness)
             )
-            part = at.value, gradient, at.lift, stiffness**2 + at.bend * z
+            part = at.value, gradient, at.lift, root**2 + at.bend * z
             parts.append([term.weight * each for each in part])
-        return Slope._make(map(sum, zip(*parts, strict=True)))
+        return Evaluation._make(map(sum, zip(*parts, strict=True)))
 
 
 class _Run:
@@ -105,9 +110,9 @@ class _Run:
         if start is not None and self.is_convex and edges().apply(start).any():
             # A trace of the uniform graph keeps the first step from being one of repair alone.
             weights = edges().apply(start.on(space)).clip(0) + 1e-6 * weights
-        self.descent = Descent(self.proximal, smooth, weights, _MEMORY)
+        self.descent = Descent(self.proximal, smooth, weights, _LINE_SEARCH_MEMORY)
         # Identical nodes can bring the terms to 0. An edge between the closest others sets a scale.
-        self.least = self.descent.slope.metric.min() * (total / space.n) ** 2
+        self.least = self.descent.evaluation.metric.min() * (total / space.n) ** 2
 
     def solve(self) -> Solution | None:
         found, budget = self._descend(), self.budget
@@ -117,8 +122,8 @@ class _Run:
             return found
         # Eigenvalues between far groups can stall at round-off. Larger shifts of theirs cover that.
         smooth = self.descent.smooth
-        smooth = replace(smooth, energies=[_MORE_ENERGY * most for most in smooth.energies])
-        self.descent = Descent(self.proximal, smooth, self.descent.weights, _MEMORY)
+        smooth = replace(smooth, energies=[_RETRY_ENERGY_FACTOR * most for most in smooth.energies])
+        self.descent = Descent(self.proximal, smooth, self.descent.weights, _LINE_SEARCH_MEMORY)
         again = self._descend() or found
         is_better = again.is_rough or again.gap < found.gap  # a rough one has met its own goal
         return again if is_better else replace(found, cut_short=again.cut_short)
@@ -126,20 +131,22 @@ class _Run:
     def _descend(self) -> Solution | None:
         descent, budget = self.descent, self.budget
         worth_checking, earlier, done = np.sqrt(budget.tol), np.inf, self._done
-        rough = {Effort.GLANCE: _ROUGH, Effort.SURVEY: 0.3 * worth_checking}.get(budget.effort, -1)
+        rough = {Effort.GLANCE: _ROUGH_ERROR, Effort.SURVEY: 0.3 * worth_checking}.get(
+            budget.effort, -1
+        )
         while True:
             if done == _PLAIN_STEPS and self.is_convex:
-                self.descent = descent = shaped(descent, self.proximal, self._rest)
+                self.descent = descent = preconditioned(descent, self.proximal, self._rest)
             is_over = not descent.step()
             self._done = done = done + 1
-            if isinstance(descent, ShapedDescent) and (is_over or done > 2 * _PLAIN_STEPS):
+            if isinstance(descent, PreconditionedDescent) and (is_over or done > 2 * _PLAIN_STEPS):
                 self.descent = descent = descent.plain()
                 is_over = False
             if descent.cost == np.inf:
                 return None
-            size = abs(descent.slope.value) + abs(descent.cost) + CANCELLED_SHARE * self.least
+            size = abs(descent.evaluation.value) + abs(descent.cost) + CANCELLED_SHARE * self.least
             error, cut_short = descent.residual / size, budget.iterations_left(done) <= 0
-            if done % _PATIENCE == 0:
+            if done % _STEPS_PER_STALL_CHECK == 0:
                 is_over |= earlier - descent.objective < 1e-3 * budget.tol * size
                 earlier = descent.objective
             is_over |= cut_short or not error or done == _MOST_STEPS
@@ -165,8 +172,8 @@ class _Run:
             worth_checking = error * np.clip((budget.tol / found.gap) ** 0.75, 0.01, 0.5)
 
     def _lower_the_shift(self, size: float) -> bool:
-        """Do so if it weakens the bound by much of the tolerance."""
-        excess = self.descent.slope.found / (self.budget.tol * size)
+        """Lower the shift if it weakens the bound by much of the tolerance; tell if it fell."""
+        excess = self.descent.evaluation.found / (self.budget.tol * size)
         if not self.is_convex or excess <= 0.1:
             return False
         smooth = self.descent.smooth
@@ -181,7 +188,7 @@ class _Run:
             point, np.nan, np.inf, ProximalGradient.name, WarmStart(point=point), **more
         )
 
-    def _certified(self, steepness: float) -> Solution:
+    def _certified(self, shift_factor: float) -> Solution:
         notes = [] if self.is_convex else ["a local optimum, as the objective is not convex"]
         found, smooth = self._uncertified(notes=notes), self.descent.smooth
         point, weights = found.point, edges().apply(found.point)
@@ -189,10 +196,11 @@ class _Run:
         # The descent's cost counts the opaque terms too.
         whole = replace(assess(self.program, point), objective=exact + self.descent.cost)
         whole = replace(whole, uncancelled=max(whole.uncancelled, self.least))
-        height, gradient = exact, self.descent.slope.gradient
+        height, gradient = exact, self.descent.evaluation.gradient
         if self.is_convex:
-            # Any tangent is a bound. One at a larger shift forgives errors in the stiffest weights.
-            value, gradient, lift, _ = replace(smooth, shift=steepness * smooth.shift)(weights)
+            # Any tangent is a lower bound. One at a larger shift is less sensitive to errors in the
+            # weights of highest curvature.
+            value, gradient, lift, _ = replace(smooth, shift=shift_factor * smooth.shift)(weights)
             height = value - lift
         found = replace(found, objective=whole.objective)
         if (tangent := self.proximal.solution(gradient, 0.0)) is None:

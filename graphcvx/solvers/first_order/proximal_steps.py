@@ -1,4 +1,8 @@
-"""Proximal gradient steps on the weights, under whatever else a program asks of them."""
+"""Proximal gradient steps with Barzilai-Borwein lengths and a non-monotone line search.
+
+This is the scheme of SpaRSA (Wright, Nowak and Figueiredo, 2009). The prox is a whole program: all
+the terms and constraints but the smooth function.
+"""
 
 from __future__ import annotations
 
@@ -18,14 +22,16 @@ from ...arrays import Array
 from ...runtime.budget import Budget
 from ..base import COLD, Solution, Subsolver
 from ..dual_ascent.solver import Ascent, DualAscent
-from ..interior_point.reconstruction.solver import ProximalNewton
-from ..separable.candidates import Pool
+from ..interior_point.reconstruction.solver import ReconstructionInteriorPoint
+from ..separable.candidates import Candidates
 from ..separable.program import SeparableProgram, why_not_separable
 from ..separable.working_set import WorkingSet
 
-_BALANCED, _MOST_SWEEPS = 1e-12, 100
-_ROUND_OFF = 1e-11
-_MOST_TRIES, _ALIGNED = 30, 0.7
+_PROX_IMBALANCE = 1e-12  # the line search compares objectives, so the prox must be nearly exact
+_MOST_SWEEPS = 100  # for one prox; after these, the router takes over
+_ROUND_OFF = 1e-11  # the share by which a step may raise the objective, ten times that imbalance
+_MOST_BACKTRACKS = 30  # each divides the step by 4, so that these cover 18 digits
+_LEAST_STEP_RATIO = 0.7  # of the two Barzilai-Borwein lengths; under it, the short one is used
 
 
 class Step(NamedTuple):
@@ -35,7 +41,7 @@ class Step(NamedTuple):
     cost: float
 
 
-class Slope(NamedTuple):
+class Evaluation(NamedTuple):
     """A smooth function's value and gradient, and whatever else was found on the way."""
 
     value: float
@@ -45,14 +51,14 @@ class Slope(NamedTuple):
     metric: Any = 1.0
 
 
-Smooth = TypeVar("Smooth", bound=Callable[[Array, Any], Slope])
+Smooth = TypeVar("Smooth", bound=Callable[[Array, Any], Evaluation])
 
 
 class Proximal:
     """Solves one program again and again, plus a changing quadratic in the weights.
 
-    A separable program goes straight to the sweeps of the dual ascent, from the last prices and
-    without a certificate. Any other goes through the router.
+    A separable program goes straight to the sweeps of the dual ascent, from the last multipliers
+    and without a certificate. Any other goes through the router.
     """
 
     def __init__(
@@ -64,10 +70,10 @@ class Proximal:
         if solver in ("auto", DualAscent.name) and not why_not_separable(program):
             self._separable = SeparableProgram.of(program)
             self._edge = self._separable.edge.at(self.support)
-        self._prices, self._n_edges = np.zeros(self.support.n + 1), len(self.support)
+        self._multipliers, self._n_edges = np.zeros(self.support.n + 1), len(self.support)
 
     def minimise(self, linear: Array, quadratic: Any, *more: Term) -> Step | None:
-        """Add ``linear @ w + quadratic * w @ w``, and any ``more`` terms of Daitch's loss.
+        """Add ``linear @ w + quadratic * w @ w``, and any ``more`` reconstruction losses.
 
         Returns None if the solvers fail or time is up.
         """
@@ -78,7 +84,7 @@ class Proximal:
             return None
         weights = self._spread(solution.point.space.supports[0], edges().apply(solution.point))
         if more:
-            return self._costed(weights)
+            return self._with_cost(weights)
         return Step(weights, solution.objective - (linear + quadratic * weights) @ weights)
 
     def solution(self, linear: Array, quadratic: Any, *more: Term) -> Solution | None:
@@ -91,7 +97,7 @@ class Proximal:
         budget = Budget(self.budget.tol / 10, time_limit=left if left < np.inf else None)
         if more:  # a slower solver is not worth waiting for, as plain steps can take over
             budget.tol /= 100
-            return self._solve(program, ProximalNewton.name, budget, COLD)
+            return self._solve(program, ReconstructionInteriorPoint.name, budget, COLD)
         return self._solve(program, self._solver, budget, COLD)
 
     def _by_sweeps(self, linear: Array, quadratic: Any) -> Step | None:
@@ -103,22 +109,27 @@ class Proximal:
         # Where few pairs were edges at the last step, the sweeps can leave out most.
         working = None
         if 4 * max(self._n_edges, 10 * self.support.n) < len(self.support):
-            working = WorkingSet(Pool(self.support), edge, problem.credit(self._prices))
+            working = WorkingSet(
+                Candidates(self.support), edge, problem.node_duals(self._multipliers)
+            )
         while True:
             ascent = Ascent(
                 problem, *((working.pairs, working.edge) if working else (self.support, edge))
             )
-            is_met = ascent.run(self._prices, _BALANCED, _MOST_SWEEPS, Budget(), 0)[0] <= _BALANCED
-            if is_met and not (working and working.grow(problem.credit(self._prices))):
+            is_met = (
+                ascent.run(self._multipliers, _PROX_IMBALANCE, _MOST_SWEEPS, Budget(), 0)[0]
+                <= _PROX_IMBALANCE
+            )
+            if is_met and not (working and working.grow(problem.node_duals(self._multipliers))):
                 break
             if not is_met:
-                self._prices[:] = 0.0
+                self._multipliers[:] = 0.0
                 if working is None:
                     return None
                 working = None
-        return self._costed(self._spread(*ascent.graph(self._prices)))
+        return self._with_cost(self._spread(*ascent.graph(self._multipliers)))
 
-    def _costed(self, weights: Array) -> Step:
+    def _with_cost(self, weights: Array) -> Step:
         problem, own = self._separable, self._edge
         assert problem is not None
         self._n_edges, degrees = int(np.count_nonzero(weights)), self.support.node_sums(weights)
@@ -139,74 +150,84 @@ class Descent(Generic[Smooth]):
 
     def __init__(self, proximal: Proximal, smooth: Smooth, start: Array, memory: int = 1) -> None:
         self._proximal, self.smooth = proximal, smooth
-        self.weights, self.slope = start, smooth(start, None)
+        self.weights, self.evaluation = start, smooth(start, None)
         self.cost = np.inf
         #: The last step minimised the program plus ``curvature / 2 * ||w - centre||**2``.
         self.centre, self.curvature = start, 0.0
-        #: The last step's slope, over the length of the weights. It is 0 at a stationary point.
+        #: The norm of the gradient mapping times that of the weights: 0 at a stationary point.
         self.residual = np.inf
         #: Whether the solvers could not take a step, as opposed to finding none that helps.
         self.has_failed = False
         self._recent = deque([np.inf], maxlen=memory)
-        self._steep: deque[float] = deque(maxlen=5)
+        self._recent_high: deque[float] = deque(maxlen=5)
         self._next = (
             4
-            * float(np.linalg.norm(self.slope.gradient / self.slope.metric) / np.linalg.norm(start))
+            * float(
+                np.linalg.norm(self.evaluation.gradient / self.evaluation.metric)
+                / np.linalg.norm(start)
+            )
             or 1.0
         )
 
     @property
     def objective(self) -> float:
-        return self.slope.value + self.cost
+        return self.evaluation.value + self.cost
 
     def step(self) -> bool:
         """Take one step, or tell that none helps."""
-        curvature, slack = self._next, _ROUND_OFF * (abs(self.slope.value) + abs(self.cost))
-        for _ in range(_MOST_TRIES):
-            centre = self.weights - self.slope.gradient / (curvature * self.slope.metric)
+        curvature, slack = self._next, _ROUND_OFF * (abs(self.evaluation.value) + abs(self.cost))
+        for _ in range(_MOST_BACKTRACKS):
+            centre = self.weights - self.evaluation.gradient / (curvature * self.evaluation.metric)
             if (step := self._proposal(curvature)) is None:
                 self.has_failed = True
                 return False
-            slope, move = self.smooth(step.weights, self.slope.found), step.weights - self.weights
+            evaluation, move = (
+                self.smooth(step.weights, self.evaluation.found),
+                step.weights - self.weights,
+            )
             length = self._length(move)
-            if slope.value + step.cost <= max(self._recent) + slack - 1e-4 * curvature * length:
+            if (
+                evaluation.value + step.cost
+                <= max(self._recent) + slack - 1e-4 * curvature * length
+            ):
                 break
             if self._proximal.budget.seconds_left <= 0:
                 return False
             curvature *= 4
         else:
             return False
-        bend = self._bend(move, slope.gradient - self.slope.gradient)
-        self._next = max(bend, curvature / 64) if bend else curvature / 2
-        self.weights, self.cost, self.slope = step.weights, step.cost, slope
+        estimate = self._estimate_curvature(move, evaluation.gradient - self.evaluation.gradient)
+        self._next = max(estimate, curvature / 64) if estimate else curvature / 2
+        self.weights, self.cost, self.evaluation = step.weights, step.cost, evaluation
         self.centre, self.curvature = centre, curvature
         self.residual = curvature * np.sqrt(length * self._length(self.weights))
         self._recent.append(self.objective)
         return True
 
     def _proposal(self, curvature: float) -> Step | None:
-        each = curvature * self.slope.metric
-        return self._proximal.minimise(self.slope.gradient - each * self.weights, each / 2)
+        each = curvature * self.evaluation.metric
+        return self._proximal.minimise(self.evaluation.gradient - each * self.weights, each / 2)
 
     def _length(self, move: Array) -> float:
         """Return the square of a move's length, in the metric of the steps."""
-        return float(self.slope.metric * move @ move)
+        return float(self.evaluation.metric * move @ move)
 
-    def _bend(self, move: Array, change: Array) -> float:
+    def _estimate_curvature(self, move: Array, change: Array) -> float:
         """Estimate the curvature, by the adaptive rule of Frassoldati, Zanni and Zanghirati."""
         if not (product := float(move @ change)) > 0:
             return 0.0
-        # What the bounds and the total absorb says nothing of the curvature within them.
-        ease = (move != 0) / self.slope.metric
-        felt = change - ease @ change / ease.sum()
-        gentle = product / float(self.slope.metric * move @ move)
-        self._steep.append(steep := max(float(ease @ felt**2) / product, gentle))
-        return max(self._steep) if gentle < _ALIGNED * steep else gentle
+        # The part of the change that the bounds and the total cancel says nothing of the curvature
+        # along feasible directions.
+        inverse_metric = (move != 0) / self.evaluation.metric
+        projected = change - inverse_metric @ change / inverse_metric.sum()
+        low = product / float(self.evaluation.metric * move @ move)
+        self._recent_high.append(high := max(float(inverse_metric @ projected**2) / product, low))
+        return max(self._recent_high) if low < _LEAST_STEP_RATIO * high else low
 
     def switch_if_lower(self, smooth: Smooth) -> bool:
         """Go on with another smooth function, provided that it is lower at the present weights."""
-        slope = smooth(self.weights, self.slope.found)
-        if is_lower := slope.value < self.slope.value:
-            self.smooth, self.slope = smooth, slope
+        evaluation = smooth(self.weights, self.evaluation.found)
+        if is_lower := evaluation.value < self.evaluation.value:
+            self.smooth, self.evaluation = smooth, evaluation
             self._recent.append(self.objective)
         return is_lower

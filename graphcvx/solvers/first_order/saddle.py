@@ -16,7 +16,8 @@ from ..base import WarmStart
 from ..certificate import CANCELLED_SHARE, Assessment, assess
 from ..scaling import Scaling
 
-_PROBES, _POWER_STEPS = 24, 30
+_PROBES = 24  # random vectors; they give each length to about 15%, which is enough for a scaling
+_POWER_STEPS = 30  # for the norm of K, which is then raised by 5% to be safe
 
 
 class Saddle:
@@ -27,9 +28,13 @@ class Saddle:
         self._own: dict[Block, Separable] = {}
         self._terms = []
         for term in (term.at(space) for term in program.merged):
-            is_entrywise = isinstance(term.view, Entries) and isinstance(term.function, Separable)
-            if is_entrywise and term.view.block not in self._own:  # type: ignore[attr-defined]
-                self._own[term.view.block] = term.function  # type: ignore[attr-defined, assignment]
+            view, f = term.view, term.function
+            if (
+                isinstance(view, Entries)
+                and isinstance(f, Separable)
+                and view.block not in self._own
+            ):
+                self._own[view.block] = f
             else:
                 self._terms.append(term)
         self._offsets = [term.view.apply(space.zeros()) for term in self._terms]
@@ -46,8 +51,8 @@ class Saddle:
         """Return the first x and y, from an earlier solve as far as it fits."""
         y = np.zeros(self._offset.size)
         for term, rows in zip(self._terms, self._rows, strict=True):
-            if np.size(prices := start.multipliers.get(term.view, ())) == rows.stop - rows.start:
-                y[rows] = -np.ravel(prices) * self._row_unit[rows] / self._size
+            if np.size(duals := start.multipliers.get(term.view, ())) == rows.stop - rows.start:
+                y[rows] = -np.ravel(duals) * self._row_unit[rows] / self._size
         if start.point is None:
             return self.typical, y
         return self._flat(start.point.on(self._program.space).values) / self._x_unit, y
@@ -83,17 +88,17 @@ class Saddle:
     def certified(
         self, x: Array, y: Array, z: Array, step: float
     ) -> tuple[Assessment, float, WarmStart]:
-        """Assess one more step from x, given that y is a slope of f at z.
+        """Assess one more step from x, given that y is a subgradient of f at z.
 
-        Convexity bounds the optimum from below, but for the length of that step times that of x.
+        Convexity bounds the optimum from below, up to the length of that step times that of x.
         """
         before, x = x, self.primal_prox(x - step * self.backward(y), step)
         point, arguments = self._point(x), self._parts(z * self._row_unit)
         bound = self._size * y @ (self.forward(x) - z)
         bound += sum(form.value(point[block]) for block, form in self._own.items())
-        reach = max(np.linalg.norm(x), CANCELLED_SHARE * np.linalg.norm(self.typical))
-        doubt = self._size * np.linalg.norm(before - x) / step * reach
-        if np.linalg.norm(x) < 1e-6 * reach:  # no relative error falls on the way to 0
+        radius = max(np.linalg.norm(x), CANCELLED_SHARE * np.linalg.norm(self.typical))
+        doubt = self._size * np.linalg.norm(before - x) / step * radius
+        if np.linalg.norm(x) < 1e-6 * radius:  # no relative error falls on the way to 0
             point = point.space.zeros()
         for block, form in self._own.items():  # the change of units leaves round-off
             np.clip(point[block], form.lower, form.upper, out=point[block])
@@ -103,8 +108,8 @@ class Saddle:
                 for block, is_kept in term.view.adjoint(point.space, argument != 0).items():
                     point[block][~is_kept] = 0.0
         assessment = assess(self._program, point)
-        prices = self._parts(-y * self._size / self._row_unit)
-        multipliers = {term.view: p for term, p in zip(self._terms, prices, strict=True)}
+        duals = self._parts(-y * self._size / self._row_unit)
+        multipliers = {term.view: p for term, p in zip(self._terms, duals, strict=True)}
         gap = assessment.gap(bound, float(doubt), CANCELLED_SHARE * self._size)
         return assessment, gap, WarmStart(multipliers, point)
 

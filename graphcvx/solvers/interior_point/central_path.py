@@ -64,9 +64,9 @@ class _Variables:
             curvature[barrier.where] += barrier.force / barrier.slack
         return np.divide(1.0, curvature, out=np.zeros(self.x.size), where=self.is_free)
 
-    def pull(self, price: Array, targets: list[Any]) -> Array:
+    def pull(self, multiplier: Array, targets: list[Any]) -> Array:
         """Return the net force, once each barrier's product has reached its target."""
-        force = price - self.form.linear - 2 * self.form.quadratic * self.x
+        force = multiplier - self.form.linear - 2 * self.form.quadratic * self.x
         for barrier, target in zip(self.barriers, targets, strict=True):
             force[barrier.where] += barrier.sign * target / barrier.slack
         return force
@@ -92,7 +92,7 @@ class CentralPath:
         self._mu = max(size, float(np.sum(np.abs(edge.linear) * weights.x))) / self._count
         for barrier in self._barriers:
             barrier.force = (barrier.floor + self._mu) / barrier.slack
-        self.prices = np.zeros(pairs.n + 1)
+        self.multipliers = np.zeros(pairs.n + 1)
         self.steps, self.error, self.is_moving, self._infeasibility = 0, np.inf, True, 1.0
         self._size, self.least_size = size, 1e-6 * size
         self._shrinks: list[Array] = []
@@ -103,14 +103,14 @@ class CentralPath:
         system = self._normal_equations(*mobilities)
         mismatch = sums.x - self._sums(weights.x)
         mismatch[-1] *= self._has_total
-        prices = self._prices_seen(self.prices)
+        multipliers = self._prices_seen(self.multipliers)
         scale = np.abs(sums.x) + np.where(sums.form.log > 0, 0.0, np.abs(sums.x[:-1]).mean())
         accuracy = scale * np.clip(1e-2 * self.error, 1e-14, 1e-2)
 
         def direction(targets: list[list[Any]], guess: Array | None) -> tuple[Array, list[Array]]:
             moves = [
                 m * b.pull(p, t)
-                for m, b, p, t in zip(mobilities, self._blocks, prices, targets, strict=True)
+                for m, b, p, t in zip(mobilities, self._blocks, multipliers, targets, strict=True)
             ]
             right = mismatch + moves[1] - self._sums(moves[0])
             right[-1] *= self._has_total
@@ -150,7 +150,7 @@ class CentralPath:
             barrier.slack, barrier.force = barrier.slack + length * ds, barrier.force + length * df
         for block, move in zip(self._blocks, moves, strict=True):
             block.x = block.x + length * move
-        self.prices = self.prices + length * change
+        self.multipliers = self.multipliers + length * change
         self._mu = max(sum(b.slack @ b.force for b in self._bounds) / self._count, 1e-300)
         self._infeasibility *= 1 - length
         if self.error > 1e-2:  # later it hardly changes
@@ -186,10 +186,10 @@ class CentralPath:
     def _sums(self, weights: Array) -> Array:
         return np.r_[self.pairs.node_sums(weights), 2 * weights.sum()]
 
-    def _prices_seen(self, prices: Array) -> list[Array]:
+    def _prices_seen(self, multipliers: Array) -> list[Array]:
         """Return what each weight earns, and what each sum does."""
-        credit = prices[:-1] + prices[-1]
-        return [credit[self.pairs.pairs[0]] + credit[self.pairs.pairs[1]], -prices]
+        node_duals = multipliers[:-1] + multipliers[-1]
+        return [node_duals[self.pairs.pairs[0]] + node_duals[self.pairs.pairs[1]], -multipliers]
 
     def _barrier_steps(
         self, moves: list[Array], targets: list[list[Any]]

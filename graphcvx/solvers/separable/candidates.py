@@ -1,4 +1,9 @@
-"""The pairs that have been examined. For distances, a few stand for all: the rest are too far."""
+"""The candidates of column generation: the pairs whose costs have been looked at so far.
+
+Pair (i, j) violates the KKT conditions at weight 0 if its cost is under ``node_duals[i] +
+node_duals[j]``. Where costs grow with distance, only near pairs can do so. Then a few neighbours
+per node are listed, and a range search around each node proves that no other pair is needed.
+"""
 
 from __future__ import annotations
 
@@ -19,13 +24,15 @@ from ...neighbors.twins import LARGEST_CLIQUE
 from ...runtime.budget import Budget, Effort
 from ...runtime.memory import memory_shortfall
 
-_LIKELY_NEIGHBOURS = 16
-_MARGIN = 0.1
-#: The degrees that some nodes ask for, at a credit each.
+_LIKELY_NEIGHBOURS = 16  # listed per node at first; doubled whenever most of them become edges
+# The share of a node's largest violation that is added to its search radius, so that a small rise
+# of its multiplier needs no new search.
+_SEARCH_MARGIN = 0.1
+#: Given some nodes and their dual variables, the degrees that their terms ask for.
 Demand = Callable[[Array, Array], Array | float]
 
 
-class Pool:
+class Candidates:
     """All allowed pairs, listed outright."""
 
     #: Whether the listed costs are only estimates.
@@ -33,7 +40,8 @@ class Pool:
 
     def __init__(self, allowed: Support) -> None:
         self.listed = allowed
-        #: Whether every allowed pair is listed, or known not to enter at the last prices.
+        #: Whether every allowed pair is listed, or meets the KKT conditions at the last
+        #: multipliers.
         self.is_exact = True
 
     @property
@@ -51,8 +59,11 @@ class Pool:
         """What the user should know about the pairs that were left out."""
         return []
 
-    def extend(self, credit: Array, surplus: Array) -> bool:
-        """List pairs that may enter at ``credit``; ``surplus`` is each node's largest so far."""
+    def extend(self, node_duals: Array, violation: Array) -> bool:
+        """List the pairs that may be violated at ``node_duals``; tell whether any are new.
+
+        ``violation`` holds each node's largest so far, which hints at how far its dual may move.
+        """
         return False
 
     def widen(self) -> bool:
@@ -60,8 +71,8 @@ class Pool:
         return False
 
 
-class DistancePool(Pool):
-    """Pairs whose cost of entry is at least ``slope * distance + floor``, but for a listed few."""
+class NearCandidates(Candidates):
+    """Lists near pairs only. Any other costs at least ``distance_factor * distance + floor``."""
 
     def __init__(
         self,
@@ -73,7 +84,9 @@ class DistancePool(Pool):
         may_guess: bool,
     ) -> None:
         self._edge, self._demand = edge, demand
-        self._slope, self._table, self._floor = _cost_bound(edge)  # type: ignore[misc]
+        bound = _cost_bound(edge)
+        assert bound is not None
+        self._distance_factor, self._table, self._floor = bound
         self._allowed, self._budget, self._finder = allowed, budget, self._table.finder
         self._special = ~Support.complete(allowed.n)
         for coefficient in vars(edge).values():
@@ -104,17 +117,22 @@ class DistancePool(Pool):
             notes.append(f"{count:,} repeated points are joined in rings, not cliques ({proof})")
         return notes
 
-    def extend(self, credit: Array, surplus: Array) -> bool:
+    def extend(self, node_duals: Array, violation: Array) -> bool:
         finder = self._finder
         if self.is_waiting:
             return False
-        radii = (credit - self._floor / 2) / self._slope
+        radii = (node_duals - self._floor / 2) / self._distance_factor
         radii += 1e-9 * np.abs(radii)
-        # Surplus far beyond the cap on a weight says nothing of how far the multipliers may move.
+        # A violation far beyond what brings a weight to its cap says nothing of how far the
+        # multipliers may move.
         usual = _usual(self._edge)
         quadratic, cap = extent(usual.quadratic)[1], extent(usual.upper)[1]
-        surplus = np.minimum(surplus, 4 * quadratic * cap) if quadratic and cap > 0 else surplus
-        margins = _MARGIN * np.maximum(surplus, 0) / self._slope + 1e-4 * np.abs(radii)
+        violation = (
+            np.minimum(violation, 4 * quadratic * cap) if quadratic and cap > 0 else violation
+        )
+        margins = _SEARCH_MARGIN * np.maximum(violation, 0) / self._distance_factor + 1e-4 * np.abs(
+            radii
+        )
         is_covered = finder.cover(Reach(radii, self._scales), margins, self._budget.watch)
         self.is_exact = is_covered and not finder.skips_proof and not finder.twins.n_in_crowds
         if self.is_guess:
@@ -130,25 +148,28 @@ class DistancePool(Pool):
         return self._relist()
 
     def _likely_edges(self, demand: Demand) -> int:
-        """Balance a sample of nodes, each as if all had its credit, and count their edges."""
+        """Estimate the number of edges, by solving for a sample of nodes one at a time.
+
+        Each is solved as if all other nodes had the same dual variable as it has.
+        """
         n, rng = self._allowed.n, np.random.default_rng(0)
-        # Twins are left out: the finder counts their pairs itself.
+        # Identical points (twins) are left out: the finder counts their pairs itself.
         leaders = self._finder.twins.leaders
         sample = rng.choice(leaders, min(leaders.size, 4096), replace=False)
         rows, cols = sample[:16], sample[16:]
         if not cols.size:
             return 0
         scales = np.outer(self._scales[rows], self._scales[cols])
-        cost = self._slope * self._table.points.tile(rows, cols) / scales + self._floor
+        cost = self._distance_factor * self._table.points.tile(rows, cols) / scales + self._floor
         rest = replace(_usual(self._edge), linear=0.0)
         if not all(map(np.isscalar, vars(rest).values())):
             return 0
         low, step = np.full(rows.size, -700.0), 1400.0
-        for _ in range(60):  # bisection, on a scale that reaches any credit
+        for _ in range(60):  # bisection on asinh of the dual, which covers all floats
             step /= 2
-            credit = np.sinh(low + step)
-            weights = rest.minimiser(2 * credit[:, None] - cost)
-            low += step * (np.minimum(weights, 1e200).mean(axis=1) * n < demand(rows, credit))
+            node_duals = np.sinh(low + step)
+            weights = rest.minimiser(2 * node_duals[:, None] - cost)
+            low += step * (np.minimum(weights, 1e200).mean(axis=1) * n < demand(rows, node_duals))
         # One pair in a row is what the sample resolves, so it says nothing.
         counts = np.maximum((2 * np.sinh(low)[:, None] > cost).sum(axis=1) - 1, 0)
         return int(counts.mean() / cols.size * leaders.size**2 / 2)
@@ -177,22 +198,22 @@ class DistancePool(Pool):
         return True
 
 
-def pool_of(
+def candidates_for(
     allowed: Support,
     edge: Separable,
     budget: Budget,
     count: int = 0,
     demand: Demand | None = None,
     may_guess: bool = False,
-) -> Pool:
-    """Return the pool for these pairs and costs, with at least ``count`` neighbours per node.
+) -> Candidates:
+    """Return the candidates for these costs, with at least ``count`` neighbours per node.
 
-    With ``demand``, it can refuse an optimum that is too dense before it takes the memory. With
+    With ``demand``, they can refuse an optimum that is too dense before it takes the memory. With
     ``may_guess``, the listed costs may change at the first ``extend``.
     """
     if not is_searchable(allowed, edge):
-        return Pool(allowed)
-    return DistancePool(allowed, edge, budget, max(count, _LIKELY_NEIGHBOURS), demand, may_guess)
+        return Candidates(allowed)
+    return NearCandidates(allowed, edge, budget, max(count, _LIKELY_NEIGHBOURS), demand, may_guess)
 
 
 def is_searchable(allowed: Support, edge: Separable) -> bool:
@@ -203,10 +224,12 @@ def is_searchable(allowed: Support, edge: Separable) -> bool:
 
 
 def _usual(edge: Separable) -> Separable:
+    """Return the function of an ordinary pair, one with no coefficient of its own."""
     return replace(edge, **{name: without_exceptions(value) for name, value in vars(edge).items()})
 
 
 def _cost_bound(edge: Separable) -> tuple[float, Distances, float] | None:
+    """Return a factor, a table and a floor such that cost >= factor * distance + floor."""
     usual = _usual(edge)
     if extent(usual.lower)[1] > 0 or usual.has("entropy") or usual.has("log"):
         return None
@@ -221,6 +244,6 @@ def _cost_bound(edge: Separable) -> tuple[float, Distances, float] | None:
     floor += (
         extent(usual.absolute)[0] if extent(usual.centre)[1] <= 0 else -extent(usual.absolute)[1]
     )
-    slope = sum(weight for weight, table in parts if table is chosen[1])
+    factor = sum(weight for weight, table in parts if table is chosen[1])
     assert isinstance(chosen[1], Distances)
-    return (slope, chosen[1], floor) if np.isfinite(floor) else None
+    return (factor, chosen[1], floor) if np.isfinite(floor) else None

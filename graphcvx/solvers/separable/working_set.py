@@ -1,4 +1,4 @@
-"""The working set: the few pairs that a solver looks at, grown until no other would enter."""
+"""Column generation: solve on a few pairs, add those that violate the KKT conditions, repeat."""
 
 from __future__ import annotations
 
@@ -7,81 +7,87 @@ import numpy as np
 from ...algebra.separable import Separable
 from ...arrays import Array
 from ...neighbors.lowest import lowest_pairs
-from .candidates import Pool
+from .candidates import Candidates
 
-_SEEDS_PER_NODE = 16
-_SEEDS_WITH_OUTLIERS = 4
-_FEW_PER_NODE = 32  # so few are cheaper to sweep than to choose among
-_MOST_RANKED = 128
-_SATURATED = 0.75
+_SEEDS_PER_NODE = 16  # pairs in the first working set; doubled with each ranked addition
+_SEEDS_WITH_OUTLIERS = 4  # with 16, tables of 20 columns and 0.1% wild cells still stalled
+_FEW_PER_NODE = 32  # so few candidates are cheaper to sweep than to choose among
+_MOST_RANKED_PER_NODE = 128  # beyond this many, all violated pairs are added without ranking
+_SATURATED_SHARE = 0.75  # if this share of the candidates are edges, more neighbours are listed
 
 
 class WorkingSet:
-    """Pairs chosen from a pool. One left out stays at 0 while its cost covers its credit."""
+    """The candidates that are being solved on. The others are held at weight 0.
+
+    That is optimal for a pair as long as its cost is at least the sum of its ends' dual variables.
+    """
 
     def __init__(
-        self, pool: Pool, edge: Separable, credit: Array, has_outliers: bool = False
+        self, candidates: Candidates, edge: Separable, node_duals: Array, has_outliers: bool = False
     ) -> None:
-        self.pool, self._lazy_edge, self._per_node = pool, edge, _SEEDS_PER_NODE
+        self.candidates, self._lazy_edge, self._per_node = candidates, edge, _SEEDS_PER_NODE
         self._may_be_saturated, self._has_outliers = True, has_outliers
-        self._read_pool()
+        self._read_candidates()
         if has_outliers:
             # An outlier's multiplier from another solve can be off by more than all ordinary
             # costs, so that every node would rank its pairs with outliers first. And pairs of two
             # outliers tie up to round-off, which stalls the ascent. So take only the cheapest.
             self._per_node = _SEEDS_WITH_OUTLIERS
-            self._choose_lowest(np.zeros_like(credit), np.inf)
+            self._choose_lowest(np.zeros_like(node_duals), np.inf)
         elif len(self.listed) <= _FEW_PER_NODE * self.listed.n:
             self._chosen[:] = True
         else:
-            self._choose_lowest(credit, np.inf)
+            self._choose_lowest(node_duals, np.inf)
         self._refresh()
 
     def cheapest(self) -> Array:
-        """Return each node's lowest cost of entry, or 0 if that is not positive and finite."""
+        """Return each node's lowest ``entry_cost``, or 0 if that is not positive and finite."""
         lowest = lowest_pairs(self.pairs, entry_cost(self.edge, len(self.pairs)), 1)[0][:, 0]
         return np.where(np.isfinite(lowest) & (lowest > 0), lowest, 0.0)
 
-    def grow(self, credit: Array, may_scan: bool = True) -> bool:
-        """Add pairs that would enter at ``credit``, the keenest first; tell if there were any."""
-        from ..dual_ascent.sweeps_jit import flag_members, largest_surplus
+    def grow(self, node_duals: Array, may_scan: bool = True) -> bool:
+        """Add violated pairs, the most violated first; tell whether there were any.
 
-        while not self._add_entering(credit):
-            if self.pool.is_closed or not (may_scan or self._may_be_saturated):
+        If no candidate is violated and ``may_scan`` is set, search for more candidates.
+        """
+        from .pairs_jit import flag_members, largest_violations
+
+        while not self._add_entering(node_duals):
+            if self.candidates.is_closed or not (may_scan or self._may_be_saturated):
                 return False
-            surplus = np.zeros(credit.size)
-            n_edges = largest_surplus(*self.listed.pairs, self._cost, credit, surplus)
-            self._may_be_saturated = n_edges > _SATURATED * len(self.listed)
-            was_guess = self.pool.is_guess
-            has_widened = self._may_be_saturated and self.pool.widen()
-            if not (has_widened or (may_scan and self.pool.extend(credit, surplus))):
+            violation = np.zeros(node_duals.size)
+            n_edges = largest_violations(*self.listed.pairs, self._cost, node_duals, violation)
+            self._may_be_saturated = n_edges > _SATURATED_SHARE * len(self.listed)
+            was_guess = self.candidates.is_guess
+            has_widened = self._may_be_saturated and self.candidates.widen()
+            if not (has_widened or (may_scan and self.candidates.extend(node_duals, violation))):
                 return False
-            self._read_pool()
+            self._read_candidates()
             flag_members(self.listed.keys, self.pairs.keys, self._chosen)
-            if was_guess and not self.pool.is_guess:  # the chosen pairs' costs have changed
-                self._add_entering(credit)
+            if was_guess and not self.candidates.is_guess:  # the chosen pairs' costs have changed
+                self._add_entering(node_duals)
                 self._refresh()
                 break
         return True
 
-    def _read_pool(self) -> None:
-        self.listed = self.pool.listed
+    def _read_candidates(self) -> None:
+        self.listed = self.candidates.listed
         self.listed_edge = self._lazy_edge.at(self.listed)
         self._cost = entry_cost(self.listed_edge, len(self.listed))
         self._chosen = np.isneginf(self._cost)
 
-    def _add_entering(self, credit: Array) -> bool:
-        from ..dual_ascent.sweeps_jit import flag_entering
+    def _add_entering(self, node_duals: Array) -> bool:
+        from .pairs_jit import flag_entering
 
         if len(self.pairs) == len(self.listed):
             return False
         entering = np.empty(len(self.listed), bool)
-        count = flag_entering(*self.listed.pairs, self._cost, credit, self._chosen, entering)
+        count = flag_entering(*self.listed.pairs, self._cost, node_duals, self._chosen, entering)
         if not count:
             return False
-        # Early prices overshoot, and would let in far more pairs than the optimum has.
-        if count > self.listed.n * self._per_node and self._per_node <= _MOST_RANKED:
-            self._choose_lowest(credit, 0.0)
+        # Early multipliers overshoot, and would let in far more pairs than the optimum has.
+        if count > self.listed.n * self._per_node and self._per_node <= _MOST_RANKED_PER_NODE:
+            self._choose_lowest(node_duals, 0.0)
             self._per_node *= 2
         elif len(self.listed) < 1.5 * len(self.pairs) and not self._has_outliers:
             self._chosen[:] = True  # cheaper than another round
@@ -90,9 +96,9 @@ class WorkingSet:
         self._refresh()
         return True
 
-    def _choose_lowest(self, credit: Array, below: float) -> None:
+    def _choose_lowest(self, node_duals: Array, below: float) -> None:
         count, skip = self._per_node, self._chosen
-        positions = lowest_pairs(self.listed, self._cost, count, credit, below, skip)[1]
+        positions = lowest_pairs(self.listed, self._cost, count, node_duals, below, skip)[1]
         self._chosen[positions[positions >= 0]] = True
 
     def _refresh(self) -> None:
@@ -103,7 +109,7 @@ class WorkingSet:
 
 
 def entry_cost(edge: Separable, size: int) -> Array:
-    """Return each pair's slope at weight 0: the credit that it needs to become an edge."""
+    """Return each pair's derivative at weight 0, which its ends' duals must exceed for an edge."""
     cost = edge.linear
     if edge.has("absolute"):
         cost = cost + np.where(edge.centre > 0, -edge.absolute, edge.absolute)

@@ -1,1 +1,1 @@
-"""Daitch's loss, with terms on single edges and on the degrees."""
+"""The reconstruction loss |X L|**2 of Daitch, Kelner and Spielman (2009), plus separable terms."""

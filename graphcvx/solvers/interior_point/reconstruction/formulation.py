@@ -1,4 +1,4 @@
-"""Daitch's loss and the other terms, as bounded unknowns that linear equations tie together."""
+"""The reconstruction program in standard form: bounded unknowns, and linear equations."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ....algebra.separable import Separable
 from ....algebra.support import Support
 from ....arrays import Array
 from ...separable.program import SeparableProgram
-from .pricing import above_kink, held_pairs
+from .column_generation import above_kink, held_pairs
 from .products_jit import gather, scatter
 from .unknowns import X, table_of
 
@@ -20,8 +20,10 @@ from .unknowns import X, table_of
 class Formulation:
     """The unknowns are vectors over the nodes, then sums, then weights.
 
-    K takes them to a row per node: its residual, then its degree less each copy of it. A weight
-    with a lower bound or a kink has a second unknown for its part below that, which is "held".
+    The matrix K takes them to a row per node: its residual, then its degree less each unknown that
+    stands for that degree. A weight with a lower bound or a kink has a second unknown for its part
+    below that, which is "held". Under a ``Shortfall`` bound, each node has an unknown for how far
+    its degree falls short of 1, and the vector of those lies in a ball.
     """
 
     def __init__(self, program: Program, points: Array, near: Support) -> None:
@@ -37,49 +39,53 @@ class Formulation:
             [self.weights_table(self.held, 1.0, below), self.weights_table(near, 1.0)]
         )
         degrees = sum(np.bincount(ends, weights[X], n) for ends in self.ends(near))
-        degrees, shares, stiffness = (
+        degrees, shares, curvature = (
             np.maximum(degrees, 2 * self.degrees),
             self._shares,
-            self._areas,
+            self._mean_lengths,
         )
         #: For each vector over the nodes, its column in K's rows and its sign there.
         self._places: list[tuple[int, float]] = []
         tables, sums = [], []
         if problem.has_total or not radii or any(map(degree.has, vars(degree))):
             form = replace(degree, lower=np.where(degree.lower > 0, degree.lower, -self.degrees))
-            tables += [table_of(form, degrees, shares, stiffness)]
+            tables += [table_of(form, degrees, shares, curvature)]
             self._places += [(self.m, -1.0)]
         if problem.has_total:
             ones = np.ones(1)
             sums += [table_of(total, degrees.sum() * ones, shares.mean(), 0.0)]
-        if radii:  # the degree plus its lack is at least 1, and the lacks leave room in a ball
-            column, lack = self.m + len(tables), np.full(n, 0.7 * self.radius / n**0.5)
-            tables += [table_of(Separable(lower=1.0), degrees, shares, stiffness)]
-            tables += [table_of(Separable(), lack, 0.0, 0.0)]
+        if radii:  # degree + shortfall >= 1, and the shortfalls leave a slack in the ball
+            column, shortfall = self.m + len(tables), np.full(n, 0.7 * self.radius / n**0.5)
+            tables += [table_of(Separable(lower=1.0), degrees, shares, curvature)]
+            tables += [table_of(Separable(), shortfall, 0.0, 0.0)]
             self._places += [(column, -1.0), (column, 1.0)]
             room = np.full(1, self.radius**2 / 4)
-            sums += [table_of(Separable(lower=0.0), room, (shares / degrees) @ lack, 0.0)]
+            sums += [table_of(Separable(lower=0.0), room, (shares / degrees) @ shortfall, 0.0)]
         self._has_total, self.n_sums = problem.has_total, len(sums)
         self.size, self.first_sum = self._places[-1][0] + 1, n * len(tables)
-        self.lacks = slice(self.first_sum - n * bool(radii), self.first_sum)
+        self.shortfalls = slice(self.first_sum - n * bool(radii), self.first_sum)
         self.first_weight = self.first_sum + self.n_sums
         self.first_pair = self.first_weight + len(self.held)
         self.table = np.hstack([*tables, *sums, weights])
         #: Squared residuals with these weights are in the objective's unit.
-        self.norm = np.column_stack([np.ones(points.shape), *[stiffness] * (self.size - self.m)])
+        self.norm = np.column_stack([np.ones(points.shape), *[curvature] * (self.size - self.m)])
 
     def _measure(self, problem: SeparableProgram, pairs: Support, below: Separable) -> None:
-        """Guess each node's degree, and the force on it."""
+        """Guess each node's degree, and its share of the barrier parameter."""
         edge, degree, total = above_kink(self.edge.at(pairs)), problem.degree, problem.total
         lengths, counts = self._lengths(pairs), np.maximum(pairs.node_sums(1.0), 1)
-        areas = pairs.node_sums(lengths) / counts
-        usual = np.median(areas[areas > 0]) if areas.any() else 1.0
-        self._areas = np.where(areas > 1e-12 * usual, areas, usual)
+        mean_lengths = pairs.node_sums(lengths) / counts
+        usual = np.median(mean_lengths[mean_lengths > 0]) if mean_lengths.any() else 1.0
+        self._mean_lengths = np.where(mean_lengths > 1e-12 * usual, mean_lengths, usual)
         linear = pairs.node_sums(abs(edge.linear)) / counts + abs(degree.linear + total.linear)
-        bend = self._areas + 2 * (pairs.node_sums(edge.quadratic) / counts + degree.quadratic)
-        wanted = np.maximum(-edge.linear, 0) / (2 * edge.quadratic + lengths + self._areas.min())
+        curvature = self._mean_lengths + 2 * (
+            pairs.node_sums(edge.quadratic) / counts + degree.quadratic
+        )
+        wanted = np.maximum(-edge.linear, 0) / (
+            2 * edge.quadratic + lengths + self._mean_lengths.min()
+        )
         degrees = pairs.node_sums(wanted) + self.held.node_sums(below.upper)
-        degrees += degree.log / (linear + np.sqrt(degree.log * bend) + 1e-300)
+        degrees += degree.log / (linear + np.sqrt(degree.log * curvature) + 1e-300)
         degrees += any(isinstance(term.function, Shortfall) for term in problem.program.terms)
         degrees = np.maximum(degrees, np.maximum(degree.lower, total.lower / self.n))
         degrees = np.where(degrees > 0, degrees, degrees.mean() or 1.0)
@@ -87,8 +93,8 @@ class Formulation:
         self.degrees = np.minimum(degrees, np.where(most > 0, most, np.inf))
         #: Repeated points can bring the loss to 0, and then their neighbours give the scale.
         self.least_size = 1e-6 * usual * (self.degrees @ self.degrees)
-        shares = self.degrees * (bend * self.degrees + linear)
-        # Far nodes pull on all others, whose weights may have to be large to pass that on.
+        shares = self.degrees * (curvature * self.degrees + linear)
+        # Far nodes add to the residuals of all others, whose weights may then have to be large.
         floor = shares.mean() * min(max(shares.mean() / np.median(shares) / 300, 0.1), 10.0)
         self._shares = 0.1 * np.maximum(shares, floor)
 
@@ -97,19 +103,26 @@ class Formulation:
         return tuple(map(np.concatenate, zip(self.held.pairs, pairs.pairs, strict=True)))
 
     def _lengths(self, pairs: Support) -> Array:
+        """Return the squared distances between the pairs' points."""
         return gather(self.points, *pairs.pairs, self.points)
 
     def weights_table(
-        self, pairs: Support, level: float, form: Separable | None = None, slopes: Array | float = 0
+        self,
+        pairs: Support,
+        level: float,
+        form: Separable | None = None,
+        gradient: Array | float = 0,
     ) -> Array:
         """Start the weights of ``pairs`` where they suit a barrier at ``level``."""
         form, (rows, cols) = form or above_kink(self.edge.at(pairs)), pairs.pairs
-        stiffness = self._lengths(pairs) + np.minimum(self._areas[rows], self._areas[cols])
-        stiffness += 2 * form.quadratic
+        curvature = self._lengths(pairs) + np.minimum(
+            self._mean_lengths[rows], self._mean_lengths[cols]
+        )
+        curvature += 2 * form.quadratic
         shares = np.minimum(self._shares[rows], self._shares[cols])
-        forces = np.sqrt(level * shares * stiffness * (5.0 if level == 1 else 0.3))
-        forces = np.maximum(forces, np.abs(slopes + form.linear))
-        return table_of(form, level * shares / forces, shares, stiffness, level)
+        duals = np.sqrt(level * shares * curvature * (5.0 if level == 1 else 0.3))
+        duals = np.maximum(duals, np.abs(gradient + form.linear))
+        return table_of(form, level * shares / duals, shares, curvature, level)
 
     def forward(self, x: Array, ends: tuple[Array, ...]) -> Array:
         """Return K x."""
@@ -124,12 +137,12 @@ class Formulation:
         of_nodes = [sign * y[:, column] for column, sign in self._places]
         return np.concatenate([*of_nodes, np.zeros(self.n_sums), gather(self.points, *ends, y)])
 
-    def diagonal(self, rates: Array) -> Array:
+    def diagonal(self, inverse_hessian: Array) -> Array:
         """Return the diagonal of the Newton system, without the weights' part."""
         own = np.ones((self.n, self.size))
         own[:, self.m :] = 1e-12 / self.norm[:, self.m :]  # for degrees that are fixed
         for k, (column, _) in enumerate(self._places):
-            own[:, column] += rates[k * self.n : (k + 1) * self.n]
+            own[:, column] += inverse_hessian[k * self.n : (k + 1) * self.n]
         return own
 
     def sums(self, table: Array) -> tuple[Array, Array]:
@@ -139,7 +152,7 @@ class Formulation:
             gradients[0, : self.n], gradients[0, self.first_sum] = 1.0, -1.0
         errors = gradients @ table[X]
         if self.radius:
-            lack, room = table[X, self.lacks], self.first_weight - 1
-            gradients[-1, self.lacks], gradients[-1, room] = lack, 1.0
-            errors[-1] = (lack @ lack - self.radius**2) / 2 + table[X, room]
+            shortfall, room = table[X, self.shortfalls], self.first_weight - 1
+            gradients[-1, self.shortfalls], gradients[-1, room] = shortfall, 1.0
+            errors[-1] = (shortfall @ shortfall - self.radius**2) / 2 + table[X, room]
         return errors, gradients

@@ -16,7 +16,7 @@ from ....runtime.budget import Budget
 from . import unknowns
 from .formulation import Formulation
 from .products_jit import gather, inner
-from .system import Systems
+from .system import NormalEquations
 from .unknowns import FORCE, LINEAR, LOG, LOWER, QUADRATIC, SHARE, SLACK, STIFFNESS, UPPER, X
 
 _LONG_ENOUGH = 0.9
@@ -24,7 +24,7 @@ _LONG_ENOUGH = 0.9
 
 class _Direction(NamedTuple):
     y: Array
-    prices: Array
+    multipliers: Array
     x: Array
     forces: Array
     #: How far it can be followed before a slack or a force reaches 0.
@@ -36,8 +36,8 @@ class Path:
 
     def __init__(self, problem: Formulation, pairs: Support, budget: Budget) -> None:
         self._problem, self._table, self._tol = problem, problem.table, budget.tol
-        self._systems = Systems(problem.points, problem.norm, budget)
-        self.y, self._prices = np.zeros(problem.norm.shape), np.zeros(problem.n_sums)
+        self._systems = NormalEquations(problem.points, problem.norm, budget)
+        self.y, self._multipliers = np.zeros(problem.norm.shape), np.zeros(problem.n_sums)
         self.y[:, problem.m :] = -self._table[FORCE, : problem.n, None]
         self._dropped, self._damping, self._level = ~Support.complete(problem.n), 1e-2, 1.0
         #: Estimates of the relative gap, and of the relative error in the equations.
@@ -61,7 +61,10 @@ class Path:
         length = min((0.99 if way.length > _LONG_ENOUGH else 0.95) * way.length, 1.0)
         total = np.abs(self._after(way, length)).sum() / size
         unknowns.advance(table, way.x, way.forces, length)
-        self.y, self._prices = self.y + length * way.y, self._prices + length * way.prices
+        self.y, self._multipliers = (
+            self.y + length * way.y,
+            self._multipliers + length * way.multipliers,
+        )
         self._settled = unknowns.settled(
             table, way.x, way.forces, *self._ends, self._caps, problem.n
         )
@@ -111,14 +114,17 @@ class Path:
         value = problem.constant - inner(residuals, residuals) / 2
         gradients, quadratic = problem.sums(table)[1], table[QUADRATIC].copy()
         if problem.radius:
-            gradients[-1, problem.lacks], quadratic[problem.lacks] = 0.0, abs(self._prices[-1]) / 2
-            value -= abs(self._prices[-1]) * problem.radius**2 / 2
+            gradients[-1, problem.shortfalls], quadratic[problem.shortfalls] = (
+                0.0,
+                abs(self._multipliers[-1]) / 2,
+            )
+            value -= abs(self._multipliers[-1]) * problem.radius**2 / 2
         room = np.full(quadratic.size, 2 * degrees.sum() + problem.radius**2)
         room[: problem.first_sum] = np.resize(2 * degrees, problem.first_sum)
         room[problem.first_weight :] = np.minimum(*(degrees[ends] for ends in self._ends))
         upper = np.minimum(table[UPPER], np.maximum(room, 2 * table[X]))
         form = Separable(table[LINEAR], quadratic, log=table[LOG], lower=table[LOWER], upper=upper)
-        slopes = problem.backward(self.y, self._ends) + self._prices @ gradients
+        slopes = problem.backward(self.y, self._ends) + self._multipliers @ gradients
         return value + form.least_value(-slopes)
 
     def _use(self, pairs: Support) -> None:
@@ -136,11 +142,11 @@ class Path:
         self._slopes = problem.backward(self.y, ends)
         self._rates = rates = unknowns.rates_of(table, self._damping)
         if problem.radius:  # the ball's multiplier is the force on the room that is left in it
-            rates[problem.lacks] = 1 / table[FORCE, problem.first_weight - 1]
+            rates[problem.shortfalls] = 1 / table[FORCE, problem.first_weight - 1]
         less = np.empty((problem.n_sums, *excess.shape))
         if problem.n_sums:
             self._errors, self._gradients = problem.sums(table)
-            self._slopes += self._prices @ self._gradients
+            self._slopes += self._multipliers @ self._gradients
             self._ease = self._gradients**2 @ rates + 1e-300
             for out, gradient, ease in zip(less, self._gradients, self._ease, strict=True):
                 out[:] = problem.forward(rates * gradient, ends) / np.sqrt(ease)
@@ -170,16 +176,16 @@ class Path:
         moves = self._rates * unknowns.pulls_of(self._table, self._slopes, targets)
         right = self._excess + problem.forward(self._balanced(moves)[0], ends)
         y = self._systems.solve(right, self._enough * (10 if guess is None else 1), guess)
-        moves, prices = self._balanced(moves - self._rates * problem.backward(y, ends))
+        moves, multipliers = self._balanced(moves - self._rates * problem.backward(y, ends))
         length = unknowns.follow(self._table, moves, targets, forces)
-        return _Direction(y, prices, moves, forces, length)
+        return _Direction(y, multipliers, moves, forces, length)
 
     def _balanced(self, moves: Array) -> tuple[Array, Array]:
         """Make ``moves`` meet the equations for the sums; also return the prices that do it."""
         if not self._problem.n_sums:
-            return moves, self._prices
-        prices = (self._gradients @ moves + self._errors) / self._ease
-        return moves - self._rates * (prices @ self._gradients), prices
+            return moves, self._multipliers
+        multipliers = (self._gradients @ moves + self._errors) / self._ease
+        return moves - self._rates * (multipliers @ self._gradients), multipliers
 
     def _after(self, way: _Direction, length: float) -> Array:
         return unknowns.products_after(self._table, way.x, way.forces, length)

@@ -35,17 +35,19 @@ def scatter(points: Array, rows: Array, cols: Array, weights: Array, out: Array)
         i, j, weight = rows[k], cols[k], weights[k]
         if weight != 0:
             for c in range(m):
-                pull = weight * (points[i, c] - points[j, c])
-                out[i, c] += pull
-                out[j, c] -= pull
+                change = weight * (points[i, c] - points[j, c])
+                out[i, c] += change
+                out[j, c] -= change
             for c in range(m, out.shape[1]):
                 out[i, c] += weight
                 out[j, c] += weight
 
 
 @vector_kernel
-def node_blocks(points: Array, rows: Array, cols: Array, rates: Array, own: Array) -> Array:
-    """Return each node's block of diag(own) + K diag(rates) K'."""
+def node_blocks(
+    points: Array, rows: Array, cols: Array, inverse_hessian: Array, own: Array
+) -> Array:
+    """Return each node's block of diag(own) + K diag(inverse_hessian) K'."""
     (n, size), m = own.shape, points.shape[1]
     blocks, column = np.zeros((n, size, size)), np.ones(size)
     for k in range(rows.size):
@@ -54,7 +56,7 @@ def node_blocks(points: Array, rows: Array, cols: Array, rates: Array, own: Arra
                 column[c] = points[i, c] - points[j, c]
             for a in range(size):
                 for b in range(size):
-                    blocks[i, a, b] += rates[k] * column[a] * column[b]
+                    blocks[i, a, b] += inverse_hessian[k] * column[a] * column[b]
     for i in range(n):
         for a in range(size):
             blocks[i, a, a] += own[i, a] + 1e-14 * blocks[i, a, a]
@@ -62,15 +64,19 @@ def node_blocks(points: Array, rows: Array, cols: Array, rates: Array, own: Arra
 
 
 @vector_kernel
-def edge_blocks(points: Array, rows: Array, cols: Array, rates: Array, size: int) -> Array:
-    """Return the blocks of K diag(rates) K' at these rows and columns."""
+def edge_blocks(
+    points: Array, rows: Array, cols: Array, inverse_hessian: Array, size: int
+) -> Array:
+    """Return the blocks of K diag(inverse_hessian) K' at these rows and columns."""
     m, blocks, column = points.shape[1], np.empty((rows.size, size, size)), np.ones(size)
     for k in range(rows.size):
         for c in range(m):
             column[c] = points[rows[k], c] - points[cols[k], c]
         for a in range(size):
             for b in range(size):
-                blocks[k, a, b] = rates[k] * column[a] * (column[b] if b >= m else -column[b])
+                blocks[k, a, b] = (
+                    inverse_hessian[k] * column[a] * (column[b] if b >= m else -column[b])
+                )
     return blocks
 
 
@@ -130,13 +136,19 @@ def inner(x: Array, y: Array) -> float:
 
 @vector_kernel
 def times(
-    points: Array, rows: Array, cols: Array, rates: Array, own: Array, less: Array, x: Array
+    points: Array,
+    rows: Array,
+    cols: Array,
+    inverse_hessian: Array,
+    own: Array,
+    low_rank: Array,
+    x: Array,
 ) -> Array:
-    """Multiply by diag(own) + K diag(rates) K', less the outer square of each of ``less``."""
+    """Multiply by diag(own) + K diag(inverse_hessian) K', less v v' for each v of ``low_rank``."""
     out = own * x
-    for vector in less:
+    for vector in low_rank:
         out -= inner(vector, x) * vector
-    scatter(points, rows, cols, rates * gather(points, rows, cols, x), out)
+    scatter(points, rows, cols, inverse_hessian * gather(points, rows, cols, x), out)
     return out
 
 
@@ -151,12 +163,12 @@ def conjugate_step(matrix: Any, norm: Array, vectors: Array, before: float) -> t
     for i in range(len(x)):
         for c in range(x.shape[1]):
             direction[i, c] = image[i, c] + product / before * direction[i, c]
-    pushed, size = times(*matrix, direction), 0.0
-    curvature = inner(direction, pushed)
+    mapped, size = times(*matrix, direction), 0.0
+    curvature = inner(direction, mapped)
     if curvature > 0:
         for i in range(len(x)):
             for c in range(x.shape[1]):
                 x[i, c] += product / curvature * direction[i, c]
-                residual[i, c] -= product / curvature * pushed[i, c]
+                residual[i, c] -= product / curvature * mapped[i, c]
                 size += norm[i, c] * residual[i, c] ** 2
     return product, size

@@ -1,4 +1,8 @@
-"""Newton steps along the central path of a working set, with every other pair priced in each."""
+"""A primal-dual interior-point method with column generation, for the reconstruction loss.
+
+After each step on the working set, the most violated of all other pairs join it, and those on their
+way to 0 leave it.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +11,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....algebra.functions import SumSquares
 from ....algebra.pairdata import extent, without_exceptions
-from ....algebra.program import Program, Term
+from ....algebra.program import Program
 from ....algebra.space import Point, Space
-from ....algebra.views import LaplacianProduct, edges
+from ....algebra.views import edges
 from ....arrays import Array
 from ....runtime.budget import Budget
 from ....runtime.threads import blas_for
@@ -20,12 +23,16 @@ from ...certificate import CANCELLED_SHARE, assess
 from ...separable.program import SeparableProgram, SeparableScope
 from ...structure import ENTRYWISE, Kind, Structure
 
-_MOST_STEPS, _PATIENCE = 300, 10
-_BYTES_PER_PAIR = 700
+_MOST_STEPS = 300  # a safe cap; a solve usually takes 10 to 70
+_MOST_IDLE_STEPS = 10  # in a row, that neither add a pair nor halve the gap
+_BYTES_PER_PAIR = 700  # for its column in the table of unknowns, and the directions
 
 
-class ProximalNewton(SeparableScope, Solver):
-    """For ``Reconstruction`` on one graph, with terms on single edges and on the degrees."""
+class ReconstructionInteriorPoint(SeparableScope, Solver):
+    """An interior-point method for ``Reconstruction``, plus terms on single edges and degrees.
+
+    Its public name, "proximal_newton", refers to the small proximal term in its Newton steps.
+    """
 
     name, method = "proximal_newton", "an interior-point method, with column generation"
     takes, needs = ENTRYWISE | {Kind.RECONSTRUCTION, Kind.SHORTFALL}, Kind.RECONSTRUCTION
@@ -52,23 +59,25 @@ class ProximalNewton(SeparableScope, Solver):
             return self._solve(program, budget)
 
     def _solve(self, program: Program, budget: Budget) -> Solution | None:
+        from .column_generation import ColumnGeneration
         from .formulation import Formulation
         from .path import Path
-        from .pricing import Pricing
 
         points = np.vstack(_signals(program)).T.copy()
-        pricing = Pricing(points, program.form(edges()), program.space.supports[0], budget)
-        near = pricing.nearest(count := min(3 + points.shape[1], 16))
+        generation = ColumnGeneration(
+            points, program.form(edges()), program.space.supports[0], budget
+        )
+        near = generation.nearest(count := min(3 + points.shape[1], 16))
         problem = Formulation(program, points, near)
         path, best, idle = Path(problem, near, budget), None, 0
-        # A small problem holds all its pairs, and needs no pricing unless it has to drop some.
+        # A small problem holds all its pairs, and generates none unless it has dropped some.
         is_whole = len(near) == len(program.space.supports[0])
-        entering, gains = near & ~near, np.zeros(near.n)
+        entering, violations = near & ~near, np.zeros(near.n)
         for done in range(1, _MOST_STEPS + 1):
             is_stuck = not path.step() > 1e-8
             per_node = max(count // 2, len(path.pairs) // (8 * near.n))
             if not is_whole:
-                entering, gains = pricing.entering(path.y, path.pairs, per_node)
+                entering, violations = generation.entering(path.y, path.pairs, per_node)
             is_over = budget.iterations_left(done) <= 0
             is_last = is_stuck or is_over or done == _MOST_STEPS
             budget.record(self.name, done, error := max(path.error, path.infeasibility))
@@ -80,11 +89,11 @@ class ProximalNewton(SeparableScope, Solver):
                 usual = problem.least_size / CANCELLED_SHARE
                 assessment = replace(assess(program, point), uncancelled=usual)
                 degrees = np.maximum(degrees, degrees.mean())
-                gap = assessment.gap(path.bound(degrees), gains @ degrees)
+                gap = assessment.gap(path.bound(degrees), violations @ degrees)
                 idle = 0 if len(entering) or best is None or gap < best.gap / 2 else idle + 1
                 if best is None or gap < best.gap:
                     best = Solution(point, assessment.objective, gap, self.name)
-                if gap <= budget.tol or is_last or idle == _PATIENCE:
+                if gap <= budget.tol or is_last or idle == _MOST_IDLE_STEPS:
                     break
             if not is_whole or best:
                 path.exchange(entering)
@@ -92,14 +101,7 @@ class ProximalNewton(SeparableScope, Solver):
         return best and replace(best, cut_short=is_over)
 
 
-def _losses(program: Program) -> list[Term]:
-    return [
-        term
-        for term in program.terms
-        if isinstance(term.view, LaplacianProduct) and isinstance(term.function, SumSquares)
-    ]
-
-
 def _signals(program: Program) -> list[Array]:
     """Return each loss's X, scaled so that the loss is |X L|**2 / 2."""
-    return [np.sqrt(2 * t.weight) * t.view.left for t in _losses(program)]  # type: ignore[attr-defined]
+    losses = Structure(program)[Kind.RECONSTRUCTION]
+    return [np.sqrt(2 * term.weight) * term.view.left for term in losses]

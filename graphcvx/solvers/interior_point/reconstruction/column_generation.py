@@ -1,4 +1,8 @@
-"""Which pairs to work on: first the nearest, then those whose weight would lower the objective."""
+"""Column generation: start on the nearest pairs, then add those with a negative reduced cost.
+
+An absolute value about a positive centre has a *kink* there. Such a weight is split in two: the
+part up to the kink, which is always *held* in the working set, and the part above it.
+"""
 
 from __future__ import annotations
 
@@ -15,11 +19,12 @@ from ....neighbors.lowest import lowest_pairs
 from ....neighbors.points import Points
 from ....runtime.budget import Budget
 from ....runtime.threads import in_threads, slices
-from ...separable.candidates import pool_of
+from ...separable.candidates import candidates_for
 from ...separable.working_set import per_pair
 from .products_jit import gather
 
-_PAIRS_PER_BLOCK, _MOST_LISTED = 2**20, 2**19
+_PAIRS_PER_BLOCK = 2**20  # 8 MB of gradients for each thread
+_MOST_LISTED_ENTRIES = 2**19  # pairs times coordinates; with more, matrix products take over
 
 
 def held_pairs(edge: Separable, allowed: Support) -> tuple[Support, Separable]:
@@ -33,8 +38,8 @@ def held_pairs(edge: Separable, allowed: Support) -> tuple[Support, Separable]:
     form = edge.at(pairs)
     kink = per_pair(_kink(form), len(pairs))
     form, pairs, kink = form.take(kink > 0), pairs.subset(kink > 0), kink[kink > 0]
-    slope = form.absolute * (np.abs(kink - form.centre) - np.abs(form.centre)) / kink
-    return pairs, Separable(form.linear + slope, form.quadratic, lower=form.lower, upper=kink)
+    secant = form.absolute * (np.abs(kink - form.centre) - np.abs(form.centre)) / kink
+    return pairs, Separable(form.linear + secant, form.quadratic, lower=form.lower, upper=kink)
 
 
 def above_kink(form: Separable) -> Separable:
@@ -48,63 +53,70 @@ def _kink(form: Separable) -> Array:
     return np.minimum(np.maximum(form.centre, form.lower), form.upper)
 
 
-class Pricing:
-    """Pairs are ranked by slope over squared length: long ones would fill the factorisation."""
+class ColumnGeneration:
+    """The pricing step. Pairs are ranked by their reduced cost over their squared length.
+
+    That favours short pairs. Long ones would fill in the Cholesky factor.
+    """
 
     def __init__(self, points: Array, edge: Separable, allowed: Support, budget: Budget) -> None:
         self._points, self._edge, self._allowed, self._budget = points, edge, allowed, budget
         self._least_length = 1e-20 * float(np.abs(points).max(initial=0.0)) ** 2 or 1.0
-        self._is_listed = not allowed.complement or len(allowed) * points.shape[1] <= _MOST_LISTED
+        self._is_listed = (
+            not allowed.complement or len(allowed) * points.shape[1] <= _MOST_LISTED_ENTRIES
+        )
 
     def nearest(self, count: int) -> Support:
         """Return each node's ``count`` nearest pairs."""
         listed = self._allowed
         if not self._is_listed:
             distances = Separable(linear=Distances(Points(self._points, False)))
-            listed = pool_of(listed, distances, self._budget, count).listed
+            listed = candidates_for(listed, distances, self._budget, count).listed
         if len(listed) <= count * listed.n:
             return listed
         lengths = gather(self._points, *listed.pairs, self._points)
         return listed.subset(_chosen(lowest_pairs(listed, lengths, count)[1]))
 
     def entering(self, y: Array, working: Support, count: int) -> tuple[Support, Array]:
-        """Return each node's keenest pairs outside ``working``, and the most that one gains."""
-        n, found, gains = working.n, [], np.zeros(working.n)
-        for pairs, slopes in self._slopes(y):
+        """Return each node's most violated pairs outside ``working``, and its largest violation."""
+        n, found, violations = working.n, [], np.zeros(working.n)
+        for pairs, gradient in self._gradients(y):
             if not self._is_listed and self._budget.seconds_left <= 0:
-                return ~Support.complete(n), gains + np.inf
+                return ~Support.complete(n), violations + np.inf
             form = above_kink(self._edge.at(pairs))
-            slopes += form.linear
-            keen = np.flatnonzero((slopes < 0) & (form.upper > 0))
-            pairs, slopes = pairs.subset(keen), slopes[keen]
+            gradient += form.linear
+            violated = np.flatnonzero((gradient < 0) & (form.upper > 0))
+            pairs, gradient = pairs.subset(violated), gradient[violated]
             if (skip := working.contains(pairs) | ~self._allowed.contains(pairs)).all():
                 continue
-            gains = np.maximum(gains, -lowest_pairs(pairs, slopes, 1, None, 0.0, skip)[0][:, 0])
-            slopes /= gather(self._points, *pairs.pairs, self._points) + self._least_length
-            best = _chosen(lowest_pairs(pairs, slopes, count, None, 0.0, skip)[1])
-            found.append((pairs.keys[best], slopes[best]))
+            violations = np.maximum(
+                violations, -lowest_pairs(pairs, gradient, 1, None, 0.0, skip)[0][:, 0]
+            )
+            gradient /= gather(self._points, *pairs.pairs, self._points) + self._least_length
+            best = _chosen(lowest_pairs(pairs, gradient, count, None, 0.0, skip)[1])
+            found.append((pairs.keys[best], gradient[best]))
         if not found:
-            return ~Support.complete(n), gains
-        keys, slopes = map(np.concatenate, zip(*found, strict=True))
+            return ~Support.complete(n), violations
+        keys, gradient = map(np.concatenate, zip(*found, strict=True))
         if len(found) > 1:
-            keys = keys[_chosen(lowest_pairs(Support(n, keys), slopes, count, below=0.0)[1])]
-        return Support(n, keys), gains
+            keys = keys[_chosen(lowest_pairs(Support(n, keys), gradient, count, below=0.0)[1])]
+        return Support(n, keys), violations
 
-    def _slopes(self, y: Array) -> Iterator[tuple[Support, Array]]:
-        """Yield the slopes of the loss and the degrees' terms, where they may outweigh the cost."""
+    def _gradients(self, y: Array) -> Iterator[tuple[Support, Array]]:
+        """Yield the gradient of the loss and the degrees' terms, where it may outweigh the cost."""
         points, allowed, edge = self._points, self._allowed, self._edge
         if self._is_listed:
             yield allowed, gather(points, *allowed.pairs, y)
             return
         (n, m), ones = points.shape, np.ones(allowed.n)
-        # (r_i - r_j)'(x_i - x_j) + price_i + price_j is of low rank.
+        # With residuals r and multipliers u, (r_i - r_j)'(x_i - x_j) + u_i + u_j is of low rank.
         own = np.einsum("ij,ij->i", y[:, :m], points) + y[:, m:].sum(axis=1)
         left = np.column_stack([-y[:, :m], -points, own, ones])
         right = np.column_stack([points, y[:, :m], ones, own])
 
         def in_block(block: slice) -> tuple[Support, Array]:
-            slopes = left[block] @ right[block.start :].T
-            found = np.flatnonzero(slopes < -extent(edge.linear)[0])
+            gradient = left[block] @ right[block.start :].T
+            found = np.flatnonzero(gradient < -extent(edge.linear)[0])
             rows, cols = np.divmod(found, n - block.start)
             rows, cols = rows[rows < cols] + block.start, cols[rows < cols] + block.start
             return Support(n, rows * n + cols), gather(points, rows, cols, y)
