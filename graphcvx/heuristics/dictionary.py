@@ -14,7 +14,7 @@ from ..algebra.support import Support
 from ..arrays import Array
 from ..runtime.budget import Budget
 from ..runtime.threads import in_threads, slices
-from ..solvers.first_order.proximal_steps import Slope
+from ..solvers.first_order.proximal_steps import Evaluation
 
 _WORK_PER_TASK = 2**27
 
@@ -43,7 +43,7 @@ class DictionaryLoss:
     #: The codes to look from, where a call is given none.
     first: Fit | None = None
 
-    def __call__(self, weights: Array, earlier: Fit | None = None) -> Slope:
+    def __call__(self, weights: Array, earlier: Fit | None = None) -> Evaluation:
         """Return the value and the gradient, looking for the best codes from earlier ones."""
         n, adjacency = self.support.n, square_table(weights, self.support, 0.0)
         values, vectors = np.linalg.eigh(self.kernels.laplacian(adjacency))
@@ -55,7 +55,7 @@ class DictionaryLoss:
         pull = trace_gradient(values, vectors, rotated, gains, slopes)
         pull = self.kernels.pull_back(adjacency, pull)
         dilations = np.einsum("sii,si,i->s", rotated, slopes, values)
-        return Slope(value, (pull + pull.T)[self.support.pairs], Fit(codes, dilations))
+        return Evaluation(value, (pull + pull.T)[self.support.pairs], Fit(codes, dilations))
 
     def _coded(self, atoms: Array, earlier: Fit | None) -> tuple[float, Array, Array]:
         """Return the loss, the best codes, and half the loss's gradient in the atoms."""

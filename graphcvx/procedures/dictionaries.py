@@ -140,7 +140,7 @@ class DictionaryLearning(Procedure):
         else:  # the last step again, with a certificate
             last = towards(descent.centre, descent.curvature)
             result = solve(problem.with_summands([last, *others]))
-        fit: Fit = descent.slope.found
+        fit: Fit = descent.evaluation.found
         variables = {**result.variables, "codes": fit.codes.reshape(len(loss.X), -1, support.n)}
         changes = {"objective": descent.objective, "variables": variables, "_attacher": None}
         return *finished(result, reason, **changes), replace(descent.smooth, first=fit)
@@ -166,7 +166,7 @@ class DictionaryLearning(Procedure):
             loss, fall = descent.smooth, objectives[-_WINDOW] - objectives[-1]
             is_growing = loss.n_atoms < self._coding.get("n_atoms", 0)
             if has_moved and fall > (_SLOW if is_growing else stall) * (
-                descent.slope.value + least
+                descent.evaluation.value + least
             ):
                 continue
             if not (
@@ -206,7 +206,7 @@ class _Descents(PruneAndRefit):
 
 def _retimed(descent: Descent[DictionaryLoss], reach: float) -> DictionaryLoss:
     """Move the diffusion times downhill, none by more than ``reach`` in its logarithm."""
-    loss, slopes = descent.smooth, descent.slope.found.dilations
+    loss, slopes = descent.smooth, descent.evaluation.found.dilations
     assert isinstance(loss.kernels, HeatKernels)
     factors = np.exp(-reach * slopes / (np.abs(slopes).max() or 1.0))
     return replace(loss, kernels=HeatKernels(loss.kernels.taus * factors))

@@ -28,7 +28,7 @@ from ..model.procedure import Procedure, Solve
 from ..model.result import Result
 from ..runtime.memory import require_room
 from ..solvers.certificate import Assessment, assess
-from ..solvers.separable.candidates import Pool, pool_of
+from ..solvers.separable.candidates import Candidates, candidates_for
 from .denoising import Denoising
 
 _HOW = (
@@ -59,7 +59,9 @@ def select(solve: Solve, problem: Problem) -> Result:
     if not (is_sortable and solve.solver == "auto"):
         return _rounded(solve, problem, n_edges)
     program = lowering.program({})
-    pairs, total, pool = _closest(solve, allowed, Separable(program.form(edges()).linear), n_edges)
+    pairs, total, candidates = _closest(
+        solve, allowed, Separable(program.form(edges()).linear), n_edges
+    )
     # The closest pairs are the answer under any constraints that they happen to meet.
     if not is_sorted(problem, solve.solver) and (
         program.opaque or program.space.others or _assessed(program, pairs).violation
@@ -67,28 +69,30 @@ def select(solve: Solve, problem: Problem) -> Result:
         return _rounded(solve, problem, n_edges)
     solve.n_rounds += 1
     adjacency = pairs.matrix(np.ones(n_edges))
-    result = closed_form(problem, adjacency, objective=total, exact=pool.is_exact, notes=pool.notes)
-    was_stopped = solve.budget.seconds_left <= 0 and not pool.is_exact
+    result = closed_form(
+        problem, adjacency, objective=total, exact=candidates.is_exact, notes=candidates.notes
+    )
+    was_stopped = solve.budget.seconds_left <= 0 and not candidates.is_exact
     return finished(result, OUT_OF_TIME)[0] if was_stopped else result
 
 
 def _closest(
     solve: Solve, allowed: Support, cost: Separable, count: int
-) -> tuple[Support, float, Pool]:
+) -> tuple[Support, float, Candidates]:
     """Return the cheapest pairs, ties going to the earlier, with their sum and the search."""
-    pool = pool_of(allowed, cost, solve.budget, 3 * count // allowed.n)
-    if len(pool.listed) < count:
-        pool = Pool(allowed)
-    require_room(_NUMBERS_PER_PAIR * len(pool.listed), "Sorting the pairs")
+    candidates = candidates_for(allowed, cost, solve.budget, 3 * count // allowed.n)
+    if len(candidates.listed) < count:
+        candidates = Candidates(allowed)
+    require_room(_NUMBERS_PER_PAIR * len(candidates.listed), "Sorting the pairs")
     while True:
-        values = cost.linear.at(pool.listed)
+        values = cost.linear.at(candidates.listed)
         last = np.partition(values, count - 1)[count - 1]
         # Any pair that is missing from the answer costs less than the last one in it.
-        if not pool.extend(np.full(allowed.n, last / 2), np.zeros(allowed.n)):
+        if not candidates.extend(np.full(allowed.n, last / 2), np.zeros(allowed.n)):
             break
     near = np.flatnonzero(values <= last)
     chosen = np.sort(near[np.argsort(values[near], kind="stable")[:count]])
-    return pool.listed.subset(chosen), float(values[chosen].sum()), pool
+    return candidates.listed.subset(chosen), float(values[chosen].sum()), candidates
 
 
 def _rounded(solve: Solve, problem: Problem, n_edges: int) -> Result:

@@ -23,7 +23,7 @@ from .dual_ascent.projection import Projection
 from .dual_ascent.solver import DualAscent
 from .first_order.primal_dual import PrimalDual
 from .first_order.proximal_gradient import ProximalGradient
-from .interior_point.reconstruction.solver import ProximalNewton
+from .interior_point.reconstruction.solver import ReconstructionInteriorPoint
 from .interior_point.solver import InteriorPoint
 from .logdet.column_sweep import ColumnSweep
 from .logdet.hidden import HiddenNodes
@@ -125,7 +125,7 @@ _AUTOMATIC: tuple[Solver, ...] = (
     Projection(),
     CoupledAscent(),
     ByGraph(route, solve),
-    ProximalNewton(),
+    ReconstructionInteriorPoint(),
     ColumnSweep(),
     Newton(),
     HiddenNodes(),

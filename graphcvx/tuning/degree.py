@@ -17,7 +17,7 @@ from ..model.search import Trials
 from ..neighbors.distances import LocalDistances
 from ..neighbors.lowest import lowest_pairs
 from ..solvers.base import Solution
-from ..solvers.separable.candidates import pool_of
+from ..solvers.separable.candidates import candidates_for
 
 _AIM, _PROMISE = 0.02, 0.05
 _MOST_TRIALS = 40
@@ -61,7 +61,9 @@ class _MeanDegree(ABC):
         for graph in trials.graphs:
             table, count = distances_of(program, graph), max(2, round(self.k)) + 1
             allowed, cost = program.space.supports[graph], Separable(linear=table)
-            listed = pool_of(allowed, cost, trials.budget, int(1.5 * count), may_guess=True).listed
+            listed = candidates_for(
+                allowed, cost, trials.budget, int(1.5 * count), may_guess=True
+            ).listed
             distances = table.at(listed)
             with np.errstate(all="ignore"):
                 nearest = lowest_pairs(listed, distances, count, step=1 + listed.n // 20_000)[0]

@@ -13,7 +13,7 @@ from ..model.search import Trials
 from ..neighbors.lowest import lowest_pairs
 from ..solvers.base import Solution
 from ..solvers.first_order.proximal_gradient import distances
-from ..solvers.separable.candidates import pool_of
+from ..solvers.separable.candidates import candidates_for
 from .degree import AlphaForDegree, distances_of
 
 _CONTRAST, _MOST_SAMPLED = 0.35, 500
@@ -44,7 +44,7 @@ class BetaForContrast(BetaForDegree):
     def first_guess(self, trials: Trials) -> float:
         program = trials.program(1.0)
         table, allowed = distances_of(program, 0), program.space.supports[0]
-        listed = pool_of(allowed, Separable(linear=table), trials.budget).listed
+        listed = candidates_for(allowed, Separable(linear=table), trials.budget).listed
         z = table.at(listed)
         nearest = lowest_pairs(listed, z, 1)[0][:, 0]
         if len(listed) < len(allowed):  # evenly by rank, which does not depend on the nodes' order
