@@ -14,7 +14,7 @@ from ..algebra.support import Support
 from ..arrays import Array
 from ..runtime.budget import Budget
 from ..runtime.threads import in_threads, slices, stop_if_abandoned
-from ..solvers.first_order.proximal_steps import Slope
+from ..solvers.first_order.proximal_steps import Evaluation
 
 # A thread codes signals for about this many multiplications between checks of the time limit.
 _WORK_PER_TASK = 2**27
@@ -44,7 +44,7 @@ class DictionaryLoss:
     #: The warm start, where a call is given none.
     first: Fit | None = None
 
-    def __call__(self, weights: Array, earlier: Fit | None = None) -> Slope:
+    def __call__(self, weights: Array, earlier: Fit | None = None) -> Evaluation:
         """Return the value and the gradient. The codes of ``earlier`` are the warm start."""
         n, adjacency = self.support.n, square_table(weights, self.support, 0.0)
         values, vectors = np.linalg.eigh(self.kernels.laplacian(adjacency))
@@ -56,7 +56,7 @@ class DictionaryLoss:
         gradient = trace_gradient(values, vectors, rotated, gains, derivatives)
         gradient = self.kernels.pull_back(adjacency, gradient)
         dilations = np.einsum("sii,si,i->s", rotated, derivatives, values)
-        return Slope(value, (gradient + gradient.T)[self.support.pairs], Fit(codes, dilations))
+        return Evaluation(value, (gradient + gradient.T)[self.support.pairs], Fit(codes, dilations))
 
     def _coded(self, atoms: Array, earlier: Fit | None) -> tuple[float, Array, Array]:
         """Return the loss, the best codes, and half the loss's gradient in the atoms."""

@@ -150,7 +150,7 @@ class DictionaryLearning(Procedure):
         else:  # the last step again, with a certificate
             last = towards(descent.centre, descent.curvature)
             result = solve(problem.with_summands([last, *others]))
-        fit: Fit = descent.slope.found
+        fit: Fit = descent.evaluation.found
         variables = {**result.variables, "codes": fit.codes.reshape(len(loss.X), -1, support.n)}
         changes = {"objective": descent.objective, "variables": variables, "_attacher": None}
         return *finished(result, reason, **changes), replace(descent.smooth, first=fit)
@@ -178,7 +178,7 @@ class DictionaryLearning(Procedure):
             loss, fall = descent.smooth, objectives[-_ROUNDS_COMPARED] - objectives[-1]
             is_growing = loss.n_atoms < self._coding.get("n_atoms", 0)
             if has_moved and fall > (_SLOW_SHARE if is_growing else share) * (
-                descent.slope.value + least
+                descent.evaluation.value + least
             ):
                 continue
             if not (
@@ -218,7 +218,7 @@ class _Descents(PruneAndRefit):
 
 def _with_new_taus(descent: Descent[DictionaryLoss], trust_radius: float) -> DictionaryLoss:
     """Move the diffusion times downhill, none by more than ``trust_radius`` in its logarithm."""
-    loss, derivatives = descent.smooth, descent.slope.found.dilations
+    loss, derivatives = descent.smooth, descent.evaluation.found.dilations
     assert isinstance(loss.kernels, HeatKernels)
     factors = np.exp(-trust_radius * derivatives / (np.abs(derivatives).max() or 1.0))
     return replace(loss, kernels=HeatKernels(loss.kernels.taus * factors))
