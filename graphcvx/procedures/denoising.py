@@ -12,7 +12,7 @@ from ..atoms.base import Summand
 from ..atoms.objectives import Smoothness
 from ..data.numbers import count
 from ..data.signals import Signals, like_data
-from ..linalg.smoothing import smoothed
+from ..linalg.tikhonov import smoothed
 from ..model.drivers import Alternate, Update
 from ..model.problem import Problem
 from ..model.procedure import Solve

@@ -13,9 +13,9 @@ from ..data.graphs import read_classes
 from ..data.labels import pandas_index
 from ..data.numbers import choice, number
 from ..errors import InputError
-from ..linalg.anchored import smoothest
 from ..linalg.breadth_first import components, reached_from
 from ..linalg.factoring import factored, factoring_cost
+from ..linalg.tikhonov import smoothest
 from .domain import Domain
 from .layout import check_room
 from .tikhonov import fitted

@@ -11,8 +11,8 @@ import numpy as np
 from ..arrays import Array
 from ..data.numbers import number
 from ..errors import InputError
-from ..linalg.anchored import smoothest
 from ..linalg.factoring import MOST_DENSE
+from ..linalg.tikhonov import smoothest
 from .domain import Domain
 from .engines import MOST_EXACT, filtered
 from .layout import read_signals

@@ -14,7 +14,7 @@ from scipy.spatial.distance import pdist, squareform
 import graphcvx as gc
 from graphcvx.algebra.matrix_functions import PowerTrace, ResolventTrace
 from graphcvx.cli import main
-from graphcvx.linalg.smoothing import smoothed
+from graphcvx.linalg.tikhonov import smoothed
 from graphcvx.recipes import edge_selection, fill_gaps, graph_regression, heat_diffusion, sigrep
 
 from ..plain import Graph, assert_same_graph, dense, solved, squared_distances
