@@ -45,7 +45,7 @@ class OfColumns(Function):
 
 @dataclass(frozen=True)
 class ColumnNorms(OfColumns):
-    """The sum of the Euclidean norms of the columns."""
+    """The sum of the Euclidean norms of the columns: a group lasso penalty."""
 
     def value(self, x: Array) -> float:
         return float(np.linalg.norm(self._scaled(x), axis=0).sum())
@@ -60,7 +60,7 @@ class ColumnNorms(OfColumns):
         if only_signs(lower) and only_signs(upper):
             v = np.clip(v, lower, upper)
             return v * (1 - step / np.maximum(np.linalg.norm(v, axis=0), step))
-        share = np.zeros(v.shape[1])  # of v that is left before clipping, found bit by bit
+        share = np.zeros(v.shape[1])  # of v that is left before clipping, found by bisection
         for bit in 0.5 ** np.arange(1, 50):
             more = share + bit
             lengths = np.linalg.norm(np.clip(more * v, lower, upper), axis=0)

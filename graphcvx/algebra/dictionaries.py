@@ -25,7 +25,7 @@ class Kernels(ABC):
 
     @abstractmethod
     def pull_back(self, adjacency: Array, gradient: Array) -> Array:
-        """Turn a gradient in the Laplacian into one in the entries of the adjacency."""
+        """Apply the chain rule, from a gradient in the Laplacian to one in the adjacency."""
 
     def synthesize(self, adjacency: Array, codes: Array) -> Array:
         """Return the signals, from codes of shape (signals, kernels, nodes)."""

@@ -64,7 +64,11 @@ class Function(ABC):
         return 0.0, np.inf
 
     def growth(self, direction: Array) -> float:
-        """Tell if, along ``direction``, f falls forever (< 0), cannot rise (0), or may (> 0)."""
+        """Return a number with the sign of f's behaviour far along ``direction``.
+
+        It is negative if f falls forever, 0 if f cannot rise, and positive if it may. The test for
+        an unbounded problem uses it.
+        """
         return float(np.any(direction))
 
     def cone_order(self, n: int) -> int:

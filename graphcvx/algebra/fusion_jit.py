@@ -1,4 +1,4 @@
-"""Compiled proxes of the differences within each column of a matrix."""
+"""Compiled proximal operators of penalties on the differences within each column of a matrix."""
 
 from __future__ import annotations
 
@@ -10,7 +10,10 @@ from ..runtime.jit import kernel, leaf_kernel
 
 @kernel
 def fuse_all(values: Array, steps: Array, out: Array) -> None:
-    """Penalise every difference in a column. The order holds, so this is an isotonic regression."""
+    """Apply the prox of the fused lasso on all pairs of entries in a column.
+
+    It keeps the entries' order, so it is an isotonic regression: pool adjacent violators.
+    """
     n = len(values)
     sums, counts, order = np.empty(n), np.empty(n, np.int64), np.arange(n)
     for column in range(values.shape[1]):
@@ -19,26 +22,30 @@ def fuse_all(values: Array, steps: Array, out: Array) -> None:
             while b and values[order[b - 1], column] > values[moved, column]:
                 order[b], b = order[b - 1], b - 1
             order[b] = moved
-        pools = 0
+        n_blocks = 0
         for rank in range(n):
-            sums[pools] = values[order[rank], column] - steps[column] * (2 * rank + 1 - n)
-            counts[pools], pools = 1, pools + 1
+            sums[n_blocks] = values[order[rank], column] - steps[column] * (2 * rank + 1 - n)
+            counts[n_blocks], n_blocks = 1, n_blocks + 1
             while (
-                pools > 1
-                and sums[pools - 2] * counts[pools - 1] >= sums[pools - 1] * counts[pools - 2]
+                n_blocks > 1
+                and sums[n_blocks - 2] * counts[n_blocks - 1]
+                >= sums[n_blocks - 1] * counts[n_blocks - 2]
             ):
-                pools -= 1
-                sums[pools - 1] += sums[pools]
-                counts[pools - 1] += counts[pools]
+                n_blocks -= 1
+                sums[n_blocks - 1] += sums[n_blocks]
+                counts[n_blocks - 1] += counts[n_blocks]
         rank = 0
-        for pool in range(pools):
-            for _ in range(counts[pool]):
-                out[order[rank], column], rank = sums[pool] / counts[pool], rank + 1
+        for block in range(n_blocks):
+            for _ in range(counts[block]):
+                out[order[rank], column], rank = sums[block] / counts[block], rank + 1
 
 
 @kernel
 def fuse_consecutive(values: Array, steps: Array, out: Array) -> None:
-    """Penalise consecutive differences: pull a string taut through a tube about the running sum."""
+    """Apply the prox of total variation to each column, by the taut-string method.
+
+    The answer is the slope of the shortest path through a tube about the running sum.
+    """
     n = len(values)
     for column in range(values.shape[1]):
         width, begin, offset = steps[column], 0, 0.0
@@ -65,22 +72,23 @@ def fuse_consecutive(values: Array, steps: Array, out: Array) -> None:
 
 @kernel
 def smooth(
-    values: Array, ties: Array, lower: Array, upper: Array, consecutive: bool, out: Array
+    values: Array, penalties: Array, lower: Array, upper: Array, consecutive: bool, out: Array
 ) -> None:
-    """Minimise |x - v|**2 + tie * (squared differences) within bounds, for each column v.
+    """Minimise |x - v|**2 + penalty * (squared differences) within bounds, for each column v.
 
-    Entries are held at a bound while their neighbours push them past it. As the matrix is an
-    M-matrix, settling the lower bounds before each change of the upper ones ends in a few rounds.
+    This is a primal-dual active-set method: an entry is held at a bound while its neighbours push
+    it past. As the matrix is an M-matrix, settling the lower bounds before each change of the upper
+    ones ends in a few rounds.
     """
     n = len(values)
     v, x, carry, held = np.empty(n), np.empty(n), np.empty(n), np.empty(n, np.int8)
     for column in range(values.shape[1]):
-        tie, low, high = ties[column], lower[column], upper[column]
+        penalty, low, high = penalties[column], lower[column], upper[column]
         for k in range(n):
             v[k] = values[k, column]
             held[k] = -1 if v[k] <= low else 0
         for _ in range(n * n + 4):
-            _solve_free(v, tie, low, high, held, consecutive, carry, x)
+            _solve_free(v, penalty, low, high, held, consecutive, carry, x)
             total, has_changed = x.sum(), False
             for side in (-1, 1):
                 for k in range(n):
@@ -89,7 +97,11 @@ def smooth(
                         count = int(k > 0) + int(k < n - 1)
                     else:
                         others, count = total - x[k], n - 1
-                    past = v[k] + tie * others - (1 + tie * count) * (high if side > 0 else low)
+                    past = (
+                        v[k]
+                        + penalty * others
+                        - (1 + penalty * count) * (high if side > 0 else low)
+                    )
                     if (held[k] == side) != (side * past > 0) and held[k] != -side:
                         held[k], has_changed = side - held[k], True
                 if has_changed or high == np.inf:
@@ -103,7 +115,7 @@ def smooth(
 @leaf_kernel
 def _solve_free(
     v: Array,
-    tie: float,
+    penalty: float,
     low: float,
     high: float,
     held: Array,
@@ -111,19 +123,19 @@ def _solve_free(
     carry: Array,
     x: Array,
 ) -> None:
-    """Fill ``x`` with the held entries at their bounds, and the others in balance."""
+    """Fill ``x`` with the held entries at their bounds, and the others at their optimum."""
     n, ratio, value, n_free, total = v.size, 0.0, 0.0, 0, 0.0
     for k in range(n):
         if held[k]:
             ratio, value = 0.0, high if held[k] > 0 else low
             total += value
         elif consecutive:  # eliminate forwards
-            inverse = 1 / (1 + tie * (int(k > 0) + int(k < n - 1) - ratio))
-            ratio, value = tie * inverse, (v[k] + tie * value) * inverse
+            inverse = 1 / (1 + penalty * (int(k > 0) + int(k < n - 1) - ratio))
+            ratio, value = penalty * inverse, (v[k] + penalty * value) * inverse
         else:
-            n_free, value = n_free + 1, v[k] / (1 + tie * n)
-            ratio, total = tie / (1 + tie * n), total + value
+            n_free, value = n_free + 1, v[k] / (1 + penalty * n)
+            ratio, total = penalty / (1 + penalty * n), total + value
         carry[k], x[k] = ratio, value
-    total *= (1 + tie * n) / (1 + tie * (n - n_free))
+    total *= (1 + penalty * n) / (1 + penalty * (n - n_free))
     for k in range(n - 1 - int(consecutive), -1, -1):
         x[k] += carry[k] * (x[k + 1] if consecutive else total)

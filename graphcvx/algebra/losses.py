@@ -18,7 +18,8 @@ from .directed_views import group_lengths
 from .functions import Function
 from .views import scatter
 
-_EXACT_FIT = 1e-13  # the share of a variance below which a residual is round-off
+#: The share of a variance below which a residual is round-off.
+_EXACT_FIT = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +135,7 @@ class LogisticLoss(Function):
 
     @cached_property
     def idle(self) -> float:
-        """What the gaps, whose margins are 0, would add to the loss."""
+        """The constant that the gaps, whose margins are 0, would add to the loss."""
         return float(np.log(2) * np.isnan(self.spins).sum() / len(self.spins))
 
     def value(self, x: Array) -> float:

@@ -12,26 +12,30 @@ import numpy as np
 from ..arrays import Array
 from .functions import Function
 
-_TIED, _STEADY = 1e-8, 1e-4
+#: Eigenvalues this close, relative to the largest, leave a divided difference only half its digits.
+_CLOSE_EIGENVALUES = 1e-8
+#: The derivative then takes its place, if it changes by at most this share between the two.
+_STEADY_DERIVATIVE = 1e-4
+#: The binary digits of a power that the CVXPY form keeps. Each costs a semidefinite cone.
 _MOST_DIGITS = 24
 
 
 def trace_gradient(
-    values: Array, vectors: Array, rotated: Array, gains: Array, slopes: Array
+    values: Array, vectors: Array, rotated: Array, gains: Array, derivatives: Array
 ) -> Array:
     """Return the gradient in L of tr(M g(L)), by the formula of Daleckii and Krein.
 
     L has the eigenvalues ``values`` and eigenvectors U, ``rotated`` is U'MU, and ``gains`` and
-    ``slopes`` are g and its derivative at the eigenvalues. Leading axes stack terms, to be summed.
+    ``derivatives`` are g and g' at the eigenvalues. Leading axes stack terms, to be summed.
     """
     steps = values[:, None] - values
     rises = gains[..., None] - gains[..., None, :]
-    # Between close eigenvalues the rise is lost to round-off, unless the slope changes too.
-    is_tied = np.abs(steps) <= _TIED * np.abs(values).max()
-    bends = np.abs(slopes[..., None] - slopes[..., None, :])
-    is_tied = is_tied & (bends <= _STEADY * np.abs(slopes)[..., None])
-    mean_slopes = (slopes[..., None] + slopes[..., None, :]) / 2
-    quotients = np.where(is_tied, mean_slopes, rises / np.where(steps, steps, 1.0))
+    # Between close eigenvalues the rise is lost to round-off, unless g' changes too.
+    is_close = np.abs(steps) <= _CLOSE_EIGENVALUES * np.abs(values).max()
+    curvatures = np.abs(derivatives[..., None] - derivatives[..., None, :])
+    is_close = is_close & (curvatures <= _STEADY_DERIVATIVE * np.abs(derivatives)[..., None])
+    means = (derivatives[..., None] + derivatives[..., None, :]) / 2
+    quotients = np.where(is_close, means, rises / np.where(steps, steps, 1.0))
     return vectors @ (quotients * rotated).reshape(-1, *steps.shape).sum(axis=0) @ vectors.T
 
 
@@ -43,9 +47,10 @@ def laplacian_factor(points: Array) -> Array:
 
 
 class Expansion(NamedTuple):
-    """A value, a gradient, its product with the shift, and a rough guide to the curvature.
+    """A local model of a ``SpectralTrace``: its value, gradient and approximate curvature.
 
-    Along a matrix B of rank one, that is about <stiffness, B>**2 + bend * <X'X, B>.
+    ``lift`` is the inner product of the gradient with the shift. Along a matrix B of rank one, the
+    second derivative is about <stiffness, B>**2 + bend * <X'X, B>.
     """
 
     value: float
@@ -78,7 +83,7 @@ class SpectralTrace(Function):
     def expansion(self, x: Array, shift: float, most: float = np.inf) -> Expansion:
         """Expand about ``x + shift * I``. A positive shift keeps the curvature finite.
 
-        Far nodes give a few eigenvectors vast energy. Beyond ``most``, these are shifted less.
+        Outlying nodes give a few eigenvectors a vast energy. Those above ``most`` are shifted less.
         """
         values, vectors = _spectrum(x)
         k = np.count_nonzero(values == 0)
@@ -87,12 +92,12 @@ class SpectralTrace(Function):
         rotated = (spectra := self.X @ vectors).T @ spectra
         energies = rotated.diagonal()
         shifts = shift / np.maximum(energies / most, 1.0) ** (1 / self.order)
-        gains, slopes = self.gains(values := values + shifts)
-        gradient = trace_gradient(values, vectors, rotated, gains, slopes)
-        bends, usual = slopes / values, float(slopes.sum() / values.sum())
-        excess = np.maximum(bends - 2 * usual, 0.0)
+        gains, derivatives = self.gains(values := values + shifts)
+        gradient = trace_gradient(values, vectors, rotated, gains, derivatives)
+        curvatures, usual = derivatives / values, float(derivatives.sum() / values.sum())
+        excess = np.maximum(curvatures - 2 * usual, 0.0)
         stiffness = (vectors * np.sqrt(energies * excess / 2)) @ vectors.T
-        lift = float(shifts * slopes @ energies)
+        lift = float(shifts * derivatives @ energies)
         return Expansion(float(energies @ gains), gradient, lift, stiffness, usual)
 
     def prox(self, v: Array, step: float) -> NoReturn:

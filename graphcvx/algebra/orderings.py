@@ -54,7 +54,7 @@ class NegativeMinimum(Function):
         return -cp.min(x)
 
     def prox(self, v: Array, step: float) -> Array:
-        # Pour `step` into the lowest entries until they are level.
+        # Water-filling: raise the lowest entries to one level, by `step` in all.
         levels = (np.cumsum(np.sort(v)) + step) / np.arange(1, v.size + 1)
         return np.maximum(v, levels.min())
 

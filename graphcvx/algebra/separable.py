@@ -126,29 +126,29 @@ class Separable(Function):
     def prox(self, v: Array, step: Any) -> Array:
         """Return the prox, which also takes one step per entry."""
         if not any(map(self.has, ("centre", "log", "entropy"))):
-            pull = v - step * self.linear
-            shrunk = pull - np.clip(pull, -step * self.absolute, step * self.absolute)
+            shifted = v - step * self.linear
+            shrunk = shifted - np.clip(shifted, -step * self.absolute, step * self.absolute)
             return np.clip(shrunk / (1 + 2 * step * self.quadratic), self.lower, self.upper)
         return replace(self, quadratic=self.quadratic + 0.5 / step).minimiser(v / step)
 
-    def minimiser(self, price: Array) -> Array:
-        """Return the x that minimises ``f(x) - <price, x>``."""
+    def minimiser(self, multiplier: Array) -> Array:
+        """Return the x that minimises ``f(x) - <multiplier, x>``."""
         from .separable_jit import minimise_each
 
-        linear = np.ravel(self.linear - price)
+        linear = np.ravel(self.linear - multiplier)
         x = np.empty(linear.size)
         minimise_each(linear, self.table(), x)
-        return x.reshape(price.shape)
+        return x.reshape(multiplier.shape)
 
-    def least_value(self, price: Array) -> float:
-        """Return the minimum of ``f(x) - <price, x>``, which is minus the conjugate."""
-        x = self.minimiser(price)
+    def least_value(self, multiplier: Array) -> float:
+        """Return the minimum of ``f(x) - <multiplier, x>``, which is minus the conjugate."""
+        x = self.minimiser(multiplier)
         if not np.isfinite(x).all():
             return -np.inf
-        return replace(self, linear=self.linear - price).value(x)
+        return replace(self, linear=self.linear - multiplier).value(x)
 
     def table(self) -> Array:
-        """Lay out all coefficients but the linear one for a kernel: one row, or one per entry."""
+        """Lay out the nonlinear coefficients for compiled loops: one row, or one per entry."""
         columns = [getattr(self, name) for name in _TABLE]
         if not any(isinstance(column, np.ndarray) for column in columns):
             return np.array([columns], float)
@@ -163,18 +163,18 @@ class Separable(Function):
         return float((excess[broken] / np.maximum(np.abs(bound), np.abs(typical).mean())).max())
 
     def size(self, x: Array) -> float:
-        slopes, amounts = np.abs(self.linear) + self.absolute + self.entropy, np.abs(x)
-        straight = _dot(slopes, amounts)
-        if np.ndim(slopes) and straight:
-            # A far node that is forced to have an edge pays more than all others together, and
+        rates, amounts = np.abs(self.linear) + self.absolute + self.entropy, np.abs(x)
+        linear_part = _dot(rates, amounts)
+        if np.ndim(rates) and linear_part:
+            # A far node that is forced to have an edge costs more than all others together, and
             # would hide their errors. It counts only for its round-off.
-            some = np.flatnonzero((slopes > 0) & (amounts > 0))
+            some = np.flatnonzero((rates > 0) & (amounts > 0))
             some = some[:: 1 + some.size // 50_000]
-            usual = np.exp(np.average(np.log(slopes.flat[some]), weights=amounts.flat[some]))
-            straight = max(_dot(np.minimum(slopes, 100 * usual), amounts), 1e-8 * straight)
+            usual = np.exp(np.average(np.log(rates.flat[some]), weights=amounts.flat[some]))
+            linear_part = max(_dot(np.minimum(rates, 100 * usual), amounts), 1e-8 * linear_part)
         # A logarithm counts by its coefficient: its value shifts with the unit.
         logs = _dot(self.log, np.ones(x.shape)) if self.has("log") else 0.0
-        return straight + _dot(self.quadratic, x * x) + logs
+        return linear_part + _dot(self.quadratic, x * x) + logs
 
     @property
     def is_barrier(self) -> bool:
@@ -217,8 +217,8 @@ class Separable(Function):
         blocked = np.where(step > 0, np.isfinite(f.upper), np.isfinite(f.lower) | (f.log > 0))
         if np.any(blocked | (f.quadratic > 0) | (f.entropy > 0)):
             return 1.0
-        slope = _dot(f.linear, step) + _dot(f.absolute, np.abs(step))
-        return slope or -float(step.size > 0 and f.has("log"))
+        derivative = _dot(f.linear, step) + _dot(f.absolute, np.abs(step))
+        return derivative or -float(step.size > 0 and f.has("log"))
 
 
 def _dot(factors: Any, x: Array) -> float:

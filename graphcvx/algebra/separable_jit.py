@@ -25,11 +25,11 @@ def _stationary_point(linear: float, quadratic: float, log: float, entropy: floa
             t = min(t, math.log(1 - linear / (2 * quadratic)))
         for _ in range(200):
             x = math.exp(t)
-            slope = linear + 2 * quadratic * x - log / x + entropy * (1 + t)
-            step = slope / (2 * quadratic * x + log / x + entropy)
+            derivative = linear + 2 * quadratic * x - log / x + entropy * (1 + t)
+            step = derivative / (2 * quadratic * x + log / x + entropy)
             if abs(step) <= 1e-14 * (1 + abs(t)):
                 break
-            low, high = (low, t) if slope > 0 else (t, high)
+            low, high = (low, t) if derivative > 0 else (t, high)
             # A step near 1 creeps down an exponential, and bisection is quicker.
             t = t - step if low < t - step < high and abs(step) < 0.9 else (low + high) / 2
         return math.exp(t)

@@ -81,6 +81,6 @@ class Point:
         return moved
 
     def jittered(self) -> Point:
-        """Return a point of the same size on which no view cancels by design."""
+        """Perturb each entry at random, so that no view of the point is 0 merely by symmetry."""
         rng = np.random.default_rng(0)
         return self.updated({b: x * rng.uniform(0.5, 1.5, x.shape) for b, x in self.values.items()})

@@ -13,12 +13,15 @@ from ..runtime.threads import blas_for
 from .functions import Function
 from .orderings import NegativeMinimum
 
-_ROUND_OFF, _DENSE_FACTOR_NODES = 1e-12, 1500
+#: A sum or an eigenvalue below this share of its scale counts as 0.
+_ROUND_OFF = 1e-12
+#: Above this many nodes, a sparse matrix is shrunk before its dense factorisation, which is cubic.
+_DENSE_FACTOR_NODES = 1500
 
 
 @dataclass(frozen=True, eq=False)
 class LogDetLoss(Function):
-    """tr(Cx) - log det x; if ``laplacian``, the determinant is that of x + 11'/n."""
+    """The Gaussian loss tr(Cx) - log det x. If ``laplacian``, it takes det(x + 11'/n)."""
 
     covariance: Array
     laplacian: bool = False
@@ -26,7 +29,7 @@ class LogDetLoss(Function):
     def value(self, x: Array) -> float:
         part, log_det = self._definite_part(x), self._log_det_offset()
         if len(x) > _DENSE_FACTOR_NODES:
-            from ..linalg.elimination import eliminated
+            from ..linalg.factoring import eliminated
 
             part, pivots = eliminated(part)
             log_det += pivots
@@ -154,7 +157,7 @@ class SemidefiniteTrace(Function):
 
 
 class _OfConnectivity(Function):
-    """Shared by the functions of a Laplacian's second eigenvalue."""
+    """Shared by the functions of a Laplacian's second eigenvalue, the algebraic connectivity."""
 
     def unit(self, typical: Array) -> Any:
         return float(np.diag(typical).mean()) or 1.0
@@ -252,6 +255,7 @@ def _connectivity_at_least(laplacian: Any, level: Any) -> Any:
 
 
 def _congruence_unit(typical: Array) -> Array:
+    """Return the units d_i d_j. Dividing a matrix by them keeps it semidefinite."""
     roots = np.sqrt(np.where(np.diag(typical) > 0, np.diag(typical), 1.0))
     return np.outer(roots, roots)
 

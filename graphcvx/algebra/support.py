@@ -13,7 +13,7 @@ from ..arrays import Array
 
 
 def pair_keys(n: int, rows: Array, cols: Array) -> Array:
-    """Number each unordered pair of ``n`` nodes."""
+    """Give each unordered pair of ``n`` nodes the key i * n + j, where i < j."""
     return np.minimum(rows, cols).astype(np.int64) * n + np.maximum(rows, cols)
 
 

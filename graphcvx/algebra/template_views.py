@@ -1,4 +1,4 @@
-"""Views of how far the shift is from having given eigenvectors."""
+"""Views of how far the graph shift operator S is from having given eigenvectors (templates)."""
 
 from __future__ import annotations
 

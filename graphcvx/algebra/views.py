@@ -140,6 +140,7 @@ class Matrix(View):
         return space.n**2 + 2 * len(space.supports[self.graph])
 
     def _lifts(self, space: Space) -> dict[Block, sparse.csc_array]:
+        """Return the sparse matrices that map each block to the flattened matrix."""
         n, (rows, cols) = space.n, space.supports[self.graph].pairs
         places = [rows * n + cols, cols * n + rows]
         signs = [1.0, 1.0] if self.diagonal == "zero" else [-1.0, -1.0]

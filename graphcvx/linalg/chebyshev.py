@@ -1,4 +1,7 @@
-"""Polynomials of a Laplacian, applied to signals by the Chebyshev recurrence."""
+"""Chebyshev polynomials of a Laplacian, applied to signals by the three-term recurrence.
+
+This is the fast filtering of Hammond, Vandergheynst and Gribonval (2011).
+"""
 
 from __future__ import annotations
 
@@ -14,11 +17,14 @@ from ..arrays import Array
 from ..runtime.threads import for_slices, mapping_in_threads, own_cores, slices
 from .breadth_first import breadth_first, rows_of
 
-#: Lanczos falls short of the largest eigenvalue by more than this share with at most this chance,
-#: whatever the graph (Kuczynski and Wozniakowski 1992).
-_MARGIN, _RISK = 0.02, 1e-4
-#: In products of a weight and a value: what repays a thread, and what Ctrl-C may wait for.
-_PER_THREAD, _PER_CALL = 250_000, 50_000_000
+#: On any graph, Lanczos falls short of the largest eigenvalue by more than this share...
+_MARGIN = 0.02
+#: ...with at most this probability (Kuczynski and Wozniakowski 1992).
+_RISK = 1e-4
+#: The fewest multiplications in a step that repay another thread.
+_LEAST_WORK_PER_THREAD = 250_000
+#: The most multiplications in one compiled call, which Ctrl-C cannot interrupt.
+_MOST_WORK_PER_CALL = 50_000_000
 
 
 class Recurrence:
@@ -74,7 +80,7 @@ class Recurrence:
         work = self._work * (1 if width == 1 else 3)
         n_parts = _n_parts(work)
         # Threads that share a step must all finish it before the next.
-        runs = slices(n_terms, 1 if n_parts > 1 else _PER_CALL // work)
+        runs = slices(n_terms, 1 if n_parts > 1 else _MOST_WORK_PER_CALL // work)
 
         def filter_some(signals: slice) -> None:
             terms, bands = _aligned(RING, n * width), np.empty((len(series), n * width))
@@ -90,10 +96,11 @@ class Recurrence:
                         run(partial(advance, (steps.start, steps.stop, n_terms - 1)))
                     run(partial(transfer, out, first, result, self._places, False))
 
-        per_task = width * max(20 * _PER_THREAD // (work * n_terms), 1)
+        per_task = width * max(20 * _LEAST_WORK_PER_THREAD // (work * n_terms), 1)
         for_slices(filter_some, n_signals, n_signals if n_parts > 1 else per_task)
 
     def _lanczos(self, run: Callable[[Any], None]) -> float:
+        """Estimate the largest eigenvalue by the Lanczos method, from a random start."""
         from scipy.linalg.lapack import dsterf
 
         from .chebyshev_jit import orthonormalize, step_one
@@ -125,7 +132,7 @@ def _rules_out(value: float, ritz: Array, norms: Array, n: int) -> bool:
 
 
 def _n_parts(work: int) -> int:
-    return min(work // _PER_THREAD, own_cores()) if work > _PER_THREAD else 1
+    return min(work // _LEAST_WORK_PER_THREAD, own_cores()) if work > _LEAST_WORK_PER_THREAD else 1
 
 
 @contextmanager

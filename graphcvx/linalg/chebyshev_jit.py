@@ -15,9 +15,14 @@ from ..arrays import Array
 from ..runtime.jit import kernel, vector_kernel
 from .instructions import add_lanes, prefetch
 
-#: Terms meet the bands four at a time, and the recurrence needs the two before them.
-GROUP, RING = 4, 6
-LANES, _TILE = 8, 512
+#: Terms are added to the bands four at a time, which saves passes over memory.
+GROUP = 4
+#: The ring buffer holds those, and the two terms before them that the recurrence needs.
+RING = GROUP + 2
+#: Signals that are filtered together: 8 doubles fill a cache line.
+LANES = 8
+#: Loops work on this many entries at a time, which stay in the first-level cache.
+_TILE = 512
 _ROW = (0,) * LANES
 
 
@@ -54,6 +59,7 @@ def renumber(given: Any, unit: float, places: Array, matrix: Any, rows: Any) -> 
 
 @kernel
 def step_one(matrix: Any, now: Array, before: Array, new: Array, keep: float, rows: Any) -> None:
+    """Set new = matrix @ now - before + keep * new on a range of rows, for one signal."""
     starts, columns, weights, diagonal = matrix
     for i in range(np.uint64(rows[0]), np.uint64(rows[1])):
         total = diagonal[i] * now[i] - before[i] + keep * new[i]
@@ -64,6 +70,7 @@ def step_one(matrix: Any, now: Array, before: Array, new: Array, keep: float, ro
 
 @kernel
 def _step_many(matrix: Any, now: Array, before: Array, new: Array, keep: float, rows: Any) -> None:
+    """Do the same for ``LANES`` signals."""
     starts, columns, weights, diagonal = matrix
     for i in range(np.uint64(rows[0]), np.uint64(rows[1])):
         add_lanes(new, i, keep - 1, new, i, _ROW)

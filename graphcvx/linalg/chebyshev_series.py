@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..runtime.threads import slices
 
+#: A safe cap on the degree. Each degree costs one product with the Laplacian.
 MOST_ORDER = 2**15
 #: Given a size, returns the functions' values at ``grid(size, bound)``.
 Sampler = Callable[[int], Array]
@@ -31,12 +32,14 @@ def size_for(order: int) -> int:
 
 
 def from_values(values: Array) -> Array:
+    """Return the coefficients of the polynomials that interpolate values on a ``grid``."""
     series = _cosine_transform(values) / (values.shape[1] - 1)
     series[:, [0, -1]] /= 2
     return series
 
 
 def to_values(series: Array, size: int) -> Array:
+    """Evaluate series on a ``grid`` of this size."""
     padded = np.zeros((len(series), size + 1))
     padded[:, : series.shape[1]] = series / 2
     padded[:, 0] *= 2
@@ -44,6 +47,7 @@ def to_values(series: Array, size: int) -> Array:
 
 
 def at(series: Array, points: Array, bound: float) -> Array:
+    """Evaluate series at any points of [0, bound]."""
     from .chebyshev_jit import polynomials
 
     values, x = np.empty((len(series), points.size)), points * (2 / bound) - 1
@@ -60,6 +64,7 @@ def tails(series: Array) -> Array:
 
 
 def of_order(sample: Sampler, order: int) -> Array:
+    """Return series of exactly this order."""
     return _truncated(from_values(sample(size_for(order))), order)
 
 

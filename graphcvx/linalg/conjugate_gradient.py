@@ -82,7 +82,7 @@ class GraphSystem:
         keys = (diagonal.view(np.uint64) >> 48).astype(np.uint16)
         ranks[keys.argsort(kind="stable")] = np.arange(n)
         if forest:
-            # A pair is heavy if it outweighs what an end has on the diagonal beside its pairs.
+            # A pair is heavy if it exceeds the margin of diagonal dominance at one of its ends.
             sizes = np.abs(values)
             spare = diagonal - np.bincount(rows, sizes, n) - np.bincount(cols, sizes, n)
             heavy = np.flatnonzero(sizes > np.minimum(spare[rows], spare[cols]))
@@ -97,11 +97,11 @@ class GraphSystem:
         self._coarse: tuple[Any, Array] | None = None
 
     def coarsen(self, groups: Array, inverse: Array) -> None:
-        """Also correct each group of nodes as a whole, by the inverse of the groups' own system."""
-        from .systems_jit import pass_on
+        """Add a coarse level to the preconditioner, given the inverse of the ``groups``' system."""
+        from .systems_jit import add_triangular
 
         flat, shape = -1 / self._scales, 1 / self._scales
-        pass_on(self._pairs, flat, shape, False, (0,))
+        add_triangular(self._pairs, flat, shape, False, (0,))
         members = np.arange(groups.size, dtype=np.uint32), groups.astype(np.uint32), shape
         self._coarse = members, inverse
 
@@ -118,10 +118,10 @@ class GraphSystem:
         A few columns of like size are solved as one system. After each step, ``is_hopeless`` is
         told the sum of the residuals that are still too large, in units of what is allowed.
         """
-        from .systems_jit import add_product, advance, pass_on, turn
+        from .systems_jit import add_product, add_triangular, take_step, update_direction
 
         pairs, lanes = self._pairs, (0,) * (right.size // allowed.size)
-        scales, surplus, limits = (
+        scales, diagonal_less_two, limits = (
             part.repeat(len(lanes))
             for part in (self._scales, self._diagonal - 2, allowed * self._scales)
         )
@@ -129,7 +129,7 @@ class GraphSystem:
         if guess is not None:
             x[:], right = guess.ravel() / scales, right - self.times(guess)
         residual[:] = right.ravel() * scales
-        pass_on(pairs, residual, residual, True, lanes)
+        add_triangular(pairs, residual, residual, True, lanes)
         square, product = np.einsum("i,i", residual, residual), 0.0
         for _ in range(most_steps if square else 0):
             stop_if_abandoned()
@@ -137,19 +137,19 @@ class GraphSystem:
             if self._coarse:
                 members, inverse = self._coarse
                 sums = np.zeros((len(inverse), len(lanes)))
-                pass_on(members, residual, sums.ravel(), True, lanes)
+                add_triangular(members, residual, sums.ravel(), True, lanes)
                 product += np.vdot(sums, shifts := inverse @ sums)
-            kept = product / before if before else 1.0
+            beta = product / before if before else 1.0
             if self._coarse:
-                pass_on(members, shifts.ravel() / kept, direction, False, lanes)
-            turn(residual, kept, direction, move)
-            pass_on(pairs, move, move, False, lanes)
-            add_product(image, direction, surplus, move)
-            pass_on(pairs, image, image, True, lanes)
-            square, excess = advance(state, limits, product)
-            if not excess:  # so far in the preconditioned residual, which is r / (I - L)
+                add_triangular(members, shifts.ravel() / beta, direction, False, lanes)
+            update_direction(residual, beta, direction, move)
+            add_triangular(pairs, move, move, False, lanes)
+            add_product(image, direction, diagonal_less_two, move)
+            add_triangular(pairs, image, image, True, lanes)
+            square, excess = take_step(state, limits, product)
+            if not excess:  # so far in the preconditioned residual, which is inv(I - L) r
                 np.negative(residual, image)
-                pass_on(pairs, residual, image, True, lanes)
+                add_triangular(pairs, residual, image, True, lanes)
                 if not square or not (np.abs(image) > limits).any():
                     break
             elif is_hopeless and is_hopeless(excess):
@@ -157,12 +157,12 @@ class GraphSystem:
         return (x * scales).reshape(right.shape)
 
     def times(self, x: Array) -> Array:
-        from .systems_jit import pass_on
+        from .systems_jit import add_triangular
 
         lanes = (0,) * (x.size // self._scales.size)
         scales = self._scales.repeat(len(lanes))
         scaled = x.ravel() / -scales
         out = -self._diagonal.repeat(len(lanes)) * scaled
         for is_forward in (True, False):
-            pass_on(self._pairs, scaled, out, is_forward, lanes)
+            add_triangular(self._pairs, scaled, out, is_forward, lanes)
         return (out / scales).reshape(x.shape)

@@ -10,6 +10,7 @@ from ..arrays import Array
 from ..runtime.jit import kernel, vector_kernel
 from .instructions import prefetch
 
+#: How far ahead in the queue the search prefetches a node's edges, to hide the memory's latency.
 _AHEAD = 8
 
 
@@ -36,6 +37,7 @@ def is_plain(graph: Any, degrees: Array) -> bool:
 
 @kernel
 def _mixed(bits: Any) -> Any:
+    """Scramble 64 bits, as one round of a multiplicative hash."""
     bits = (bits ^ bits >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
     return bits ^ bits >> np.uint64(29)
 

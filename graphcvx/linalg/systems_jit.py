@@ -1,4 +1,7 @@
-"""Compiled loops of the linear systems. A node's values lie side by side in flat arrays."""
+"""Compiled loops of ``GraphSystem`` and of sparse substitution.
+
+With several right-hand sides (lanes), a node's values lie side by side in a flat array.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +16,7 @@ from .instructions import add_lanes
 
 @kernel
 def _root(links: Array, node: int) -> int:
+    """Find a node's set in a union-find forest, with path halving."""
     while links[node] != node:
         links[node] = links[links[node]]
         node = links[node]
@@ -21,7 +25,7 @@ def _root(links: Array, node: int) -> int:
 
 @kernel
 def leaves_first(rows: Array, cols: Array, ranks: Array) -> None:
-    """Rank anew, from the leaves in, the forest of pairs that close no cycle with earlier ones."""
+    """Build a spanning forest by Kruskal's method, and rank its nodes first, from the leaves in."""
     n = ranks.size
     links, counts, others = np.arange(n), np.zeros(n, np.int64), np.zeros(n, np.int64)
     for k in range(rows.size):
@@ -46,7 +50,7 @@ def leaves_first(rows: Array, cols: Array, ranks: Array) -> None:
 
 @kernel
 def factor(given: Any, ranks: Array, pairs: Any, pivots: Array, least: Array) -> None:
-    """Sort the pairs by their earlier end, and eliminate the nodes with all fill dropped.
+    """Compute the incomplete Cholesky factor, with the pairs sorted by their earlier end.
 
     ``pivots`` goes from the diagonal to the inverse roots of the pivots, which scale the pairs.
     """
@@ -72,7 +76,7 @@ def factor(given: Any, ranks: Array, pairs: Any, pivots: Array, least: Array) ->
 
 
 @kernel
-def pass_on(pairs: Any, source: Array, target: Array, is_forward: bool, lanes: Any) -> None:
+def add_triangular(pairs: Any, source: Array, target: Array, is_forward: bool, lanes: Any) -> None:
     """Add L source to target or, going backward, L' source. In place, that inverts I - L."""
     early, late, ratios = pairs
     if is_forward:
@@ -91,8 +95,8 @@ def add_product(out: Array, x: Array, factors: Array, y: Array) -> None:
 
 
 @vector_kernel
-def advance(state: Array, limits: Array, product: float) -> tuple[float, float]:
-    """End a step. Return r'r, and how far the residual r is over its limits."""
+def take_step(state: Array, limits: Array, product: float) -> tuple[float, float]:
+    """Update x and the residual r. Return r'r, and how far r is over its limits."""
     x, residual, direction, move, image = state[0], state[1], state[2], state[3], state[4]
     curvature = after = excess = 0.0
     for i in range(x.size):
@@ -110,9 +114,9 @@ def advance(state: Array, limits: Array, product: float) -> tuple[float, float]:
 
 
 @vector_kernel
-def turn(residual: Array, kept: float, direction: Array, copy: Array) -> None:
+def update_direction(residual: Array, beta: float, direction: Array, copy: Array) -> None:
     for i in range(residual.size):
-        direction[i] = copy[i] = residual[i] + kept * direction[i]
+        direction[i] = copy[i] = residual[i] + beta * direction[i]
 
 
 @vector_kernel

@@ -1,4 +1,7 @@
-"""The index for many dimensions: k-means cells of embedded points, compared by matrix products."""
+"""The index for many dimensions: an inverted file (IVF) of k-means cells.
+
+The points are first embedded in fewer dimensions. Cells are compared by matrix products.
+"""
 
 from __future__ import annotations
 
@@ -18,15 +21,22 @@ from .embedding import ROUNDING, Embedding
 from .points import Points
 from .reach import Index, Reach, keys_within, ranked_pairs
 
+#: A point's likely neighbours are sought in this many nearest cells. The scan finds any others.
 _PROBES = 5
+#: Larger cells are split, which keeps a tile of float32 products to 2.4 MB.
 _LARGEST_CELL = 768
+#: The size of a scan's tasks, between which it can stop: about 0.1 s of matrix products.
 _OPERATIONS_PER_TASK = 2e10
-# A squared distance is taken as (1 - _SPARE) of its float32 value, less the rounding over _SPARE.
-_SPARE = 1e-3
+#: The safety margin for single precision. A squared distance is taken as (1 - _MARGIN) times its
+#: float32 value, less the squared rounding error over _MARGIN, which is a lower bound.
+_MARGIN = 1e-3
 
 
 class CellIndex(Index):
-    """Points are stored cell by cell. A scan skips what is far apart along a line of centres."""
+    """Points are stored cell by cell.
+
+    A scan skips points that are far apart when projected on the line between their cells' centres.
+    """
 
     def __init__(self, points: Points, members: Array) -> None:
         from .simd import aligned_zeros
@@ -79,8 +89,8 @@ class CellIndex(Index):
             if not watch("neighbours", done / self._probes.shape[1]):
                 break
         # A point alone in its cells still needs a pair.
-        lonely = np.flatnonzero(ranks[:, 1] < 0)
-        ranks[lonely, 1] = (lonely - 1) % len(ranks)
+        alone = np.flatnonzero(ranks[:, 1] < 0)
+        ranks[alone, 1] = (alone - 1) % len(ranks)
         return ranked_pairs(len(self._points), ranks, self._members)
 
     def work(self, reach: Reach) -> float:
@@ -99,7 +109,7 @@ class CellIndex(Index):
         near, asked = self._near_cells(balls), stale[members]
         is_full = bool(asked.mean() > 0.35)
         near, asked = (np.triu(near), np.ones_like(asked)) if is_full else (near, asked)
-        rounding = 2 * (ROUNDING * self._lengths) ** 2 / _SPARE
+        rounding = 2 * (ROUNDING * self._lengths) ** 2 / _MARGIN
         radii = reach.radii[members] / self._unit**2
         scales = np.zeros(members.size) if reach.scales is None else reach.scales[members]
         middle = np.median(scales) or 1.0
@@ -118,7 +128,7 @@ class CellIndex(Index):
             cost = np.cumsum(sizes[others]) * 2.0 * (count + 40) * (self._embedded.shape[1] + 16)
             cuts = np.flatnonzero(np.diff(cost // _OPERATIONS_PER_TASK)) + 1
             tasks += [(home, part) for part in np.split(others, cuts) if part.size]
-        search = partial(_search_cells, reach, (balls, asked, limits, 1 - _SPARE, is_full))
+        search = partial(_search_cells, reach, (balls, asked, limits, 1 - _MARGIN, is_full))
         for done, batches in enumerate(spread(search, self._tables, tasks), 1):
             for batch in batches:
                 yield done / len(tasks), batch
@@ -150,23 +160,23 @@ class CellIndex(Index):
         embedded, starts = self._embedded, self._starts
         cells = [embedded[a:b] for a, b in pairwise(starts)]
         centres = np.array([cell.mean(axis=0, dtype=float) for cell in cells], np.float32)
-        clear = np.empty((len(cells), len(cells)), np.float32)
+        clearance = np.empty((len(cells), len(cells)), np.float32)
 
         def fill(part: slice) -> None:
             for home in range(part.start, part.stop):
                 offsets, axes = cells[home] - centres[home], centres - centres[home]
                 spans = np.sqrt(np.einsum("ij,ij->i", axes, axes))
-                reach = (offsets @ axes.T).max(axis=0) / np.maximum(spans, 1e-30)
+                extent = (offsets @ axes.T).max(axis=0) / np.maximum(spans, 1e-30)
                 radius = np.sqrt(np.einsum("ij,ij->i", offsets, offsets).max())
-                clear[home] = spans / 2 - reach - _SPARE * (spans + radius)
+                clearance[home] = spans / 2 - extent - _MARGIN * (spans + radius)
 
         for_slices(fill, len(cells), 8)
-        return centres, clear + clear.T
+        return centres, clearance + clearance.T
 
     def _balls(self, reach: Reach) -> Array:
         """Return each point's radius in the embedding, with room for rounding at both ends."""
         radii = reach.share * np.sqrt(reach.balls()[self._members]) / self._unit
-        return np.minimum(radii * (1 + _SPARE) + 2 * ROUNDING * self._lengths, 1e30).astype(
+        return np.minimum(radii * (1 + _MARGIN) + 2 * ROUNDING * self._lengths, 1e30).astype(
             np.float32
         )
 

@@ -13,7 +13,8 @@ from .simd import COLUMNS, ROWS, byte_products, near_columns, offset_product
 
 # Columns of the points' table of sizes, which describe their offsets from their cell's centre.
 _SQUARE, _STEP, _ERROR = range(3)
-_ROUNDING = 4e-7  # of float32 sums, per column, relative to the squares
+#: A bound on the error of float32 sums, per column and relative to the squares: about 3 epsilons.
+_ROUNDING = 4e-7
 
 
 @leaf_kernel
@@ -52,7 +53,7 @@ def _facing(
 ) -> tuple[int, int, float]:
     """List in the rows of ``members`` the points of two cells that may reach each other.
 
-    Returns their counts, and the span between the centres. ``along`` gets how far each lies on it.
+    Returns their counts, and the span between the centres. ``along`` gets the projections on it.
     """
     first, second = 0, starts[other + 1] - starts[other]
     for point in range(starts[home], starts[home + 1]):
@@ -100,7 +101,7 @@ def count_pairs(
 
 @vector_kernel
 def encode(embedded: Array, centre: Array, codes: Array, sizes: Array) -> None:
-    """Round the offsets of a cell's points to bytes, and record the step and the relative error."""
+    """Quantise the offsets of a cell's points to bytes. Record the step and the relative error."""
     small, offset = codes.view(np.int8), np.empty(centre.size, np.float32)
     for point in range(len(embedded)):
         square, largest, error, total = 0.0, np.float32(1e-30), 0.0, 0
@@ -129,7 +130,7 @@ def _describe(
     factor: float,
     out: Array,
 ) -> None:
-    """Give each point its limits, and its part of an understated squared distance.
+    """Give each point its limits, and its part of a lower bound on squared distances.
 
     With offsets u and v from the centres, it is span**2 - 2 span (along_u + along_v) + |u - v|**2.
     """
@@ -172,7 +173,7 @@ def _list_near(
     passed: Array,
     count: int,
 ) -> int:
-    """Add to ``passed`` the pairs that the products let through, if their differences agree."""
+    """Add to ``passed`` the pairs that the products let through, if a direct distance agrees."""
     (_, _, limits, keep, is_full), (members, mine, theirs, panels) = settings, room
     keep -= _ROUNDING * (embedded.shape[1] + 16)
     for r in range(first):

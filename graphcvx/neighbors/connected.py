@@ -12,7 +12,7 @@ from .distances import LocalDistances, filled
 from .points import Points
 
 # Distances that agree to this share are equal but for round-off.
-_TIE = 1e-9
+_ROUND_OFF = 1e-9
 
 
 class ConnectedDistances(LocalDistances):
@@ -31,12 +31,12 @@ class ConnectedDistances(LocalDistances):
     def _read(self, others: Array, distances: Array) -> tuple[Array, Support]:
         from .points_jit import flag_forest, nearest_pairs
 
-        twins, n, so_far = self.finder.twins, len(distances), None
+        twins, n, n_within = self.finder.twins, len(distances), None
         if twins.any:
-            so_far = np.cumsum(np.c_[twins.sizes - 1, twins.sizes[others]], axis=1)
-        scales = filled(self.rule(distances, so_far))
-        # Pairs that tie for the last place are all left out, so that the points' order has no say.
-        beyond = (1 - _TIE) * _at_rank(self.n_nearest, distances, so_far)
+            n_within = np.cumsum(np.c_[twins.sizes - 1, twins.sizes[others]], axis=1)
+        scales = filled(self.rule(distances, n_within))
+        # Pairs that tie for the last place are all left out, whatever the points' order.
+        beyond = (1 - _ROUND_OFF) * _at_rank(self.n_nearest, distances, n_within)
         ends, costs = np.empty((others.size, 2), np.int32), np.empty(others.size, np.float32)
         count = nearest_pairs(twins.leaders, others, distances, beyond, scales, ends, costs)
         # Single precision makes equal what differs by round-off, and leaves room for the position.
@@ -49,9 +49,9 @@ class ConnectedDistances(LocalDistances):
         return scales, twins.expand(forest, np.zeros(len(forest)))[0] if twins.any else forest
 
 
-def rank_scales(rank: int, nearest: Array, so_far: Array | None) -> Array:
+def rank_scales(rank: int, nearest: Array, n_within: Array | None) -> Array:
     """Return each point's distance to its ``rank``-th nearest, or the closest to that it has."""
-    squares = _at_rank(rank, nearest, so_far)
+    squares = _at_rank(rank, nearest, n_within)
     # Fewer points may be in reach, or the nearest may all be its twins.
     few = np.isinf(squares)
     squares[few] = np.where(np.isfinite(nearest[few]), nearest[few], 0.0).max(axis=1)
@@ -60,10 +60,10 @@ def rank_scales(rank: int, nearest: Array, so_far: Array | None) -> Array:
     return np.sqrt(squares)
 
 
-def _at_rank(rank: int, nearest: Array, so_far: Array | None) -> Array:
+def _at_rank(rank: int, nearest: Array, n_within: Array | None) -> Array:
     """Return the squared distance to the ``rank``-th nearest point, counting repeated ones."""
-    if so_far is None:
+    if n_within is None:
         is_listed = rank <= nearest.shape[1]
         return nearest[:, rank - 1].copy() if is_listed else np.full(len(nearest), np.inf)
     padded = np.pad(nearest, ((0, 0), (1, 1)), constant_values=(0.0, np.inf))
-    return padded[np.arange(len(nearest)), (so_far < rank).sum(axis=1)]
+    return padded[np.arange(len(nearest)), (n_within < rank).sum(axis=1)]

@@ -109,7 +109,7 @@ class LocalDistances(Distances):
         return filled(self.rule(distances, None)), ~Support.complete(len(distances))
 
 
-def mean_scales(nearest: Array, so_far: Array | None) -> Array:
+def mean_scales(nearest: Array, n_within: Array | None) -> Array:
     """Return the root of each row's mean, over its positive finite entries."""
     found = np.isfinite(nearest) & (nearest > 0)
     means = np.where(found, nearest, 0.0).sum(axis=1) / np.maximum(found.sum(axis=1), 1)
@@ -117,7 +117,7 @@ def mean_scales(nearest: Array, so_far: Array | None) -> Array:
 
 
 def filled(scales: Array, known: Array | None = None) -> Array:
-    """Give the median of the ``known`` scales, or of the others, to points that have none."""
+    """Replace scales of 0 by the median of the ``known`` scales, or else of the positive ones."""
     if scales.all():
         return scales
     known = scales[scales > 0] if known is None else known

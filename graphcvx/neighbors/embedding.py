@@ -10,9 +10,16 @@ from ..arrays import Array
 from ..runtime.threads import for_slices
 from .points import Points
 
-_SAMPLE, _QUERIES, _USUAL_NEIGHBOURS = 3000, 192, 30
+#: The embedding is fitted to this many points. Any fit gives valid bounds, so a sample will do.
+_SAMPLE = 3000
+#: About this many of them try out each width.
+_QUERIES = 192
+#: The trial supposes that a scan's radius takes in this many neighbours.
+_USUAL_NEIGHBOURS = 30
+#: The numbers of dimensions that are tried: multiples of 16, which fill whole SIMD vectors.
 _WIDTHS = (16, 32, 48, 64, 96, 128, 192, 256)
-_FARTHEST = 1e15  # clipping cannot lengthen a distance, and keeps the squares finite
+#: Coordinates are clipped here. That cannot lengthen a distance, and keeps float32 squares finite.
+_FARTHEST = 1e15
 #: Rounding moves an embedded point by at most this share of its length.
 ROUNDING = 3e-7
 

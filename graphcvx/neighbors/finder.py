@@ -19,11 +19,16 @@ from .tree import MOST_DIMENSIONS, TreeIndex
 from .twins import Twins
 
 SEARCHES = ("auto", "exact", "approximate")
+#: An allowance for a pair's key, ends and distance, and for the copies that are made of them.
 BYTES_PER_LISTED_PAIR = 100
 # About a minute of float32 matrix products on two cores.
 _AFFORDABLE_WORK = 2.5e13
+#: The float32 operations that an approximate scan may spend on a point, so that its time is linear.
 _APPROXIMATE_WORK_PER_POINT = 4e6
+#: The values of ``Reach.share`` that it tries, from the most thorough down, until one is
+#: affordable.
 _SHARES = (0.6, 0.45, 0.35, 0.3, 0.25, 0.2, 0.15)
+#: Wider sparse data is never made dense. At this width, the embedding's sample takes 100 MB.
 _MOST_DENSE_COLUMNS = 4096
 
 
@@ -67,7 +72,10 @@ class Finder:
 
     @property
     def may_guess(self) -> bool:
-        """Whether no scan has run yet, and one is costly enough to serve two ends."""
+        """Whether the first scan is still to come, and is too costly to run twice.
+
+        It should then prove the nearest neighbours and serve ``cover`` at once.
+        """
         from .cells import CellIndex
 
         is_new = not (self.has_everything or self._n_nearest or self._n_scans)
@@ -153,7 +161,7 @@ class Finder:
             return TileIndex(points, self.twins.leaders)
 
     def _affordable(self, reach: Reach) -> Reach:
-        """Settle, at the first scan and from counts of pairs, how thorough the scans will be."""
+        """Decide how thorough the scans will be, from the estimated work of the first."""
         if self._share is None:
             n, index, self._share = self.twins.leaders.size, self._index, 1.0
             if (

@@ -12,12 +12,14 @@ def lowest_pairs(
     support: Support,
     cost: Array,
     count: int,
-    credit: Array | None = None,
+    multipliers: Array | None = None,
     below: float = np.inf,
     skip: Array | None = None,
     step: int = 1,
 ) -> tuple[Array, Array]:
-    """Find each node's ``count`` lowest values of ``cost - credit[i] - credit[j]``.
+    """Find each node's ``count`` lowest values of ``cost - multipliers[i] - multipliers[j]``.
+
+    These are the reduced costs, if the multipliers are those of the degrees.
 
     Returns them in ascending rows, with their positions in ``support``. A node that has fewer
     values under ``below`` is padded with ``below`` and position -1. With a ``step``, only
@@ -27,7 +29,7 @@ def lowest_pairs(
 
     shape = (-(-support.n // step), min(count, support.n - 1))
     values, positions = np.full(shape, below), np.full(shape, -1)
-    credit = np.zeros(support.n) if credit is None else credit
+    multipliers = np.zeros(support.n) if multipliers is None else multipliers
     skip = np.zeros(len(support), bool) if skip is None else skip
-    keep_lowest(*support.pairs, cost, credit, skip, step, values, positions)
+    keep_lowest(*support.pairs, cost, multipliers, skip, step, values, positions)
     return values, positions

@@ -12,7 +12,8 @@ from ..arrays import Array
 from ..runtime.threads import for_slices, slices
 
 # Below this share of the two squared norms, a distance from inner products has lost its digits.
-_TRUSTED = 1e-5
+_CANCELLATION = 1e-5
+#: The size of a thread's task: long enough to repay starting it, and short enough for Ctrl-C.
 _ENTRIES_PER_TASK = 2**25
 #: Unit vectors within this squared distance differ by round-off alone.
 PARALLEL = 1e-24
@@ -117,7 +118,7 @@ def _from_inner_products(
         factor = a.shape[1] / np.maximum(shared, 1)
         norms = (a**2 @ b_seen.T + a_seen @ (b**2).T) * factor
         distances = np.where(shared > 0, norms - 2 * factor * (a @ b.T), np.inf)
-        return distances, distances < _TRUSTED * norms
+        return distances, distances < _CANCELLATION * norms
     if is_sparse:
         distances, squares = (a @ b.T).toarray(), [x.power(2).sum(axis=1) for x in (a, b)]
     else:
@@ -129,4 +130,4 @@ def _from_inner_products(
     distances += squares[0][:, None]
     distances += squares[1]
     # A close pair has about equal norms, so one of them stands for both.
-    return distances, distances < 2 * _TRUSTED * squares[1]
+    return distances, distances < 2 * _CANCELLATION * squares[1]

@@ -39,7 +39,7 @@ def squared_distances(
 
 
 @kernel
-def _offer(values: Array, indices: Array, node: int, value: float, index: int) -> None:
+def _insert_sorted(values: Array, indices: Array, node: int, value: float, index: int) -> None:
     """Insert into the node's ascending list, whose last entry is known to be larger."""
     place = values.shape[1] - 1
     while place > 0 and values[node, place - 1] > value:
@@ -55,27 +55,27 @@ def keep_lowest(
     rows: Array,
     cols: Array,
     cost: Array,
-    credit: Array,
+    multipliers: Array,
     skip: Array,
     step: int,
     values: Array,
     indices: Array,
 ) -> None:
-    """Keep, for each node, its pairs of lowest ``cost - credit[i] - credit[j]``.
+    """Keep, for each node, its pairs of lowest ``cost - multipliers[i] - multipliers[j]``.
 
     ``values`` starts at the ceiling that pairs must beat; ``indices`` receives their positions.
     """
-    ceiling = np.full(credit.size, -np.inf)
+    ceiling = np.full(multipliers.size, -np.inf)
     for row in range(len(values)):  # a slice would take a second longer to compile
         ceiling[row * step] = values[row, -1]
     for k in range(rows.size):
         i, j = rows[k], cols[k]
-        value = cost[k] - credit[i] - credit[j]
+        value = cost[k] - multipliers[i] - multipliers[j]
         if value < ceiling[i] and not skip[k]:
-            _offer(values, indices, i // step, value, k)
+            _insert_sorted(values, indices, i // step, value, k)
             ceiling[i] = values[i // step, -1]
         if value < ceiling[j] and not skip[k]:
-            _offer(values, indices, j // step, value, k)
+            _insert_sorted(values, indices, j // step, value, k)
             ceiling[j] = values[j // step, -1]
 
 
@@ -107,7 +107,7 @@ def keep_lowest_in_rows(
                     for c in range(8 * word, 8 * word + 8):
                         value = row[c] + by_column[c] + shift if flags[c] else np.inf
                         if value < values[node, -1]:
-                            _offer(values, indices, node, value, first + c)
+                            _insert_sorted(values, indices, node, value, first + c)
             begin, end = end, min(4 * end, width)
 
 
@@ -156,7 +156,7 @@ def _root(parents: Array, node: int) -> int:
 
 @kernel
 def flag_forest(ends: Array, costs: Array, parents: Array, out: Array) -> None:
-    """Flag the pairs of every minimum spanning forest, by Kruskal's method. ``costs`` ascend."""
+    """Flag the union of all minimum spanning forests, by Kruskal's method. ``costs`` ascend."""
     first = 0
     for k in range(costs.size):
         out[k] = _root(parents, ends[k, 0]) != _root(parents, ends[k, 1])

@@ -1,4 +1,4 @@
-"""What a scan looks for, and the interface of the indexes that run one."""
+"""The query of an exact range search (a scan), and the interface of the indexes that run one."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .points import Points
 
 @dataclass(frozen=True)
 class Reach:
-    """The pairs whose squared distance is under a limit that their two nodes set.
+    """A range query: the pairs whose squared distance is under a limit that their nodes set.
 
     The limit is ``scales[i] * scales[j] * (radii[i] + radii[j])``. Without ``scales`` it is the
     larger of the two radii, which is the test for nearest neighbours.
@@ -25,9 +25,11 @@ class Reach:
 
     radii: Array
     scales: Array | None = None
-    #: Under 1, an index may assume that no pair spends more of its distance on one direction.
+    #: Under 1, the search is approximate: an index may assume that no pair has more than this share
+    #: of its distance along one direction.
     share: float = 1.0
-    #: Beside ``scales``, squared radii within which every pair counts too. Only cells heed them.
+    #: With ``scales``, squared radii within which every pair counts too. Only ``CellIndex`` uses
+    #: them.
     least: Any = 0.0
 
     def limit(self, rows: Any, cols: Any) -> Array:
@@ -65,7 +67,8 @@ class Index(ABC):
     def scan(self, reach: Reach, stale: Array) -> Iterator[tuple[float, Array]]:
         """Yield the share done, and the keys of pairs within reach.
 
-        Every such pair that has a ``stale`` end comes at least once, unless ``likely`` gave it.
+        ``stale`` flags the points whose radius has grown since the last scan. Every pair within
+        reach that has such an end comes at least once, unless ``likely`` gave it.
         """
 
 
@@ -76,7 +79,7 @@ def keys_within(reach: Reach, points: Points, rows: Array, cols: Array) -> Array
 
 
 def ranked_pairs(n: int, ranks: Array, members: Array) -> Support:
-    """Pair each of ``members`` with those at the positions in its row of ``ranks``, bar -1."""
+    """Pair each of ``members`` with those at the positions in its row of ``ranks``, except -1."""
     from .points_jit import table_keys
 
     keys = np.empty(ranks.size, np.int64)

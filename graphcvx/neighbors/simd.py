@@ -38,7 +38,7 @@ def aligned_zeros(rows: int, columns: int) -> Array:
 
 
 class _Arrays:
-    """Reads and writes runs of entries in a kernel's C-contiguous arrays, by flat position."""
+    """Reads and writes runs of entries in C-contiguous arrays, by flat position."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         self.builder = builder

@@ -1,4 +1,7 @@
-"""The index of last resort: every tile, in float64. It serves gaps and wide sparse data."""
+"""The index of last resort: brute force in float64, one square tile of distances at a time.
+
+It serves data with gaps, and wide sparse data.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,10 @@ from ..runtime.workers import Kept, spread
 from .points import Points
 from .reach import Index, Reach, keys_within, ranked_pairs
 
-_SIDE, _TILES_PER_TASK = 1024, 4
+#: The most points along a tile's side, at which it takes 8 MB.
+_SIDE = 1024
+#: Tiles in one task. Tasks are short, as the time limit is checked only between them.
+_TILES_PER_TASK = 4
 
 
 class TileIndex(Index):

@@ -15,8 +15,11 @@ from ..runtime.workers import Kept, spread
 from .points import Points
 from .reach import Index, Reach, keys_within, ranked_pairs
 
+#: A k-d tree prunes less with each further dimension. Above this many, ``CellIndex`` takes over.
 MOST_DIMENSIONS = 5
+#: The most points in a leaf. It is the default of SciPy's ``cKDTree``.
 _LEAF = 16
+#: The pairs that one task finds, which bounds its memory to a few MB.
 _RESULTS_PER_TASK = 200_000
 
 

@@ -1,4 +1,8 @@
-"""Compiled loops over a tree of runs of points. Run 1 is all; run r has halves 2r and 2r + 1."""
+"""Compiled range search in a k-d tree.
+
+Each node of the tree is a run of consecutive points. Run 1 is all of them, and run r has the halves
+2r and 2r + 1.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Groups of identical points. Searches see only the leader of each."""
+"""Groups of identical points (twins). Searches see only the first of each group, its leader."""
 
 from __future__ import annotations
 
@@ -13,8 +13,10 @@ from .points import PARALLEL, Points
 
 #: A larger group is a crowd. At the optimum it is a clique, with edges quadratic in its size.
 LARGEST_CLIQUE = 100
+#: In a thinned crowd, each point is joined to this many on either side, so edges grow linearly.
 _RING_NEIGHBOURS = 5
-_TURNS = 3
+#: A safe cap on the passes that separate distinct points whose random projections are equal.
+_MOST_PASSES = 3
 
 
 class Twins:
@@ -29,7 +31,8 @@ class Twins:
         self._sizes = np.bincount(self.leader, minlength=n)
         self._starts = np.cumsum(self._sizes) - self._sizes
         self._is_crowd = (self._sizes > LARGEST_CLIQUE) & thin_crowds
-        self._facing = np.where(self._is_crowd, 1, self._sizes)
+        # How many members of each group may be paired with points outside it.
+        self._n_exposed = np.where(self._is_crowd, 1, self._sizes)
 
     @property
     def any(self) -> bool:
@@ -46,14 +49,14 @@ class Twins:
 
     @property
     def mean_size(self) -> float:
-        return float(self._facing[self.leaders].mean())
+        return float(self._n_exposed[self.leaders].mean())
 
     def largest(self, values: Array) -> Array:
-        """Give each leader the largest value among the members that face other points."""
+        """Give each leader the largest value among the members that have pairs outside."""
         if not self.any:
             return values
-        largest, facing = values.copy(), ~self._is_crowd[self.leader]
-        np.maximum.at(largest, self.leader[facing], values[facing])
+        largest, is_exposed = values.copy(), ~self._is_crowd[self.leader]
+        np.maximum.at(largest, self.leader[is_exposed], values[is_exposed])
         return largest
 
     def first_members(self, groups: Array, count: int) -> Array:
@@ -72,17 +75,19 @@ class Twins:
 
     def count_pairs(self, of_leaders: Support) -> int:
         rows, cols = of_leaders.pairs
-        return int(self._facing[rows] @ self._facing[cols] + self._facing @ self._facing // 2)
+        return int(
+            self._n_exposed[rows] @ self._n_exposed[cols] + self._n_exposed @ self._n_exposed // 2
+        )
 
     def expand(self, of_leaders: Support, distances: Array) -> tuple[Support, Array]:
         """Turn pairs of leaders into pairs of their members, and add those within groups."""
-        cliques = np.flatnonzero(self._facing > 1)
+        cliques = np.flatnonzero(self._n_exposed > 1)
         first, second = (np.r_[ends, cliques] for ends in of_leaders.pairs)
-        counts = self._facing[first] * self._facing[second]
+        counts = self._n_exposed[first] * self._n_exposed[second]
         source = np.repeat(np.arange(counts.size), counts)
         a, b = np.divmod(
             np.arange(source.size) - (np.cumsum(counts) - counts)[source],
-            self._facing[second][source],
+            self._n_exposed[second][source],
         )
         rows, cols = (
             [self._order[self._starts[first][source] + a]],
@@ -122,8 +127,8 @@ def _leaders(points: Points) -> Array:
     if (np.diff(np.sort(keys)) > slack).all():
         return leader
     left = np.argsort(keys)
-    # A stranger can lead a run of keys by chance, so those that it leaves get another turn.
-    for _ in range(_TURNS):
+    # A different point can lead a run of equal keys by chance. The rest then get another pass.
+    for _ in range(_MOST_PASSES):
         starts = np.flatnonzero(np.diff(keys[left], prepend=-np.inf) > slack)
         first = np.repeat(np.minimum.reduceat(left, starts), np.diff(starts, append=left.size))
         left, first = left[left != first], first[left != first]

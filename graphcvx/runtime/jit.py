@@ -13,7 +13,7 @@ from zlib import crc32
 
 
 def kernel(function: Callable[..., Any], **more: Any) -> Any:
-    """Compile with Numba. Kernels are serial and drop the GIL, so threads and forks are safe."""
+    """Compile a loop with Numba. It is serial and releases the GIL: threads and forks are safe."""
     from numba import njit
 
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", **more}
@@ -57,10 +57,10 @@ def _digest(module: str) -> int:
 
 
 def leaf_kernel(function: Callable[..., Any]) -> Any:
-    """Compile a kernel that allocates nothing, without the cost of counting references."""
+    """Compile a loop that allocates nothing, without the cost of counting references."""
     return kernel(function, _nrt=False)
 
 
 def vector_kernel(function: Callable[..., Any], **more: Any) -> Any:
-    """Compile a kernel whose sums may be reordered for SIMD. NaN and infinity still work."""
+    """Compile a loop whose sums may be reordered for SIMD. NaN and infinity still work."""
     return kernel(function, fastmath={"reassoc", "contract", "nsz"}, **more)

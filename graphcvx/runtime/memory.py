@@ -10,8 +10,10 @@ from pathlib import Path
 
 from ..errors import TooLargeError
 
+#: Bytes that any machine is assumed to have, so that small jobs need not ask the system.
 _ALWAYS_FITS = 2**28
-_RESERVED = 2**30  # the address space that the libraries and their threads map
+#: An allowance for the address space that the libraries and their threads map.
+_RESERVED = 2**30
 _OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 

@@ -18,7 +18,7 @@ _current: ContextVar[Reuse | None] = ContextVar("reuse", default=None)
 
 
 class Reuse:
-    """Remembers what the last fit asked for, and no more.
+    """A cache of ``reusable`` calls that keeps only what the previous fit asked for.
 
     Unless the fits are ``trusted`` to leave their data alone, checksums watch it for changes.
     """
@@ -40,13 +40,13 @@ class Reuse:
 
     def answer(self, function: Callable[..., T], args: Any, kwargs: dict[str, Any]) -> T:
         given = (*args, *kwargs.values())
-        key = (function, *kwargs, *map(self._mark, given))
+        key = (function, *kwargs, *map(self._cache_key, given))
         if key not in self._answers:
             # Holding on to the arguments keeps their ids from passing to other objects.
             self._answers[key] = self._earlier.get(key) or (function(*args, **kwargs), given)
         return self._answers[key][0]
 
-    def _mark(self, given: Any) -> Any:
+    def _cache_key(self, given: Any) -> Any:
         try:
             hash(given)
         except TypeError:

@@ -1,4 +1,4 @@
-"""Short tasks on all cores. Kernels drop the GIL, so plain threads suffice."""
+"""Short tasks on all cores. Compiled loops release the GIL, so plain threads suffice."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from functools import cache, cached_property
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-#: Told the stage and the share of it that is done; returns False once time is up.
+#: A progress callback. It gets the stage and the share done, and returns False once time is up.
 Watch = Callable[[str, float], bool]
 
 #: Dense work on more nodes than this uses all the cores by itself.
@@ -27,7 +27,7 @@ _this_thread = threading.local()
 
 
 class Pool(ThreadPoolExecutor):
-    """Runs tasks in the caller's thread once the main script has ended, as pools then take none."""
+    """A thread pool that runs tasks in the caller's thread once Python has begun to shut down."""
 
     def submit(self, task: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         try:
@@ -41,6 +41,7 @@ class Pool(ThreadPoolExecutor):
 
 
 def unwatched(stage: str, share: float) -> bool:
+    """The ``Watch`` that shows nothing and sets no time limit."""
     return True
 
 
@@ -97,6 +98,7 @@ def for_slices(task: Callable[[slice], Any], size: int, step: int) -> None:
 
 
 def slices(size: int, step: int) -> list[slice]:
+    """Cut ``range(size)`` into consecutive slices of length ``step``."""
     step = max(int(step), 1)
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
@@ -132,7 +134,7 @@ def _n_cores() -> int:
 
 @cache
 def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (loads the BLAS that kernels call)
+    import scipy.linalg  # noqa: F401  (loads the BLAS that compiled loops call)
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

@@ -12,7 +12,10 @@ from typing import Any, TypeVar
 from .threads import in_threads, is_dask_task, on_one_core
 
 T = TypeVar("T")
-_MOST_PER_BATCH = 16  # a batch cannot be interrupted, and its results come back together
+#: Batches are kept short, as one cannot be interrupted, and its results come back together.
+_MOST_PER_BATCH = 16
+#: How often data is sent again after a worker is lost. A safe cap, so that a failing cluster ends
+#: in an error.
 _MOST_LOSSES = 3
 
 

@@ -128,8 +128,9 @@ class FilterBank:
         signals, layout = read_signals(self._domain, x, nodes, copies=len(self) + 5)
         bands, norms = self._analyze(signals), self._atom_norms[:, None]
         if noise is None:
-            is_heard = norms[-1, 0] > 1e-6 * norms.max()
-            sizes = np.abs(bands[-1][:, is_heard]) / norms[-1][:, is_heard]
+            is_nonzero = norms[-1, 0] > 1e-6 * norms.max()
+            sizes = np.abs(bands[-1][:, is_nonzero]) / norms[-1][:, is_nonzero]
+            # The median absolute value of a standard normal is 0.6745.
             noise = float(np.median(sizes)) / 0.6745 if sizes.size else 0.0
             noise = min(noise, noise_range(signals).most ** 0.5)
         limits = number(threshold, "threshold", least=0) * number(noise, "noise", least=0) * norms
@@ -206,7 +207,10 @@ class FilterBank:
 
 
 def probes(n: int, n_random: int) -> Iterator[Array]:
-    """Yield blocks of signals whose outer products add up to the identity, or nearly so."""
+    """Yield blocks of signals whose outer products add up to the identity, or nearly so.
+
+    On a large graph they are random signs, as in Hutchinson's trace estimator.
+    """
     if n <= MOST_DENSE:
         yield np.eye(n)
         return

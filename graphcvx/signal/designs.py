@@ -17,6 +17,7 @@ from .domain import Domain
 from .engines import largest_frequency
 from .kernels import Kernel, gains, mexican_hat, spline
 
+#: A safe cap. So many octaves span frequencies in a ratio of 1e12.
 _MOST_SCALES = 40
 #: Given x, returns the shares of the integral of g(u)^2 / u that lie below and above it.
 Shares = Callable[[Array], tuple[Array, Array]]

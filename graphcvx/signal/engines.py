@@ -20,10 +20,13 @@ from .kernels import Kernel, gains
 
 #: Up to this many nodes, a kernel that no polynomial can follow is applied exactly instead.
 MOST_EXACT = 3000
+#: The largest ratio of the frame bounds. The inverse then amplifies errors up to 10,000 times.
 _WORST_CONDITION = 1e8
 
 
 class Exact:
+    """Filters through the full eigendecomposition."""
+
     order = None
 
     def __init__(self, domain: Domain, kernels: Sequence[Kernel]) -> None:
@@ -44,6 +47,8 @@ class Exact:
 
 
 class Polynomial:
+    """Filters by Chebyshev series, with sparse products alone."""
+
     def __init__(self, domain: Domain, forward: Array) -> None:
         self.forward, self.order = forward, forward.shape[1] - 1
         self.analyze, self.synthesize = domain.recurrence.analyze, domain.recurrence.synthesize
@@ -58,7 +63,7 @@ class Polynomial:
         def sample(size: int) -> Array:
             return _dual(series.to_values(self.forward, size))
 
-        for tol in (1e-12, 1e-9):  # round-off puts the first out of a poor frame's reach
+        for tol in (1e-12, 1e-9):  # round-off can rule out the first for an ill-conditioned frame
             if (found := series.within(sample, tol, series.size_for(self.order))) is not None:
                 return found
         raise InputError(
@@ -68,7 +73,7 @@ class Polynomial:
 
 
 def largest_frequency(domain: Domain, order: int | None) -> float:
-    """Ask the engine that a bank will use anyway."""
+    """Return the largest eigenvalue, by way of what a bank of this order computes anyway."""
     is_exact = order is None and domain.n <= MOST_DENSE
     return float(domain.spectrum[0][-1]) if is_exact else domain.recurrence.largest
 
@@ -110,6 +115,7 @@ def choose_engine(
 
 
 def _dual(values: Array) -> Array:
+    """Return the gains of the canonical dual frame."""
     energy = np.square(values).sum(axis=0)
     if energy.min() <= energy.max() / _WORST_CONDITION:
         raise InputError(

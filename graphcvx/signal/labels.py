@@ -115,8 +115,9 @@ class _Components:
 def _balanced(parts: _Components, scores: Array, is_known: Array) -> Array:
     """Rescale harmonic scores by class mass normalisation (Zhu et al. 2003), as far as is needed.
 
-    From few labels, a walk forgets where it began (Calder et al. 2020). The scores are then flat,
-    and a class's mass, its mean score, tells how well connected its labels are, not its size.
+    From few labels, a random walk forgets where it began (Calder et al. 2020). The scores are
+    then flat, and a class's mass, its mean score, tells how well connected its labels are, not its
+    size.
     """
     masses = parts.means(scores)
     flatness, n_classes = parts.flatness(scores, masses), np.count_nonzero(masses, axis=0)

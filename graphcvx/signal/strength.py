@@ -17,9 +17,12 @@ from .domain import Domain
 _STRENGTHS = np.geomspace(1e-4, 1e4, 65)
 #: Cross-validation tries only these. It cannot tell weaker filters from each other.
 _VALIDATED = np.geomspace(0.03, 100, 22)
+#: The cut-offs of the high-pass bands in which ``_fits_the_prior`` compares spectra.
 _BANDS = np.geomspace(0.03, 3, 8)
+#: The steps of Lanczos quadrature, tried in turn. A stronger filter needs more.
 _LANCZOS_STEPS = 32, 128, 512
-_MOST_VALUES = 400_000  # they settle one number well enough
+#: Signals beyond this many values are left out, as these settle one number well enough.
+_MOST_VALUES = 400_000
 
 
 class _Measure(NamedTuple):
@@ -66,13 +69,13 @@ def best_gamma(domain: Domain, signals: Array, power: float = 1) -> float:
 def _validated_noise(energy: _Measure, modes: _Measure) -> float:
     """Estimate the noise's variance by generalised cross-validation (Golub, Heath and Wahba 1979).
 
-    A filter of power 1 cannot part a very smooth signal from its noise, and then finds too little
+    A filter of power 1 cannot tell a very smooth signal from its noise, and then finds too little
     of it. So power 2 is used if it predicts better, by a likelihood-ratio test at about 5%.
     """
     fits, n_values = [], energy.draws * modes.weights.sum()
-    for power, handicap in (1, 1.0), (2, 1 + 4 / n_values):
+    for power, penalty in (1, 1.0), (2, 1 + 4 / n_values):
         misfits, traces = energy.removed(_VALIDATED, power, 2), modes.removed(_VALIDATED, power)
-        best = np.argmin(scores := handicap * misfits / traces**2)
+        best = np.argmin(scores := penalty * misfits / traces**2)
         fits.append((scores[best], misfits[best] / traces[best]))
     return float(min(fits)[1])
 

@@ -1,4 +1,4 @@
-"""Smoothness as a prior: measuring it, removing noise, and filling gaps."""
+"""Tikhonov regularisation on a graph: measuring smoothness, removing noise, and filling gaps."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from .engines import MOST_EXACT, filtered
 from .layout import read_signals
 from .strength import best_gamma
 
+#: An allowance for the working copies of the signals, in the check of memory.
 _SOLVER_COPIES = 10
 
 
@@ -82,7 +83,7 @@ def denoise(
     is_large = len(signals) >= 8 and domain.n > MOST_DENSE
     if power == 1 and not (is_large and gamma * domain.diagonal.max() <= 50):
         return layout.signals(fitted(domain, signals, np.ones(domain.n, bool), gamma))
-    kernel = partial(_kept, gamma, power)
+    kernel = partial(_tikhonov_gain, gamma, power)
     return layout.signals(filtered(domain, signals, kernel, None, _tol(power)))
 
 
@@ -161,5 +162,5 @@ def _tol(power: float) -> float:
     return 1e-6 if power % 1 else 1e-10
 
 
-def _kept(gamma: float, power: float, frequencies: Array) -> Array:
+def _tikhonov_gain(gamma: float, power: float, frequencies: Array) -> Array:
     return 1 / (1 + gamma * frequencies**power)

@@ -86,8 +86,8 @@ def transduce(
     # The low-pass coefficients have a closed form, which leaves a weighted error.
     base = np.eye(places.size) + gram / ridge
     if alpha is None:
-        pulls = atoms.reshape(-1, places.size) @ np.linalg.solve(base, targets.T)
-        sizes = np.linalg.norm(pulls.reshape(domain.n, -1, len(targets)), axis=1)
+        correlations = atoms.reshape(-1, places.size) @ np.linalg.solve(base, targets.T)
+        sizes = np.linalg.norm(correlations.reshape(domain.n, -1, len(targets)), axis=1)
         alpha = 0.7 * 2 * sizes.max() or 1.0
     alpha = number(alpha, "alpha", above=0)
 

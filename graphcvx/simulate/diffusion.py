@@ -31,6 +31,7 @@ from .signals import (
     white,
 )
 
+#: The default ``gamma`` of ``product_adjacency``: nearly all weight is on the Kronecker product.
 _MOSTLY_KRONECKER = (0.01, 0.02, 0.97)
 
 

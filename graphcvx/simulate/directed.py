@@ -20,6 +20,7 @@ from ..errors import InputError
 from .graphs import Range, erdos_renyi
 from .signals import labelled, require_eigenvector_room
 
+#: A safe cap on the steps that are dropped at the start, for a process that is barely stable.
 _LONGEST_BURN_IN = 100_000
 
 

@@ -19,6 +19,7 @@ from ..errors import InputError
 from ..runtime.memory import require_memory
 
 Range = tuple[float, float] | None
+#: A safe cap on the attempts to draw a connected graph.
 _MOST_DRAWS = 1000
 
 
