@@ -30,7 +30,9 @@ class Kernels(ABC):
     def synthesize(self, adjacency: Array, codes: Array) -> Array:
         """Return the signals, from codes of shape (signals, kernels, nodes)."""
         values, vectors = np.linalg.eigh(self.laplacian(adjacency))
-        return (codes @ vectors * self.gains(values)[0]).sum(axis=1) @ vectors.T
+        # One product of matrices is far quicker than a stack of small ones.
+        spectra = (codes.reshape(-1, len(values)) @ vectors).reshape(codes.shape)
+        return (spectra * self.gains(values)[0]).sum(axis=1) @ vectors.T
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,13 +50,13 @@ class Expansion(NamedTuple):
     """A local model of a ``SpectralTrace``: its value, gradient and approximate curvature.
 
     ``lift`` is the inner product of the gradient with the shift. Along a matrix B of rank one, the
-    second derivative is about <stiffness, B>**2 + bend * <X'X, B>.
+    second derivative is about <root_curvature, B>**2 + bend * <X'X, B>.
     """
 
     value: float
     gradient: Array
     lift: float
-    stiffness: Array
+    root_curvature: Array
     bend: float
 
 
@@ -96,9 +96,9 @@ class SpectralTrace(Function):
         gradient = trace_gradient(values, vectors, rotated, gains, derivatives)
         curvatures, usual = derivatives / values, float(derivatives.sum() / values.sum())
         excess = np.maximum(curvatures - 2 * usual, 0.0)
-        stiffness = (vectors * np.sqrt(energies * excess / 2)) @ vectors.T
+        root_curvature = (vectors * np.sqrt(energies * excess / 2)) @ vectors.T
         lift = float(shifts * derivatives @ energies)
-        return Expansion(float(energies @ gains), gradient, lift, stiffness, usual)
+        return Expansion(float(energies @ gains), gradient, lift, root_curvature, usual)
 
     def prox(self, v: Array, step: float) -> NoReturn:
         raise NotImplementedError(f"{type(self).__name__} has a gradient, but no prox.")

@@ -85,18 +85,18 @@ class Search:
             # On a large problem, the rules first search with rough solves, and then exact ones.
             for effort in Effort:
                 rough = [found for found in self._solutions.values() if found and found.is_rough]
-                if effort == Effort.SURVEY and all(found.exact for found in rough):
+                if effort == Effort.FEW_DIGITS and all(found.exact for found in rough):
                     continue
-                if effort == Effort.GLANCE or rough:
+                if effort == Effort.LIKELY_PAIRS or rough:
                     self.budget.effort, self._solutions = effort, {}
                     self._choose(trials)
-            self.budget.effort = Effort.PROOF
+            self.budget.effort = Effort.CERTIFIED
             remarks = (
                 d.rule.remark(its_trials, self.values[d]) for d, its_trials in trials.items()
             )
             self.remarks = [remark for remark in remarks if remark]
         except _OutOfBudget:
-            self.budget.effort = Effort.PROOF
+            self.budget.effort = Effort.CERTIFIED
             self._solutions = {k: s for k, s in self._solutions.items() if s and not s.is_rough}
 
     def solution(self) -> Solution | None:

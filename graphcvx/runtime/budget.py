@@ -15,11 +15,11 @@ _QUIET_SECONDS = 2.0
 
 
 class Effort(IntEnum):
-    """How good an answer is wanted. Below a proof, a solver may return a rough one to save time."""
+    """How good an answer is wanted. Unless certified, it may be a rough one, to save time."""
 
-    GLANCE = 0  # likely pairs suffice
-    SURVEY = 1  # all pairs count, but few digits do
-    PROOF = 2
+    LIKELY_PAIRS = 0  # likely pairs suffice
+    FEW_DIGITS = 1  # all pairs count, but few digits do
+    CERTIFIED = 2
 
 
 class Budget:
@@ -34,7 +34,7 @@ class Budget:
     ) -> None:
         self.tol, self.max_iter = tol, max_iter
         self.is_limited = max_iter is not None or time_limit is not None
-        self.effort = Effort.PROOF
+        self.effort = Effort.CERTIFIED
         #: Whether another solver waits to take over, so that this one should give up early.
         self.has_fallback = False
         self.history: list[dict[str, Any]] = []

@@ -119,3 +119,12 @@ def test_the_time_limit_holds_where_cpu_clocks_are_too_coarse_to_time_a_node(mon
     monkeypatch.setattr("graphcvx.solvers.regression.solver.fit_nodes", counted)
     gc.recipes.neighborhood_lasso(np.random.default_rng(0).normal(size=(50, 80)), 0.2).solve()
     assert sum(sizes) == 80 and max(sizes) <= 10  # the limit is checked between blocks
+
+
+def test_a_warm_start_on_a_feature_that_is_now_constant_needs_no_other_solver():
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(200, 6)).cumsum(1) > 0) * 1.0
+    X[:, 5], X[[3, 10], 5] = 0, 1  # constant in every batch but the first
+    inputs = X + rng.normal(size=X.shape)
+    result = gc.recipes.switched_sem(X, inputs, alpha=1e-4, batch_size=50, standardize=True).solve()
+    assert result.solver == "regression" and result.converged

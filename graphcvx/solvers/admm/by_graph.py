@@ -75,7 +75,7 @@ class ByGraph(Solver):
         graphs.starts = list(saved.starts)
         iteration = _Iteration(graphs, coupling, saved, budget)
         # The gap is about the square of the residual.
-        is_rough = budget.effort < Effort.PROOF
+        is_rough = budget.effort < Effort.CERTIFIED
         return iteration.solve(budget, _ROUGH_RESIDUAL if is_rough else budget.tol**0.5)
 
 
@@ -128,7 +128,7 @@ class _Iteration(ADMM):
         # The coupling's next prox is cheap, and gives better multipliers than the last.
         assert self.next_state is not None
         z, saved = self.prox_f(self.next_state), _Saved(self.next_state, self.rho, graphs.starts)
-        if budget.effort < Effort.PROOF and budget.iterations_left(self.n_iter) > 0:
+        if budget.effort < Effort.CERTIFIED and budget.iterations_left(self.n_iter) > 0:
             point, restart = graphs.point(self._weights), WarmStart(states={ByGraph.name: saved})
             return Solution(point, np.nan, np.inf, ByGraph.name, restart, is_rough=True)
         multipliers, bound = self.rho * (self.next_state - z), -np.inf
@@ -160,7 +160,9 @@ class _Graphs:
             part, left = replace(part, terms=(*part.terms, added)), self._budget.seconds_left
             budget = Budget(tol, time_limit=max(left, 1e-3) if left < np.inf else None)
             if quadratic and not all(term.function.has_prox for term in part.terms):
-                budget.effort = Effort.SURVEY  # a gradient method's certificate is most of its work
+                budget.effort = (
+                    Effort.FEW_DIGITS
+                )  # a gradient method's certificate is most of its work
             try:
                 found = self._solve(part, "auto", budget, self.starts[graph])
             except Unbounded:

@@ -56,7 +56,7 @@ class CoupledAscent(SeparableScope, Solver):
         parts, coupling = _parts(program), next(iter(Structure(program)[Kind.COUPLING]), None)
         starts, working_sets = zip(*(part.start(start, budget) for part in parts), strict=True)
         multipliers, done = np.array(starts), 0
-        is_rough = budget.effort < Effort.PROOF
+        is_rough = budget.effort < Effort.CERTIFIED
         most = _MOST_STEPS_WITH_FALLBACK if budget.has_fallback else _MOST_STEPS
 
         def working_pairs() -> Support:

@@ -1,6 +1,6 @@
-"""The nearest graph with weights of either sign, by accelerated ascent on the prices of its sums.
+"""The nearest graph with weights of either sign, by accelerated dual ascent.
 
-Without terms on the degrees or the total there are no prices, and the first point is the answer.
+Only terms on the degrees or the total have multipliers. Without any, the first point is the answer.
 """
 
 from __future__ import annotations
@@ -67,7 +67,7 @@ class Projection(Solver):
 
 
 class _Dual:
-    """One price for each degree, and a last one for the total."""
+    """One multiplier for each degree, and a last one for the total."""
 
     def __init__(self, program: Program) -> None:
         self._program, self._support = program, program.space.supports[0]
@@ -75,20 +75,20 @@ class _Dual:
         self._rest, self._softness = replace(edge, quadratic=0.0), 0.5 / edge.quadratic
         self._degree, self._total = program.form(Degrees()), program.form(total_weight())
         views = [term.view for term in program.merged]
-        # By Gershgorin's bound, each price may move as if all that act on its pairs moved alike.
+        # By Gershgorin's bound, each may move as if all multipliers on its pairs moved alike.
         reach = 2 * max((Degrees() in views) + (total_weight() in views), 1)
         curvature = self._sums(reach * self._softness + np.zeros(len(self._support)))
         self.steps = 1 / np.where(curvature > 0, curvature, curvature.max() or 1.0)
 
     def sums_and_targets(self, multipliers: Array) -> tuple[Array, Array]:
-        """Return the sums at these prices, and where their own terms would have them."""
+        """Return the sums at these multipliers, and where their own terms would have them."""
         sums = self._sums(self._weights(multipliers))
         pulled, slack = sums + multipliers / self.steps, 1 / self.steps
         degrees = self._degree.prox(pulled[:-1], slack[:-1])
         return sums, np.append(degrees, self._total.prox(pulled[-1:], slack[-1:]))
 
     def certified(self, multipliers: Array, targets: Array) -> Solution:
-        """Bound the optimum, given that the prices are slopes of the sums' terms at ``targets``."""
+        """Bound the optimum. The multipliers are gradients of the sums' terms at ``targets``."""
         weights = self._weights(multipliers)
         bound = self._edge.value(weights) + multipliers @ (self._sums(weights) - targets)
         bound += self._degree.value(targets[:-1]) + self._total.value(targets[-1:])

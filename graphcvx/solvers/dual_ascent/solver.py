@@ -52,7 +52,7 @@ class DualAscent(SeparableScope, Solver):
     def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
         problem = SeparableProgram.of(program)
         multipliers, working = problem.start(start, budget, may_guess=True)
-        is_rough = budget.effort < Effort.PROOF and not working.candidates.is_closed
+        is_rough = budget.effort < Effort.CERTIFIED and not working.candidates.is_closed
         most = _MOST_SWEEPS_WITH_FALLBACK if budget.has_fallback else _MOST_SWEEPS
         most = _MOST_ROUGH_SWEEPS if is_rough else most
         ascent, done = Ascent(problem, working.pairs, working.edge), 0

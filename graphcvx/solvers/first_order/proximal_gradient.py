@@ -85,7 +85,8 @@ class _Shifted:
             assert isinstance(term.function, SpectralTrace)
             at = term.function.expansion(term.view.apply(point), self.shift, most)
             gradient, root = (
-                term.view.adjoint(self.space, m)[edges().block] for m in (at.gradient, at.stiffness)
+                term.view.adjoint(self.space, m)[edges().block]
+                for m in (at.gradient, at.root_curvature)
             )
             part = at.value, gradient, at.lift, root**2 + at.bend * z
             parts.append([term.weight * each for each in part])
@@ -131,7 +132,7 @@ class _Run:
     def _descend(self) -> Solution | None:
         descent, budget = self.descent, self.budget
         worth_checking, earlier, done = np.sqrt(budget.tol), np.inf, self._done
-        rough = {Effort.GLANCE: _ROUGH_ERROR, Effort.SURVEY: 0.3 * worth_checking}.get(
+        rough = {Effort.LIKELY_PAIRS: _ROUGH_ERROR, Effort.FEW_DIGITS: 0.3 * worth_checking}.get(
             budget.effort, -1
         )
         while True:
@@ -155,7 +156,7 @@ class _Run:
             if (
                 self.is_convex
                 and error <= rough
-                and done > (3 if budget.effort == Effort.GLANCE else 1)
+                and done > (3 if budget.effort == Effort.LIKELY_PAIRS else 1)
             ):
                 return self._uncertified(is_rough=True)
             if not is_over and error > worth_checking:

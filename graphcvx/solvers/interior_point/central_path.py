@@ -16,21 +16,22 @@ from ...linalg.conjugate_gradient import GraphSystem
 from ..scaling import Scaling
 from ..separable.program import SeparableProgram
 
-_MOST_CG_STEPS = 1000
+_MOST_CG_STEPS = 1000  # a safe cap for each linear system
 
 
 @dataclass
 class _Barrier:
-    """The condition slack * force = floor + mu, where slack = sign * (x - bound) at ``where``.
+    """The perturbed complementarity condition slack * dual = floor + mu.
 
-    A bound has no floor. A logarithm is a bound at 0 whose floor is its coefficient.
+    The slack is sign * (x - bound) at the entries ``where``. A bound has no floor.
+    A logarithm is a bound at 0 whose floor is its coefficient.
     """
 
     where: Any
     sign: float
     floor: Any
     slack: Array
-    force: Array
+    dual: Array
 
 
 class _Variables:
@@ -57,23 +58,23 @@ class _Variables:
                     _Barrier(where, sign, floor[where] if floor.any() else 0.0, slack, 0 * slack)
                 )
 
-    def mobility(self) -> Array:
-        """Return how far each unknown moves per unit of force."""
+    def inverse_curvature(self) -> Array:
+        """Return the inverse of the Hessian's diagonal, barriers included."""
         curvature = 2 * self.form.quadratic + np.zeros(self.x.size)
         for barrier in self.barriers:
-            curvature[barrier.where] += barrier.force / barrier.slack
+            curvature[barrier.where] += barrier.dual / barrier.slack
         return np.divide(1.0, curvature, out=np.zeros(self.x.size), where=self.is_free)
 
-    def pull(self, multiplier: Array, targets: list[Any]) -> Array:
-        """Return the net force, once each barrier's product has reached its target."""
-        force = multiplier - self.form.linear - 2 * self.form.quadratic * self.x
+    def dual_residual(self, multiplier: Array, targets: list[Any]) -> Array:
+        """Return minus the Lagrangian's gradient, with each barrier's product at its target."""
+        residual = multiplier - self.form.linear - 2 * self.form.quadratic * self.x
         for barrier, target in zip(self.barriers, targets, strict=True):
-            force[barrier.where] += barrier.sign * target / barrier.slack
-        return force
+            residual[barrier.where] += barrier.sign * target / barrier.slack
+        return residual
 
 
 class CentralPath:
-    """The weights, degrees and total are separate unknowns, tied by the prices."""
+    """The weights, degrees and total are separate unknowns, tied by the multipliers."""
 
     def __init__(self, problem: SeparableProgram, pairs: Support, edge: Separable) -> None:
         self.pairs, self.edge, self._has_total = pairs, edge, problem.has_total
@@ -91,7 +92,7 @@ class CentralPath:
         size = scaling.objective_size or 1.0
         self._mu = max(size, float(np.sum(np.abs(edge.linear) * weights.x))) / self._count
         for barrier in self._barriers:
-            barrier.force = (barrier.floor + self._mu) / barrier.slack
+            barrier.dual = (barrier.floor + self._mu) / barrier.slack
         self.multipliers = np.zeros(pairs.n + 1)
         self.steps, self.error, self.is_moving, self._infeasibility = 0, np.inf, True, 1.0
         self._size, self.least_size = size, 1e-6 * size
@@ -99,25 +100,25 @@ class CentralPath:
 
     def step(self) -> None:
         weights, sums = self._blocks
-        mobilities = [block.mobility() for block in self._blocks]
-        system = self._normal_equations(*mobilities)
+        inverses = [block.inverse_curvature() for block in self._blocks]
+        system = self._normal_equations(*inverses)
         mismatch = sums.x - self._sums(weights.x)
         mismatch[-1] *= self._has_total
-        multipliers = self._prices_seen(self.multipliers)
+        multipliers = self._adjoint(self.multipliers)
         scale = np.abs(sums.x) + np.where(sums.form.log > 0, 0.0, np.abs(sums.x[:-1]).mean())
         accuracy = scale * np.clip(1e-2 * self.error, 1e-14, 1e-2)
 
         def direction(targets: list[list[Any]], guess: Array | None) -> tuple[Array, list[Array]]:
             moves = [
-                m * b.pull(p, t)
-                for m, b, p, t in zip(mobilities, self._blocks, multipliers, targets, strict=True)
+                m * b.dual_residual(p, t)
+                for m, b, p, t in zip(inverses, self._blocks, multipliers, targets, strict=True)
             ]
             right = mismatch + moves[1] - self._sums(moves[0])
             right[-1] *= self._has_total
             change = system.solve(right, accuracy, _MOST_CG_STEPS, guess)
             return change, [
                 move + m * p
-                for move, m, p in zip(moves, mobilities, self._prices_seen(change), strict=True)
+                for move, m, p in zip(moves, inverses, self._adjoint(change), strict=True)
             ]
 
         targets = [[barrier.floor for barrier in block.barriers] for block in self._blocks]
@@ -125,16 +126,16 @@ class CentralPath:
         steps = self._barrier_steps(moves, targets)
         length = self._longest(steps)
         predicted = sum(
-            (b.slack + length * ds) @ (b.force + length * df)
-            for b, ds, df in steps
+            (b.slack + length * ds) @ (b.dual + length * dz)
+            for b, ds, dz in steps
             if not np.any(b.floor)
         )
         goal = self._mu * np.clip(predicted / self._count / self._mu, 0.03, 1) ** 3
         corrections = iter(steps)
         targets = [
             [
-                b.floor + goal - length * ds * df
-                for b, ds, df in (next(corrections) for _ in block.barriers)
+                b.floor + goal - length * ds * dz
+                for b, ds, dz in (next(corrections) for _ in block.barriers)
             ]
             for block in self._blocks
         ]
@@ -145,13 +146,13 @@ class CentralPath:
         self.steps += 1
         if not self.is_moving:
             return
-        self._shrinks = [ds / b.slack < df / b.force for b, ds, df in steps]
-        for barrier, ds, df in steps:
-            barrier.slack, barrier.force = barrier.slack + length * ds, barrier.force + length * df
+        self._shrinks = [ds / b.slack < dz / b.dual for b, ds, dz in steps]
+        for barrier, ds, dz in steps:
+            barrier.slack, barrier.dual = barrier.slack + length * ds, barrier.dual + length * dz
         for block, move in zip(self._blocks, moves, strict=True):
             block.x = block.x + length * move
         self.multipliers = self.multipliers + length * change
-        self._mu = max(sum(b.slack @ b.force for b in self._bounds) / self._count, 1e-300)
+        self._mu = max(sum(b.slack @ b.dual for b in self._bounds) / self._count, 1e-300)
         self._infeasibility *= 1 - length
         if self.error > 1e-2:  # later it hardly changes
             self._size = max(
@@ -160,7 +161,7 @@ class CentralPath:
         self.error = max(self._mu * self._count / self._size, self._infeasibility)
 
     def weights(self) -> Array:
-        """Return the weights, set exactly to each bound whose slack falls faster than its force."""
+        """Return the weights, set exactly to each bound whose slack falls faster than its dual."""
         block = self._blocks[0]
         weights = block.x.copy()
         for barrier, shrinks in zip(block.barriers, self._shrinks, strict=False):
@@ -171,12 +172,12 @@ class CentralPath:
         return np.clip(weights, block.form.lower, block.form.upper)
 
     def _normal_equations(self, of_weights: Array, of_sums: Array) -> GraphSystem:
-        """Return how the mismatch of the sums responds to the prices."""
+        """Return how the mismatch of the sums responds to the multipliers."""
         through_pairs, (rows, cols) = (
             self._sums(of_weights) * np.r_[np.ones(self.pairs.n), 2],
             self.pairs.pairs,
         )
-        # The ridge matters where every degree is fixed, which leaves the prices free to shift.
+        # The ridge matters where every degree is fixed, which leaves the multipliers free to shift.
         diagonal = of_sums + (1 + 1e-14) * through_pairs + 1e-300
         # Pairs that hardly move act through the diagonal alone.
         kept = np.flatnonzero(of_weights > 1e-5 * np.minimum(of_sums[rows], of_sums[cols]))
@@ -186,8 +187,8 @@ class CentralPath:
     def _sums(self, weights: Array) -> Array:
         return np.r_[self.pairs.node_sums(weights), 2 * weights.sum()]
 
-    def _prices_seen(self, multipliers: Array) -> list[Array]:
-        """Return what each weight earns, and what each sum does."""
+    def _adjoint(self, multipliers: Array) -> list[Array]:
+        """Return the multipliers as they act on the weights, and on the sums."""
         node_duals = multipliers[:-1] + multipliers[-1]
         return [node_duals[self.pairs.pairs[0]] + node_duals[self.pairs.pairs[1]], -multipliers]
 
@@ -199,13 +200,13 @@ class CentralPath:
             for barrier, target in zip(block.barriers, its_targets, strict=True):
                 ds = barrier.sign * move[barrier.where]
                 steps.append(
-                    (barrier, ds, (target - barrier.force * ds) / barrier.slack - barrier.force)
+                    (barrier, ds, (target - barrier.dual * ds) / barrier.slack - barrier.dual)
                 )
         return steps
 
     @staticmethod
     def _longest(steps: list[tuple[_Barrier, Array, Array]], most: float = 1.0) -> float:
-        falls = [min((ds / b.slack).min(), (df / b.force).min()) for b, ds, df in steps]
+        falls = [min((ds / b.slack).min(), (dz / b.dual).min()) for b, ds, dz in steps]
         return float(-1 / np.min([*falls, -1 / most]))
 
 

@@ -102,7 +102,7 @@ class NearCandidates(Candidates):
 
     @property
     def is_waiting(self) -> bool:
-        return self._budget.effort == Effort.GLANCE and not self._finder.scans_cheaply
+        return self._budget.effort == Effort.LIKELY_PAIRS and not self._finder.scans_cheaply
 
     @property
     def is_closed(self) -> bool:

@@ -17,28 +17,28 @@ from . import unknowns
 from .formulation import Formulation
 from .products_jit import gather, inner
 from .system import NormalEquations
-from .unknowns import FORCE, LINEAR, LOG, LOWER, QUADRATIC, SHARE, SLACK, STIFFNESS, UPPER, X
+from .unknowns import CURVATURE, DUAL, LINEAR, LOG, LOWER, QUADRATIC, SHARE, SLACK, UPPER, X
 
-_LONG_ENOUGH = 0.9
+_LONG_ENOUGH = 0.9  # a step of this length needs no further corrector
 
 
 class _Direction(NamedTuple):
     y: Array
     multipliers: Array
     x: Array
-    forces: Array
-    #: How far it can be followed before a slack or a force reaches 0.
+    duals: Array
+    #: How far it can be followed before a slack or a dual reaches 0.
     length: float
 
 
 class Path:
-    """The unknowns, with the multipliers of the nodes' rows (y) and of the sums (prices)."""
+    """The unknowns, with the multipliers of the nodes' rows (y) and of the sums."""
 
     def __init__(self, problem: Formulation, pairs: Support, budget: Budget) -> None:
         self._problem, self._table, self._tol = problem, problem.table, budget.tol
         self._systems = NormalEquations(problem.points, problem.norm, budget)
         self.y, self._multipliers = np.zeros(problem.norm.shape), np.zeros(problem.n_sums)
-        self.y[:, problem.m :] = -self._table[FORCE, : problem.n, None]
+        self.y[:, problem.m :] = -self._table[DUAL, : problem.n, None]
         self._dropped, self._damping, self._level = ~Support.complete(problem.n), 1e-2, 1.0
         #: Estimates of the relative gap, and of the relative error in the equations.
         self.error = self.infeasibility = np.inf
@@ -47,7 +47,7 @@ class Path:
     def step(self) -> float:
         """Take a step, and return its length."""
         problem, table, m = self._problem, self._table, self._problem.m
-        products = unknowns.products_after(table, table[X], table[FORCE:], 0.0)
+        products = unknowns.products_after(table, table[X], table[DUAL:], 0.0)
         excess = problem.forward(table[X], self._ends)
         size = problem.least_size + inner(excess[:, :m], excess[:, :m]) / 2 + unknowns.size(table)
         excess[:, :m] -= self.y[:, :m]
@@ -60,22 +60,22 @@ class Path:
             return 0.0
         length = min((0.99 if way.length > _LONG_ENOUGH else 0.95) * way.length, 1.0)
         total = np.abs(self._after(way, length)).sum() / size
-        unknowns.advance(table, way.x, way.forces, length)
+        unknowns.advance(table, way.x, way.duals, length)
         self.y, self._multipliers = (
             self.y + length * way.y,
             self._multipliers + length * way.multipliers,
         )
         self._settled = unknowns.settled(
-            table, way.x, way.forces, *self._ends, self._caps, problem.n
+            table, way.x, way.duals, *self._ends, self._caps, problem.n
         )
 
-        # The damping keeps the systems easy, but leaves a drag that must fall with the barrier.
-        drag = self._damping * np.abs(table[STIFFNESS] * way.x * table[X]).sum() / size
+        # The proximal term keeps the systems easy, but its bias must fall with the barrier.
+        bias = self._damping * np.abs(table[CURVATURE] * way.x * table[X]).sum() / size
         share, sharpest = (0.01, 0.01) if self._systems.is_factored else (1.0, 0.25)
-        if drag > (allowed := share * max(total, 1e-3 * self._tol)):
-            self._damping = max(self._damping * max(allowed / drag / 2, sharpest), 1e-24)
+        if bias > (allowed := share * max(total, 1e-3 * self._tol)):
+            self._damping = max(self._damping * max(allowed / bias / 2, sharpest), 1e-24)
         self._level = total * size / self._shares.sum()
-        self.error, self.infeasibility = max(total, drag), (1 - length) * np.sqrt(missed)
+        self.error, self.infeasibility = max(total, bias), (1 - length) * np.sqrt(missed)
         return length
 
     def exchange(self, entering: Support) -> None:
@@ -88,8 +88,8 @@ class Path:
         self._dropped |= Support(problem.n, self.pairs.keys[leaves])
         tables, keys = [self._table], np.concatenate([self.pairs.keys, entering.keys])
         if len(entering):
-            slopes = gather(problem.points, *entering.pairs, self.y)
-            tables.append(problem.weights_table(entering, self._level, slopes=slopes))
+            gradient = gather(problem.points, *entering.pairs, self.y)
+            tables.append(problem.weights_table(entering, self._level, gradient=gradient))
         order = np.argsort(keys, kind="stable")
         order = order[np.concatenate([~leaves, np.ones(len(entering), bool)])[order]]
         self._table = np.hstack(tables).take(np.concatenate([np.arange(first), first + order]), 1)
@@ -124,8 +124,8 @@ class Path:
         room[problem.first_weight :] = np.minimum(*(degrees[ends] for ends in self._ends))
         upper = np.minimum(table[UPPER], np.maximum(room, 2 * table[X]))
         form = Separable(table[LINEAR], quadratic, log=table[LOG], lower=table[LOWER], upper=upper)
-        slopes = problem.backward(self.y, self._ends) + self._multipliers @ gradients
-        return value + form.least_value(-slopes)
+        gradient = problem.backward(self.y, self._ends) + self._multipliers @ gradients
+        return value + form.least_value(-gradient)
 
     def _use(self, pairs: Support) -> None:
         self.pairs, self._ends = pairs, self._problem.ends(pairs)
@@ -133,23 +133,23 @@ class Path:
         # Between repeated points a weight is free to run away, and must not make others look faint.
         points, degrees = self._problem.points, self._problem.degrees[self._ends[0]]
         self._caps: Array = np.where(gather(points, *self._ends, points) > 0, np.inf, degrees)
-        self._shares: Array = (self._table[SLACK:FORCE] > 0) * self._table[SHARE]
+        self._shares: Array = (self._table[SLACK:DUAL] > 0) * self._table[SHARE]
 
     def _linearise(self, excess: Array, enough: float) -> None:
         """Set up the Newton system, from which the equations for the sums are eliminated."""
         problem, table, ends = self._problem, self._table, self._ends
         self._excess, self._enough = excess, enough
-        self._slopes = problem.backward(self.y, ends)
-        self._rates = rates = unknowns.rates_of(table, self._damping)
-        if problem.radius:  # the ball's multiplier is the force on the room that is left in it
-            rates[problem.shortfalls] = 1 / table[FORCE, problem.first_weight - 1]
+        self._gradient = problem.backward(self.y, ends)
+        self._rates = rates = unknowns.inverse_curvatures(table, self._damping)
+        if problem.radius:  # the ball's multiplier is the dual of its slack
+            rates[problem.shortfalls] = 1 / table[DUAL, problem.first_weight - 1]
         less = np.empty((problem.n_sums, *excess.shape))
         if problem.n_sums:
             self._errors, self._gradients = problem.sums(table)
-            self._slopes += self._multipliers @ self._gradients
-            self._ease = self._gradients**2 @ rates + 1e-300
-            for out, gradient, ease in zip(less, self._gradients, self._ease, strict=True):
-                out[:] = problem.forward(rates * gradient, ends) / np.sqrt(ease)
+            self._gradient += self._multipliers @ self._gradients
+            self._schur = self._gradients**2 @ rates + 1e-300
+            for out, gradient, schur in zip(less, self._gradients, self._schur, strict=True):
+                out[:] = problem.forward(rates * gradient, ends) / np.sqrt(schur)
         self._systems.set(ends, rates[problem.first_weight :], problem.diagonal(rates), less)
 
     def _corrected(self, products: Array, least: float) -> _Direction:
@@ -171,21 +171,21 @@ class Path:
         return way
 
     def _towards(self, targets: Array, guess: Array | None) -> _Direction:
-        """Return Newton's direction to these products of the slacks and the forces."""
-        problem, ends, forces = self._problem, self._ends, np.zeros(targets.shape)
-        moves = self._rates * unknowns.pulls_of(self._table, self._slopes, targets)
+        """Return Newton's direction to these products of the slacks and the duals."""
+        problem, ends, duals = self._problem, self._ends, np.zeros(targets.shape)
+        moves = self._rates * unknowns.dual_residuals(self._table, self._gradient, targets)
         right = self._excess + problem.forward(self._balanced(moves)[0], ends)
         y = self._systems.solve(right, self._enough * (10 if guess is None else 1), guess)
         moves, multipliers = self._balanced(moves - self._rates * problem.backward(y, ends))
-        length = unknowns.follow(self._table, moves, targets, forces)
-        return _Direction(y, multipliers, moves, forces, length)
+        length = unknowns.dual_step(self._table, moves, targets, duals)
+        return _Direction(y, multipliers, moves, duals, length)
 
     def _balanced(self, moves: Array) -> tuple[Array, Array]:
-        """Make ``moves`` meet the equations for the sums; also return the prices that do it."""
+        """Make ``moves`` meet the equations for the sums; also return their multipliers."""
         if not self._problem.n_sums:
             return moves, self._multipliers
-        multipliers = (self._gradients @ moves + self._errors) / self._ease
+        multipliers = (self._gradients @ moves + self._errors) / self._schur
         return moves - self._rates * (multipliers @ self._gradients), multipliers
 
     def _after(self, way: _Direction, length: float) -> Array:
-        return unknowns.products_after(self._table, way.x, way.forces, length)
+        return unknowns.products_after(self._table, way.x, way.duals, length)

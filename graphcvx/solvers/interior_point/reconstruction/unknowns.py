@@ -11,20 +11,20 @@ from ....arrays import Array
 from ....runtime.jit import vector_kernel
 
 # The rows of the table, which has a column for each unknown.
-X, LINEAR, QUADRATIC, LOG, LOWER, UPPER, STIFFNESS, SHARE, SLACK, FORCE = *range(9), 11
+X, LINEAR, QUADRATIC, LOG, LOWER, UPPER, CURVATURE, SHARE, SLACK, DUAL = *range(9), 11
 _ROWS, _SIGNS = 14, (1.0, -1.0, 1.0)
-_FAINT = 3e-4  # of a degree
+_TINY_SHARE = 3e-4  # of its degree, under which a weight that is falling counts as 0
 
 
 def table_of(
-    form: Separable, guess: Array, share: Any, stiffness: Any, level: float = 1.0
+    form: Separable, guess: Array, share: Any, curvature: Any, level: float = 1.0
 ) -> Array:
-    """Start near ``guess``, where each bound's slack times its force is ``level * share``.
+    """Start near ``guess``, where each bound's slack times its dual is ``level * share``.
 
-    There are three slacks and forces: of the lower bound, the upper one, and a logarithm.
+    There are three slacks and duals: of the lower bound, the upper one, and a logarithm.
     """
     table = np.empty((_ROWS, guess.size))
-    rows = guess, form.linear, form.quadratic, form.log, form.lower, form.upper, stiffness, share
+    rows = guess, form.linear, form.quadratic, form.log, form.lower, form.upper, curvature, share
     for k, values in enumerate(rows):
         table[k] = values
     _start(table, level)
@@ -43,7 +43,7 @@ def _start(table: Array, level: float) -> None:
             exists = room > 0 and slacks[b] < np.inf and (b < 2 or has_log)
             product = level * table[SHARE, k] + (b == 2) * table[LOG, k]
             table[SLACK + b, k] = slacks[b] if exists else 0.0
-            table[FORCE + b, k] = product / slacks[b] if exists else 0.0
+            table[DUAL + b, k] = product / slacks[b] if exists else 0.0
 
 
 @vector_kernel
@@ -54,73 +54,73 @@ def size(table: Array) -> float:
 
 
 @vector_kernel
-def rates_of(table: Array, damping: float) -> Array:
-    """Return how far each unknown moves per unit of force."""
+def inverse_curvatures(table: Array, damping: float) -> Array:
+    """Return the inverse of the Hessian's diagonal, with the barriers and the proximal term."""
     rates = np.empty(table.shape[1])
     for k in range(rates.size):
-        curvature = 2 * table[QUADRATIC, k] + damping * table[STIFFNESS, k]
+        curvature = 2 * table[QUADRATIC, k] + damping * table[CURVATURE, k]
         for b in range(3):
             if table[SLACK + b, k]:
-                curvature += table[FORCE + b, k] / table[SLACK + b, k]
+                curvature += table[DUAL + b, k] / table[SLACK + b, k]
         rates[k] = 1 / curvature if table[LOWER, k] < table[UPPER, k] else 0.0
     return rates
 
 
 @vector_kernel
-def pulls_of(table: Array, slopes: Array, targets: Array) -> Array:
-    """Return the net forces, once each product has reached its target."""
-    pulls = -slopes - table[LINEAR] - 2 * table[QUADRATIC] * table[X]
+def dual_residuals(table: Array, gradient: Array, targets: Array) -> Array:
+    """Return minus the Lagrangian's gradient, with each slack times its dual at its target."""
+    residuals = -gradient - table[LINEAR] - 2 * table[QUADRATIC] * table[X]
     for b in range(3):
-        for k in range(pulls.size):
+        for k in range(residuals.size):
             if table[SLACK + b, k]:
                 product = targets[b, k] + (b == 2) * table[LOG, k]
-                pulls[k] += _SIGNS[b] * product / table[SLACK + b, k]
-    return pulls
+                residuals[k] += _SIGNS[b] * product / table[SLACK + b, k]
+    return residuals
 
 
 @vector_kernel
-def follow(table: Array, moves: Array, targets: Array, forces: Array) -> float:
-    """Fill in the changes of the forces; return the length at which something would reach 0."""
-    steepest = 1e-9
+def dual_step(table: Array, moves: Array, targets: Array, duals: Array) -> float:
+    """Fill in the changes of the duals; return the length at which something would reach 0."""
+    fastest_fall = 1e-9
     for b in range(3):
         for k in range(moves.size):
             slack = table[SLACK + b, k]
             if slack:
-                force, rise = table[FORCE + b, k], _SIGNS[b] * moves[k] / slack
+                dual, rise = table[DUAL + b, k], _SIGNS[b] * moves[k] / slack
                 product = targets[b, k] + (b == 2) * table[LOG, k]
-                forces[b, k] = product / slack - force * (1 + rise)
-                steepest = max(steepest, -rise, -forces[b, k] / force)
-    return 1 / steepest
+                duals[b, k] = product / slack - dual * (1 + rise)
+                fastest_fall = max(fastest_fall, -rise, -duals[b, k] / dual)
+    return 1 / fastest_fall
 
 
 @vector_kernel
-def products_after(table: Array, moves: Array, forces: Array, length: float) -> Array:
-    """Return the slacks times the forces after a step, less what a logarithm asks of them."""
-    products = np.zeros(forces.shape)
+def products_after(table: Array, moves: Array, duals: Array, length: float) -> Array:
+    """Return the slacks times the duals after a step, less what a logarithm asks of them."""
+    products = np.zeros(duals.shape)
     for b in range(3):
         for k in range(moves.size):
             if table[SLACK + b, k]:
                 slack = table[SLACK + b, k] + length * _SIGNS[b] * moves[k]
-                products[b, k] = slack * (table[FORCE + b, k] + length * forces[b, k])
+                products[b, k] = slack * (table[DUAL + b, k] + length * duals[b, k])
                 products[b, k] -= (b == 2) * table[LOG, k]
     return products
 
 
 @vector_kernel
-def advance(table: Array, moves: Array, forces: Array, length: float) -> None:
+def advance(table: Array, moves: Array, duals: Array, length: float) -> None:
     table[X] += length * moves
     for b in range(3):
         for k in range(moves.size):
             if table[SLACK + b, k]:
                 table[SLACK + b, k] += length * _SIGNS[b] * moves[k]
-                table[FORCE + b, k] += length * forces[b, k]
+                table[DUAL + b, k] += length * duals[b, k]
 
 
 @vector_kernel
 def settled(
-    table: Array, moves: Array, forces: Array, rows: Array, cols: Array, caps: Array, n: int
+    table: Array, moves: Array, duals: Array, rows: Array, cols: Array, caps: Array, n: int
 ) -> Array:
-    """Flag the weights' bounds whose slacks are tiny, and have fallen faster than their forces.
+    """Flag the weights' bounds whose slacks are tiny, and have fallen faster than their duals.
 
     Tiny is measured against the degrees, to which each weight adds at most its cap.
     """
@@ -132,8 +132,8 @@ def settled(
         for k in range(first, moves.size):
             slack, tiny = (
                 table[SLACK + b, k],
-                _FAINT * min(degrees[rows[k - first]], degrees[cols[k - first]]),
+                _TINY_SHARE * min(degrees[rows[k - first]], degrees[cols[k - first]]),
             )
-            falls = _SIGNS[b] * moves[k] * table[FORCE + b, k] < min(forces[b, k] * slack, 0.0)
+            falls = _SIGNS[b] * moves[k] * table[DUAL + b, k] < min(duals[b, k] * slack, 0.0)
             flags[b, k - first] = falls and slack < tiny
     return flags
