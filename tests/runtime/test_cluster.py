@@ -139,12 +139,12 @@ def test_a_grid_search_runs_its_fits_on_the_cluster(on_cluster, chain):
 
 
 def test_an_error_on_a_worker_arrives_as_itself(client, chain):
-    X = np.column_stack([chain, np.arange(len(chain)) == 0])
+    X = chain[:20]  # a half has fewer rows than columns
     with (
         joblib.parallel_config(backend="dask"),
-        pytest.raises(gc.InputError, match=r"In resample [12].*Column 12 is constant"),
+        pytest.raises(gc.UnboundedError, match=r"In resample \d+.*covariance is singular"),
     ):
-        gc.select.stability("graphical_lasso", X, alpha=0.1)
+        gc.select.stability("graphical_lasso", X, alpha=0.0, block_size=1)
 
 
 def test_tasks_that_spread_tasks_of_their_own_do_not_block_the_cluster(on_cluster):

@@ -195,7 +195,10 @@ class _Run:
         point, weights = found.point, edges().apply(found.point)
         exact = sum(t.weight * t.function.value(t.view.apply(point)) for t in smooth.terms)
         # The descent's cost counts the opaque terms too.
-        whole = replace(assess(self.program, point), objective=exact + self.descent.cost)
+        found = replace(found, objective=exact + self.descent.cost)
+        if self.budget.seconds_left <= 0:  # the bound would take several more eigendecompositions
+            return found
+        whole = replace(assess(self.program, point), objective=found.objective)
         whole = replace(whole, uncancelled=max(whole.uncancelled, self.least))
         height, gradient = exact, self.descent.evaluation.gradient
         if self.is_convex:
@@ -203,7 +206,6 @@ class _Run:
             # weights of highest curvature.
             value, gradient, lift, _ = replace(smooth, shift=shift_factor * smooth.shift)(weights)
             height = value - lift
-        found = replace(found, objective=whole.objective)
         if (tangent := self.proximal.solution(gradient, 0.0)) is None:
             return found
         doubt = tangent.gap * (np.abs(gradient) @ weights + whole.size)

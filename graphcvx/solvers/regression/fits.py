@@ -114,10 +114,11 @@ def _lassos(
     from .lasso_jit import lassos
 
     descents, units = cross.copy(), np.sqrt(np.diag(data.gram)) + 1e-150
-    # A warm start may use a feature that is constant here, which coordinate descent cannot move.
-    if (constant := np.flatnonzero(np.diag(data.gram) == 0)).size:
-        lower, upper = (0.0, 0.0) if job.box is None else job.box[:, :, constant].swapaxes(0, 1)
-        betas[:, constant] = np.clip(0.0, lower, upper)
+    # A warm start may use a feature or a node that is constant here, where only 0 is certified.
+    if not (np.diag(data.gram).all() and data.variances.all()):
+        is_constant = np.logical_or.outer(data.variances[job.nodes] == 0, np.diag(data.gram) == 0)
+        lower, upper = (0.0, 0.0) if job.box is None else job.box.swapaxes(0, 1)
+        np.copyto(betas, np.clip(0.0, lower, upper), where=is_constant)
     tols = job.tol / 100 * scales if job.max_steps else np.full(len(betas), np.inf)
     is_free = np.isfinite(tols) & (job.box is None) & (job.up.min(axis=1) == 0)
     if is_free.any():  # a node's entries must each be unpenalised, or ruled out
