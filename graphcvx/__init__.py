@@ -10,6 +10,7 @@ from .atoms.couplings import FusedCoupling, GroupCoupling, SquaredCoupling
 from .atoms.custom import Custom
 from .atoms.likelihood import GaussianLikelihood
 from .atoms.objectives import (
+    EdgeCost,
     Entropy,
     L1Sparsity,
     LogDegree,
@@ -58,6 +59,7 @@ __all__ = [
     "Custom",
     "DegreeBounds",
     "EdgeBounds",
+    "EdgeCost",
     "EigenvalueOrder",
     "Entropy",
     "FastMixing",

@@ -9,30 +9,66 @@ from typing import Any, Literal
 import numpy as np
 
 from ..arrays import Array
-from .views import multiply
+from .space import Space
+from .support import Support
+from .views import View, multiply
+
+
+class ProxFailed(Exception):
+    """Raised by a proximal step that could not be computed. The next solver then takes over."""
 
 
 class Function(ABC):
     """A closed convex function of one array.
 
-    Write ``value``, ``to_cvxpy`` and ``prox``. The other methods have defaults that suit a
-    finite function; they refine scaling, the certificate and the diagnosis of failures.
+    Write ``value``, and ``gradient`` or ``prox``. With ``to_cvxpy``, the conic route can take it
+    too. The other methods have defaults that suit a finite function; they refine scaling, the
+    certificate and the diagnosis of failures.
     """
 
-    has_prox = True
     is_convex = True
+    #: Whether ``prox`` also takes one step for each entry.
+    takes_steps = False
 
     @abstractmethod
     def value(self, x: Array) -> float:
         """Return f(x). Constraints count as 0 here, and are measured by ``violation``."""
 
-    @abstractmethod
-    def to_cvxpy(self, x: Any) -> Any:
-        """Return a CVXPY expression, a constraint, or a list of both kinds."""
+    def gradient(self, x: Array) -> Array:
+        """Return the gradient of f at x, in the shape of x."""
+        raise NotImplementedError
 
-    @abstractmethod
     def prox(self, v: Array, step: float) -> Array:
         """Return the x that minimises ``step * f(x) + ||x - v||**2 / 2``."""
+        raise NotImplementedError
+
+    def to_cvxpy(self, x: Any) -> Any:
+        """Return a CVXPY expression, a constraint, or a list of both kinds."""
+        raise NotImplementedError
+
+    def defines(self, method: str) -> bool:
+        """Tell whether this function has its own ``"gradient"``, ``"prox"`` or other method."""
+        return getattr(type(self), method) is not getattr(Function, method)
+
+    @property
+    def has_prox(self) -> bool:
+        return self.defines("prox")
+
+    def restricted(self, space: Space, view: View) -> Function:
+        """Return this function with any per-pair coefficients read at the pairs of ``space``."""
+        return self
+
+    def slope_at_zero(self, support: Support, typical: float) -> Any:
+        """Return the least that each weight costs per unit as it leaves 0: a number or a table.
+
+        Column generation needs it. The default, None, says that weights at 0 cannot be left out of
+        the argument. ``typical`` is the size of the weights that are not 0.
+        """
+        return None
+
+    def multiplier(self, x: Array, subgradient: Array) -> Any:
+        """Return a constraint's Lagrange multiplier, from its subgradient at x; None if unknown."""
+        return None
 
     def violation(self, x: Array, typical: Array) -> float:
         """Return how far ``x`` breaks the constraints, relative to them or to ``typical``."""
@@ -90,6 +126,9 @@ class SumSquares(Function):
 
     def prox(self, v: Array, step: float) -> Array:
         return v / (1 + 2 * step)
+
+    def gradient(self, x: Array) -> Array:
+        return 2 * x
 
     def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
         return unit**2 * self.to_cvxpy(x)
@@ -164,6 +203,12 @@ class Ball(Function):
 
     def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
         return Ball(self.radius / unit, self.norm).to_cvxpy(x)
+
+    def slope_at_zero(self, support: Support, typical: float) -> Any:
+        return 0.0
+
+    def multiplier(self, x: Array, subgradient: Array) -> Any:
+        return float(np.vdot(x, subgradient)) / self.radius if self.radius else None
 
     def cone_order(self, n: int) -> int:
         return 2 * n if self.norm == "spectral" and self.radius > 0 else 0

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -116,7 +116,6 @@ class LogisticLoss(Function):
     """
 
     spins: Array
-    has_prox = False
 
     @cached_property
     def distinct(self) -> tuple[Array, Array]:
@@ -155,9 +154,6 @@ class LogisticLoss(Function):
         fields = np.ones((m, 1)) @ cp.reshape(cp.diag(x), (1, n), order="C")
         sums = self._filled @ cp.multiply(1 - np.eye(n), x) + fields
         return cp.sum(cp.logistic(cp.multiply(-2 * observed(self._filled), sums))) / m - self.idle
-
-    def prox(self, v: Array, step: float) -> NoReturn:
-        raise NotImplementedError("The logistic loss has no prox in closed form.")
 
 
 def observed(spins: Array) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,7 +65,6 @@ class SpectralTrace(Function):
     """tr(X g(L) X') for a Laplacian L and a g that is 0 at 0. The rows of X sum to 0."""
 
     X: Array
-    has_prox = False
 
     @property
     @abstractmethod
@@ -99,9 +98,6 @@ class SpectralTrace(Function):
         root_curvature = (vectors * np.sqrt(energies * excess / 2)) @ vectors.T
         lift = float(shifts * derivatives @ energies)
         return Expansion(float(energies @ gains), gradient, lift, root_curvature, usual)
-
-    def prox(self, v: Array, step: float) -> NoReturn:
-        raise NotImplementedError(f"{type(self).__name__} has a gradient, but no prox.")
 
     def unit(self, typical: Array) -> Any:
         return float(np.abs(typical).max()) or 1.0
@@ -195,3 +191,31 @@ def _below_power(x: Any, power: float) -> tuple[Any, list[Any]]:
         return known.get(t, identity)
 
     return below(Fraction(power).limit_denominator(2**_MOST_DIGITS)), cones
+
+
+@dataclass(frozen=True, eq=False)
+class InverseTrace(Function):
+    """tr(X' inv(x) X), for a positive definite x."""
+
+    X: Array
+
+    def value(self, x: Array) -> float:
+        from scipy.linalg import solve_triangular
+
+        try:
+            factor = np.linalg.cholesky((x + x.T) / 2)
+        except np.linalg.LinAlgError:
+            return np.inf
+        return float(np.square(solve_triangular(factor, self.X, lower=True)).sum())
+
+    def gradient(self, x: Array) -> Array:
+        solved = np.linalg.solve((x + x.T) / 2, self.X)
+        return -solved @ solved.T
+
+    def to_cvxpy(self, x: Any) -> Any:
+        import cvxpy as cp
+
+        return cp.matrix_frac(self.X, x)
+
+    def cone_order(self, n: int) -> int:
+        return sum(self.X.shape)

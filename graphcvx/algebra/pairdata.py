@@ -68,22 +68,52 @@ class DensePairs(PairData):
 
 @dataclass(frozen=True, eq=False)
 class SparsePairs(PairData):
-    """``values`` on ``support``, and zero elsewhere."""
+    """``values`` on ``support``, and one number elsewhere."""
 
     support: Support
     values: Array
+    elsewhere: float = 0.0
 
     def at(self, support: Support) -> Array:
         if support is self.support:
             return self.values
-        values = np.zeros(len(support))
+        if self in support.memo:
+            return support.memo[self]
+        values = np.full(len(support), self.elsewhere)
         wanted, stored = support.locate(self.support)
         values[wanted] = self.values[stored]
         return values
 
     def extent(self) -> tuple[float, float]:
-        values = self.values if self.support.is_complete else np.r_[self.values, 0.0]
-        return values.min(), values.max()
+        return self._extent
+
+    @cached_property
+    def _extent(self) -> tuple[float, float]:
+        other = self.values[0] if self.support.is_complete else self.elsewhere
+        return self.values.min(initial=other), self.values.max(initial=other)
+
+
+@dataclass(frozen=True, eq=False)
+class OuterPairs(PairData):
+    """The sum of u_i v_j + u_j v_i, over the rows u of ``left`` and v of ``right``."""
+
+    left: Array
+    right: Array
+
+    def at(self, support: Support) -> Array:
+        (rows, cols), values = support.pairs, np.zeros(len(support))
+        for u, v in zip(self.left, self.right, strict=True):
+            values += u[rows] * v[cols] + u[cols] * v[rows]
+        return values
+
+    def extent(self) -> tuple[float, float]:
+        return self._extent
+
+    @cached_property
+    def _extent(self) -> tuple[float, float]:
+        u, v = (np.array([x.min(axis=1), x.max(axis=1)]) for x in (self.left, self.right))
+        corners = 2 * (u[:, None] * v).reshape(4, -1)
+        return corners.min(axis=0).sum(), corners.max(axis=0).sum()
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +171,11 @@ def read(data: Any, support: Support) -> Any:
     return data.at(support) if isinstance(data, PairData) else data
 
 
+def on_all_of(support: Support, values: Array) -> SparsePairs:
+    """Return the table of a value for each allowed pair. Its extent is that of the values."""
+    return SparsePairs(support, values, values[0] if values.size else 0.0)
+
+
 def square_table(data: Any, support: Support, outside: float) -> Array:
     """Return the symmetric matrix of ``data``; for one number on all pairs, a 1 x 1 matrix."""
     values = read(data, support)
@@ -183,7 +218,7 @@ def without_exceptions(data: Any) -> Any:
         return sum((w * without_exceptions(part) for w, part in data.parts), data.constant)
     if isinstance(data, _Extreme):
         return extreme(data.pick, without_exceptions(data.first), without_exceptions(data.second))
-    return 0.0 if isinstance(data, SparsePairs) else data
+    return data.elsewhere if isinstance(data, SparsePairs) else data
 
 
 def pair_table(matrix: Any, combine: np.ufunc) -> PairData:

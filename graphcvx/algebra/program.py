@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from .functions import Function
 from .separable import Separable
-from .space import WEIGHTS, Point, Space
+from .space import EXTRA, Space
 from .spectral import LogDetLoss, Semidefinite
-from .views import Entries, View
+from .views import View
 
 _ZERO = Separable()
 
@@ -24,29 +24,37 @@ class Term:
     view: View
     weight: float = 1.0
     source: str = ""
+    #: The CVXPY code that this term was read from, if any.
+    origin: OpaqueTerm | None = None
 
     def at(self, space: Space) -> Term:
         """Read any per-pair coefficients at the pairs of ``space``."""
-        on_edges = isinstance(self.view, Entries) and self.view.block.name == WEIGHTS
-        if not (on_edges and isinstance(self.function, Separable)):
-            return self
-        assert isinstance(self.view, Entries)
-        function = self.function.at(space.supports[self.view.block.graph])
-        return Term(function, self.view, self.weight, self.source)
+        function = self.function.restricted(space, self.view)
+        return (
+            self
+            if function is self.function
+            else Term(function, self.view, self.weight, self.source)
+        )
 
 
-@dataclass(frozen=True)
+#: The variables that CVXPY code has added, by graph and name. Those of a coupling have no graph.
+Extras = dict[tuple[int | None, str], Any]
+
+
+@dataclass(frozen=True, eq=False)
 class OpaqueTerm:
-    """A term known only as CVXPY code.
+    """A term as CVXPY code.
 
-    ``build(point, extras)`` returns a scalar expression or, if ``is_constraint``, constraints.
-    It may add variables of its own to ``extras``, keyed by graph and name.
+    ``build(expression_of, extras)`` returns scalar expressions or constraints, as its ``place``
+    allows. It gets each view's CVXPY expression from ``expression_of``, and may add to ``extras``.
     """
 
-    build: Callable[[Point, dict[tuple[int, str], Any]], Any]
+    build: Callable[[Callable[[View], Any], Extras], Any]
     weight: float = 1.0
     source: str = ""
-    is_constraint: bool = False
+    place: Literal["objective", "constraints", "coupling"] = "objective"
+    #: Says which part could not be read into terms.
+    unread: str = ""
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,27 @@ class Program:
             elif not (isinstance(term.function, Semidefinite) and term.view in definite):
                 merged.append(term)
         return tuple(merged)
+
+    @cached_property
+    def keys(self) -> tuple[Any, ...]:
+        """Names the multipliers of each merged term: by its view alone if it is the normal form."""
+        return tuple(
+            term.view if term.function is self.form(term.view) else (term.view, rank)
+            for k, term in enumerate(self.merged)
+            for rank in [sum(other.view == term.view for other in self.merged[:k])]
+        )
+
+    def as_written(self) -> Program:
+        """Return the same program, with the user's code in place of the terms read from it."""
+        if not (code := dict.fromkeys(term.origin for term in self.terms if term.origin)):
+            return self
+        blocks = {b: size for b, size in self.space.others.items() if not b.name.startswith(EXTRA)}
+        terms = tuple(term for term in self.terms if not term.origin)
+        return Program(replace(self.space, others=blocks), terms, (*self.opaque, *code))
+
+    def as_read(self) -> Program:
+        """Return the same program, without the way back to the user's code."""
+        return replace(self, terms=tuple(replace(term, origin=None) for term in self.terms))
 
     def form(self, view: View) -> Separable:
         """Return the merged normal form on ``view``; it is zero if there is none."""

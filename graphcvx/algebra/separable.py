@@ -10,7 +10,9 @@ import numpy as np
 from ..arrays import Array
 from .functions import Function
 from .pairdata import PairData, extent, extreme
+from .space import Space
 from .support import Support
+from .views import View, is_edges
 
 _FACTORS = ("linear", "quadratic", "absolute", "log", "entropy", "constant")
 _TABLE = ("quadratic", "absolute", "centre", "log", "entropy", "lower", "upper")
@@ -36,6 +38,8 @@ class Separable(Function):
     upper: Any = np.inf
     constant: Any = 0.0
 
+    takes_steps = True
+
     def has(self, name: str) -> bool:
         """Tell whether a coefficient differs from its default anywhere."""
         if isinstance(value := getattr(self, name), float):
@@ -43,10 +47,25 @@ class Separable(Function):
         low, high = extent(value)
         return bool(low < getattr(Separable, name) or high > getattr(Separable, name))
 
+    @property
+    def is_linear(self) -> bool:
+        return not any(map(self.has, _TABLE))
+
     def at(self, support: Support) -> Separable:
         """Read the per-pair coefficients at ``support``."""
         tables = {k: v.at(support) for k, v in vars(self).items() if isinstance(v, PairData)}
         return replace(self, **tables) if tables else self
+
+    def restricted(self, space: Space, view: View) -> Separable:
+        return self.at(space.supports[view.block.graph]) if is_edges(view) else self
+
+    def slope_at_zero(self, support: Support, typical: float) -> Any:
+        if self.has("log") or self.has("entropy") or extent(self.lower)[1] > 0:
+            return None
+        return self.linear + (-1 if extent(self.centre)[1] > 0 else 1) * self.absolute
+
+    def multiplier(self, x: Array, subgradient: Array) -> Any:
+        return float(np.abs(subgradient).sum())  # that of all the bounds, moved together
 
     def take(self, which: Any) -> Separable:
         """Keep some of the entries."""

@@ -15,6 +15,8 @@ from .support import Support
 
 WEIGHTS = "weights"
 DIAGONAL = "diagonal"
+#: The names of the blocks that hold the variables of a user's CVXPY code start with this.
+EXTRA = "variable "
 
 
 class Block(NamedTuple):

@@ -46,6 +46,16 @@ class LogDetLoss(Function):
 
         return _map_spectrum(v - step * self.covariance, positive_root, self.laplacian)
 
+    def gradient(self, x: Array) -> Array:
+        shift = np.trace(x) / len(x) ** 2 if self.laplacian else 0.0
+        return self.covariance - np.linalg.inv(x + shift) + (shift and 1 / (shift * len(x) ** 2))
+
+    def plus_linear(self, on_pairs: Array, on_diagonal: Any) -> LogDetLoss:
+        """Add costs on the weights, as a square table, and on the matrix's diagonal."""
+        covariance = self.covariance - on_pairs / 2
+        np.fill_diagonal(covariance, np.diag(self.covariance) + on_diagonal)
+        return replace(self, covariance=covariance)
+
     def scaled_prox(self, v: Array, step: float, unit: Any) -> Array:
         return unit * LogDetLoss(self.covariance * unit, self.laplacian).prox(v / unit, step)
 
@@ -210,6 +220,9 @@ class MinimumConnectivity(_OfConnectivity):
 
     def to_scaled_cvxpy(self, x: Any, unit: Any) -> Any:
         return _connectivity_at_least(x, self.level / unit)
+
+    def multiplier(self, x: Array, subgradient: Array) -> Any:
+        return -float(np.vdot(x, subgradient)) / self.level
 
     def scale_range(self, x: Array) -> tuple[float, float]:
         return self.level / self.unit(x), np.inf

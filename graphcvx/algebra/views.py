@@ -6,19 +6,24 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 import numpy as np
 from scipy import sparse
 
 from ..arrays import Array
 from ..runtime.memory import require_memory
+from .pairdata import on_all_of
 from .space import DIAGONAL, WEIGHTS, Block, Point, Space
 
 Gradient = dict[Block, Array]
+#: A linear function, as a coefficient on each entry of some views: a number, an array or, on the
+#: edges, a ``PairData``.
+Costs = dict["View", Any]
 
 
 class View(ABC):
@@ -35,6 +40,15 @@ class View(ABC):
     @abstractmethod
     def nonzeros(self, space: Space) -> int:
         """Estimate the entries of this map as a sparse matrix, without building it."""
+
+    def costs(self, space: Space, y: Array) -> Costs:
+        """Return the adjoint, as costs. Where it can, a view does so without listing the pairs."""
+        return {
+            Entries(block): on_all_of(space.supports[block.graph], x)
+            if block.name == WEIGHTS
+            else x
+            for block, x in self.adjoint(space, y).items()
+        }
 
 
 @dataclass(frozen=True)
@@ -58,6 +72,11 @@ def edges(graph: int = 0) -> Entries:
     return Entries(Block(WEIGHTS, graph))
 
 
+def is_edges(view: View | None) -> TypeGuard[Entries]:
+    """Tell whether a view is the weights of some graph."""
+    return isinstance(view, Entries) and view.block.name == WEIGHTS
+
+
 @dataclass(frozen=True)
 class Degrees(View):
     """Each node's summed weights."""
@@ -77,6 +96,9 @@ class Degrees(View):
     def nonzeros(self, space: Space) -> int:
         return 2 * len(space.supports[self.graph])
 
+    def costs(self, space: Space, y: Array) -> Costs:
+        return {self: y}
+
 
 @dataclass(frozen=True)
 class Total(View):
@@ -93,6 +115,9 @@ class Total(View):
 
     def nonzeros(self, space: Space) -> int:
         return space.sizes[self.block]
+
+    def costs(self, space: Space, y: Array) -> Costs:
+        return {Entries(self.block): self.factor * float(y[0])}
 
 
 def total_weight(graph: int = 0) -> Total:
@@ -199,7 +224,7 @@ class Combination(View):
         return reduce(add, (factor * view.apply(point) for factor, view in self.parts))
 
     def adjoint(self, space: Space, y: Array) -> Gradient:
-        return _summed([view.adjoint(space, factor * y) for factor, view in self.parts])
+        return summed([view.adjoint(space, factor * y) for factor, view in self.parts])
 
     def nonzeros(self, space: Space) -> int:
         return sum(view.nonzeros(space) for _, view in self.parts)
@@ -276,9 +301,10 @@ def scatter(size: int, places: Any, signs: Any) -> sparse.csc_array:
     return sparse.csc_array(entries, shape=(size, count))
 
 
-def _summed(gradients: list[Gradient]) -> Gradient:
-    total: Gradient = {}
-    for gradient in gradients:
-        for block, values in gradient.items():
-            total[block] = total.get(block, 0.0) + values
+def summed(parts: Iterable[Mapping[Any, Any]]) -> dict[Any, Any]:
+    """Add up gradients, or costs."""
+    total: dict[Any, Any] = {}
+    for part in parts:
+        for key, values in part.items():
+            total[key] = total[key] + values if key in total else values
     return total

@@ -22,7 +22,7 @@ from .base import GraphAtom, Terms
 from .constraints import AllowedEdges, EdgeBounds, ForbiddenEdges
 from .custom import Custom
 from .graph import Diagonal, GraphSpace
-from .objectives import L1Sparsity, PriorGraph, SquaredFrobenius
+from .objectives import EdgeCost, L1Sparsity, PriorGraph, SquaredFrobenius
 
 
 class OnArcs(GraphAtom):
@@ -83,6 +83,8 @@ class ArcSpace(GraphSpace):
         self._refuse_norms()
         if isinstance(atom, SquaredFrobenius) and atom.of == "adjacency":
             return self._on_weights(True, quadratic=1.0)
+        if isinstance(atom, EdgeCost):
+            return self._on_weights(off_diagonal, linear=self.square(atom.costs))
         if isinstance(atom, PriorGraph):
             return self.changes(atom.graph, 1.0, 2)
         if isinstance(atom, EdgeBounds):
@@ -99,7 +101,7 @@ class ArcSpace(GraphSpace):
             return [*self._on_weights(True, **bounds), *self._on_later_layers(**bounds)]
         raise UnsupportedError(
             f"{atom!r} is undefined on {self.set_name}, whose weights are not symmetric. "
-            "Regressions take L1Sparsity, SquaredFrobenius(), PriorGraph, EdgeBounds, "
+            "Regressions take L1Sparsity, SquaredFrobenius(), PriorGraph, EdgeCost, EdgeBounds, "
             "AllowedEdges, ForbiddenEdges and Custom."
         )
 

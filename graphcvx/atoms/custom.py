@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Self
 
-from ..algebra.program import OpaqueTerm
-from ..algebra.space import Point
+from ..algebra.program import Extras, OpaqueTerm
+from ..algebra.views import View
 from ..errors import InputError
 from .base import Constraint, Objective, Terms
 from .graph import GraphSpace
 
 
 class Custom(Objective, Constraint):
-    """An objective or constraints written in CVXPY. It takes the conic route.
+    """An objective, constraints or a coupling, written in CVXPY.
+
+    graphcvx reads the code back into terms, so that a dedicated solver can take it. What it cannot
+    read goes to the conic route, and ``explain()`` names that part.
 
     ``f(g)`` receives a ``GraphExpressions``. In an objective it returns a convex scalar
-    expression; among the constraints, one constraint or a list of them.
+    expression; among the constraints, one constraint or a list of them. As the coupling of a
+    ``JointProblem`` it receives a ``JointExpressions``, and may return either or both.
 
     Examples
     --------
@@ -27,13 +32,22 @@ class Custom(Objective, Constraint):
 
     formula = "CVXPY code"
 
-    def __init__(self, f: Callable[[GraphExpressions], Any]) -> None:
+    def __init__(self, f: Callable[[Any], Any]) -> None:
         if not callable(f):
             raise InputError("Custom takes a function of the graph, such as lambda g: ...")
         self.f = f
 
     def terms(self, graph: GraphSpace) -> Terms:
-        return [OpaqueTerm(lambda point, extras: self.f(GraphExpressions(graph, point, extras)))]
+        return [OpaqueTerm(lambda *unknowns: self.f(GraphExpressions(graph, *unknowns)))]
+
+    def coupling_terms(self, graphs: Sequence[GraphSpace], keys: Sequence[Hashable]) -> Terms:
+        """Lower this atom as the coupling of these graphs."""
+
+        def build(expression_of: Callable[[View], Any], extras: Extras) -> Any:
+            each = [GraphExpressions(graph, expression_of, extras) for graph in graphs]
+            return self.f(JointExpressions(each, keys, extras))
+
+        return [OpaqueTerm(build, place="coupling")]
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the function by value, as it is usually a lambda."""
@@ -54,38 +68,40 @@ class Custom(Objective, Constraint):
 class GraphExpressions:
     """The unknown graph as CVXPY expressions, in the units of the problem."""
 
-    def __init__(self, graph: GraphSpace, point: Point, extras: dict[tuple[int, str], Any]) -> None:
-        self._graph, self._point, self._extras = graph, point, extras
+    def __init__(
+        self, graph: GraphSpace, expression_of: Callable[[View], Any], extras: Extras
+    ) -> None:
+        self._graph, self._of, self._extras = graph, expression_of, extras
 
     @cached_property
     def adjacency(self) -> Any:
         """W."""
-        return self._graph.adjacency.apply(self._point)
+        return self._of(self._graph.adjacency)
 
     @cached_property
     def laplacian(self) -> Any:
         """diag(d) - W."""
-        return self._graph.laplacian.apply(self._point)
+        return self._of(self._graph.laplacian)
 
     @cached_property
     def shift(self) -> Any:
         """The matrix S of the problem's set."""
-        return self._graph.shift.apply(self._point)
+        return self._of(self._graph.shift)
 
     @cached_property
     def precision(self) -> Any:
         """The precision matrix of a ``PrecisionSet`` or a ``LaplacianSet``."""
-        return self._graph.precision("g.precision").apply(self._point)
+        return self._of(self._graph.precision("g.precision"))
 
     @cached_property
     def degrees(self) -> Any:
         """Each node's summed weights."""
-        return self._graph.degrees.apply(self._point)
+        return self._of(self._graph.degrees)
 
     @property
     def weights(self) -> Any:
         """One weight per allowed pair, in the order of ``pairs``."""
-        return self._graph.edges.apply(self._point)
+        return self._of(self._graph.edges)
 
     @property
     def pairs(self) -> tuple[Any, Any]:
@@ -103,15 +119,42 @@ class GraphExpressions:
 
         Its value comes back as ``result.variables[name]``.
         """
-        import cvxpy as cp
+        return _variable(self._extras, (self._graph.index, name), shape, attributes)
 
-        wanted = cp.Variable(shape, name=name, **attributes)
-        shared = self._extras.setdefault((self._graph.index, name), wanted)
-        if (shape != () and shared.shape != wanted.shape) or (
-            attributes and repr(shared.attributes) != repr(wanted.attributes)
-        ):
-            raise InputError(
-                f"Variable {name!r} is declared twice, with different shapes or attributes. "
-                "Declare it the same way in every Custom atom."
-            )
-        return shared
+
+class JointExpressions(list[GraphExpressions]):
+    """The graphs of a ``JointProblem``: a list. A key that is no integer also finds its graph."""
+
+    def __init__(
+        self, graphs: Sequence[GraphExpressions], keys: Sequence[Hashable], extras: Extras
+    ) -> None:
+        super().__init__(graphs)
+        self._by_key, self._extras = dict(zip(keys, graphs, strict=True)), extras
+
+    def __getitem__(self, key: Any) -> Any:
+        is_key = not isinstance(key, (Integral, slice)) and key in self._by_key
+        return self._by_key[key] if is_key else super().__getitem__(key)
+
+    def variable(self, name: str, shape: Any = (), **attributes: Any) -> Any:
+        """Return an extra ``cvxpy.Variable`` that the graphs share, such as their consensus.
+
+        Its value comes back in the joint result's ``variables``.
+        """
+        return _variable(self._extras, (None, name), shape, attributes)
+
+
+def _variable(
+    extras: Extras, key: tuple[int | None, str], shape: Any, attributes: dict[str, Any]
+) -> Any:
+    import cvxpy as cp
+
+    wanted = cp.Variable(shape, name=key[1], **attributes)
+    shared: Any = extras.setdefault(key, wanted)
+    if (shape != () and shared.shape != wanted.shape) or (
+        attributes and repr(shared.attributes) != repr(wanted.attributes)
+    ):
+        raise InputError(
+            f"Variable {key[1]!r} is declared twice, with different shapes or attributes. "
+            "Declare it the same way in every Custom atom."
+        )
+    return shared

@@ -148,6 +148,27 @@ class L1Sparsity(Objective):
         return values if np.ndim(values) else np.full((len(nodes),) * 2, values)
 
 
+class EdgeCost(Objective):
+    r"""A cost of either sign on each weight: :math:`\sum_{i \ne j} C_{ij} W_{ij}`.
+
+    ``costs`` is a number, or a dense or sparse matrix. A negative cost rewards an edge.
+
+    Examples
+    --------
+    >>> EdgeCost([[0, -1], [3, 0]]).value([[0, 2], [2, 0]])
+    4.0
+    """
+
+    formula = "sum_ij C_ij W_ij"
+    latex = r"\textstyle\sum_{i \ne j} C_{ij} W_{ij}"
+
+    def __init__(self, costs: Any) -> None:
+        self.costs = read_pair_values(costs, "costs")
+
+    def terms(self, graph: GraphSpace) -> Terms:
+        return [Term(Separable(linear=graph.pair_values(self.costs, np.add)), graph.edges)]
+
+
 class SquaredFrobenius(Objective):
     r""":math:`\|W\|_F^2`, or :math:`\|L\|_F^2` if ``of="laplacian"``. More of it is denser."""
 

@@ -40,8 +40,8 @@ def value_at(objective: Additive, graph: Any, within: GraphSet | None) -> float:
     nodes = Nodes.among([*arguments, matrix])
     lowering = Lowering([Statement(Sum(objective.summands), (within,), nodes)], Sum())
     program = lowering.program({}, without=[p for p in lowering.pieces if p.is_constraint])
-    if program.opaque:
-        raise UnsupportedError("Custom atoms have no value outside a solve.")
+    if program.opaque or (lowering.reader and lowering.reader.symbols.extras):
+        raise UnsupportedError("This Custom atom has no value outside a solve.")
 
     values = nodes.align(matrix)
     support = program.space.supports[0]

@@ -52,6 +52,8 @@ def explain(lowering: Lowering, keys: Sequence[Hashable] | None, solver: str | N
 
     program = lowering.program(lowering.placeholders)
     lines += _route(program, solver)
+    code = program.as_written().opaque
+    lines += dict.fromkeys(f"{term.unread}." for term in code if term.unread)
     lines += dict.fromkeys(f"Note: {note}." for note in _idle_terms(lowering, program))
     return Explanation("\n".join(lines))
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import is_
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..algebra.matrix_functions import SpectralTrace
 from ..algebra.program import OpaqueTerm, Program, Term
 from ..algebra.space import Space
 from ..algebra.support import Support
@@ -26,6 +27,7 @@ from ..atoms.base import (
     picked_by,
 )
 from ..atoms.couplings import coupling_terms
+from ..atoms.custom import Custom
 from ..atoms.graph import GraphSpace
 from ..atoms.sets import AdjacencySet, GraphSet
 from ..data.labels import Nodes, PerNode, Role, named
@@ -33,6 +35,9 @@ from ..data.signals import Signals
 from ..errors import InputError, UnsupportedError
 from ..solvers.base import Finding, Infeasible
 from .user_terms import terms_of
+
+if TYPE_CHECKING:
+    from ..expressions.reader import Reader, Reading
 
 
 @dataclass(frozen=True)
@@ -105,6 +110,15 @@ class Piece:
         coefficient = self.summand.deferred
         return [*([coefficient] if coefficient else []), *self.summand.atom.settings(Deferred)]
 
+    def code(self) -> OpaqueTerm | None:
+        """Return the atom's CVXPY code, told where it stands, unless it has none or no weight."""
+        code = self.terms[0] if len(self.terms) == 1 and self.summand.weight else None
+        if not isinstance(code, OpaqueTerm):
+            return None
+        return replace(
+            code, source=self.source, place="constraints" if self.is_constraint else code.place
+        )
+
     def _lowered_at(self, graph: GraphSpace, values: Mapping[Deferred, float]) -> Terms:
         """Lower again, unless the settings are those of the last time."""
         settings = [values.get(deferred) for deferred in self.summand.atom.settings(Deferred)]
@@ -120,17 +134,22 @@ class Piece:
         weight = self.summand.weight * (
             values[self.summand.deferred] if self.summand.deferred else 1
         )
+        origins = {t.origin for t in terms if isinstance(t, Term) and t.origin}
+        weighted = {code: replace(code, weight=weight * code.weight) for code in origins}
         for term in terms if weight else ():
             if isinstance(term, OpaqueTerm):
-                yield OpaqueTerm(term.build, weight * term.weight, self.source, self.is_constraint)
+                yield replace(term, weight=weight * term.weight)
             else:
-                yield Term(term.function, term.view, weight * term.weight, self.source)
+                origin = term.origin and weighted[term.origin]
+                yield Term(term.function, term.view, weight * term.weight, self.source, origin)
 
 
 class Lowering:
     """The graphs of a problem and their terms. It allocates nothing of size n squared."""
 
-    def __init__(self, statements: Sequence[Statement], coupling: Sum) -> None:
+    def __init__(
+        self, statements: Sequence[Statement], coupling: Sum, keys: Sequence[Hashable] = ()
+    ) -> None:
         self.statements, self.coupling = statements, coupling
         self.graphs: list[GraphSpace] = []
         self.pieces: list[Piece] = []
@@ -142,10 +161,45 @@ class Lowering:
             self.pieces += [_piece(s, graph, False) for s in statement.objective.summands]
             self.pieces += [_piece(Summand(atom), graph, True) for atom in statement.restrictions]
         for summand in coupling.summands:
-            terms = coupling_terms(summand.atom, self.graphs, self.coupling_units)
+            if isinstance(summand.atom, Custom):
+                terms = summand.atom.coupling_terms(self.graphs, keys or range(len(self.graphs)))
+            else:
+                terms = coupling_terms(summand.atom, self.graphs, self.coupling_units)
             self.pieces.append(Piece(summand, None, False, terms))
         blocks = {block: size for graph in self.graphs for block, size in graph.blocks.items()}
         self.space = Space(tuple(graph.pairs for graph in self.graphs), blocks)
+        #: What was read from each piece's CVXPY code, and what read it.
+        self.readings: dict[Piece, Reading] = {}
+        self.reader: Reader | None = None
+        self._read_code()
+
+    def _read_code(self) -> None:
+        """Put terms in place of the CVXPY code, unless some of it must go to the conic route."""
+        written = {k: code for k, piece in enumerate(self.pieces) if (code := piece.code())}
+        if not written:
+            return
+        from ..expressions.reader import Reader
+
+        reader, readings = Reader(self.space, [graph.signed for graph in self.graphs]), {}
+        if all(len(graph.pairs) or graph.directed for graph in self.graphs):
+            readings = {k: reader.read(code) for k, code in written.items()}
+        # The descent on a smooth term hands the code to a solver, and holds no other unknowns.
+        terms = (term for piece in self.pieces for term in piece.terms if isinstance(term, Term))
+        is_read = bool(readings) and not any(reading.failed for reading in readings.values())
+        if reader.symbols.extras and any(isinstance(t.function, SpectralTrace) for t in terms):
+            is_read = False
+        for k, code in written.items():
+            piece, reading = self.pieces[k], readings.get(k)
+            if reading and reading.unread:
+                parts = ", and ".join(reading.unread)
+                code = replace(code, unread=f"{piece.source} needs the conic route for {parts}")
+                reading.terms = [replace(term, origin=code) for term in reading.terms]
+            self.pieces[k] = replace(piece, terms=reading.terms if reading and is_read else [code])
+            if reading and is_read:
+                self.readings[self.pieces[k]] = reading
+        if is_read:
+            self.reader = reader
+            self.space = replace(self.space, others={**self.space.others, **reader.symbols.blocks})
 
     @property
     def nodes(self) -> Nodes:

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..atoms.base import Additive, Constraint, Deferred, Objective, Sum, Summand
 from ..atoms.couplings import Coupling
+from ..atoms.custom import Custom
 from ..atoms.sets import GraphSet
 from ..data.labels import Nodes
 from ..data.numbers import count, number
@@ -142,7 +143,7 @@ class _Solvable(ABC):
         with self._naming_the_cause(search):
             if search.values:
                 search.run()
-            program = search.lowering.program(search.values)
+            program = search.lowering.program(search.values).as_written()
             vet(program, "cvxpy")
         return ConicModel(program).problem
 
@@ -244,7 +245,7 @@ class JointProblem(_Solvable):
     Parameters
     ----------
     problems : list or dict of Problem
-    coupling : a multiple of SquaredCoupling, FusedCoupling or GroupCoupling, or a sum of them
+    coupling : a sum of multiples of SquaredCoupling, FusedCoupling, GroupCoupling and Custom
     """
 
     def __init__(self, problems: Iterable[Problem] | Mapping[Any, Problem], coupling: Any) -> None:
@@ -290,7 +291,8 @@ class JointProblem(_Solvable):
         return joint
 
     def _lower(self) -> Lowering:
-        return Lowering([problem._statement for problem in self._problems.values()], self.coupling)
+        statements = [problem._statement for problem in self._problems.values()]
+        return Lowering(statements, self.coupling, self._keys or ())
 
     def _with_own_reports(self, result: Result) -> Result:
         """Give each graph the settings and the notes of its own problem."""
@@ -334,7 +336,7 @@ def sum_of(kind: type, objective: Any) -> Sum:
     if objective is None or (isinstance(objective, int) and objective == 0):
         return Sum()
     summands = objective.summands if isinstance(objective, Additive) else ()
-    wrong = [s.atom for s in summands if not isinstance(s.atom, kind)]
+    wrong = [s.atom for s in summands if not isinstance(s.atom, (kind, Custom))]
     for atom in wrong if isinstance(objective, Additive) else [objective]:
         wanted = "a coupling" if kind is Coupling else "an objective atom"
         raise InputError(f"{atom!r} is not {wanted}. {_where_it_belongs(atom)}")

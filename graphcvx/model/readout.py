@@ -38,6 +38,7 @@ def read_out(
         _chosen=dict(search.values),
         _restart=solution.restart,
         _certificate=solution.certificate,
+        variables={name: x for (index, name), x in solution.extras.items() if index is None},
         history=search.budget.history,
         notes=[*solution.notes, *search.remarks],
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Protocol, TypeGuard
 
@@ -65,7 +65,19 @@ class Search:
         """Return the solution at the chosen values."""
         if self.values:
             self._settle()
-        return self.solution()
+        return self._checked(self.solution())
+
+    def _checked(self, solution: Solution | None) -> Solution | None:
+        """Evaluate the user's own code at an answer. If it was misread, solve it as written."""
+        lowering, reader = self.lowering, self.lowering.reader
+        if solution is None or reader is None or solution.code_multipliers:
+            return solution
+        if solution.gap > self.budget.tol or all(
+            reader.agrees(reading, solution.point, self.budget.tol)
+            for reading in lowering.readings.values()
+        ):
+            return replace(solution, extras=reader.named_values(solution.point))
+        return router.solve(lowering.program(self.values).as_written(), "auto", self.budget, COLD)
 
     def _settle(self) -> None:
         # Refusals and plain contradictions come first, before a rule spends any time.

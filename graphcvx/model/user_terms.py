@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..algebra.completion import Completed, is_entrywise
 from ..algebra.pairdata import PairData, SparsePairs, extent
 from ..algebra.program import Term
 from ..algebra.separable import Separable
@@ -23,16 +24,20 @@ def terms_of(atom: Any, graph: GraphSpace) -> Terms:
     terms = graph.lower(atom)
     if type(atom).__module__.startswith("graphcvx."):
         return terms
-    return [_checked(term, atom, graph) if isinstance(term, Term) else term for term in terms]
+    return [
+        t
+        for term in terms
+        for t in (_checked(term, atom, graph) if isinstance(term, Term) else [term])
+    ]
 
 
-def _checked(term: Term, atom: Any, graph: GraphSpace) -> Term:
+def _checked(term: Term, atom: Any, graph: GraphSpace) -> list[Term]:
     if not term.weight >= 0:
         raise UnsupportedError(
             f"{atom!r} is not convex: a Term has weight={term.weight:g}. Use a weight of 0 or more."
         )
     if not isinstance(form := term.function, Separable):
-        return term
+        return _completed(term, atom, graph)
     coefficients = {name: _coefficient(name, term, atom, graph) for name in vars(Separable())}
     for name in _NON_NEGATIVE:
         if (least := extent(coefficients[name])[0]) < 0:
@@ -40,7 +45,30 @@ def _checked(term: Term, atom: Any, graph: GraphSpace) -> Term:
                 f"{atom!r} is not convex: its Separable has {name}={least:g}. "
                 f"The coefficients {', '.join(_NON_NEGATIVE)} must be 0 or more."
             )
-    return replace(term, function=replace(form, **coefficients))
+    return [replace(term, function=replace(form, **coefficients))]
+
+
+def _completed(term: Term, atom: Any, graph: GraphSpace) -> list[Term]:
+    """Give a function a prox if it has none, and let an entrywise one leave out the pairs at 0."""
+    f, view, n = term.function, term.view, len(graph.nodes)
+    if not (f.has_prox or f.defines("gradient") or f.defines("to_cvxpy")):
+        raise InputError(
+            f"{type(f).__name__}, in {atom!r}, has only a value. Give it a gradient, a prox or "
+            "to_cvxpy as well."
+        )
+    if f.defines("violation") or not (f.has_prox or f.defines("gradient")):
+        return [term]
+    lengths = {graph.edges: len(graph.support), graph.degrees: n, graph.adjacency: n * n}
+    lower = 0.0 if view in lengths and not graph.signed else -np.inf
+    if view not in lengths or not is_entrywise(f, lengths[view]):
+        return [term if f.has_prox else replace(term, function=Completed(f, lower))]
+    baseline = Completed(f).value(np.zeros(1))
+    if not np.isfinite(baseline):
+        return [replace(term, function=Completed(f, lower, view != graph.adjacency))]
+    constant = Term(Separable(constant=baseline * lengths[view]), graph.edges, term.weight)
+    if view == graph.adjacency:  # it holds each weight twice
+        term = replace(term, view=graph.edges, weight=2 * term.weight)
+    return [replace(term, function=Completed(f, lower, True, baseline)), constant]
 
 
 def _coefficient(name: str, term: Term, atom: Any, graph: GraphSpace) -> Any:

@@ -115,7 +115,7 @@ class DictionaryLearning(Procedure):
     ) -> tuple[Result, str, DictionaryLoss]:
         step, *others = problem.objective.summands
         program = problem._lower().program({})
-        if program.space.others:
+        if (program := program.as_written() if program.space.others else program).space.others:
             raise UnsupportedError(
                 "A dictionary's graph step takes no atom with unknowns of its own, such as a "
                 "template. State it with Custom."

@@ -37,6 +37,8 @@ class Budget:
         self.effort = Effort.CERTIFIED
         #: Whether another solver waits to take over, so that this one should give up early.
         self.has_fallback = False
+        #: Whether a solver must report its multipliers, even if that takes it longer.
+        self.needs_multipliers = False
         self.history: list[dict[str, Any]] = []
         self._started = time.monotonic()
         self._deadline = self._started + (np.inf if time_limit is None else time_limit)

@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple
 
 from ..algebra.program import Program
 from ..algebra.space import Point
-from ..algebra.views import View
 from ..arrays import Array
 from ..runtime.budget import Budget
 from ..runtime.memory import memory_shortfall
@@ -22,8 +21,8 @@ from .structure import Kind, Structure
 class WarmStart:
     """What one solve leaves for the next to start from. Each solver reads the parts it can use."""
 
-    #: The dual variable of each entry of a view: minus the gradient of the terms on it.
-    multipliers: Mapping[View, Any] = field(default_factory=dict)
+    #: By ``Program.keys``, the dual variable of each entry of a term's view: minus its gradient.
+    multipliers: Mapping[Any, Any] = field(default_factory=dict)
     point: Point | None = None
     #: Those of regressions, by layer, source and target; by feature and target if in groups.
     coefficients: Array | None = None
@@ -44,7 +43,11 @@ class Solution:
     solver: str
     restart: WarmStart = COLD
     #: The values of the variables that opaque terms added, by graph and name.
-    extras: Mapping[tuple[int, str], Any] = field(default_factory=dict)
+    extras: Mapping[tuple[int | None, str], Any] = field(default_factory=dict)
+    #: The multipliers of the constraints that each opaque term returned.
+    code_multipliers: Mapping[Any, list[Any]] = field(default_factory=dict)
+    #: What ``gap`` is relative to, if the solver has it at hand.
+    size: float = 0.0
     #: What ``gap`` measures. The router takes it from the solver.
     certificate: Certificate = Certificate.DUALITY_GAP
     exact: bool = True
@@ -144,6 +147,10 @@ class Solver(Scope, ABC):
     name: str
     method: str
     certificate = Certificate.DUALITY_GAP
+    #: Whether it is made for no kind of program in particular.
+    is_general = False
+    #: Whether its solutions hold the multipliers of all terms but those on a block's entries.
+    reports_multipliers = False
 
     @abstractmethod
     def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:

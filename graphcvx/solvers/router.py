@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..algebra.functions import ProxFailed
 from ..algebra.program import Program
 from ..data.numbers import choice
 from ..errors import TooLargeError, UnsupportedError
@@ -14,7 +16,7 @@ from ..runtime.threads import blas_for
 from .admm.by_graph import ByGraph
 from .admm.likelihood import LikelihoodADMM
 from .admm.templates.solver import TemplateADMM
-from .audit import check_cvxpy_forms, check_proxes
+from .audit import check_functions
 from .base import Refusal, Solution, Solver, WarmStart
 from .conic.solver import Conic
 from .diagnosis import check_bounded, check_feasible
@@ -28,6 +30,8 @@ from .interior_point.solver import InteriorPoint
 from .logdet.column_sweep import ColumnSweep
 from .logdet.hidden import HiddenNodes
 from .logdet.newton import Newton
+from .outer.column_generation import OnWorkingSet
+from .outer.side_terms import WithSideTerms
 from .regression.coupled import CoupledRegressions
 from .regression.solver import NodeRegression
 from .simplex.solver import Polytope
@@ -55,13 +59,42 @@ def route(program: Program, solver: str = "auto") -> Route:
         candidates = [candidate for candidate in _AUTOMATIC if candidate.is_relevant(structure)]
     else:
         candidates = [SOLVERS[solver]]
-    answers = [(candidate, candidate.refusals(structure)) for candidate in candidates]
-    willing = [candidate for candidate, refusals in answers if not refusals]
+    willing: list[Solver] = []
+    declined: list[tuple[Solver, list[Refusal]]] = []
+    for k, candidate in enumerate(candidates):
+        refusals = candidate.refusals(structure)
+        # One loop on multipliers is enough, since it falls back on the later solvers itself.
+        if refusals and not (candidate.is_general or willing):
+            later = [other for other in candidates[k + 1 :] if not other.is_general]
+            if around := WithSideTerms.around(candidate, later, structure, _in_turn):
+                candidate, refusals = around, around.refusals(structure)
+        if _may_leave_out_pairs(candidate, refusals, structure):
+            sparing = OnWorkingSet(candidate)
+            if not (too_large := sparing.refusals(structure)):
+                # Only with all pairs can the conic route prove that nothing is feasible.
+                willing += (
+                    [sparing, candidate]
+                    if isinstance(candidate, Conic) and not refusals
+                    else [sparing]
+                )
+                continue
+            refusals = refusals or too_large
+        if refusals:
+            declined.append((candidate, refusals))
+        else:
+            willing.append(candidate)
     # Where a dedicated solver stalls, so does the general one; a small cone program is quick.
     is_small = structure.n_unknowns <= _QUICK_CONE_PROGRAM
     if is_small and any(isinstance(candidate, Conic) for candidate in willing):
-        willing[1:] = [other for other in willing[1:] if not isinstance(other, PrimalDual)]
-    return Route(willing, [answer for answer in answers if answer[1]], structure)
+        willing[1:] = [other for other in willing[1:] if other.name != PrimalDual.name]
+    return Route(willing, declined, structure)
+
+
+def _may_leave_out_pairs(candidate: Solver, refusals: list[Refusal], structure: Structure) -> bool:
+    """Tell whether column generation can serve a solver that has none of its own."""
+    holds_all = candidate.is_general or isinstance(candidate, WithSideTerms)
+    is_able = holds_all and candidate.reports_multipliers and all(r.too_large for r in refusals)
+    return is_able and OnWorkingSet.suits(structure)
 
 
 def vet(program: Program, solver: str) -> Route:
@@ -70,7 +103,7 @@ def vet(program: Program, solver: str) -> Route:
     willing, answers, _ = found = route(program, solver)
     if willing:
         return found
-    lines = []
+    lines = [f"{unread}." for unread in dict.fromkeys(t.unread for t in program.opaque) if unread]
     for candidate, refusals in answers:
         lines += [f'Solver "{candidate.name}" cannot take this problem.']
         lines += [f"  {refusal.text}." for refusal in refusals]
@@ -87,26 +120,27 @@ def solve(program: Program, solver: str, budget: Budget, start: WarmStart) -> So
     candidates, _, structure = vet(program, solver)
     with blas_for(program.space.n) if structure[Kind.LIKELIHOOD] else nullcontext():
         check_bounded(program)
-        return _in_turn(candidates, program, budget, start)
+        check_functions(program)
+        solution = _in_turn(candidates, program, budget, start)
+        if solution is not None and not solution.is_rough:
+            check_functions(program, solution.point)
+        return solution
 
 
 def _in_turn(
-    candidates: list[Solver], program: Program, budget: Budget, start: WarmStart
+    candidates: Sequence[Solver], program: Program, budget: Budget, start: WarmStart
 ) -> Solution | None:
     best = None
-    if not isinstance(candidates[0], Conic):  # which alone never calls a prox
-        check_proxes(program)
     for candidate in candidates:
         budget.has_fallback = candidate is not candidates[-1]
-        solution = candidate.solve(program, budget, start)
+        try:
+            solution = candidate.solve(program, budget, start)
+        except ProxFailed:
+            continue
         if solution is None:
             continue
         if candidate.certificate is not solution.certificate:
             solution = replace(solution, certificate=candidate.certificate)
-        if not isinstance(candidate, Conic):
-            check_proxes(program, solution.point)
-        elif solution.gap > budget.tol:
-            check_cvxpy_forms(program, solution.point)
         if solution.is_rough:
             return solution
         if best is None or solution.gap < best.gap:

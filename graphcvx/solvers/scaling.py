@@ -18,7 +18,7 @@ from ..algebra.separable import Separable
 from ..algebra.space import DIAGONAL, WEIGHTS, Block, Point
 from ..algebra.spectral import LogDetLoss
 from ..algebra.support import Support
-from ..algebra.views import Symmetric, edges
+from ..algebra.views import Entries, Symmetric, edges
 from ..arrays import Array
 
 #: The values of the opaque objectives at a point.
@@ -92,8 +92,8 @@ def _shape(program: Program, terms: list[Term], graph: int) -> dict[Block, Array
             for block, gradient in term.view.adjoint(space, term.function.covariance).items():
                 if block in costs:
                     costs[block] += term.weight * gradient
-        elif isinstance(term.function, Separable) and term.view == edges(graph):
-            costs[weights] += term.function.linear
+    for block in costs:
+        costs[block] += read(program.form(Entries(block)).linear, support)
     if diagonal in costs:
         sizes = _inverse(costs[diagonal])
         form = program.form(edges(graph))

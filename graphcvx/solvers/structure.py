@@ -7,12 +7,14 @@ from typing import Any
 
 from ..algebra.directed_views import COEFFICIENTS, Coefficients, StackedArcs
 from ..algebra.functions import Shortfall, SumSquares
+from ..algebra.linear_views import Functionals
+from ..algebra.losses import GroupNorms
 from ..algebra.matrix_functions import SpectralTrace
 from ..algebra.pairdata import extent
 from ..algebra.polytope_views import DiffusionExcess
 from ..algebra.program import Program, Term
 from ..algebra.separable import Separable
-from ..algebra.space import WEIGHTS
+from ..algebra.space import DIAGONAL
 from ..algebra.spectral import LogDetLoss, Semidefinite, SemidefiniteTrace
 from ..algebra.template_views import Mismatch, RayleighQuotients
 from ..algebra.views import (
@@ -23,8 +25,10 @@ from ..algebra.views import (
     SelfLoops,
     StackedEdges,
     Symmetric,
+    Total,
     View,
     edges,
+    is_edges,
     total_weight,
 )
 
@@ -35,11 +39,13 @@ class Kind(Enum):
     EDGES = "a term on single edges"
     DEGREES = "a term on single degrees"
     TOTAL = "a term on the total weight"
+    FUNCTIONALS = "a term on a few linear functionals"
     SHORTFALL = "a bound on the degrees' total shortfall"
     RECONSTRUCTION = "a reconstruction loss"
     SMOOTH = "a smooth function of the Laplacian's spectrum"
     LIKELIHOOD = "a Gaussian likelihood"
     PRECISION_SET = "a constraint on the precision's diagonal"
+    DIAGONAL_COST = "a linear term on the diagonal"
     HIDDEN_NODES = "a penalty on hidden nodes"
     REGRESSION = "a loss of regressions on the nodes"
     COEFFICIENTS = "a term on regression coefficients"
@@ -95,12 +101,14 @@ class Structure:
 def _kind(term: Term) -> Kind:
     function, view = term.function, term.view
     if isinstance(function, Separable):
-        if isinstance(view, Entries) and view.block.name == WEIGHTS:
+        if is_edges(view):
             return Kind.EDGES
         if isinstance(view, Degrees):
             return Kind.DEGREES
         if view == total_weight(_graph_of(view)):
             return Kind.TOTAL
+        if isinstance(view, Entries) and view.block.name == DIAGONAL and function.is_linear:
+            return Kind.DIAGONAL_COST
     if isinstance(function, LogDetLoss):
         return Kind.LIKELIHOOD
     if isinstance(function, SemidefiniteTrace) and isinstance(view, Symmetric):
@@ -112,7 +120,7 @@ def _kind(term: Term) -> Kind:
     if isinstance(function, SumSquares) and isinstance(view, LaplacianProduct):
         return Kind.RECONSTRUCTION
     if isinstance(view, Entries) and view.block.name == COEFFICIENTS.block.name:
-        return Kind.COEFFICIENTS
+        return Kind.COEFFICIENTS if isinstance(function, (Separable, GroupNorms)) else Kind.OTHER
     if isinstance(view, Entries) and view.block.name.startswith("eigenvalues"):
         return Kind.EIGENVALUES
     return next((kind for types, kind in _BY_VIEW if isinstance(view, types)), Kind.OTHER)
@@ -125,6 +133,7 @@ _BY_VIEW: list[tuple[Any, Kind]] = [
     (DiffusionExcess, Kind.POLYTOPE),
     ((StackedEdges, StackedArcs), Kind.COUPLING),
     (Matrix, Kind.MATRIX),
+    ((Functionals, Total), Kind.FUNCTIONALS),
 ]
 
 

@@ -15,8 +15,18 @@ MODULES = {
     if path.parent.name != "graphcvx" or "__" not in path.name
 }
 LAYERS = [
-    *["errors", "arrays", "runtime", "linalg", "algebra", "neighbors", "data", "solvers"],
-    *["heuristics", "atoms", "model", "tuning", "extend", "metrics", "recovery", "datasets"],
+    *["errors", "arrays", "runtime", "linalg", "algebra", "neighbors", "data", "expressions"],
+    *[
+        "solvers",
+        "heuristics",
+        "atoms",
+        "model",
+        "tuning",
+        "extend",
+        "metrics",
+        "recovery",
+        "datasets",
+    ],
     *["simulate", "signal", "procedures", "recipes", "select", "estimators", "display", "cli"],
 ]
 # An atom's value() lowers it as a problem would, through an import that waits until it is called.

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from graphcvx.algebra.functions import ProxFailed
 from graphcvx.runtime.budget import Budget
-from graphcvx.solvers.admm.loop import ADMM, ProxFailed, Settings
+from graphcvx.solvers.admm.loop import ADMM, Settings
 from graphcvx.solvers.base import Solution
 
 CENTRE = np.array([3.0, -0.5, -2.0])

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...algebra.functions import ProxFailed
 from ...algebra.pairdata import SparsePairs
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
@@ -21,8 +22,8 @@ from ...arrays import Array
 from ...runtime.budget import Budget, Effort
 from ..base import COLD, Need, Solution, Solver, Subsolver, Unbounded, WarmStart
 from ..certificate import assess
-from ..structure import ALL_KINDS, Kind, Structure
-from .loop import ADMM, OVER_RELAXATION, ProxFailed, Settings
+from ..structure import ENTRYWISE, Kind, Structure
+from .loop import ADMM, OVER_RELAXATION, Settings
 
 # A safe cap. It is low because each iteration solves every graph.
 _MAX_ITER = 400
@@ -39,7 +40,10 @@ class ByGraph(Solver):
     """The lower bound sums the graphs' own, with the coupling's multipliers as edge costs."""
 
     name, method = "by_graph", "ADMM between the coupling and each graph's own solver"
-    takes, graphs = ALL_KINDS - {Kind.LIKELIHOOD, Kind.REGRESSION, Kind.CODE}, "several"
+    takes, graphs = (
+        ENTRYWISE | {Kind.SMOOTH, Kind.RECONSTRUCTION, Kind.SHORTFALL, Kind.COUPLING},
+        "several",
+    )
 
     def limits(self, structure: Structure) -> Iterator[str]:
         program, n_couplings = structure.program, len(structure[Kind.COUPLING])

@@ -8,7 +8,7 @@ graphical lasso (Danaher, Wang and Witten, 2014).
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from typing import Any
 
@@ -58,7 +58,12 @@ class LikelihoodADMM(Solver):
 
     name, method = "admm", "ADMM with the prox of the log-determinant"
     takes, needs, graphs = ALL_KINDS - {Kind.CODE}, Kind.LIKELIHOOD, "any"
-    certificate = Certificate.KKT_RESIDUAL
+    certificate, is_general = Certificate.KKT_RESIDUAL, True
+
+    def limits(self, structure: Structure) -> Iterator[str]:
+        return (
+            f"{t.source} has no prox" for t in structure.program.terms if not t.function.has_prox
+        )
 
     def memory(self, structure: Structure) -> Need:
         return dense_matrices(structure, 50)

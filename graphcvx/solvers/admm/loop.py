@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...algebra.functions import ProxFailed
 from ...arrays import Array
 from ...linalg.anderson import Anderson
 from ...runtime.budget import Budget
@@ -52,10 +53,6 @@ class Settings(NamedTuple):
     max_reduction: float = 3.0
     #: A residual this small is round-off, so further iterations cannot help.
     min_residual: float = 1e-15
-
-
-class ProxFailed(Exception):
-    """Raised by a proximal step that could not be computed. It ends the iteration."""
 
 
 class ADMM(ABC):

@@ -13,7 +13,7 @@ from ...algebra.space import Block, Point
 from ...algebra.views import edges
 from ...arrays import Array
 from ...runtime.budget import Budget
-from ..base import Finding, Infeasible, Solution, Unbounded
+from ..base import Finding, Infeasible, Solution, Unbounded, WarmStart
 from ..certificate import CANCELLED_SHARE, assess
 from ..scaling import Scaling
 from .backends import ConeProgram, Iterate
@@ -75,7 +75,8 @@ class Attempts:
         return self._best
 
     def _use(self, scaling: Scaling) -> None:
-        self._scaling, self._model = scaling, ConicModel(self._program, scaling)
+        self._scaling = scaling
+        self._model = ConicModel(self._program, scaling, self._budget.needs_multipliers)
 
     def _solve(self, backend: str) -> None:
         model, budget = self._model, self._budget
@@ -102,7 +103,8 @@ class Attempts:
     def _certified(self, cones: ConeProgram, iterate: Iterate) -> Solution:
         """Zero as many small weights as the certificate allows."""
         model, tol = self._model, self._budget.tol
-        cones.assign(iterate)
+        duals = cones.assign(iterate)
+        restart, of_code = WarmStart(model.multipliers(duals)), model.code_multipliers(duals)
         bound, bound_error = (model.objective_unit * value for value in cones.lower_bound(iterate))
 
         def certify(model: ConicModel, point: Point, zeros: Zeros) -> Solution:
@@ -111,7 +113,9 @@ class Attempts:
             least_size = abs(assessment.objective) or CANCELLED_SHARE * model.size
             extras = {key: dense(x.value) for key, x in model.extras.items() if x.value is not None}
             gap = assessment.gap(bound, bound_error, least_size)
-            return Solution(point, assessment.objective, gap, cones.backend, extras=extras)
+            return Solution(
+                point, assessment.objective, gap, cones.backend, restart, extras, of_code
+            )
 
         point, solutions = model.read(), []
         # If an interior-point method stalls, entries below the square root of its barrier

@@ -78,8 +78,8 @@ class ConeProgram:
             return self._run_clarabel(accuracy, int(min(limit, _MAX_CLARABEL_ITERATIONS)), seconds)
         return self._run_scs(accuracy, int(min(limit, _MAX_SCS_ITERATIONS)), seconds, start)
 
-    def assign(self, iterate: Iterate) -> None:
-        """Give the CVXPY variables the values of ``iterate``, whatever its status."""
+    def assign(self, iterate: Iterate) -> dict[int, Any]:
+        """Give the variables the values of ``iterate``; return the multipliers by constraint id."""
         if self.backend == "clarabel":
             raw: Any = SimpleNamespace(
                 status="Solved", x=iterate.x, z=iterate.y, obj_val=0.0, solve_time=0.0, iterations=0
@@ -87,9 +87,10 @@ class ConeProgram:
         else:
             info = {"status_val": 1, "pobj": 0.0, "solve_time": 0.0, "setup_time": 0.0, "iter": 0}
             raw = {"x": iterate.x, "y": iterate.y, "info": info}
-        values = self._chain.invert(raw, self._inverse).primal_vars
+        found = self._chain.invert(raw, self._inverse)
         for variable in self.problem.variables():
-            variable.save_value(values[variable.id])
+            variable.save_value(found.primal_vars[variable.id])
+        return found.dual_vars
 
     def lower_bound(self, iterate: Iterate) -> tuple[float, float]:
         """Return the dual objective, and how far the dual residual could put it off.

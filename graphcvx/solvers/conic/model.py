@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +10,11 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from ...algebra.program import OpaqueTerm, Program, Term
+from ...algebra.program import Extras, OpaqueTerm, Program, Term
 from ...algebra.separable import Separable
 from ...algebra.space import Block, Point
 from ...algebra.views import Entries, multiply
-from ...errors import InputError, UnsupportedError
+from ...expressions.validity import checked_parts
 from ..audit import users_terms
 from ..certificate import Assessment
 from ..scaling import Scaling
@@ -26,9 +27,12 @@ class ConicModel:
     """``problem`` is the program as a ``cvxpy.Problem``, in the units of ``scaling`` if given.
 
     Data enters as constants: a vector ``Parameter`` would cost memory quadratic in its length.
+    If it ``has_copies``, each function acts on a copy of its argument, which gives its multipliers.
     """
 
-    def __init__(self, program: Program, scaling: Scaling | None = None) -> None:
+    def __init__(
+        self, program: Program, scaling: Scaling | None = None, has_copies: bool = False
+    ) -> None:
         space, self._scaling = program.space, scaling
         several = len(space.supports) > 1
         self._variables = {
@@ -43,13 +47,17 @@ class ConicModel:
             b: multiply(self._units[b], x) if scaling else x for b, x in self._variables.items()
         }
         self._point = space.zeros().updated(in_units)
-        self.extras: dict[tuple[int, str], Any] = {}
-        self._opaque = [(t.weight, part) for t in program.opaque for part in self._opaque_parts(t)]
+        self.extras: Extras = {}
+        self._code = {term: self._opaque_parts(term) for term in program.opaque}
+        self._opaque = [(term.weight, part) for term, own in self._code.items() for part in own]
+        #: By a term's key, the equation that ties a copy to its argument, and that one's unit.
+        self._copies: dict[Any, tuple[Any, Any]] = {}
 
         self.size = (scaling.objective_size if scaling else 0.0) or float(space.n)
         self.objective_unit = self.size / space.n if scaling else 1.0
         terms = [_with_weight(term.at(space), self.objective_unit) for term in program.merged]
-        written = [(term, self._parts(term)) for term in terms]
+        keys = program.keys if has_copies else [None] * len(terms)
+        written = [(term, self._parts(term, key)) for term, key in zip(terms, keys, strict=True)]
         parts = self._opaque + [(t.weight, part) for t, own in written for part in own]
         theirs = {id(term.function) for term in users_terms(program)}
         self._users_parts = [p for t, own in written if id(t.function) in theirs for p in own]
@@ -74,6 +82,26 @@ class ConicModel:
         return self._point.space.zeros().updated(
             {b: self._units[b] * x.value for b, x in solved.items()}
         )
+
+    def multipliers(self, duals: Mapping[int, Any]) -> dict[Any, Any]:
+        """Return the terms' multipliers by their keys, given CVXPY's by the constraints' ids."""
+        return {
+            key: self.objective_unit / unit * np.reshape(duals[tie.id], tie.shape, order="F")
+            for key, (tie, unit) in self._copies.items()
+        }
+
+    def code_multipliers(self, duals: Mapping[int, Any]) -> dict[Any, list[Any]]:
+        """Return the multipliers of the constraints in each opaque term, by its code."""
+
+        def of(constraint: Any) -> Any:
+            values = np.asarray(duals.get(constraint.id, np.nan), float) * self.objective_unit
+            fits = values.size == constraint.size
+            return values.reshape(constraint.shape, order="F") if fits else values
+
+        return {
+            term.build: [of(part) for part in parts if isinstance(part, cp.Constraint)]
+            for term, parts in self._code.items()
+        }
 
     def opaque_values(self, point: Point) -> list[float]:
         """Evaluate the opaque objectives at ``point``, with their own variables at 0."""
@@ -118,7 +146,7 @@ class ConicModel:
         for block, variable in self._variables.items():
             variable.save_value(point[block] / self._units[block])
 
-    def _parts(self, term: Term) -> list[Any]:
+    def _parts(self, term: Term, key: Any) -> list[Any]:
         function, view = term.function, term.view
         if (
             isinstance(function, Separable)
@@ -134,35 +162,18 @@ class ConicModel:
         if self._scaling is None:
             return _flat(function.to_cvxpy(x))
         unit = function.unit(view.apply(self._scaling.typical))
-        return _flat(function.to_scaled_cvxpy(multiply(1 / unit, x), unit))
+        if key is None:
+            return _flat(function.to_scaled_cvxpy(multiply(1 / unit, x), unit))
+        copy = cp.Variable(x.shape)
+        self._copies[key] = (tie := copy == multiply(1 / unit, x)), unit
+        return [tie, *_flat(function.to_scaled_cvxpy(copy, unit))]
 
     def _opaque_parts(self, term: OpaqueTerm) -> list[Any]:
         symbolic = {
             b: cp.Constant(x) for b, x in self._point.values.items() if b not in self._variables
         }
-        parts = _flat(term.build(self._point.updated(symbolic), self.extras))
-        kind = cp.Constraint if term.is_constraint else cp.Expression
-        for part in parts:
-            if not isinstance(part, kind) or not (term.is_constraint or part.is_scalar()):
-                need = "CVXPY constraints" if term.is_constraint else "a scalar CVXPY expression"
-                place = "among the constraints" if term.is_constraint else "in the objective"
-                raise InputError(
-                    f"{term.source} is {place}, so it must return {need}, not {part!r}."
-                )
-            constants = [leaf.value for leaf in (*part.constants(), *part.parameters())]
-            if any(
-                c is None or np.isnan(c.data if sparse.issparse(c) else c).any() for c in constants
-            ):
-                raise InputError(f"{term.source} holds NaN, or a Parameter without a value.")
-            convex = part.is_dcp() if term.is_constraint else part.is_convex()
-            if not convex or any(
-                x.attributes["integer"] or x.attributes["boolean"] for x in part.variables()
-            ):
-                raise UnsupportedError(
-                    f"{term.source} is not convex by CVXPY's rules. Rewrite it with convex atoms "
-                    "of continuous variables."
-                )
-        return parts
+        point = self._point.updated(symbolic)
+        return checked_parts(term, lambda view: view.apply(point), self.extras)
 
 
 def dense(value: Any) -> Any:

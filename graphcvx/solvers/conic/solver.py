@@ -25,10 +25,14 @@ class Conic(Solver):
     name: str
 
     takes, graphs = ALL_KINDS, "any"
+    is_general = reports_multipliers = True
 
     def limits(self, structure: Structure) -> Iterator[str]:
         terms = structure.program.terms
-        return (f"{term.source} is not convex" for term in terms if not term.function.is_convex)
+        yield from (f"{term.source} is not convex" for term in terms if not term.function.is_convex)
+        yield from (
+            f"{t.source} has no to_cvxpy" for t in terms if not t.function.defines("to_cvxpy")
+        )
 
     def memory(self, structure: Structure) -> Need:
         needed = _BYTES_PER_NONZERO * _nonzeros(structure.program)
@@ -37,7 +41,7 @@ class Conic(Solver):
         return Need(needed, "its cone program")
 
     def describe(self, structure: Structure) -> str:
-        program = structure.program
+        program = structure.program.as_written()
         if (program.opaque or users_terms(program)) and self.name == "cvxpy":
             return "cvxpy (the conic route, to clarabel or scs by the cones that your code needs)"
         return f"cvxpy (the conic route, to {self._backends(_cone_order(program))[0]})"
@@ -45,6 +49,8 @@ class Conic(Solver):
     def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution | None:
         from .attempts import Attempts
 
+        # The user's own code cannot have been misread.
+        program = program.as_written()
         attempts = Attempts(program, budget)
         size = attempts.users_size()
         order = max(_cone_order(program), size.cone_order)

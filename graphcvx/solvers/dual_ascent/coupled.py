@@ -36,6 +36,7 @@ class CoupledAscent(SeparableScope, Solver):
         "accelerated dual ascent, with the coupling's prox on each pair",
     )
     takes, graphs = ENTRYWISE | {Kind.COUPLING}, "several"
+    reports_multipliers = True
 
     def limits(self, structure: Structure) -> Iterator[str]:
         yield from super().limits(structure)

@@ -43,6 +43,7 @@ class DualAscent(SeparableScope, Solver):
     """For separable programs that are strictly convex in every weight."""
 
     name, method = "dual_ascent", "dual coordinate ascent"
+    reports_multipliers = True
 
     def limits(self, structure: Structure) -> Iterator[str]:
         yield from super().limits(structure)

@@ -31,6 +31,7 @@ class PrimalDual(Solver):
 
     name, method = "primal_dual", "the primal-dual hybrid gradient, on the terms' proxes"
     takes, graphs = ALL_KINDS - {Kind.CODE}, "any"
+    is_general = reports_multipliers = True
 
     def is_relevant(self, structure: Structure) -> bool:
         return not (structure[Kind.LIKELIHOOD] or structure[Kind.REGRESSION])

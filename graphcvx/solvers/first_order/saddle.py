@@ -26,8 +26,10 @@ class Saddle:
     def __init__(self, program: Program) -> None:
         self._program, space = program, program.space
         self._own: dict[Block, Separable] = {}
-        self._terms = []
-        for term in (term.at(space) for term in program.merged):
+        self._terms, self._keys = [], []
+        for key, term in zip(
+            program.keys, (term.at(space) for term in program.merged), strict=True
+        ):
             view, f = term.view, term.function
             if (
                 isinstance(view, Entries)
@@ -37,6 +39,7 @@ class Saddle:
                 self._own[view.block] = f
             else:
                 self._terms.append(term)
+                self._keys.append(key)
         self._offsets = [term.view.apply(space.zeros()) for term in self._terms]
         self._offset = _joined(self._offsets)
         self._rows = _slices([offset.size for offset in self._offsets])
@@ -50,8 +53,8 @@ class Saddle:
     def start(self, start: WarmStart) -> tuple[Array, Array]:
         """Return the first x and y, from an earlier solve as far as it fits."""
         y = np.zeros(self._offset.size)
-        for term, rows in zip(self._terms, self._rows, strict=True):
-            if np.size(duals := start.multipliers.get(term.view, ())) == rows.stop - rows.start:
+        for key, rows in zip(self._keys, self._rows, strict=True):
+            if np.size(duals := start.multipliers.get(key, ())) == rows.stop - rows.start:
                 y[rows] = -np.ravel(duals) * self._row_unit[rows] / self._size
         if start.point is None:
             return self.typical, y
@@ -109,7 +112,7 @@ class Saddle:
                     point[block][~is_kept] = 0.0
         assessment = assess(self._program, point)
         duals = self._parts(-y * self._size / self._row_unit)
-        multipliers = {term.view: p for term, p in zip(self._terms, duals, strict=True)}
+        multipliers = dict(zip(self._keys, duals, strict=True))
         gap = assessment.gap(bound, float(doubt), CANCELLED_SHARE * self._size)
         return assessment, gap, WarmStart(multipliers, point)
 

@@ -28,6 +28,7 @@ class InteriorPoint(SeparableScope, Solver):
     """For separable programs without absolute values or entropy, strictly convex or not."""
 
     name, method = "interior_point", "a primal-dual interior-point method"
+    reports_multipliers = True
 
     def limits(self, structure: Structure) -> Iterator[str]:
         yield from super().limits(structure)

@@ -88,7 +88,10 @@ class ColumnSweep(LikelihoodScope, Solver):
                 continue
             point, objective, gap = _certified(problem, dual, primal, budget.tol)
             restart = WarmStart(point=point, states={self.name: dual.matrix})
-            solution = Solution(point, objective, gap, self.name, restart, cut_short=is_over)
+            size = 2 * problem.weight * program.space.n  # tr(CS) and the penalty add up to n
+            solution = Solution(
+                point, objective, gap, self.name, restart, size=size, cut_short=is_over
+            )
             if gap <= budget.tol or is_over or target < 1e-14:
                 break
             target = remaining * max(min(0.3, budget.tol / gap), 1e-2)

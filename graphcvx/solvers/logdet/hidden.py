@@ -35,7 +35,8 @@ class HiddenNodes(Solver):
     """For one likelihood with hidden nodes, and whatever else Newton's method takes."""
 
     name, method = "hidden_nodes", "sparse fits, in turn with the hidden nodes' closed form"
-    takes, needs = Newton.takes | {Kind.HIDDEN_NODES, Kind.MATRIX}, Kind.HIDDEN_NODES
+    takes = Newton.takes - {Kind.DIAGONAL_COST} | {Kind.HIDDEN_NODES, Kind.MATRIX}
+    needs = Kind.HIDDEN_NODES
     certificate = Certificate.KKT_RESIDUAL
 
     def limits(self, structure: Structure) -> Iterator[str]:

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...algebra.pairdata import extent, square_table
 from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, Block, Point, Space
 from ...algebra.support import Support
-from ...algebra.views import Degrees, Matrix, SelfLoops, View, edges, total_weight
+from ...algebra.views import Degrees, Entries, Matrix, SelfLoops, View, edges, total_weight
 from ...arrays import Array
 from ..base import Need, Scope
 from ..structure import Kind, Structure
 
 _ON_NODES = (Degrees(), total_weight())
+
+
+def _is_penalty(edge: Separable) -> bool:
+    """Tell whether the linear costs can only draw the weights towards 0."""
+    return not edge.has("linear") or min(extent(edge.linear)[0], extent(edge.lower)[0]) >= 0
 
 
 def dense_matrices(structure: Structure, per_graph: int) -> Need:
@@ -27,7 +33,7 @@ def dense_matrices(structure: Structure, per_graph: int) -> Need:
 class LikelihoodScope(Scope):
     """One likelihood, with linear, squared and l1 terms on single edges."""
 
-    takes = frozenset({Kind.LIKELIHOOD, Kind.PRECISION_SET, Kind.EDGES})
+    takes = frozenset({Kind.LIKELIHOOD, Kind.PRECISION_SET, Kind.EDGES, Kind.DIAGONAL_COST})
     needs = Kind.LIKELIHOOD
 
     def limits(self, structure: Structure) -> Iterator[str]:
@@ -60,6 +66,12 @@ class LikelihoodProgram:
         edge = program.form(edges()).times(1 / term.weight)
         loops = next((t.view for t in program.terms if isinstance(t.view, SelfLoops)), None)
         support = program.space.supports[0]
+        # On a free diagonal, linear costs are part of the covariance. Solvers expect those that
+        # are left on the edges to be penalties.
+        on_diagonal = program.form(Entries(Block(DIAGONAL))).linear / term.weight
+        if not loss.laplacian and (np.any(on_diagonal) or not _is_penalty(edge)):
+            loss = loss.plus_linear(square_table(edge.linear, support, 0.0), on_diagonal)
+            edge = replace(edge, linear=0.0)
         return cls(program, support, loss.covariance, term.weight, edge, loss.laplacian, loops)
 
     @property

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ...algebra.directed_views import COEFFICIENTS
+from ...algebra.directed_views import COEFFICIENTS, Coefficients, placed
 from ...algebra.losses import GroupNorms, LogisticLoss, SquaredLoss
-from ...algebra.program import Program
+from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
 from ...algebra.space import Point
 from ...algebra.views import edges
@@ -40,12 +40,14 @@ class NodeRegression(Solver):
     certificate = Certificate.KKT_RESIDUAL
 
     def limits(self, structure: Structure) -> Iterator[str]:
-        loss, *others = (term.function for term in structure[Kind.REGRESSION])
+        regression, *others = structure[Kind.REGRESSION]
+        loss = regression.function
         if others or not isinstance(loss, (SquaredLoss, LogisticLoss)):
             yield "it needs exactly one squared or logistic loss"
         for term in structure[Kind.COEFFICIENTS]:
             if isinstance(f := term.function, Separable):
                 is_taken = not any(map(f.has, ("centre", "log", "entropy")))
+                is_taken &= _is_same_for_all_nodes(f.quadratic, regression)
             else:
                 is_taken = isinstance(f, GroupNorms) and isinstance(loss, SquaredLoss)
             if not is_taken:
@@ -77,7 +79,9 @@ class NodeRegression(Solver):
         refuse_separation(problem, betas)
 
         x = betas[view.free]
-        objective = max(problem.weight * values.sum() + problem.constant, 0.0)
+        objective = problem.weight * values.sum() + problem.constant
+        if not program.form(COEFFICIENTS).has("linear"):  # round-off must not make a loss negative
+            objective = max(objective, min(problem.constant, 0.0))
         point = Point(program.space, {edges().block: np.empty(0), COEFFICIENTS.block: x})
         bounds = Program(program.space, tuple(t for t in program.terms if t.view == COEFFICIENTS))
         gap = max(gap, assess(bounds, point).violation)
@@ -86,6 +90,18 @@ class NodeRegression(Solver):
         return Solution(
             point, objective, gap, self.name, WarmStart(coefficients=coefficients), cut_short=is_cut
         )
+
+
+def _is_same_for_all_nodes(ridge: Array | float, regression: Term) -> bool:
+    """Tell whether each feature has one ridge, which can then be added to the Gram matrix."""
+    if not np.ndim(ridge):
+        return True
+    view = regression.view
+    assert isinstance(view, Coefficients)
+    low, high = placed(view.free, ridge, np.inf), placed(view.free, ridge, -np.inf)
+    if isinstance(regression.function, LogisticLoss):  # the diagonal holds fields, which have none
+        np.fill_diagonal(low, np.inf)
+    return bool(np.all(low.min(axis=0) >= (1 - 1e-12) * high.max(axis=0)))
 
 
 def _feasible(problem: Regressions, earlier: Array | None) -> Array:

@@ -177,6 +177,7 @@ class SeparableProgram:
             assessment.gap(lower_bound, 0.0, least_size),
             solver,
             restart,
+            size=assessment.scale,
         )
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from ...algebra.separable import Separable
+from ...algebra.support import Support
 from ...arrays import Array
 from ...neighbors.lowest import lowest_pairs
 from .candidates import Candidates
 
 _SEEDS_PER_NODE = 16  # pairs in the first working set; doubled with each ranked addition
 _SEEDS_WITH_OUTLIERS = 4  # with 16, tables of 20 columns and 0.1% wild cells still stalled
-_FEW_PER_NODE = 32  # so few candidates are cheaper to sweep than to choose among
+FEW_PER_NODE = 32  # so few candidates are cheaper to sweep than to choose among
 _MOST_RANKED_PER_NODE = 128  # beyond this many, all violated pairs are added without ranking
 _SATURATED_SHARE = 0.75  # if this share of the candidates are edges, more neighbours are listed
 
@@ -34,7 +35,7 @@ class WorkingSet:
             # outliers tie up to round-off, which stalls the ascent. So take only the cheapest.
             self._per_node = _SEEDS_WITH_OUTLIERS
             self._choose_lowest(np.zeros_like(node_duals), np.inf)
-        elif len(self.listed) <= _FEW_PER_NODE * self.listed.n:
+        elif len(self.listed) <= FEW_PER_NODE * self.listed.n:
             self._chosen[:] = True
         else:
             self._choose_lowest(node_duals, np.inf)
@@ -44,6 +45,40 @@ class WorkingSet:
         """Return each node's lowest ``entry_cost``, or 0 if that is not positive and finite."""
         lowest = lowest_pairs(self.pairs, entry_cost(self.edge, len(self.pairs)), 1)[0][:, 0]
         return np.where(np.isfinite(lowest) & (lowest > 0), lowest, 0.0)
+
+    def keep(self, pairs: Support) -> None:
+        """Add those of ``pairs`` that are candidates."""
+        from .pairs_jit import flag_members
+
+        before = np.count_nonzero(self._chosen)
+        flag_members(self.listed.keys, pairs.keys, self._chosen)
+        if np.count_nonzero(self._chosen) > before:
+            self._refresh()
+
+    def reprice(self, candidates: Candidates, edge: Separable) -> None:
+        """Keep the same pairs, under other costs."""
+        from .pairs_jit import flag_members
+
+        self.candidates, self._lazy_edge = candidates, edge
+        self._read_candidates()
+        flag_members(self.listed.keys, self.pairs.keys, self._chosen)
+
+    def widen(self) -> None:
+        """Add each node's next cheapest pairs, about as many as it has."""
+        self.candidates.widen()
+        self.reprice(self.candidates, self._lazy_edge)
+        self._choose_lowest(np.zeros(self.listed.n), np.inf)
+        self._per_node *= 2
+        self._refresh()
+
+    def largest_violations(self, node_duals: Array) -> Array:
+        """Return each node's largest violation among the candidates, or 0."""
+        from .pairs_jit import largest_violations
+
+        largest_violations(
+            *self.listed.pairs, self._cost, node_duals, out := np.zeros(node_duals.size)
+        )
+        return out
 
     def grow(self, node_duals: Array, may_scan: bool = True) -> bool:
         """Add violated pairs, the most violated first; tell whether there were any.

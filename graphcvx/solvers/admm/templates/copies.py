@@ -12,11 +12,11 @@ from ....algebra.functions import Ball, Function
 from ....algebra.program import Program, Term
 from ....algebra.separable import Separable
 from ....algebra.template_views import Mismatch, RayleighQuotients, quotients
-from ....algebra.views import Entries, Matrix, StackedEdges
+from ....algebra.views import Entries, Matrix, StackedEdges, is_edges
 from ....arrays import Array
 from ...structure import Kind, Structure
 from .iteration_jit import shrink_into_ball
-from .program import is_in_graph_step, is_on_edges, rotation, split_edge_form
+from .program import is_in_graph_step, rotation, split_edge_form
 
 
 class Copy(ABC):
@@ -156,7 +156,7 @@ def copies_of(program: Program) -> Iterator[Copy]:
             yield OfMatrix(term, [view])
         elif isinstance(view, StackedEdges):
             yield Coupled(term, [Matrix(g) for g in range(len(program.space.supports))])
-    for term in filter(is_on_edges, program.merged):
+    for term in (term for term in program.merged if is_edges(term.view)):
         assert isinstance(term.view, Entries)
         rest: Function | None = term.function
         if isinstance(rest, Separable) and is_in_graph_step(term, program):

@@ -10,6 +10,7 @@ import numpy as np
 from ....algebra.functions import Ball, Function, SumSquares
 from ....algebra.program import Program, Term
 from ....algebra.separable import Separable
+from ....algebra.space import EXTRA
 from ....algebra.template_views import Mismatch
 from ....runtime.budget import Budget
 from ...base import Solution, WarmStart
@@ -30,6 +31,8 @@ class Nearest(NamedTuple):
 def residual_program(program: Program, bound: Term, function: Function) -> Program:
     """Return ``function`` of the residual in ``bound``, under the other constraints."""
     assert isinstance(bound.view, Mismatch)
+    if any(block.name.startswith(EXTRA) for block in program.space.others):
+        program = program.as_written()
     terms = [replace(bound, function=function, weight=1.0)]
     for term in program.terms:
         f, view = term.function, term.view
@@ -37,10 +40,10 @@ def residual_program(program: Program, bound: Term, function: Function) -> Progr
             continue
         if isinstance(f, Separable):
             terms.append(replace(term, function=Separable(lower=f.lower, upper=f.upper)))
-        elif type(f).violation is not Function.violation:  # only constraints can be violated
+        elif f.defines("violation"):  # only constraints can be violated
             terms.append(term)
-    opaque = tuple(term for term in program.opaque if term.is_constraint)
-    return Program(program.space, tuple(terms), opaque)
+    opaque = tuple(term for term in program.opaque if term.place == "constraints")
+    return Program(program.space, tuple(terms), opaque).as_read()
 
 
 def nearest(

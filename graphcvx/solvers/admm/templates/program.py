@@ -9,10 +9,19 @@ import numpy as np
 from ....algebra.functions import Ball, SumSquares
 from ....algebra.program import Program, Term
 from ....algebra.separable import Separable
-from ....algebra.space import WEIGHTS, Point
+from ....algebra.space import Point
 from ....algebra.spectral import MinimumConnectivity, NegativeConnectivity, Semidefinite
 from ....algebra.template_views import Mismatch, RayleighQuotients, Rotation, quotients
-from ....algebra.views import Degrees, Entries, Matrix, StackedEdges, View, edges, total_weight
+from ....algebra.views import (
+    Degrees,
+    Entries,
+    Matrix,
+    StackedEdges,
+    View,
+    edges,
+    is_edges,
+    total_weight,
+)
 from ....arrays import Array
 from ...structure import Kind, Structure
 
@@ -25,10 +34,6 @@ _ZERO_WEIGHT = 1e-22
 def graph_views(graph: int) -> tuple[View, View, View]:
     """Return the views whose terms the graph step takes."""
     return edges(graph), Degrees(graph), total_weight(graph)
-
-
-def is_on_edges(term: Term) -> bool:
-    return isinstance(term.view, Entries) and term.view.block.name == WEIGHTS
 
 
 def is_in_graph_step(term: Term, program: Program) -> bool:
@@ -44,13 +49,13 @@ def has_step(term: Term, program: Program) -> bool:
         return isinstance(f, SumSquares) or (
             isinstance(f, Ball) and (f.norm == "fro" or f.radius == 0)
         )
-    if isinstance(view, Entries) and isinstance(f, Separable) and not is_on_edges(term):
+    if isinstance(view, Entries) and isinstance(f, Separable) and not is_edges(term.view):
         only_bounds = not any(map(f.has, ("linear", "quadratic", "absolute", "log", "entropy")))
         held = (f.lower == 0) & (f.upper == 0)
         return only_bounds and bool(np.all(held | (np.isinf(f.lower) & np.isinf(f.upper))))
     return (
         is_in_graph_step(term, program)
-        or (is_on_edges(term) and isinstance(f, Separable))
+        or (is_edges(term.view) and isinstance(f, Separable))
         or isinstance(view, RayleighQuotients)
         or (isinstance(view, Matrix) and isinstance(f, _OF_MATRICES))
         or (isinstance(view, StackedEdges) and f.has_prox)
