@@ -58,8 +58,9 @@ class ColumnNorms(OfColumns):
     def prox_within(self, v: Array, step: Any, lower: Any, upper: Any) -> Array:
         step = step * self.factors
         if only_signs(lower) and only_signs(upper):
-            v = np.clip(v, lower, upper)
-            return v * (1 - step / np.maximum(np.linalg.norm(v, axis=0), step))
+            v = v if np.all(np.isinf(lower) & np.isinf(upper)) else np.clip(v, lower, upper)
+            lengths = np.sqrt(np.einsum("ij,ij->j", v, v))
+            return v * (np.maximum(lengths - step, 0) / np.maximum(lengths, 1e-300))
         share = np.zeros(v.shape[1])  # of v that is left before clipping, found by bisection
         for bit in 0.5 ** np.arange(1, 50):
             more = share + bit

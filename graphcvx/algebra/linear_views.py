@@ -77,18 +77,27 @@ class Triplets(NamedTuple):
     values: Array
 
 
+class _Built(NamedTuple):
+    """The matrix on one view, of this shape, for the pairs that were last used."""
+
+    supports: tuple[Support, ...]
+    shape: tuple[int, ...]
+    matrix: Any
+    transposed: Any
+
+
 @dataclass(frozen=True, eq=False)
 class SparseMap(View):
     """A sum of sparse matrices times flattened views, in a given shape."""
 
     parts: dict[View, Triplets]
     shape: tuple[int, ...]
-    #: By view: the space of its last use, its shape there, and its matrix.
-    _built: dict[View, tuple[Space, tuple[int, ...], Any]] = field(default_factory=dict)
+    _built: dict[View, _Built] = field(default_factory=dict)
 
     def apply(self, point: Point) -> Any:
         images = (
-            self._matrix(view, point.space)[1] @ flat(view.apply(point)) for view in self.parts
+            self._matrices(view, point.space).matrix @ flat(view.apply(point))
+            for view in self.parts
         )
         return reduce(add, images).reshape(self.shape, order="C")
 
@@ -108,19 +117,19 @@ class SparseMap(View):
         )
 
     def _pulled(self, view: View, space: Space, y: Array) -> Array:
-        shape, matrix = self._matrix(view, space)
-        return (matrix.T @ y.ravel()).reshape(shape)
+        built = self._matrices(view, space)
+        return (built.transposed @ y.ravel()).reshape(built.shape)
 
-    def _matrix(self, view: View, space: Space) -> tuple[tuple[int, ...], Any]:
+    def _matrices(self, view: View, space: Space) -> _Built:
         built = self._built.get(view)
-        if built is None or (is_edges(view) and built[0].supports != space.supports):
+        if built is None or (is_edges(view) and built.supports != space.supports):
             (rows, cols, values), shape = self.parts[view], shape_of(view, space)
             if is_edges(view):
                 cols, found = space.supports[view.block.graph].locate(Support(space.n, cols))
                 rows, values = rows[found], values[found]
             matrix = sparse.csr_array((values, (rows, cols)), (prod(self.shape), prod(shape)))
-            built = self._built[view] = space, shape, matrix
-        return built[1:]
+            built = self._built[view] = _Built(space.supports, shape, matrix, matrix.T.tocsr())
+        return built
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from .functions import Function
 from .separable import Separable
-from .space import EXTRA, Space
+from .space import Space
 from .spectral import LogDetLoss, Semidefinite
 from .views import View
 
@@ -90,7 +90,7 @@ class Program:
         """Return the same program, with the user's code in place of the terms read from it."""
         if not (code := dict.fromkeys(term.origin for term in self.terms if term.origin)):
             return self
-        blocks = {b: size for b, size in self.space.others.items() if not b.name.startswith(EXTRA)}
+        blocks = {b: size for b, size in self.space.others.items() if not b.is_extra}
         terms = tuple(term for term in self.terms if not term.origin)
         return Program(replace(self.space, others=blocks), terms, (*self.opaque, *code))
 

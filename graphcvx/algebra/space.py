@@ -25,6 +25,10 @@ class Block(NamedTuple):
     name: str
     graph: int = 0
 
+    @property
+    def is_extra(self) -> bool:
+        return self.name.startswith(EXTRA)
+
 
 @dataclass(frozen=True)
 class Space:

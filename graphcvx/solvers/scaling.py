@@ -15,12 +15,13 @@ from ..algebra.functions import Function
 from ..algebra.pairdata import read
 from ..algebra.program import Program, Term
 from ..algebra.separable import Separable
-from ..algebra.space import DIAGONAL, WEIGHTS, Block, Point
+from ..algebra.space import DIAGONAL, WEIGHTS, Block, Point, Space
 from ..algebra.spectral import LogDetLoss
 from ..algebra.support import Support
-from ..algebra.views import Entries, Symmetric, edges
+from ..algebra.views import Entries, Symmetric, View, edges
 from ..arrays import Array
 
+_PROBES = 6  # random vectors; a scaling needs only the rough size
 #: The values of the opaque objectives at a point.
 OpaqueValues = Callable[[Point], list[float]]
 
@@ -72,6 +73,9 @@ class Scaling:
                 sizes = typical[Block(DIAGONAL, block.graph)]
                 units[block] = np.outer(np.sqrt(sizes), np.sqrt(sizes)).ravel()
                 others[block] = np.diag(sizes / 10).ravel()
+            elif block.is_extra:
+                units[block] = np.full(size, _unit_beside_graph(program, units, block))
+                others[block] = units[block] / space.n
             else:
                 others[block] = units[block] = np.full(
                     size, _matching_unit(program, typical, block)
@@ -124,6 +128,26 @@ def _matching_unit(program: Program, typical: Point, block: Block) -> float:
         if effect := np.linalg.norm(term.view.apply(ones) - term.view.apply(origin)):
             return float(np.linalg.norm(term.view.apply(typical)) / effect) or 1.0
     return 1.0
+
+
+def _unit_beside_graph(program: Program, units: dict[Block, Any], block: Block) -> float:
+    """Return the unit in which a user's variable weighs as much as the others in a shared view."""
+    own = {block: np.ones(program.space.sizes[block])}
+    for term in program.merged:
+        lengths = [np.linalg.norm(row_lengths(term.view, program.space, x)) for x in (own, units)]
+        if all(lengths):
+            return float(lengths[1] / lengths[0])
+    return 1.0
+
+
+def row_lengths(view: View, space: Space, units: dict[Block, Any]) -> Array:
+    """Estimate how far each entry of a view moves, if some blocks move by their units at random."""
+    rng, origin = np.random.default_rng(0), space.zeros()
+    offset, total = view.apply(origin), 0.0
+    for _ in range(_PROBES):
+        moves = {b: x * (2.0 * rng.integers(2, size=x.size) - 1) for b, x in units.items()}
+        total += (view.apply(origin.updated(moves)) - offset) ** 2
+    return np.sqrt(total / _PROBES)
 
 
 def _best_multiple(terms: list[Term], opaque: OpaqueValues, ray: Point) -> float:

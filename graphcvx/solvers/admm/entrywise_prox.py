@@ -15,7 +15,7 @@ from ...algebra.columns import ColumnNorms, ColumnVariation, only_signs
 from ...algebra.program import Program
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, Block
-from ...algebra.views import Entries, edges
+from ...algebra.views import Entries, StackedEdges, edges
 from ...arrays import Array
 
 
@@ -25,7 +25,11 @@ def entrywise_prox(
     """Return the joint prox of ``rest``, the terms besides those on the graphs' ``matrices``."""
     supports = program.space.supports
     has_one_matrix_each = sorted(term.view.graph for term in matrices) == list(range(len(supports)))
-    couplings = [t for t in rest if isinstance(t.function, (ColumnNorms, ColumnVariation))]
+    couplings = [
+        t
+        for t in rest
+        if t.view == StackedEdges() and isinstance(t.function, (ColumnNorms, ColumnVariation))
+    ]
     entrywise = [
         t for t in rest if isinstance(t.view, Entries) and isinstance(t.function, Separable)
     ]

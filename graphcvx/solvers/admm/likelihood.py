@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 
 from ...algebra.columns import OfColumns
+from ...algebra.linear_views import Functionals, SparseMap, Stacked
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
 from ...algebra.space import DIAGONAL, Block, Point
 from ...algebra.spectral import LogDetLoss, Semidefinite
-from ...algebra.views import Entries, Matrix, StackedEdges, Symmetric
+from ...algebra.views import Entries, Matrix, StackedEdges, Symmetric, View
 from ...arrays import Array
 from ...linalg.conjugate_gradient import conjugate_gradient
 from ...runtime.budget import Budget
@@ -28,7 +29,7 @@ from ..base import Need, Solution, Solver, WarmStart
 from ..certificate import Certificate, assess
 from ..diagnosis import check_ray
 from ..logdet.program import dense_matrices
-from ..scaling import Scaling
+from ..scaling import Scaling, row_lengths
 from ..structure import ALL_KINDS, Kind, Structure
 from .entrywise_prox import entrywise_prox
 from .loop import ADMM, Settings
@@ -98,7 +99,9 @@ class _Iteration(ADMM):
         matrices = [t for t in matrices if isinstance(t.function, (LogDetLoss, Semidefinite))]
         rest = [term for term in terms if term not in matrices]
         units = [self._unit_of(term) for term in matrices]
-        couplings = [term for term in rest if isinstance(term.function, OfColumns)]
+        couplings = [
+            t for t in rest if isinstance(t.function, OfColumns) and t.view == StackedEdges()
+        ]
         # A coupling compares entries across graphs, so its prox needs one unit for them all.
         # If the graphs are too unlike for that, each keeps its own and the coupling gets a copy.
         self._entrywise_prox, self._copies = entrywise_prox(program, rest, matrices), matrices
@@ -206,12 +209,23 @@ class _Iteration(ADMM):
     def _unit_of(self, term: Term) -> Any:
         if isinstance(term.view, Entries) and isinstance(term.function, Separable):
             return self._units[term.view.block]
-        if isinstance(term.function, OfColumns):
+        if isinstance(term.view, StackedEdges) and isinstance(term.function, OfColumns):
             return term.view.apply(Point(self._space, self._units)).max(axis=0)
+        if (
+            isinstance(term.view, (Functionals, SparseMap, Stacked))
+            and not term.function.is_barrier
+        ):
+            return self._length_of_rows(term.view)
+        if isinstance(term.view, Entries) and term.view.block.is_extra:
+            return self._units[term.view.block][0]
         unit = term.function.unit(term.view.apply(self._x))
         if getattr(term.function, "laplacian", False):  # a congruence would move its null space
             return float(np.exp(np.log(unit).mean()))
         return unit
+
+    def _length_of_rows(self, view: View) -> float:
+        lengths = row_lengths(view, self._space, self._units)
+        return float(np.sqrt(np.mean(lengths[lengths > 0] ** 2))) if lengths.any() else 1.0
 
     def _parts(self, flat: Array) -> list[Array]:
         """Cut a state into the terms' arguments, in their own units."""

@@ -6,17 +6,22 @@ This is the restarted, reflected Halpern variant of Lu and Yang (2024).
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from ...algebra.program import Program
+from ...algebra.program import Program, Term
+from ...algebra.spectral import Semidefinite
+from ...algebra.views import Matrix
 from ...arrays import Array
 from ...runtime.budget import Budget
 from ..base import Need, Solution, Solver, WarmStart
+from ..certificate import assess
 from ..structure import ALL_KINDS, Kind, Structure
 
 _MOST_STEPS = 200_000  # a safe cap, for when no other solver can take over
 _MOST_STEPS_WITH_FALLBACK = 10_000  # the conic route is then the better bet
+_MOST_EIGENDECOMPOSITIONS = 2000  # the same, where each step takes one
 _STEPS_PER_CHECK = 64  # a certificate costs several steps
 _BYTES_PER_UNKNOWN = 300  # for the iterates, their units and the terms' arguments
 # The three restart rules of PDLP (Applegate et al., 2021): the step has shrunk to this share of the
@@ -27,7 +32,7 @@ _LONGEST_EPOCH = 0.36  # or this share of all steps has passed without a restart
 
 
 class PrimalDual(Solver):
-    """For any terms with a prox, but semidefinite ones, where SCS does the same work faster."""
+    """For any terms with a prox. On built-in semidefinite ones, SCS does the same work faster."""
 
     name, method = "primal_dual", "the primal-dual hybrid gradient, on the terms' proxes"
     takes, graphs = ALL_KINDS - {Kind.CODE}, "any"
@@ -38,7 +43,8 @@ class PrimalDual(Solver):
 
     def limits(self, structure: Structure) -> Iterator[str]:
         terms, n = structure.program.terms, structure.n_nodes
-        yield from (f"{t.source} is semidefinite" for t in terms if t.function.cone_order(n))
+        built_in = (t for t in terms if not (t.origin or _is_rarely_active(t)))
+        yield from (f"{t.source} is semidefinite" for t in built_in if t.function.cone_order(n))
         yield from (f"{t.source} has no prox" for t in terms if not t.function.has_prox)
 
     def memory(self, structure: Structure) -> Need:
@@ -46,6 +52,16 @@ class PrimalDual(Solver):
         return Need(_BYTES_PER_UNKNOWN * size, f"working on {size:,} unknowns")
 
     def solve(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
+        # An optimum without a constraint that meets it anyway is an optimum with it.
+        relaxed = tuple(term for term in program.terms if not _is_rarely_active(term))
+        if len(relaxed) < len(program.terms):
+            found = self._iterate(replace(program, terms=relaxed), budget, start)
+            violation = assess(program, found.point).violation
+            if found.cut_short or max(found.gap, violation) <= budget.tol:
+                return replace(found, gap=max(found.gap, violation))
+        return self._iterate(program, budget, start)
+
+    def _iterate(self, program: Program, budget: Budget, start: WarmStart) -> Solution:
         from .saddle import Saddle
 
         saddle = Saddle(program)
@@ -53,10 +69,10 @@ class PrimalDual(Solver):
         dual_step = 1 / (
             float(saddle.typical @ saddle.typical) or 1.0
         )  # the primal step is its inverse
-        epoch, most = (
-            _Epoch(x, y),
-            _MOST_STEPS_WITH_FALLBACK if budget.has_fallback else _MOST_STEPS,
-        )
+        epoch, most = _Epoch(x, y), _MOST_STEPS
+        if budget.has_fallback:
+            has_cone = any(term.function.cone_order(program.space.n) for term in program.terms)
+            most = _MOST_EIGENDECOMPOSITIONS if has_cone else _MOST_STEPS_WITH_FALLBACK
         for done in range(1, most + 1):
             new_x = saddle.primal_prox(x - saddle.backward(y) / dual_step, 1 / dual_step)
             reached = saddle.forward(2 * new_x - x) + y / dual_step
@@ -79,6 +95,12 @@ class PrimalDual(Solver):
         return Solution(
             restart.point, assessment.objective, gap, self.name, restart, cut_short=is_over
         )
+
+
+def _is_rarely_active(term: Term) -> bool:
+    """Tell whether a term only keeps a precision semidefinite, as most losses do by themselves."""
+    is_precision = isinstance(term.view, Matrix) and term.view.diagonal == "free"
+    return is_precision and isinstance(term.function, Semidefinite)
 
 
 class _Epoch:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...algebra.program import Program
+from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
 from ...algebra.space import Block, Point
 from ...algebra.views import Entries, StackedEdges
@@ -21,22 +21,23 @@ _POWER_STEPS = 30  # for the norm of K, which is then raised by 5% to be safe
 
 
 class Saddle:
-    """g is one entrywise term per block. Every other term is part of f, and has multipliers y."""
+    """g is one term on each block. Every other term is part of f, and has multipliers y."""
 
     def __init__(self, program: Program) -> None:
         self._program, space = program, program.space
-        self._own: dict[Block, Separable] = {}
+        self._own: dict[Block, Term] = {}
         self._terms, self._keys = [], []
         for key, term in zip(
             program.keys, (term.at(space) for term in program.merged), strict=True
         ):
-            view, f = term.view, term.function
+            block = term.view.block if isinstance(term.view, Entries) else None
+            # Any other function needs one unit for the whole block, which the weights do not have.
             if (
-                isinstance(view, Entries)
-                and isinstance(f, Separable)
-                and view.block not in self._own
+                block
+                and block not in self._own
+                and (block.is_extra or isinstance(term.function, Separable))
             ):
-                self._own[view.block] = f
+                self._own[block] = term
             else:
                 self._terms.append(term)
                 self._keys.append(key)
@@ -73,9 +74,10 @@ class Saddle:
 
     def primal_prox(self, x: Array, step: float) -> Array:
         x = x * self._x_unit
-        for block, form in self._own.items():
+        for block, term in self._own.items():
             at = self._columns[block]
-            x[at] = form.prox(x[at], step / self._size * self._x_unit[at] ** 2)
+            unit = self._x_unit[at] if term.function.takes_steps else self._x_unit[at.start]
+            x[at] = term.function.prox(x[at], step * term.weight / self._size * unit**2)
         return x / self._x_unit
 
     def row_prox(self, v: Array, step: float) -> Array:
@@ -84,7 +86,7 @@ class Saddle:
             self._terms, self._parts(v * self._row_unit), self._rows, strict=True
         ):
             unit: Any = self._row_unit[rows]
-            unit = unit.reshape(x.shape) if isinstance(term.function, Separable) else unit[:1].sum()
+            unit = unit.reshape(x.shape) if term.function.takes_steps else unit[:1].sum()
             parts.append(term.function.prox(x, step * term.weight / self._size * unit**2))
         return _joined(parts) / self._row_unit
 
@@ -98,13 +100,14 @@ class Saddle:
         before, x = x, self.primal_prox(x - step * self.backward(y), step)
         point, arguments = self._point(x), self._parts(z * self._row_unit)
         bound = self._size * y @ (self.forward(x) - z)
-        bound += sum(form.value(point[block]) for block, form in self._own.items())
+        bound += sum(t.weight * t.function.value(point[block]) for block, t in self._own.items())
         radius = max(np.linalg.norm(x), CANCELLED_SHARE * np.linalg.norm(self.typical))
         doubt = self._size * np.linalg.norm(before - x) / step * radius
         if np.linalg.norm(x) < 1e-6 * radius:  # no relative error falls on the way to 0
             point = point.space.zeros()
-        for block, form in self._own.items():  # the change of units leaves round-off
-            np.clip(point[block], form.lower, form.upper, out=point[block])
+        for block, term in self._own.items():  # the change of units leaves round-off
+            if isinstance(form := term.function, Separable):
+                np.clip(point[block], form.lower, form.upper, out=point[block])
         for term, argument in zip(self._terms, arguments, strict=True):
             bound += term.weight * term.function.value(argument)
             if isinstance(term.view, (Entries, StackedEdges)):  # its prox has exact zeros too
@@ -130,10 +133,13 @@ class Saddle:
         units = lengths(linear, self._x_unit.size)
         for term, rows in zip(self._terms, self._rows, strict=True):
             shared = np.sqrt(units[rows] @ units[rows] / max(units[rows].size, 1)) or 1.0
-            is_own = isinstance(term.function, Separable) & (units[rows] > 0)
+            is_own = term.function.takes_steps & (units[rows] > 0)
             self._row_unit[rows] = np.where(is_own, units[rows], shared)
         if not (columns := lengths(self.backward, units.size)).any():
             return
+        for block, term in self._own.items():
+            if not term.function.takes_steps:
+                columns[self._columns[block]] = columns[self._columns[block]].max()
         self._x_unit /= np.maximum(columns, 1e-2 * columns.mean())
         x = rng.standard_normal(columns.size)
         for _ in range(_POWER_STEPS):

@@ -12,7 +12,6 @@ from ...algebra.linear_views import Functionals, parts_of
 from ...algebra.pairdata import extent
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
-from ...algebra.space import EXTRA
 from ...algebra.views import Degrees, Total, View, edges, is_edges
 from ...runtime.budget import Budget
 from ..base import Need, Solution, Solver, WarmStart
@@ -63,7 +62,7 @@ class WithSideTerms(Solver):
         if not sides or not structure.kinds - aside <= solver.takes:
             return None
         # Nothing in the core would hold these unknowns.
-        if others and (solver.needs is None or any(b.name.startswith(EXTRA) for b in others)):
+        if others and (solver.needs is None or any(b.is_extra for b in others)):
             return None
         if not all(term.function.has_prox and term.function.is_convex for term in sides):
             return None

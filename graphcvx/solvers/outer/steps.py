@@ -11,10 +11,11 @@ from ...algebra.program import Program
 from ...algebra.space import DIAGONAL, WEIGHTS, Block, Point
 from ...algebra.views import Degrees, Entries, edges
 from ...arrays import Array
+from ..scaling import row_lengths
 from ..structure import Kind, Structure
 from .lagrangian import Lagrangian, Side
 
-_PROBES = 8  # random vectors; the steps are corrected later, so a rough size will do
+_FEW_ROWS = 8  # so few are measured exactly, and more by random probes
 
 
 def set_steps(lagrangian: Lagrangian, point: Point, size: float) -> None:
@@ -61,12 +62,8 @@ def _responses(side: Side, point: Point, rates: dict[Block, Any]) -> Array:
     }
     if isinstance(view, Degrees):
         return view.apply(Point(space, rates))
-    if (count := int(np.prod(side.shape))) <= _PROBES:
+    if (count := int(np.prod(side.shape))) <= _FEW_ROWS:
         rows = (view.adjoint(space, unit.reshape(side.shape)) for unit in np.eye(count))
         sums = [sum(x * x @ rates[block] for block, x in row.items()) for row in rows]
         return np.reshape(sums, side.shape)
-    rng, origin, total = np.random.default_rng(0), view.apply(space.zeros()), np.zeros(side.shape)
-    for _ in range(_PROBES):
-        probe = {b: np.sqrt(x) * (2.0 * rng.integers(2, size=x.size) - 1) for b, x in rates.items()}
-        total += (view.apply(Point(space, probe)) - origin) ** 2
-    return total / _PROBES
+    return row_lengths(view, space, {block: np.sqrt(x) for block, x in rates.items()}) ** 2

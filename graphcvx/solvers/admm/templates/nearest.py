@@ -10,7 +10,6 @@ import numpy as np
 from ....algebra.functions import Ball, Function, SumSquares
 from ....algebra.program import Program, Term
 from ....algebra.separable import Separable
-from ....algebra.space import EXTRA
 from ....algebra.template_views import Mismatch
 from ....runtime.budget import Budget
 from ...base import Solution, WarmStart
@@ -31,7 +30,7 @@ class Nearest(NamedTuple):
 def residual_program(program: Program, bound: Term, function: Function) -> Program:
     """Return ``function`` of the residual in ``bound``, under the other constraints."""
     assert isinstance(bound.view, Mismatch)
-    if any(block.name.startswith(EXTRA) for block in program.space.others):
+    if any(block.is_extra for block in program.space.others):
         program = program.as_written()
     terms = [replace(bound, function=function, weight=1.0)]
     for term in program.terms:
