@@ -144,7 +144,7 @@ class _Solvable(ABC):
             if search.values:
                 search.run()
             program = search.lowering.program(search.values).as_written()
-            vet(program, "cvxpy")
+            vet(program, "cvxpy", holds_all_pairs=True)
         return ConicModel(program).problem
 
     @contextmanager

@@ -13,6 +13,7 @@ from ..atoms.likelihood import Likelihood
 from ..data.labels import PerNode, pandas_index
 from ..solvers.base import Solution
 from .attaching import Attacher
+from .multipliers import Multipliers, Solved
 from .result import Result
 from .search import Search
 
@@ -23,6 +24,8 @@ def read_out(
     """Return the result of a whole solve."""
     lowering = search.lowering
     uses = Counter(deferred.name for deferred in search.values)
+    program = lowering.program(search.values)
+    solved = Solved(search, program, solution)
     whole = Result(
         None,
         list(lowering.nodes.labels),
@@ -41,11 +44,14 @@ def read_out(
         variables={name: x for (index, name), x in solution.extras.items() if index is None},
         history=search.budget.history,
         notes=[*solution.notes, *search.remarks],
+        multipliers=Multipliers(solved),
     )
-    graphs = [_one_graph(whole, solution, search, graph) for graph in lowering.graphs]
+    graphs = [
+        replace(_one_graph(whole, solution, search, g), multipliers=Multipliers(solved, g.index))
+        for g in lowering.graphs
+    ]
     if keys is None:
-        attacher = Attacher.of(lowering, lowering.program(search.values), solution)
-        return replace(graphs[0], _attacher=attacher)
+        return replace(graphs[0], _attacher=Attacher.of(lowering, program, solution))
     return whole.with_graphs(dict(zip(keys, graphs, strict=True)))
 
 

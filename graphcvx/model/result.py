@@ -55,6 +55,10 @@ class Result(Pictures):
     directed : bool
         Whether ``adjacency[i, j]`` is an arc from i to j. A node's effect on itself is then on the
         diagonal, and counts as an edge: a self-loop. ``without_loops()`` drops these.
+    multipliers : mapping
+        By constraint atom, its Lagrange multipliers: a number, or a Series by node or by pair that
+        leaves out the pairs at 0. Each says how fast the objective would fall if the constraint
+        were loosened. For atoms with two sides and for equations, it is negative at the lower side.
     """
 
     _adjacency: sparse.csr_array | None
@@ -70,6 +74,7 @@ class Result(Pictures):
     variables: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     directed: bool = False
+    multipliers: Mapping[Any, Any] = field(default_factory=dict)
     _kind: Approach = "convex"
     _parts: Mapping[Hashable, Result] = field(default_factory=dict)
     _attacher: Any = None

@@ -52,7 +52,7 @@ def checked_name(solver: str) -> str:
     return choice(solver, "solver", ["auto", *SOLVERS])
 
 
-def route(program: Program, solver: str = "auto") -> Route:
+def route(program: Program, solver: str = "auto", holds_all_pairs: bool = False) -> Route:
     """Ask each candidate whether it takes ``program``. This serves solve() and explain()."""
     structure = Structure(program)
     if checked_name(solver) == "auto":
@@ -68,7 +68,7 @@ def route(program: Program, solver: str = "auto") -> Route:
             later = [other for other in candidates[k + 1 :] if not other.is_general]
             if around := WithSideTerms.around(candidate, later, structure, _in_turn):
                 candidate, refusals = around, around.refusals(structure)
-        if _may_leave_out_pairs(candidate, refusals, structure):
+        if not holds_all_pairs and _may_leave_out_pairs(candidate, refusals, structure):
             sparing = OnWorkingSet(candidate)
             if not (too_large := sparing.refusals(structure)):
                 # Only with all pairs can the conic route prove that nothing is feasible.
@@ -97,10 +97,10 @@ def _may_leave_out_pairs(candidate: Solver, refusals: list[Refusal], structure: 
     return is_able and OnWorkingSet.suits(structure)
 
 
-def vet(program: Program, solver: str) -> Route:
+def vet(program: Program, solver: str, holds_all_pairs: bool = False) -> Route:
     """Return the route, or raise if no solver is on it or nothing is feasible."""
     check_feasible(program)
-    willing, answers, _ = found = route(program, solver)
+    willing, answers, _ = found = route(program, solver, holds_all_pairs)
     if willing:
         return found
     lines = [f"{unread}." for unread in dict.fromkeys(t.unread for t in program.opaque) if unread]

@@ -57,7 +57,7 @@ class _Spread(extend.Function, extend.Objective):
 def _custom_product():
     X = np.random.default_rng(0).standard_normal((300, 300))
     fit = gc.Custom(lambda g: cp.sum_squares(X @ g.precision))
-    gc.Problem(fit, [gc.PrecisionSet()], nodes=300).solve()
+    gc.Problem(fit, [gc.PrecisionSet()], nodes=300).solve("cvxpy")
 
 
 OTHERS = {
@@ -65,11 +65,13 @@ OTHERS = {
     "a function's cone": lambda: (gc.recipes.log_degree(np.eye(200), theta=1) + _Spread()).solve(
         "clarabel"
     ),
-    "conic route": lambda: _smooth().solve("cvxpy"),
+    "conic route": lambda: (_smooth() + gc.Entropy()).solve("cvxpy"),
     "to_cvxpy": lambda: _smooth().to_cvxpy(),
     "entropy": lambda: (_smooth() + gc.Entropy()).solve(),
     "connectivity": lambda: _on_a_path(gc.AlgebraicConnectivity(1e-9)),
-    "custom matrix": lambda: _on_a_path(gc.Custom(lambda g: g.adjacency[0, 1] <= 1)),
+    "custom matrix": lambda: _on_a_path(
+        gc.Custom(lambda g: cp.geo_mean(g.adjacency[0, 1:3] + 1) >= 1)
+    ),
     "clarabel": lambda: gc.recipes.graphical_lasso(covariance=np.eye(200), alpha=0.1).solve(
         "clarabel"
     ),

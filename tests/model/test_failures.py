@@ -34,6 +34,11 @@ BYSTANDER = gc.ForbiddenEdges([("c", "d")])
         (
             [gc.Custom(lambda g: g.degrees[0] >= 2), gc.DegreeBounds(upper=1)],
             ["Custom", "DegreeBounds"],
+            "at least 2 and at most 1",
+        ),
+        (
+            [gc.Custom(lambda g: g.degrees[0] + g.degrees[1] >= 3), gc.DegreeBounds(upper=1)],
+            ["Custom", "DegreeBounds"],
             "no graph",
         ),
     ],
@@ -117,8 +122,10 @@ def test_twins_are_named_in_joint_and_custom_problems(frame):
     )
     with pytest.raises(gc.UnboundedError, match="'b' and 'e'"):
         gc.JointProblem([problem, problem], gc.SquaredCoupling()).solve()
-    with pytest.raises(gc.ConvergenceError, match="'b' and 'e'"):
+    with pytest.raises(gc.UnboundedError, match="'b' and 'e'"):
         problem.subject_to(gc.Custom(lambda g: g.weights >= 0)).solve()
+    with pytest.raises(gc.ConvergenceError, match="'b' and 'e'"):  # this code is not read
+        problem.subject_to(gc.Custom(lambda g: cp.geo_mean(g.weights[:2]) >= 0)).solve()
 
 
 def test_bounds_that_nearly_agree_are_shown_apart(frame):

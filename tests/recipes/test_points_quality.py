@@ -158,7 +158,8 @@ def test_the_cap_lets_a_strong_prior_have_its_weights(convert):
 
 
 def test_a_conflict_with_the_cap_says_how_to_remove_it():
-    points, heavy = mixture([20], dimension=5)[0], gc.Custom(lambda g: g.adjacency[0, 1] >= 50)
+    points = mixture([20], dimension=5)[0]
+    heavy = gc.Custom(lambda g: g.adjacency[0, 1] - g.adjacency[0, 2] >= 50)
     with pytest.raises(gc.InfeasibleError, match="connect=0"):
         neighbor_graph(points, 5).subject_to(heavy).solve()
     assert dense(neighbor_graph(points, 5, connect=0).subject_to(heavy).solve())[0, 1] > 49.9

@@ -299,11 +299,17 @@ def test_added_atoms_hold_in_the_end_and_stay_on_the_fast_solver():
         assert W.sum(axis=1).max() <= 2.5 + 1e-5
 
 
-def test_a_custom_atom_takes_the_whole_procedure_to_the_conic_route():
+@pytest.mark.parametrize(
+    ("code", "solvers"),
+    [
+        (lambda g: cp.sum(g.adjacency) <= 100, ["templates"]),
+        (lambda g: cp.geo_mean(g.degrees + 1) >= 1, ["clarabel", "scs"]),
+    ],
+)
+def test_a_custom_atom_holds_in_the_whole_procedure(code, solvers):
     W = random_graph(7, 0.4, 2)
-    capped = gc.Custom(lambda g: cp.sum(g.adjacency) <= 100)
-    result = spectral_templates(signals(W, 20_000, 0)).subject_to(capped).solve()
-    assert result.solver in ("clarabel", "scs")
+    result = spectral_templates(signals(W, 20_000, 0)).subject_to(gc.Custom(code)).solve()
+    assert result.solver in solvers
     assert f_score(result, W) == 1
 
 

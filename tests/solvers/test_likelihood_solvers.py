@@ -76,7 +76,7 @@ def test_terms_on_edges_stay_on_a_dedicated_solver(seed):
 def test_other_terms_stay_off_the_conic_route(seed):
     case = random_case(seed, with_others=True)
     value = case.reference()[0]
-    assert assert_solves(case, "auto", value).solver in ("newton", "admm")
+    assert assert_solves(case, "auto", value).solver in ("column_sweep", "newton", "admm")
     assert_solves(case, "admm", value)
 
 

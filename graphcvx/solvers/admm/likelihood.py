@@ -125,6 +125,8 @@ class _Iteration(ADMM):
             self._metric = {b: sum(np.abs(m.get(b, 0.0)) for m in metrics) for b in space.sizes}
         else:
             self._scales = [self._unit_of(term) for term in self._copies]
+        keys = dict(zip(map(id, terms), program.keys, strict=True))
+        self._keys = [keys[id(term)] for term in self._copies]
         self._offsets = [term.view.apply(space.zeros()) for term in self._copies]
         self._cuts = np.cumsum([offset.size for offset in self._offsets])[:-1]
         state, rho = self._first_state_and_rho(start)
@@ -184,8 +186,9 @@ class _Iteration(ADMM):
         # A later solve may choose other units, so it is handed the problem's own.
         parts = zip(self._parts(self.u), self._scales, strict=True)
         state = self._z, [self.rho * u / scale**2 for u, scale in parts], self.rho
-        name = self.settings.name
-        return Solution(point, assessment.objective, gap, name, WarmStart(states={name: state}))
+        name, pulls = self.settings.name, (-self._likelihood_weight * y for y in state[1])
+        restart = WarmStart(dict(zip(self._keys, pulls, strict=True)), states={name: state})
+        return Solution(point, assessment.objective, gap, name, restart)
 
     def _has_negative_trace(self) -> bool:
         """Tell whether some tr(CS) is negative, as only an indefinite covariance allows."""

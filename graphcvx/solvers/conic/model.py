@@ -152,6 +152,8 @@ class ConicModel:
             isinstance(function, Separable)
             and isinstance(view, Entries)
             and view.block in self._variables
+            # Stationarity gives these multipliers, unless code hides some of the gradient.
+            and not (key and self._opaque)
         ):
             # On a bare variable, squares and bounds need no further unknowns.
             return function.to_scaled_cvxpy(self._variables[view.block], self._units[view.block])
