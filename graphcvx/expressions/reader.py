@@ -101,13 +101,13 @@ class Reader:
             extra.variable.save_value(extra.value(point[extra.block]))
         return {key: x.value for key, x in self._named.items() if x.id in extras}
 
-    def agrees(self, reading: Reading, point: Point, tol: float) -> bool:
+    def agrees(self, reading: Reading, point: Point, tol: float, objective: float) -> bool:
         """Tell whether the user's code has the value of its terms at a point, and holds there."""
         here = cache(lambda variable: self._value(variable, point))
         costs = [part for part in reading.parts if not isinstance(part, cp.Constraint)]
         if costs:
             theirs = sum(entries_of(value_of(part, here))[0] for part in costs)
-            ours, size = 0.0, 0.0
+            ours, size = 0.0, _ROUND_OFF * abs(objective)  # for code whose parts all cancel
             for term in reading.terms:
                 f, x = term.at(point.space).function, term.view.apply(point)
                 ours, size = ours + term.weight * f.value(x), size + term.weight * f.size(x)

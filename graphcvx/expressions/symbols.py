@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -28,6 +29,8 @@ class Unreadable(Exception):
 
     def __init__(self, node: Any, why: str = "") -> None:
         name = type(node).__name__.removesuffix("Approx")
+        as_called = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+        name = f"cp.{as_called}" if hasattr(cp, as_called) else name
         unknowns = " and ".join(variable.name() for variable in node.variables())
         what = unknowns if isinstance(node, cp.Variable) else f"{name} of {unknowns or 'constants'}"
         super().__init__(f"{what}{why and ', '}{why}")

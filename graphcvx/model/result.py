@@ -205,7 +205,8 @@ class Result(Pictures):
         if self._attacher is None:
             raise UnsupportedError(
                 "attach() needs a graph learned from data by a dedicated solver, with one "
-                "Smoothness term and no per-node or per-pair setting, which new points would lack."
+                "Smoothness term. It can have no per-node or per-pair setting, which new points "
+                "would lack, and no terms but the built-in ones on single weights and degrees."
             )
         return self._attacher(points, nodes)
 

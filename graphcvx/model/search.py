@@ -73,7 +73,7 @@ class Search:
         if solution is None or reader is None or solution.code_multipliers:
             return solution
         if solution.gap > self.budget.tol or all(
-            reader.agrees(reading, solution.point, self.budget.tol)
+            reader.agrees(reading, solution.point, self.budget.tol, solution.objective)
             for reading in lowering.readings.values()
         ):
             return replace(solution, extras=reader.named_values(solution.point))

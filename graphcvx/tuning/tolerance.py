@@ -21,6 +21,7 @@ from ..runtime.budget import Budget
 from ..solvers import router
 from ..solvers.admm.templates.nearest import nearest, residual_program
 from ..solvers.admm.templates.program import NAME, rotation
+from ..solvers.admm.templates.solver import TemplateADMM
 from ..solvers.base import COLD, Infeasible, WarmStart
 from ..solvers.certificate import assess
 from ..solvers.structure import Kind, Structure
@@ -48,7 +49,7 @@ def rough(budget: Budget, program: Program, solver: str) -> tuple[str, Budget]:
     """
     loose = copy(budget)
     loose.tol = max(budget.tol, _ROUGH)
-    if router.vet(program, solver).solvers[0].name != NAME:
+    if not isinstance(router.vet(program, solver).solvers[0], TemplateADMM):
         return solver, loose
     loose.max_iter = min(budget.max_iter or 2000, max(60, 60_000 // program.space.n))
     return NAME, loose
@@ -81,7 +82,7 @@ def _fitted(lowering: Lowering, solver: str, budget: Budget, start: WarmStart) -
     squares = residual_program(program, bound, SumSquares())
     solver, budget = rough(budget, squares, solver)
     with closing(budget):
-        if solver == NAME:
+        if isinstance(router.route(squares, solver).solvers[0], TemplateADMM):
             _, residual, found = nearest(program, bound, budget, start)
         elif (general := router.solve(squares, solver, budget, start)) is None:
             return None

@@ -190,3 +190,66 @@ def test_other_infinities_in_custom_are_refused():
         BASE.subject_to(gc.Custom(lambda g: g.degrees >= CAPS)).solve()
     with pytest.raises(gc.InputError, match="infinity"):
         BASE.subject_to(gc.Custom(lambda g: CAPS @ g.degrees <= 1)).solve()
+
+
+class Huber(Function):
+    def value(self, x):
+        return np.where(np.abs(x) <= 0.1, x**2, 0.2 * np.abs(x) - 0.01).sum()
+
+
+class HuberByGradient(Huber):
+    def gradient(self, x):
+        return 2 * np.clip(x, -0.1, 0.1)
+
+
+class HuberByProx(Huber):
+    def prox(self, v, step):
+        return v - 2 * step * np.clip(v / (1 + 2 * step), -0.1, 0.1)
+
+
+@pytest.mark.parametrize("function", [HuberByGradient(), HuberByProx()])
+@pytest.mark.parametrize(
+    ("view", "formula"),
+    [
+        ("edges", lambda w, d: cp.sum(cp.huber(w, 0.1))),
+        ("adjacency", lambda w, d: 2 * cp.sum(cp.huber(w, 0.1))),
+        ("degrees", lambda w, d: cp.sum(cp.huber(d, 0.1))),
+        ("laplacian", lambda w, d: 2 * cp.sum(cp.huber(w, 0.1)) + cp.sum(cp.huber(d, 0.1))),
+    ],
+)
+def test_a_value_and_a_gradient_or_a_prox_are_enough(function, view, formula):
+    result = (BASE + Own(function, view, 3.0)).solve()
+    assert result.solver == "dual_ascent"
+    assert_optimal(result, plain(lambda w, d: (3 * formula(w, d), [])))
+
+
+def test_a_smooth_function_need_not_act_on_each_entry():
+    class SoftMaximum(Function):
+        def value(self, x):
+            return np.log(np.exp(5 * x).sum())
+
+        def gradient(self, x):
+            return 5 * np.exp(5 * x) / np.exp(5 * x).sum()
+
+    result = (BASE + Own(SoftMaximum(), "degrees")).solve()
+    assert_optimal(result, plain(lambda w, d: (cp.log_sum_exp(5 * d), [])))
+
+
+@pytest.mark.parametrize("wrong", [lambda x: np.clip(x, -0.1, 0.1), lambda x: 2 * x, np.sum])
+def test_a_gradient_that_does_not_match_its_value_is_named(wrong):
+    class Mistaken(Huber):
+        def gradient(self, x):
+            return wrong(x)
+
+    with pytest.raises(gc.InputError, match="gradient of Mistaken"):
+        (BASE + Own(Mistaken())).solve()
+
+
+def test_a_value_alone_is_refused_with_what_to_add():
+    with pytest.raises(gc.InputError, match="gradient, a prox or to_cvxpy"):
+        (BASE + Own(Huber())).solve()
+
+
+def test_the_conic_route_names_a_function_without_a_cvxpy_form():
+    with pytest.raises(gc.UnsupportedError, match="no to_cvxpy"):
+        (BASE + Own(HuberByGradient())).solve("cvxpy")

@@ -220,7 +220,8 @@ def constraint(seed, at):
         )
         return x, rng.integers(3)
 
-    inside = np.asarray(bounded(at)[0].value)
+    inside = bounded(at)[0].value
+    inside = inside.toarray() if sparse.issparse(inside) else np.asarray(inside)
 
     def code(g):
         x, kind = bounded(g)

@@ -76,6 +76,8 @@ class Attachment:
         )
         if not (
             total_weight() in solution.restart.multipliers
+            and Degrees() in solution.restart.multipliers
+            and set(program.keys) <= {edges(), Degrees(), total_weight()}
             and is_plain
             and len(parts) == 1
             and isinstance(table := parts[0][1], Distances)

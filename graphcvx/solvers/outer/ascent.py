@@ -20,14 +20,18 @@ from .lagrangian import Iterate, Lagrangian
 _MOST_STEPS = 1000  # a safe cap
 _PATIENCE = 60  # steps in which the residual must halve, or the next solver is the better bet
 _MOST_FAILURES = 12  # in a row. Each shortens the step 4 times, so that these cover 7 digits
+_RUNAWAY = 1e3  # the multipliers then outweigh the objective a million times, as if infeasible
 ROUGH_TOL = 1e-3  # for the first solves, whose multipliers are far off anyway
 # An error of the solver disturbs the extrapolation, so it must be well below the residual.
 _INNER_SHARE = 0.02
+# Some solvers' points are off by the root of their gap. So if the residual has not halved in this
+# many steps, the share falls ten times.
+_TIGHTEN_AFTER, _LEAST_INNER_SHARE = 6, 2e-5
 # The gap is of second order in the residual. This keeps the weights within 1e-4 by default.
 _RESIDUAL_PER_TOL = 30
 _MOST_GROWTH = 4.0  # of the steps at once, as where the arguments do not respond at all
 _BALANCE_EVERY = 10  # a new step for an augmented term discards the past iterates
-_MEMORY, _MEMORY_IF_LONG, _LONG = 10, 3, 200_000  # past iterates, and the state's length for fewer
+_MEMORY, _MEMORY_IF_LONG, _LONG = 10, 2, 100_000  # past iterates, and the state's length for fewer
 
 
 class Ascent:
@@ -43,13 +47,15 @@ class Ascent:
         memory = _MEMORY if lagrangian.size < _LONG else _MEMORY_IF_LONG
         #: For each past iterate: z plus its relaxed residual, y, and the residual.
         self._past: deque[tuple[Array, Array, Array]] = deque(maxlen=memory + 1)
+        #: The y and z at which the augmented steps were last balanced.
+        self._anchor: tuple[Array, Array]
         self._steps, self._radius = lagrangian.steps, 8.0
 
     def run(self, at: Iterate) -> Solution:
         """Return the first certified solution, or else the last one."""
         lagrangian, budget = self._lagrangian, self._budget
-        anchor, failures, halved = at, 0, (0, np.inf)
-        target = _RESIDUAL_PER_TOL * budget.tol
+        self._anchor, failures, halved = (at.y, at.z), 0, (0, np.inf)
+        target, share = _RESIDUAL_PER_TOL * budget.tol, _INNER_SHARE
         self._remember(at)
         for done in range(1, _MOST_STEPS):
             residual = self._residual(at) / (np.sqrt(at.size) or 1.0)
@@ -57,17 +63,18 @@ class Ascent:
             halved = (done, residual) if residual < halved[1] / 2 else halved
             if budget.iterations_left(done) <= 0:
                 return replace(lagrangian.solution(at), cut_short=True)
-            if done - halved[0] > _PATIENCE or failures > _MOST_FAILURES:
+            if done - halved[0] > _PATIENCE or failures > _MOST_FAILURES or residual > _RUNAWAY:
                 break
             if residual <= target and at.inner.gap <= budget.tol / 2:
                 if (solution := lagrangian.solution(at)).gap <= budget.tol:
                     return solution
                 target = residual * np.clip(0.5 * budget.tol / solution.gap, 1e-3, 0.5)
             if self._has_squares and done % _BALANCE_EVERY == 0:
-                at, anchor = (self._balanced(at, anchor),) * 2
-            tol = np.clip(
-                _INNER_SHARE * residual, min(_INNER_SHARE * target, budget.tol / 4), ROUGH_TOL
-            )
+                at = self._balanced(at)
+                self._anchor = at.y, at.z
+            if done > halved[0] and (done - halved[0]) % _TIGHTEN_AFTER == 0:
+                share = max(share / 10, _LEAST_INNER_SHARE)
+            tol = np.clip(share * residual, min(share * target, budget.tol / 4), ROUGH_TOL)
             is_extrapolated = len(self._past) > 1
             new = lagrangian.evaluate(self._next_state(), max(float(tol), 1e-12))
             is_better = new is not None and self._is_better(new, at, is_extrapolated)
@@ -97,20 +104,22 @@ class Ascent:
 
     def _next_state(self) -> Array:
         """Combine the past steps so that their residuals cancel, within a trust region."""
-        states = [moved + y / self._steps for moved, y, _ in self._past]
-        if len(states) == 1:
-            return states[0]
+        *earlier, (moved, y, last) = self._past
+        state = moved + y / self._steps
+        if not earlier:
+            return state
         roots = np.sqrt(self._steps)
-        *earlier, last = (roots * difference for _, _, difference in self._past)
-        changes = np.array(earlier) - last
-        gram, length = changes @ changes.T, float(last @ last)
+        changes = np.array([difference for _, _, difference in earlier])
+        changes -= last
+        changes *= roots
+        gram, length = changes @ changes.T, float(last @ (self._steps * last))
         ridge = 1e-8 * np.diag(np.diag(gram) + length + 1e-300)
-        shares = np.linalg.solve(gram + ridge, -changes @ last)
-        jump = sum(
-            share * (state - states[-1]) for share, state in zip(shares, states, strict=False)
-        )
+        shares = np.linalg.solve(gram + ridge, -(changes @ (roots * last)))
+        jump = -shares.sum() * state
+        for share, (moved, y, _) in zip(shares, earlier, strict=True):
+            jump += share * (moved + y / self._steps)
         excess = np.linalg.norm(roots * jump) / (self._radius * np.sqrt(length) or 1.0)
-        return states[-1] + jump / max(excess, 1.0)
+        return state + jump / max(excess, 1.0)
 
     def _adapt_steps(self, old: Iterate, new: Iterate | None, may_grow: bool) -> None:
         """Scale the steps without squares by one over the dual's curvature between two iterates."""
@@ -128,13 +137,13 @@ class Ascent:
             side.steps = side.steps * (1.0 if side.is_augmented else factor)
         self._steps = self._lagrangian.steps
 
-    def _balanced(self, at: Iterate, anchor: Iterate) -> Iterate:
-        """Move each augmented step towards the ratio of how far y and z have moved since anchor."""
+    def _balanced(self, at: Iterate) -> Iterate:
+        """Move each augmented step towards the ratio of how far y and z have moved lately."""
         lagrangian, before = self._lagrangian, [side.steps for side in self._lagrangian.sides]
         for side in (side for side in lagrangian.sides if side.is_augmented):
             dy, dz = (
                 np.linalg.norm(a[side.at] - b[side.at])
-                for a, b in zip((at.y, at.z), (anchor.y, anchor.z), strict=True)
+                for a, b in zip((at.y, at.z), self._anchor, strict=True)
             )
             factor = float(np.clip(dy / (side.steps * dz or 1e-300), 1e-2, 1e2)) ** 0.5
             side.steps *= 1.0 if 0.5 < factor < 2 else factor

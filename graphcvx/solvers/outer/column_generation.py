@@ -108,9 +108,8 @@ class _Rounds:
         self._allowed, self._sets = program.space.supports, []
         for graph, allowed in enumerate(self._allowed):
             edge = program.form(edges(graph))
-            self._sets.append(
-                WorkingSet(candidates_for(allowed, edge, budget), edge, np.zeros(allowed.n))
-            )
+            candidates = candidates_for(allowed, edge, budget)
+            self._sets.append(WorkingSet(candidates, edge, np.zeros(allowed.n), is_frugal=True))
 
     def solve(self, start: WarmStart) -> Solution | None:
         budget, tol, widenings = self._budget, max(_ROUGH_TOL, self._budget.tol), 0

@@ -58,13 +58,17 @@ class Iterate(NamedTuple):
     y: Array
     #: The side terms' arguments at ``point``.
     ax: Array
-    point: Point
+    #: The solver's answer, on all of the program's pairs.
     inner: Solution
     #: The objective without the side terms, and the size of its terms.
     core_value: float
     size: float
     #: The Lagrangian's value. Unless it is augmented, this bounds the optimum from below.
     value: float
+
+    @property
+    def point(self) -> Point:
+        return self.inner.point
 
 
 class _Saved(NamedTuple):
@@ -147,7 +151,7 @@ class Lagrangian:
         core_value = inner.objective - sum(t.function.value(t.view.apply(point)) for t in added)
         value = core_value + float(y @ (ax - z)) + self.sides_value(z)
         size = inner.size or assess(program, inner.point).scale
-        return Iterate(z, y, ax, point, inner, core_value, size, value)
+        return Iterate(z, y, ax, replace(inner, point=point), core_value, size, value)
 
     def sides_value(self, z: Array) -> float:
         return sum(

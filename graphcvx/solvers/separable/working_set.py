@@ -21,13 +21,19 @@ class WorkingSet:
     """The candidates that are being solved on. The others are held at weight 0.
 
     That is optimal for a pair as long as its cost is at least the sum of its ends' dual variables.
+    If it ``is_frugal``, as where each pair costs a solver much, it takes no pair just to save time.
     """
 
     def __init__(
-        self, candidates: Candidates, edge: Separable, node_duals: Array, has_outliers: bool = False
+        self,
+        candidates: Candidates,
+        edge: Separable,
+        node_duals: Array,
+        has_outliers: bool = False,
+        is_frugal: bool = False,
     ) -> None:
         self.candidates, self._lazy_edge, self._per_node = candidates, edge, _SEEDS_PER_NODE
-        self._may_be_saturated, self._has_outliers = True, has_outliers
+        self._may_be_saturated, self._is_frugal = True, is_frugal or has_outliers
         self._read_candidates()
         if has_outliers:
             # An outlier's multiplier from another solve can be off by more than all ordinary
@@ -35,7 +41,7 @@ class WorkingSet:
             # outliers tie up to round-off, which stalls the ascent. So take only the cheapest.
             self._per_node = _SEEDS_WITH_OUTLIERS
             self._choose_lowest(np.zeros_like(node_duals), np.inf)
-        elif len(self.listed) <= FEW_PER_NODE * self.listed.n:
+        elif len(self.listed) <= FEW_PER_NODE * self.listed.n and not is_frugal:
             self._chosen[:] = True
         else:
             self._choose_lowest(node_duals, np.inf)
@@ -124,7 +130,7 @@ class WorkingSet:
         if count > self.listed.n * self._per_node and self._per_node <= _MOST_RANKED_PER_NODE:
             self._choose_lowest(node_duals, 0.0)
             self._per_node *= 2
-        elif len(self.listed) < 1.5 * len(self.pairs) and not self._has_outliers:
+        elif len(self.listed) < 1.5 * len(self.pairs) and not self._is_frugal:
             self._chosen[:] = True  # cheaper than another round
         else:
             self._chosen |= entering
