@@ -36,6 +36,7 @@ from .regression.coupled import CoupledRegressions
 from .regression.solver import NodeRegression
 from .simplex.solver import Polytope
 from .structure import Kind, Structure
+from .zeros import without_round_off
 
 _QUICK_CONE_PROGRAM = 20_000  # unknowns
 
@@ -124,6 +125,10 @@ def solve(program: Program, solver: str, budget: Budget, start: WarmStart) -> So
         solution = _in_turn(candidates, program, budget, start)
         if solution is not None and not solution.is_rough:
             check_functions(program, solution.point)
+            # Such terms act on a copy of their argument, and only the copy gets exact zeros.
+            has_copies = structure[Kind.OTHER] and not program.opaque
+            if has_copies and not isinstance(SOLVERS[solution.solver], Conic):
+                return without_round_off(program, solution, budget.tol)
         return solution
 
 

@@ -2,34 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from ...algebra.program import Program, Term
 from ...algebra.separable import Separable
-from ...algebra.space import Block, Point
+from ...algebra.space import Point
 from ...algebra.views import edges
-from ...arrays import Array
 from ...runtime.budget import Budget
 from ..base import Finding, Infeasible, Solution, Unbounded, WarmStart
 from ..certificate import CANCELLED_SHARE, assess
 from ..scaling import Scaling
+from ..zeros import NOISE, ZERO_LEVELS, Zeros, likely_zeros
 from .backends import ConeProgram, Iterate
 from .model import ConicModel, dense
 from .size import Size
 
 # What to ask of a back end, in multiples of tol. SCS resumes, so asking in steps wastes nothing.
 _ACCURACIES = {"clarabel": (2e-3, 1e-5), "scs": (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)}
-# Entries below these multiples of their unit are tried as zeros, the largest first.
-_ZERO_LEVELS = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10, 0.0)
-# Up to this level, entries are tried as zeros even if no clear gap parts them from the rest.
-_NOISE = 1e-5
 # The guessed scaling, and a safe cap of two more that are taken from the answers.
 _SCALINGS_PER_BACKEND = 3
-
-Zeros = dict[Block, Array]
 
 
 class Attempts:
@@ -123,9 +116,8 @@ class Attempts:
         resolution = (
             10 * np.sqrt(abs(iterate.s @ iterate.y) / (iterate.s.size or 1)) * iterate.exhausted
         )
-        choices = list(
-            self._likely_zeros(point, float(np.clip(resolution, _NOISE, _ZERO_LEVELS[0])))
-        )
+        noise = float(np.clip(resolution, NOISE, ZERO_LEVELS[0]))
+        choices = list(likely_zeros(point, self._scaling.units, noise))
         for zeros in choices:
             solutions.append(certify(model, point, zeros))
             if solutions[-1].gap <= tol:
@@ -136,21 +128,6 @@ class Attempts:
             solutions.insert(0, certify(refit, refit.read(), choices[0]))
             return solutions[0] if solutions[0].gap <= tol else solutions[-1]
         return min(solutions, key=lambda solution: solution.gap)
-
-    def _likely_zeros(self, point: Point, noise: float) -> Iterator[Zeros]:
-        """Flag ever fewer of the small entries, down to none."""
-        sizes = {block: np.abs(x) / self._scaling.units[block] for block, x in point.values.items()}
-        ranked, last_count = np.sort(np.concatenate(list(sizes.values()))), -1
-        for level in sorted({*_ZERO_LEVELS, noise}, reverse=True):
-            count = int(np.searchsorted(ranked, level, "right"))
-            # A zero weight whose multiplier is also 0 is off by the square root of the gap. It
-            # shows as noise far below every true weight.
-            stands_apart = count > 0 and (
-                count == ranked.size or 100 * ranked[count - 1] < ranked[count]
-            )
-            if count != last_count and (level <= noise or stands_apart):
-                last_count = count
-                yield {block: x <= level for block, x in sizes.items()}
 
     def _zeroed(self, point: Point, zeros: Zeros) -> Point:
         """Return ``point`` with the flagged entries at 0, and inside its edge bounds."""
