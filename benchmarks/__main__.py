@@ -6,6 +6,7 @@ import sys
 
 from . import (
     alternating,
+    composed,
     core,
     diffusion,
     directed,
@@ -22,6 +23,7 @@ from .harness import Job, Timing, measure
 
 FAMILIES = [
     core,
+    composed,
     start_up,
     large,
     graphical,
