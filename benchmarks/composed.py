@@ -8,7 +8,7 @@ import numpy as np
 import graphcvx as gc
 
 from .composed_models import MODELS
-from .harness import Job
+from .harness import Job, Timed
 
 BACKENDS = {
     "clarabel": {"solver": "CLARABEL"},
@@ -51,7 +51,10 @@ class AgainstPlainCvxpy(Job):
         return [partial(self.peer, backend) for backend in backends if self.has_peer]
 
     def peer(self, backend):
-        return self.by_hand().solve(**BACKENDS[backend])
+        try:
+            return self.by_hand().solve(**BACKENDS[backend])
+        except cp.SolverError:
+            return Timed(np.inf, np.nan)
 
     def error(self, answer):
         return abs(answer / self.problem().solve(tol=1e-8).objective - 1) if self.has_peer else 0.0
