@@ -1,5 +1,6 @@
 """Problems with Custom code: against plain CVXPY, the built-in atoms, and the recipe alone."""
 
+import warnings
 from functools import partial
 
 import cvxpy as cp
@@ -12,7 +13,7 @@ from .harness import Job, Timed
 
 BACKENDS = {
     "clarabel": {"solver": "CLARABEL"},
-    "scs": {"solver": "SCS", "eps": 1e-6, "time_limit_secs": 30},
+    "scs": {"solver": "SCS", "eps": 1e-6, "time_limit_secs": 15},
 }
 
 
@@ -43,7 +44,9 @@ class AgainstPlainCvxpy(Job):
             MODELS[self.name][0](40)[0]().solve()
 
     def ours(self):
-        return self.problem().solve().objective
+        with warnings.catch_warnings(action="ignore"):  # the remark says so
+            result = self.problem().solve(time_limit=None if self.has_peer else 90)
+        return result.objective if result.converged else np.nan
 
     def peers(self):
         has_cone = "lasso" in self.name  # Clarabel would need gigabytes for it
@@ -58,6 +61,9 @@ class AgainstPlainCvxpy(Job):
 
     def error(self, answer):
         return abs(answer / self.problem().solve(tol=1e-8).objective - 1) if self.has_peer else 0.0
+
+    def remark(self, answer):
+        return "stopped before it converged" * bool(np.isnan(answer))
 
 
 class AgainstTheAtom(Job):
