@@ -112,6 +112,8 @@ class ConeProgram:
         # Its relative gap divides by the objective, which may be near 0, or mostly a constant.
         settings.tol_gap_abs, settings.tol_gap_rel = accuracy * self._size, 1e-3 * accuracy
         settings.tol_feas = accuracy
+        # On exponential cones, it otherwise gives up its better scaling early, and may then stall.
+        settings.min_switch_step_length = 1e-2
         if not self.cones.psd and self.A.nnz < 8 * self.A.shape[0]:
             settings.direct_solve_method = "qdldl"  # the supernodal default is slow on edge lists
         is_diagonal = self.P.nnz == np.count_nonzero(self.P.diagonal())

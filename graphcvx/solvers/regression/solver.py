@@ -26,6 +26,8 @@ from .fits import Fit, Job, fit_nodes
 from .program import Regressions, refuse_separation
 
 _MAX_STEPS = 200  # a safe cap on each node's Newton steps or active sets
+# The first block has about this many, so that Python's fixed cost is not taken for work per node.
+_FIRST_COEFFICIENTS = 500
 # Work shorter than this is not worth handing to threads.
 _SERIAL_SECONDS = 0.005
 # The time limit and Ctrl-C are obeyed between tasks, so a task should take no longer than this.
@@ -117,10 +119,10 @@ def _feasible(problem: Regressions, earlier: Array | None) -> Array:
 
 
 def _in_blocks(problem: Regressions, job: Callable[[int, int], Job]) -> Iterator[Fit]:
-    """Yield the fits in order. The time that the first node takes sizes the other blocks."""
+    """Yield the fits in order. The time that the first block takes sizes the others."""
     # Use the wall clock: Windows's CPU clocks tick every 15.6 ms, and would often measure 0.
     n, started = len(problem.up), time.perf_counter()
-    done = n if problem.view.free.size <= 500 else 1
+    done = min(n, max(1, _FIRST_COEFFICIENTS // max(problem.view.free.shape[1], 1)))
     yield fit_nodes(problem.data, job(0, done))
     seconds_per_node = max(time.perf_counter() - started, 1e-6) / done
     size = max(1, min(n // max(8, 2 * cluster_threads()), int(_TASK_SECONDS / seconds_per_node)))

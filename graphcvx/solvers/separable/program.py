@@ -25,8 +25,9 @@ from .working_set import WorkingSet, entry_cost, per_pair
 
 #: Under this share of the mean degree, a node counts as far from all others.
 TINY_DEGREE = 1e-3
-# Of multipliers. It is high so that mere uneven density keeps the usual, faster start.
-_OUTLIER_RATIO = 1e6
+# Of multipliers. From here on, the round-off of the largest exceeds the accuracy that the others
+# need. Mere uneven density stays below, and keeps the usual, faster start.
+_OUTLIER_RATIO = 1e9
 
 
 class SeparableScope(Scope):
