@@ -18,6 +18,7 @@ from ...algebra.space import Point
 from ...algebra.views import edges
 from ...arrays import Array
 from ...runtime.budget import Budget
+from ...runtime.threads import blas_for
 from ...runtime.workers import cluster_threads, spread
 from ..base import Solution, Solver, WarmStart
 from ..certificate import Certificate, assess
@@ -123,7 +124,9 @@ def _in_blocks(problem: Regressions, job: Callable[[int, int], Job]) -> Iterator
     # Use the wall clock: Windows's CPU clocks tick every 15.6 ms, and would often measure 0.
     n, started = len(problem.up), time.perf_counter()
     done = min(n, max(1, _FIRST_COEFFICIENTS // max(problem.view.free.shape[1], 1)))
-    yield fit_nodes(problem.data, job(0, done))
+    with blas_for(n):  # once woken, its threads would spin against those of the other blocks
+        first_fit = fit_nodes(problem.data, job(0, done))
+    yield first_fit
     seconds_per_node = max(time.perf_counter() - started, 1e-6) / done
     size = max(1, min(n // max(8, 2 * cluster_threads()), int(_TASK_SECONDS / seconds_per_node)))
     if seconds_per_node * n < _SERIAL_SECONDS and not cluster_threads():
