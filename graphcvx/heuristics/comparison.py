@@ -27,7 +27,7 @@ class Comparison:
     def __init__(self, spectrum: Spectrum, nodes: Nodes, allowed: Array, budget: Budget) -> None:
         assert spectrum.eigenvalues is not None
         V, m = nodes.align(spectrum.templates), spectrum.n_samples or NEARLY_EXACT
-        self.covariance = LogCovariance(spectrum.eigenvalues, V, m)
+        self.covariance = LogCovariance(spectrum.eigenvalues, V, m, spectrum.n_rows)
         self._across = None if spectrum.across is None else nodes.align(spectrum.across) > 0
         self._allowed, self._budget = allowed, budget
         self._found: list[Candidate] = []

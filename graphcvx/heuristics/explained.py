@@ -109,11 +109,17 @@ class _Filtered(NamedTuple):
 
 
 class LogCovariance:
-    """The covariance with these falling ``variances`` along the columns of ``V``."""
+    """The covariance with these falling ``variances`` along the columns of ``V``.
 
-    def __init__(self, variances: Array, V: Array, n_samples: float) -> None:
+    ``n_samples`` counts the effective ones among the table's ``n_rows``.
+    """
+
+    def __init__(
+        self, variances: Array, V: Array, n_samples: float, n_rows: int | None = None
+    ) -> None:
         variances = np.maximum(variances / variances[0], 1e-12)
         self.variances, self.V, self.n_samples = variances, V, n_samples
+        self.n_rows = n_rows or n_samples
         # Added white noise leaves a filter of the same graph, and one whose logarithm is smooth.
         ridge = np.median(variances) + 0.1 * variances.mean()
         raised = variances + ridge

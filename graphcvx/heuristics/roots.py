@@ -34,15 +34,20 @@ _SETTINGS = (
     _Settings(0.4, 3.0, 0.6, 0.15),
     _Settings(0.3, 3.0, 1.0, 0.1),
     _Settings(0.5, 6.0, 1.0, 0.2),
+    _Settings(0.6, 6.0, 0.35, 0.3),
+    _Settings(0.3, 2.0, 0.6, 0.3),
 )
+# From few samples, one search finds the graph about half the time, and a miss does not fit. So
+# the searches go on beyond this many, for as long as no graph fits.
+_USUAL_SEARCHES = 4
 # A safe cap on the steps from one start.
 _MOST_STEPS = 100
 # A denser graph can fit two sides too, and then a random start finds the sparsest about one time
 # in three. Eight starts all miss it about one time in 25.
 _RANDOM_STARTS = 8
-# Up to this many nodes, wrong graphs fit too, so every start is tried.
+# Up to this many nodes, wrong graphs fit too, so all the usual searches run.
 _FEW_NODES = 25
-# Beyond this many nodes, time counts: the search uses single precision, and takes the first fit.
+# Beyond this many nodes, time counts: searches are fewer, and use single precision.
 _MANY_NODES = 200
 
 
@@ -52,13 +57,20 @@ def even_roots(
     """Return the graphs without self-loops that the searches end in, the best first."""
     V, n = covariance.V, len(allowed)
     search = _Search(covariance, allowed, budget)
+    # The two starts take turns. In a second round, each setting gets the other start.
+    rounds = range(1 if n > _MANY_NODES else 2)
+    searches = [(each, (k + turn) % 2) for turn in rounds for k, each in enumerate(_SETTINGS)]
     found: list[Candidate] = []
-    for k, settings in enumerate(_SETTINGS[:2] if is_brief else _SETTINGS):
+    for settings, start in searches[:2] if is_brief else searches:
         # The first start has the leading eigenvector, and the second joins nodes that have similar
         # shares of each eigenvector (Umeyama, 1988). Neither depends on the unknown signs.
-        sizes = search.sizes(settings) if k % 2 else np.arange(n) == 0
+        sizes = search.sizes(settings) if start else np.arange(n) == 0
         found = ranked([*found, search.run((np.abs(V) * sizes) @ np.abs(V).T, settings)])
-        if (_is_final(found[0]) and n > _FEW_NODES) or budget.seconds_left <= 0:
+        if len(found) < _USUAL_SEARCHES:
+            is_done = _is_final(found[0]) and n > _FEW_NODES
+        else:
+            is_done = found[0].fits
+        if is_done or budget.seconds_left <= 0:
             break
     return found
 
@@ -126,7 +138,8 @@ class _Search:
         self._V = covariance.V.astype(self._type)
         gaps = (variances[:, None] - variances) / (variances[:, None] + variances)
         self._separations = gaps**2
-        self._separations *= covariance.n_samples / len(allowed)
+        # The fewer effective samples would let the eigenvectors turn too freely to find a graph.
+        self._separations *= covariance.n_rows / len(allowed)
         self._signal = (variances - 0.9 * variances[-1]) / (1 - 0.9 * variances[-1])
 
     def sizes(self, settings: _Settings) -> Array:

@@ -138,6 +138,14 @@ def test_samples_alone_give_the_diffusion_matrix(steps):
         assert relative_error(result.variables["unnormalized"], W) < 0.2
 
 
+@pytest.mark.parametrize(("n", "n_samples", "n_graphs"), [(50, 350, 15), (100, 800, 5)])
+def test_the_search_finds_each_graph_from_a_few_samples_a_node(n, n_samples, n_graphs):
+    for seed in range(n_graphs):
+        W = graph(seed, n, 4.5 / n)
+        X = gc.simulate.diffused_signals(W, n_samples, random_state=seed)
+        assert f_score(diffusion_polytope(X).solve(), W) > 0.95
+
+
 @pytest.mark.parametrize("n", [10, 40])
 def test_the_search_finds_a_star_and_a_complete_graph(n):
     for W in (nx.to_numpy_array(nx.star_graph(n - 1)), 1 - np.eye(n)):
