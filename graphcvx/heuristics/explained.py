@@ -111,7 +111,7 @@ class _Filtered(NamedTuple):
 class LogCovariance:
     """The covariance with these falling ``variances`` along the columns of ``V``.
 
-    ``n_samples`` counts the effective ones among the table's ``n_rows``.
+    ``n_samples`` is the effective sample size, and ``n_rows`` the number of rows in the table.
     """
 
     def __init__(

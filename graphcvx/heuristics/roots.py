@@ -37,15 +37,15 @@ _SETTINGS = (
     _Settings(0.6, 6.0, 0.35, 0.3),
     _Settings(0.3, 2.0, 0.6, 0.3),
 )
-# From few samples, one search finds the graph about half the time, and a miss does not fit. So
-# the searches go on beyond this many, for as long as no graph fits.
+# After this many searches, any graph that fits the covariance is accepted. If none fits, the
+# remaining searches run too: with few samples, each finds the true graph only about half the time.
 _USUAL_SEARCHES = 4
 # A safe cap on the steps from one start.
 _MOST_STEPS = 100
 # A denser graph can fit two sides too, and then a random start finds the sparsest about one time
 # in three. Eight starts all miss it about one time in 25.
 _RANDOM_STARTS = 8
-# Up to this many nodes, wrong graphs fit too, so all the usual searches run.
+# Up to this many nodes, wrong graphs fit too, so at least _USUAL_SEARCHES searches run.
 _FEW_NODES = 25
 # Beyond this many nodes, time counts: searches are fewer, and use single precision.
 _MANY_NODES = 200
@@ -57,7 +57,7 @@ def even_roots(
     """Return the graphs without self-loops that the searches end in, the best first."""
     V, n = covariance.V, len(allowed)
     search = _Search(covariance, allowed, budget)
-    # The two starts take turns. In a second round, each setting gets the other start.
+    # A search pairs a setting with one of two starts. A second round gives each the other start.
     rounds = range(1 if n > _MANY_NODES else 2)
     searches = [(each, (k + turn) % 2) for turn in rounds for k, each in enumerate(_SETTINGS)]
     found: list[Candidate] = []
@@ -138,7 +138,8 @@ class _Search:
         self._V = covariance.V.astype(self._type)
         gaps = (variances[:, None] - variances) / (variances[:, None] + variances)
         self._separations = gaps**2
-        # The fewer effective samples would let the eigenvectors turn too freely to find a graph.
+        # Count all rows: with the smaller effective count, the eigenvectors rotate so freely that
+        # the search misses large graphs.
         self._separations *= covariance.n_rows / len(allowed)
         self._signal = (variances - 0.9 * variances[-1]) / (1 - 0.9 * variances[-1])
 

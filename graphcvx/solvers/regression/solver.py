@@ -124,7 +124,8 @@ def _in_blocks(problem: Regressions, job: Callable[[int, int], Job]) -> Iterator
     # Use the wall clock: Windows's CPU clocks tick every 15.6 ms, and would often measure 0.
     n, started = len(problem.up), time.perf_counter()
     done = min(n, max(1, _FIRST_COEFFICIENTS // max(problem.view.free.shape[1], 1)))
-    with blas_for(n):  # once woken, its threads would spin against those of the other blocks
+    # BLAS's threads busy-wait after a call, and would take the cores from the next blocks.
+    with blas_for(n):
         first_fit = fit_nodes(problem.data, job(0, done))
     yield first_fit
     seconds_per_node = max(time.perf_counter() - started, 1e-6) / done
